@@ -1,0 +1,8 @@
+"""Property-based verification and theory checking for tabular reinforcement learning.
+
+The public names are listed in ``__init__.pyi``. Each loads on first use, so importing is instant.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,11 @@
+from . import audit as audit
+from . import instances as instances
+from . import spaces as spaces
+from . import strategies as strategies
+from .algorithms.planning import bellman as bellman
+from .algorithms.planning import evaluate as evaluate
+from .algorithms.planning import occupancy as occupancy
+from .algorithms.planning import solve as solve
+from .errors import InputError as InputError
+from .mdp.model import MDP as MDP
+from .mdp.model import FiniteHorizonMDP as FiniteHorizonMDP

@@ -1,0 +1,1 @@
+"""The public algorithms: each validates its input, then calls a kernel."""

@@ -1,0 +1,1 @@
+"""Turns a claim into a result: search, simplification, certification and statistics."""

@@ -1,0 +1,22 @@
+"""Writing a file so that a reader sees the old contents or the new, never a part."""
+
+import os
+import uuid
+from pathlib import Path
+
+from theorycheck.errors import InputError
+
+
+def write_atomically(path: str | os.PathLike[str], contents: str | bytes) -> None:
+    """Replace ``path`` with ``contents`` in one step, creating its folder if needed."""
+    target = Path(path)
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {target}: {error.strerror}") from error

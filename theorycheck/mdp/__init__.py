@@ -1,0 +1,1 @@
+"""Validated models, named families and loaders."""

@@ -1,0 +1,1 @@
+"""Independent answers: convex programmes, enumeration and symbolic algebra. None imports a kernel."""
