@@ -1,0 +1,94 @@
+"""Policies and Q tables as arguments and as results, on models with or without action sets."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from theorycheck.errors import InputError
+from theorycheck.kernels.tables import is_finite, is_stochastic, one_hot
+from theorycheck.mdp.checks import Array, as_array, as_distributions, as_numbers, floats
+from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+
+Model = MDP | FiniteHorizonMDP
+
+_INT, _FLOAT = np.dtype(np.int64), np.dtype(np.float64)
+
+
+def as_discounted(mdp: Any) -> MDP:
+    """``mdp`` itself, if it is a discounted model."""
+    if not isinstance(mdp, MDP):
+        raise InputError(f"mdp must be a discounted MDP(P, r, gamma), not {type(mdp).__name__}")
+    return mdp
+
+
+def as_model(mdp: Any) -> Model:
+    """``mdp`` itself, if it is a model of either kind."""
+    if not isinstance(mdp, Model):
+        raise InputError(f"mdp must be an MDP or a FiniteHorizonMDP, not {type(mdp).__name__}")
+    return mdp
+
+
+def as_policy(mdp: Model, policy: ArrayLike, name: str = "policy") -> Array:
+    """A fresh table of probabilities ``[s, a]``, from actions ``[s]`` or probabilities ``[s, a]``.
+
+    On a finite horizon the result is ``[t, s, a]``, and either form may have a leading axis for the step.
+    Where H = S = A, a table of integers is read as actions ``[t, s]``.
+    """
+    S, A = mdp.S, mdp.A
+    if type(mdp) is MDP and type(policy) is np.ndarray and mdp.allowed is None and not mdp.exact:
+        if policy.dtype is _INT and policy.shape == (S,):
+            pi = np.zeros((S, A))
+            if one_hot(policy.copy(), pi):
+                return pi
+        elif policy.dtype is _FLOAT and policy.shape == (S, A) and is_stochastic(pi := policy.copy()):
+            return pi
+
+    table = as_array(policy, name)
+    steps = [(), (mdp.H,)] if isinstance(mdp, FiniteHorizonMDP) else [()]
+    choices, laws = [(*t, S) for t in steps], [(*t, S, A) for t in steps]
+    if table.shape in choices and (table.shape not in laws or np.asarray(policy).dtype.kind in "iu"):
+        pi = _one_hot(floats(table), A, name)
+    elif table.shape in laws:
+        pi = as_distributions(table, name, axes=("step", "state")[1 - table.ndim :])
+    else:
+        raise InputError(
+            f"{name} must be actions of shape {' or '.join(map(str, choices))}, or probabilities of shape "
+            f"{' or '.join(map(str, laws))}, not {table.shape}"
+        )
+    if mdp.allowed is not None and (refused := (floats(pi) > 0) & ~mdp.allowed).any():
+        s, a = np.argwhere(refused)[0, -2:]
+        raise InputError(f"{name} takes action {a} in state {s}, which does not offer it")
+    return np.broadcast_to(pi, laws[-1], subok=True).copy()
+
+
+def _one_hot(actions: Array, A: int, name: str) -> Array:
+    hits = actions[..., None] == np.arange(A)
+    if not (valid := hits.any(axis=-1)).all():
+        where = np.argwhere(~valid)[0].tolist()
+        raise InputError(f"{name}{where} is {actions[tuple(where)]:g}; actions are numbered 0 to {A - 1}")
+    return np.where(hits, 1.0, 0.0)
+
+
+def as_q_table(mdp: Model, Q: ArrayLike, name: str = "Q") -> Array:
+    """A fresh, finite table ``[s, a]``.
+
+    Entries at actions that a state does not offer (−inf, say) are replaced by the state's first offered
+    entry, as in the model, so a maximum over all actions is the maximum over those offered.
+    """
+    Q = as_numbers(Q, name, (mdp.S, mdp.A)).copy()
+    if mdp.allowed is not None:
+        Q = np.where(mdp.allowed, Q, Q[np.arange(mdp.S), mdp.allowed.argmax(axis=1)][:, None])
+    return Q if Q.dtype is _FLOAT and is_finite(Q) else as_array(Q, name)
+
+
+def masked(mdp: Model, Q: Array) -> Array:
+    """``Q[..., s, a]`` with −inf at the actions that a state does not offer."""
+    return Q if mdp.allowed is None else np.where(mdp.allowed, Q, -np.inf)
+
+
+def offered_actions(mdp: Model, policy: Array) -> Array:
+    """Actions ``[..., s]`` from a kernel, with each unoffered one replaced by the action that it copies."""
+    if mdp.allowed is None:
+        return policy
+    return np.where(mdp.allowed[np.arange(mdp.S), policy], policy, mdp.allowed.argmax(axis=1))

@@ -1,0 +1,112 @@
+"""Policy evaluation on plain arrays: backups, and an LU factorisation of I − γP_π without pivoting.
+
+Results are written into arrays that the caller passes, so a loop can call these without allocating.
+"""
+
+from theorycheck.kernels.jit import kernel
+from theorycheck.mdp.checks import Array
+
+
+@kernel(vectorise=True)
+def backup(P: Array, r: Array, gamma: float, V: Array, Q: Array) -> None:
+    """Q ← r + γPV."""
+    S, A = r.shape
+    for s in range(S):
+        for a in range(A):
+            total = 0.0
+            for j in range(len(V)):
+                total += P[s, a, j] * V[j]
+            Q[s, a] = r[s, a] + gamma * total
+
+
+@kernel
+def maximise(Q: Array, V: Array) -> None:
+    """V(s) ← max_a Q(s, a)."""
+    for s in range(len(V)):
+        best = Q[s, 0]
+        for a in range(1, Q.shape[1]):
+            best = max(best, Q[s, a])
+        V[s] = best
+
+
+@kernel
+def mix(P: Array, r: Array, pi: Array, P_pi: Array, r_pi: Array) -> None:
+    """The chain ``P_pi[s, s']`` and rewards ``r_pi[s]`` of the policy ``pi[s, a]``."""
+    S, A = r.shape
+    for s in range(S):
+        r_pi[s] = 0.0
+        for j in range(S):
+            P_pi[s, j] = 0.0
+        for a in range(A):
+            weight = pi[s, a]
+            if weight != 0:
+                r_pi[s] += weight * r[s, a]
+                for j in range(S):
+                    P_pi[s, j] += weight * P[s, a, j]
+
+
+@kernel(vectorise=True)
+def factor(W: Array, gamma: float) -> None:
+    """Overwrite the stochastic matrix ``W`` with the LU factors of I − γW, off-diagonal signs dropped.
+
+    Each pivot is rebuilt from its row's sum (Grassmann, Taksar and Heyman, 1985), which the diagonal holds
+    until then. Nothing is subtracted, so every entry is accurate to rounding however close γ is to 1.
+    """
+    S = len(W)
+    for i in range(S):
+        for j in range(S):
+            W[i, j] *= gamma
+        W[i, i] = 1 - gamma
+    for k in range(S):
+        leak = W[k, k]
+        pivot = leak
+        for j in range(k + 1, S):
+            pivot += W[k, j]
+        W[k, k] = pivot
+        for i in range(k + 1, S):
+            if W[i, k] != 0:
+                weight = W[i, k] / pivot
+                row_sum = W[i, i] + weight * leak
+                for j in range(k + 1, S):
+                    W[i, j] += weight * W[k, j]
+                W[i, k], W[i, i] = weight, row_sum
+
+
+@kernel(vectorise=True)
+def substitute(W: Array, x: Array) -> None:
+    """x ← (I − γP_π)⁻¹x, given the factors from `factor`."""
+    S = len(x)
+    for i in range(S):
+        total = x[i]
+        for j in range(i):
+            total += W[i, j] * x[j]
+        x[i] = total
+    for i in range(S - 1, -1, -1):
+        total = x[i]
+        for j in range(i + 1, S):
+            total += W[i, j] * x[j]
+        x[i] = total / W[i, i]
+
+
+@kernel
+def substitute_left(W: Array, x: Array) -> None:
+    """x ← x(I − γP_π)⁻¹, given the factors from `factor`. From ρ this gives h times the state occupancy."""
+    S = len(x)
+    for i in range(S):
+        weight = x[i] / W[i, i]
+        x[i] = weight
+        for j in range(i + 1, S):
+            x[j] += weight * W[i, j]
+    for i in range(S - 1, -1, -1):
+        weight = x[i]
+        for j in range(i):
+            x[j] += weight * W[i, j]
+
+
+@kernel
+def policy_values(P: Array, r: Array, gamma: float, pi: Array, W: Array, V: Array, Q: Array) -> None:
+    """V ← V^π and Q ← Q^π for ``pi[s, a]``. ``W[S, S]`` is left holding the factors of I − γP_π."""
+    mix(P, r, pi, W, V)
+    factor(W, gamma)
+    substitute(W, V)
+    backup(P, r, gamma, V, Q)
