@@ -91,7 +91,7 @@ def as_discount(gamma: Any) -> float:
 
 
 def as_numbers(x: ArrayLike, name: str, shape: tuple[int, ...] | None = None) -> Array:
-    """A C-ordered float64 array (or an exact one), not yet checked for NaN. It may share memory with ``x``."""
+    """A C-ordered float64 (or exact) array, not yet checked for NaN. It may share memory with ``x``."""
     if type(x) is np.ndarray and x.dtype is _FLOAT and x.flags.c_contiguous:
         array: Array = x
     elif is_exact(x):

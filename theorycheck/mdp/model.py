@@ -128,7 +128,7 @@ class FiniteHorizonMDP(_Model):
 
     @property
     def stages(self) -> tuple[Array, Array]:
-        """``P`` and ``r`` for kernels: contiguous, with a leading axis of length 1 where steps share a table."""
+        """``P`` and ``r`` for kernels: contiguous, with one step only where all steps share a table."""
         P, r = (table[:1] if table.strides[0] == 0 else table for table in (self.P, self.r))
         return P, r
 

@@ -1,0 +1,54 @@
+"""How a function says what it does differently in an exact replay. Nothing here loads flint."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from theorycheck.errors import NotExact
+from theorycheck.mdp.checks import is_exact
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _in_replay(replacement: Callable[..., Any]) -> Callable[[F], F]:
+    def mark(function: F) -> F:
+        function.in_replay = replacement  # type: ignore[attr-defined]
+        return function
+
+    return mark
+
+
+def floats_only(reason: str) -> Callable[[F], F]:
+    """Mark a function that cannot be replayed exactly. ``reason`` goes into the result."""
+
+    def refuse(*_: Any, **__: Any) -> None:
+        raise NotExact(reason)
+
+    return _in_replay(refuse)
+
+
+@_in_replay(lambda: 0)
+def roundoff() -> float:
+    """The relative spacing of floats, or 0 in an exact replay."""
+    return 2.0**-52
+
+
+def widen(x: Any, radius: Any) -> Any:
+    """``x`` in floats. In an exact replay, balls that hold everything within ``radius`` of ``x``."""
+    if not is_exact(x):
+        return x
+    from flint import arb
+
+    from theorycheck.exact.number import Exact
+
+    return x + Exact(radius) * Exact(arb(0, 1))
+
+
+def exactly(function: Callable[..., Any]) -> Callable[..., Any]:
+    """``function`` computed without rounding, on rational readings of its arguments (0.1 is 1/10)."""
+    from theorycheck.exact.lifting import lift
+    from theorycheck.exact.models import exact_data
+
+    def call(*args: Any, **options: Any) -> Any:
+        return lift(function)(*map(exact_data, args), **{k: exact_data(v) for k, v in options.items()})
+
+    return call
