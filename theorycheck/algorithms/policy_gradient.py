@@ -1,0 +1,174 @@
+"""Policy optimisation with exact gradients: §6 of Chi, Chen and Wei. Throughout, h = 1/(1−γ).
+
+A run starts from ``policy`` (uniform over the offered actions by default). ``eta`` is one step size, or one
+for each step. ``rho`` is the law of the first state, uniform by default. ``every`` thins the record of values.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from theorycheck.algorithms.planning import evaluate, occupancy
+from theorycheck.algorithms.tables import as_discounted, as_policy, as_q_table
+from theorycheck.algorithms.trials import Spans, run_trials
+from theorycheck.errors import InputError
+from theorycheck.exact.markers import roundoff
+from theorycheck.kernels.policy_gradient import NATURAL, PROJECTED, SOFTMAX, ascend, gradient
+from theorycheck.kernels.simplex import project
+from theorycheck.mdp.checks import MAX_ENTRIES, Array, as_array, as_count, as_distributions, as_real, floats
+from theorycheck.mdp.model import MDP
+
+
+@dataclass(frozen=True, eq=False)
+class Ascent:
+    """The last ``policy[s, a]`` of a run, and the values ``V[i, s]`` of its iterates ``t[i]``.
+
+    ``t`` runs from 0 to the last step. With entropy regularisation the values are the soft ones, V_τ.
+    """
+
+    policy: Array
+    V: Array
+    t: Array
+
+
+def uniform_policy(mdp: MDP) -> Array:
+    """Equal probabilities ``[s, a]`` for the actions that each state offers."""
+    weights = np.where(as_discounted(mdp).offered, 1.0, 0.0)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def direct_gradient(mdp: MDP, policy: ArrayLike, rho: ArrayLike | None = None) -> Array:
+    """∂V(ρ)/∂π(s, a) = h·d(s)·Q(s, a), below (58). It is 0 at an action that is not offered."""
+    return _gradient(PROJECTED, mdp, policy, rho)
+
+
+def softmax_gradient(mdp: MDP, policy: ArrayLike, rho: ArrayLike | None = None) -> Array:
+    """∂V(ρ)/∂θ(s, a) = h·d(s)·π(a|s)·(Q(s, a) − V(s)), below (59), at logits θ whose softmax is ``policy``."""
+    return _gradient(SOFTMAX, mdp, policy, rho)
+
+
+def project_simplex(x: ArrayLike) -> Array:
+    """The distributions nearest to ``x`` in the Euclidean norm, along its last axis."""
+    x = as_array(x, "x")
+    if x.ndim == 0 or x.size == 0:
+        raise InputError(f"x must hold at least one vector of numbers, not have shape {x.shape}")
+    rows = x.reshape(-1, x.shape[-1]).copy()
+    nearest = np.empty(rows.shape)
+    project(rows, nearest)
+    return nearest.reshape(x.shape)
+
+
+def projected_pg(
+    mdp: MDP,
+    *,
+    steps: int,
+    eta: ArrayLike,
+    rho: ArrayLike | None = None,
+    policy: ArrayLike | None = None,
+    every: int = 1,
+) -> Ascent:
+    """Projected policy gradient (58): π ← the projection of π + η∇V(ρ) on the simplex."""
+    return _run(PROJECTED, mdp, steps, eta, 0.0, rho, policy, every)
+
+
+def softmax_pg(
+    mdp: MDP,
+    *,
+    steps: int,
+    eta: ArrayLike,
+    rho: ArrayLike | None = None,
+    policy: ArrayLike | None = None,
+    every: int = 1,
+) -> Ascent:
+    """Softmax policy gradient (59): θ ← θ + η∇V(ρ), with π = softmax(θ)."""
+    return _run(SOFTMAX, mdp, steps, eta, 0.0, rho, policy, every)
+
+
+def npg(mdp: MDP, *, steps: int, eta: ArrayLike, policy: ArrayLike | None = None, every: int = 1) -> Ascent:
+    """Natural policy gradient (60), as multiplicative weights: π ← π·exp(ηhQ^π), normalised.
+
+    The run is kept in logits, so an action whose probability underflows can still come back.
+    """
+    return _run(NATURAL, mdp, steps, eta, 0.0, None, policy, every)
+
+
+def soft_npg(
+    mdp: MDP, *, steps: int, eta: ArrayLike, tau: float, policy: ArrayLike | None = None, every: int = 1
+) -> Ascent:
+    """Entropy-regularised NPG (61): π ← π^(1−ητh)·exp(ηhQ_τ^π), normalised, for η ≤ (1−γ)/τ.
+
+    At the largest η this is soft policy iteration.
+    """
+    return _run(NATURAL, mdp, steps, eta, tau, None, policy, every)
+
+
+def npg_step(mdp: MDP, policy: ArrayLike, eta: float, tau: float = 0.0) -> Array:
+    """The policy ``[s, a]`` after one step of NPG from ``policy``, entropy-regularised if ``tau`` > 0."""
+    return _run(NATURAL, mdp, 1, eta, tau, None, policy, 1).policy
+
+
+def _gradient(rule: int, mdp: MDP, policy: ArrayLike, rho: ArrayLike | None) -> Array:
+    pi = as_policy(as_discounted(mdp), policy)
+    values, visits = evaluate(mdp, pi), mdp.h * occupancy(mdp, pi, _as_start(mdp, rho)).sum(axis=1)
+    Q = as_q_table(mdp, values.Q)
+    gradient(rule, visits, pi, values.V, Q)
+    return np.where(mdp.offered, Q, 0.0)
+
+
+def _as_start(mdp: MDP, rho: ArrayLike | None) -> Array:
+    return np.ones(mdp.S) / mdp.S if rho is None else as_distributions(rho, "rho", (mdp.S,)).copy()
+
+
+def _as_step_sizes(mdp: MDP, eta: ArrayLike, steps: int, tau: float) -> Array:
+    """One step size or ``steps`` of them, as a vector."""
+    if isinstance(eta, float):
+        largest, etas = as_real(eta, "eta", 0), np.full(1, eta)
+    else:
+        etas = as_array(eta, "eta")
+        if etas.shape not in [(), (steps,)]:
+            raise InputError(f"eta must be one number or {steps}, one for each step, not shape {etas.shape}")
+        etas = np.array(etas).reshape(-1)
+        as_real(floats(etas).min(initial=0), "eta", 0)
+        largest = floats(etas).max(initial=0)
+    reach, temperature = float(floats(largest)) * floats(mdp.h), floats(tau)
+    if reach * temperature > 1 + 1e-12:
+        raise InputError(f"eta must be at most (1 − gamma)/tau = {(1 - mdp.gamma) / tau:g}, not {largest:g}")
+    if reach * floats(mdp.h) * (float(abs(floats(mdp.r)).max()) + temperature * mdp.A) > 1e300:
+        raise InputError(f"eta = {largest:g} is too large: eta·Q/(1 − gamma) must stay below 1e300")
+    return etas
+
+
+def _run(
+    rule: int,
+    mdp: MDP,
+    steps: int,
+    eta: ArrayLike,
+    tau: float,
+    rho: ArrayLike | None,
+    policy: ArrayLike | None,
+    every: int,
+) -> Ascent:
+    S, A = as_discounted(mdp).S, mdp.A
+    steps, every, tau = as_count(steps, "steps"), as_count(every, "every", 1), as_real(tau, "tau", 0)
+    etas, rho = _as_step_sizes(mdp, eta, steps, tau), _as_start(mdp, rho)
+    rows = 1 - -steps // every
+    if rows * S > MAX_ENTRIES:
+        raise InputError(f"the values of {rows:,} iterates take too much memory; keep fewer with every=")
+    barrier = np.zeros((S, A)) if mdp.allowed is None else np.where(mdp.allowed, 0.0, -np.inf)
+    if policy is None:
+        theta = barrier.copy()
+    elif rule == PROJECTED:
+        theta = as_policy(mdp, policy) + barrier
+    else:
+        with np.errstate(divide="ignore"):
+            theta = np.log(as_policy(mdp, policy))
+    pi, V, eps = np.empty((S, A)), np.empty((rows, S)), roundoff()
+
+    def job(_: slice, spans: Spans) -> None:
+        for start, stop in spans:
+            model = mdp.P, mdp.r, mdp.gamma, barrier, rho
+            ascend(*model, rule, tau, etas, eps, theta, pi, V, every, start, stop, steps)
+
+    run_trials(job, trials=1, steps=steps + 1, cost=floats(S * (S * (A + S / 20) / 2 + 10 * A)))
+    return Ascent(pi, V, np.minimum(np.arange(rows) * every, steps))
