@@ -27,22 +27,25 @@ def alias_tables(P: Array) -> Array:
 
 
 @kernel
+def weigh(p: Array, mass: Array) -> None:
+    """Write the distribution ``p`` into ``mass`` as integers that sum to 2⁶³, padded with zeros."""
+    left, likeliest = Word(1) << Word(63), 0
+    for j in range(len(mass)):
+        mass[j] = Word(p[j] * 2.0**63) if j < len(p) else Word(0)
+        left -= mass[j]
+        likeliest = j if mass[j] > mass[likeliest] else likeliest
+    mass[likeliest] += left
+
+
+@kernel
 def _fill(rows: Array, bits: int, tables: Array, mass: Array, stack: Array) -> None:
-    n, width = rows.shape[1], tables.shape[1]
-    whole = Word(1) << Word(63)
-    full = whole >> Word(bits)
+    width, full = tables.shape[1], Word(1) << Word(63 - bits)
     for row in range(len(rows)):
-        left, likeliest = whole, 0
-        for j in range(width):
-            mass[j] = Word(rows[row, j] * 2.0**63) if j < n else Word(0)
-            left -= mass[j]
-            likeliest = j if mass[j] > mass[likeliest] else likeliest
-            tables[row, j] = j
-        mass[likeliest] += left
+        weigh(rows[row], mass)
         # Columns short of mass stack up from the front, and the others from the back.
         short, rich = 0, width
         for j in range(width):
-            stack[short] = stack[rich - 1] = j
+            tables[row, j] = stack[short] = stack[rich - 1] = j
             short += mass[j] < full
             rich -= mass[j] >= full
         while short:

@@ -1,0 +1,118 @@
+"""Sampling from a generative model, and model-based planning on the samples (Chi, Chen and Wei, §3.1–3.2)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from theorycheck.algorithms.planning import Solution, solve
+from theorycheck.algorithms.tables import as_discounted, masked
+from theorycheck.algorithms.trials import Spans, as_seed, run_trials
+from theorycheck.errors import InputError
+from theorycheck.exact.markers import floats_only
+from theorycheck.kernels.counts import count_by_binomials, count_by_draws, fill_uniform
+from theorycheck.kernels.random import streams
+from theorycheck.kernels.sampling import alias_tables
+from theorycheck.mdp.checks import MAX_ENTRIES, Array, as_array, as_count, as_real, floats
+from theorycheck.mdp.model import MDP
+
+SAMPLES = "it draws random samples"
+_BLOCK = 2e7  # nanoseconds of counting that are never split
+
+
+@dataclass(frozen=True, eq=False)
+class PlugIn(Solution):
+    """Each trial's solution of its empirical model, and the rewards ``r[trial, s, a]`` that it planned with."""
+
+    r: Array
+
+
+@floats_only(SAMPLES)
+def sample_counts(mdp: MDP, *, samples: int, trials: int = 1, seed: int = 0) -> Array:
+    """How often each next state came up in ``samples`` draws (16) from every pair: ``[trial, s, a, s']``.
+
+    The cost does not grow with ``samples``. Actions that a state does not offer have no counts.
+    """
+    mdp, samples, trials = as_discounted(mdp), as_count(samples, "samples"), as_count(trials, "trials", 1)
+    if trials * mdp.P.size > MAX_ENTRIES:
+        raise InputError(
+            f"the counts of {trials:,} trials exceed {MAX_ENTRIES:,} entries; ask for fewer trials"
+        )
+    counts = np.zeros((trials, mdp.S, mdp.A, mdp.S), np.int64)
+
+    def keep(part: slice, found: Array) -> None:
+        counts[part, mdp.offered] = found
+
+    map_counts(keep, mdp, samples, streams(as_seed(seed), trials))
+    return counts
+
+
+def empirical_mdp(mdp: MDP, counts: ArrayLike) -> MDP:
+    """``mdp`` with its kernel replaced by the frequencies (18) of ``counts[s, a, s']``."""
+    counts = as_array(counts, "counts", as_discounted(mdp).P.shape)
+    counts = np.where(mdp.offered[..., None], counts, 1.0)
+    if (unusable := (floats(counts) < 0).any(axis=-1) | ~floats(counts).any(axis=-1)).any():
+        s, a = np.argwhere(unusable)[0]
+        raise InputError(f"counts at state {s}, action {a} must hold a sample and no negative entry")
+    return mdp.replace(P=counts / counts.sum(axis=-1, keepdims=True))
+
+
+@floats_only(SAMPLES)
+def model_based(mdp: MDP, *, samples: int, trials: int = 1, seed: int = 0, xi: float = 0.0) -> PlugIn:
+    """Algorithm 1: solve the empirical model of ``samples`` draws per pair, those of `sample_counts`.
+
+    With ``xi`` > 0 it is Algorithm 2, which first adds Unif(0, ξ) to each reward (20). A perturbation below
+    the last digit of a reward is lost, and ties then go to the lowest-numbered action.
+    """
+    mdp, samples, trials = as_discounted(mdp), as_count(samples, "samples", 1), as_count(trials, "trials", 1)
+    xi, states = as_real(xi, "xi", 0, 1e300 * (1 - mdp.gamma)), streams(as_seed(seed), trials)
+    V, policy = np.empty((trials, mdp.S)), np.empty((trials, mdp.S), np.int64)
+    Q, r = np.empty((2, trials, mdp.S, mdp.A))
+    rows = pair_rows(mdp)
+
+    def plan(part: slice, counts: Array) -> None:
+        noise = np.empty(counts.shape[:2])
+        fill_uniform(states[part], noise)
+        P, r[part] = (counts / samples).take(rows, axis=1), mdp.r + xi * noise[:, rows]
+        rewards = r[part]
+        P.flags.writeable = rewards.flags.writeable = False
+        for i, trial in enumerate(range(part.start, part.stop)):
+            best = solve(MDP.trusted(**{**vars(mdp), "P": P[i], "r": rewards[i]}))
+            V[trial], Q[trial], policy[trial] = best.V, best.Q, best.policy
+
+    map_counts(plan, mdp, samples, states, extra=5e3 + mdp.S**3)
+    return PlugIn(V, Q, policy, masked(mdp, r))
+
+
+def pair_rows(mdp: MDP) -> Array:
+    """The place ``[s, a]`` of each pair among those offered. An unoffered pair has that of the one it copies."""
+    rows = mdp.offered.cumsum().reshape(mdp.S, mdp.A) - 1
+    return np.where(mdp.offered, rows, rows[np.arange(mdp.S), mdp.offered.argmax(axis=1)][:, None])
+
+
+def map_counts(
+    use: Callable[[slice, Array], None], mdp: MDP, samples: int, states: Array, extra: float = 0.0
+) -> None:
+    """Call ``use(part, counts[trial, offered pair, s'])`` on each chunk of trials, advancing ``states``.
+
+    ``extra`` is roughly the nanoseconds that ``use`` spends on a trial.
+    """
+    rows = mdp.P[mdp.offered]
+    by_binomials = 40 * np.count_nonzero(rows) / len(rows)
+    direct = 1.5 * samples < by_binomials
+    tables = alias_tables(rows) if direct else rows.cumsum(axis=1)
+    cost = min(1.5 * samples, by_binomials) + 4 * mdp.S
+    block = min(len(rows), max(1, int(_BLOCK / cost)))
+
+    def job(part: slice, spans: Spans) -> None:
+        counts = np.zeros((part.stop - part.start, *rows.shape), np.int64)
+        for start, stop in spans:
+            some = slice(start * block, stop * block)
+            if direct:
+                count_by_draws(tables[some], samples, states[part], counts, some.start)
+            else:
+                count_by_binomials(rows[some], tables[some], samples, states[part], counts, some.start)
+        use(part, counts)
+
+    run_trials(job, trials=len(states), steps=-(-len(rows) // block), cost=block * cost + extra)

@@ -1,0 +1,250 @@
+"""Synchronous Q-learning, TD learning and variance-reduced Q-learning (Chi, Chen and Wei, §3.3)."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import theorycheck.exact as exact
+from theorycheck.algorithms.generative import SAMPLES, map_counts, pair_rows
+from theorycheck.algorithms.planning import Values
+from theorycheck.algorithms.tables import as_discounted, as_policy, as_q_table, masked
+from theorycheck.algorithms.trials import Spans, as_seed, run_trials
+from theorycheck.errors import InputError
+from theorycheck.exact.markers import floats_only
+from theorycheck.kernels.lanes import LANES, aligned
+from theorycheck.kernels.q_learning import follow, learn_by_alias, learn_in_lanes, tabulate
+from theorycheck.kernels.random import streams
+from theorycheck.kernels.sampling import alias_tables
+from theorycheck.mdp.checks import Array, as_array, as_count, as_numbers, as_real, floats
+from theorycheck.mdp.model import MDP
+
+Schedule = Callable[[int, int], Array]
+"""The step sizes η_t for start < t ≤ stop."""
+
+_FEW = 12  # the mean number of successors up to which comparing with each beats an alias draw
+
+
+@dataclass(frozen=True, eq=False)
+class StateValues:
+    """``V[trial, s]``."""
+
+    V: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Epochs(Values):
+    """The last epoch's values, ``history[trial, epoch, s, a]``, and ``samples[epoch]`` per pair so far."""
+
+    history: Array
+    samples: Array
+
+
+def rescaled_linear(gamma: float, t: ArrayLike, c: float = 1.0) -> Array:
+    """The step size η_t = 1/(1 + c(1−γ)t) of Theorem 3.5."""
+    return 1 / (1 + c * (1 - gamma) * np.asanyarray(t))
+
+
+@floats_only(SAMPLES)
+def q_learning(
+    mdp: MDP,
+    *,
+    steps: int,
+    trials: int = 1,
+    seed: int = 0,
+    c: float | None = None,
+    eta: ArrayLike | None = None,
+    Q0: ArrayLike = 0.0,
+) -> Values:
+    """Algorithm 3: ``Q[trial, s, a]`` and ``V[trial, s]`` after ``steps`` synchronous updates (26)–(28).
+
+    The step size is 1/(1 + c(1−γ)t), with c = 1 by default. Or give ``eta`` in (0, 1]: one constant, or one
+    for each step. ``Q0`` is a number or a table ``[s, a]``.
+    """
+    mdp, steps, trials = as_discounted(mdp), as_count(steps, "steps"), as_count(trials, "trials", 1)
+    schedule, Q = _schedule(mdp.gamma, steps, c, eta), np.tile(_start(mdp, Q0), (trials, 1))
+    _learner(mdp)(Q, mdp.r[mdp.offered], 0.0, streams(as_seed(seed), trials), steps, schedule)
+    return _values(mdp, Q)
+
+
+@floats_only(SAMPLES)
+def td_learning(
+    mdp: MDP,
+    policy: ArrayLike | None = None,
+    *,
+    steps: int,
+    trials: int = 1,
+    seed: int = 0,
+    c: float | None = None,
+    eta: ArrayLike | None = None,
+    V0: ArrayLike = 0.0,
+) -> StateValues:
+    """Algorithm 4: update (32) on the reward process (P_π, r_π), with the step sizes of `q_learning`.
+
+    ``policy`` may be left out when every state offers one action.
+    """
+    if policy is None:
+        if as_discounted(mdp).offered.sum() > mdp.S:
+            raise InputError("policy is needed, since some state offers more than one action")
+        policy = mdp.offered.argmax(axis=1)
+    pi = as_policy(as_discounted(mdp), policy)
+    process = MDP(pi[:, None] @ mdp.P, (pi * mdp.r).sum(axis=1, keepdims=True), mdp.gamma)
+    V0 = as_array(V0, "V0")
+    Q0 = as_array(V0, "V0", (mdp.S,))[:, None] if V0.ndim else V0
+    return StateValues(q_learning(process, steps=steps, trials=trials, seed=seed, c=c, eta=eta, Q0=Q0).V)
+
+
+@floats_only(SAMPLES)
+def variance_reduced_q_learning(
+    mdp: MDP,
+    *,
+    epochs: int,
+    trials: int = 1,
+    seed: int = 0,
+    delta: float = 0.1,
+    c1: float = 1.0,
+    c2: float = 1.0,
+    Q0: ArrayLike = 0.0,
+) -> Epochs:
+    """Variance-reduced Q-learning (Wainwright, 2019, §3), which halves its error bound in each epoch.
+
+    With D pairs and M epochs, epoch m averages ⌈c₂·4ᵐh²·log(8MD/δ)⌉ empirical backups of its first iterate Q̄
+    into T̃. It then makes ⌈c₁h³·log(8MDh/δ)⌉ steps towards T_k(Q) − T_k(Q̄) + T̃, with one sample for both T_k.
+    """
+    mdp, epochs, trials = as_discounted(mdp), as_count(epochs, "epochs", 1), as_count(trials, "trials", 1)
+    c1, c2 = as_real(c1, "c1", 0, open_lo=True), as_real(c2, "c2", 0, open_lo=True)
+    Q, states = np.tile(_start(mdp, Q0), (trials, 1)), streams(as_seed(seed), trials)
+    log = math.log(8 * epochs * Q.shape[1]) - math.log(as_real(delta, "delta", 0, 1, open_lo=True))
+    batch, inner = c2 * mdp.h**2 * log, c1 * mdp.h**3 * (log + math.log(mdp.h))
+    if max(math.log2(batch) + 2 * epochs, math.log2(inner * epochs)) > 61:
+        raise InputError("this needs over 2**61 samples of each pair; lower epochs, c1 or c2")
+    steps, batches = math.ceil(inner), [math.ceil(math.ldexp(batch, 2 * m + 2)) for m in range(epochs)]
+    learn, schedule = _learner(mdp), _schedule(mdp.gamma, steps, None, None)
+    history = np.empty((trials, epochs, mdp.S, mdp.A))
+    last = _values(mdp, Q)
+    for m, samples in enumerate(batches):
+        learn(Q, _mean_backup(mdp, last.V, samples, states), last.V, states, steps, schedule)
+        last = _values(mdp, Q)
+        history[:, m] = last.Q
+    return Epochs(last.V, last.Q, history, np.cumsum([steps + samples for samples in batches]))
+
+
+def q_learning_path(
+    mdp: MDP, next_states: ArrayLike, *, eta: ArrayLike | None = None, Q0: ArrayLike = 0.0
+) -> Values:
+    """Every iterate ``Q[t, s, a]``, t = 0, …, T, of Q-learning on the given samples ``next_states[t, s, a]``.
+
+    Nothing is random, so this is exact on an exact model. ``eta`` is one step size or one for each step, and
+    may leave (0, 1] so that its range can be put to the test. The default is that of `q_learning`.
+    """
+    return (exact.lift(_path) if as_discounted(mdp).exact else _path)(mdp, next_states, eta, Q0)
+
+
+def empirical_bellman(mdp: MDP, Q: ArrayLike, next_states: ArrayLike) -> Array:
+    """The empirical backup (27): r(s, a) + γ·max_a′ Q(s′, a′) at the given s′ = ``next_states[s, a]``."""
+    sample = as_numbers(next_states, "next_states", as_discounted(mdp).r.shape)
+    return q_learning_path(mdp, sample[None], eta=1, Q0=as_q_table(mdp, Q)).Q[1]
+
+
+def _path(mdp: MDP, next_states: ArrayLike, eta: ArrayLike | None, Q0: ArrayLike) -> Values:
+    path = floats(as_numbers(next_states, "next_states"))
+    if path.shape[1:] != mdp.r.shape:
+        raise InputError(f"next_states must have shape (steps, {mdp.S}, {mdp.A}), not {path.shape}")
+    path = path[:, mdp.offered]
+    if not np.isin(path, range(mdp.S)).all():
+        raise InputError(f"next_states must hold states, which are numbered 0 to {mdp.S - 1}")
+    etas, Q = np.empty(len(path)), np.empty((len(path) + 1, path.shape[1]))
+    etas[:] = rescaled_linear(mdp.gamma, 1 + np.arange(len(path))) if eta is None else _etas(eta, len(path))
+    Q[0] = _start(mdp, Q0)
+    follow(mdp.r[mdp.offered], mdp.gamma, _first_rows(mdp), path.astype(np.int64, order="C"), etas, Q)
+    return _values(mdp, Q)
+
+
+def _etas(eta: ArrayLike, steps: int) -> Array:
+    etas = as_array(eta, "eta")
+    if etas.shape not in [(), (steps,)]:
+        raise InputError(
+            f"eta must be one number or one for each of {steps} steps, not of shape {etas.shape}"
+        )
+    return etas
+
+
+def _schedule(gamma: float, steps: int, c: float | None, eta: ArrayLike | None) -> Schedule:
+    if eta is None:
+        scale = 1.0 if c is None else as_real(c, "c", 0)
+        return lambda start, stop: rescaled_linear(gamma, np.arange(start + 1.0, stop + 1.0), scale)
+    if c is not None:
+        raise InputError("give c for rescaled-linear steps or eta for your own, not both")
+    etas = _etas(eta, steps)
+    if (outside := etas[(etas <= 0) | (etas > 1)]).size:
+        raise InputError(f"eta must lie in (0, 1], not {outside[0]}")
+    return lambda start, stop: etas[start:stop].copy() if etas.ndim else np.full(stop - start, etas)
+
+
+def _start(mdp: MDP, Q0: ArrayLike) -> Array:
+    table = as_numbers(Q0, "Q0")
+    return as_q_table(mdp, table if table.ndim else table + np.zeros(mdp.r.shape), "Q0")[mdp.offered]
+
+
+def _first_rows(mdp: MDP) -> Array:
+    return np.append(0, mdp.offered.sum(axis=1).cumsum())
+
+
+def _values(mdp: MDP, rows: Array) -> Values:
+    Q = rows.take(pair_rows(mdp), axis=1)
+    return Values(Q.max(axis=-1), masked(mdp, Q))
+
+
+def _mean_backup(mdp: MDP, V: Array, samples: int, states: Array) -> Array:
+    """The mean of ``samples`` empirical backups of each trial's ``V``, as ``[trial, offered pair]``."""
+    means = np.empty((len(V), mdp.offered.sum()))
+
+    def average(part: slice, counts: Array) -> None:
+        means[part] = (counts * V[part, None]).sum(axis=-1) / samples
+
+    map_counts(average, mdp, samples, states)
+    return mdp.r[mdp.offered] + mdp.gamma * means
+
+
+def _learner(mdp: MDP) -> Callable[[Array, ArrayLike, ArrayLike, Array, int, Schedule], None]:
+    """A function that advances ``Q[trial, offered pair]`` and the trials' streams in place.
+
+    The model alone chooses the kernel, so a trial's result does not depend on how many run beside it.
+    """
+    rows, first = mdp.P[mdp.offered], _first_rows(mdp)
+    successors = np.count_nonzero(rows)
+    if in_lanes := successors <= _FEW * len(rows):
+        edges, targets = np.zeros(len(rows) + 1, np.int64), np.empty(successors, np.int64)
+        tables = [edges, targets, np.empty(successors, np.uint64)]
+        tabulate(rows, *tables)
+        kernel, lanes, cost = learn_in_lanes, LANES, 0.2 * len(rows) + 0.1 * successors
+    else:
+        kernel, lanes, cost, tables = learn_by_alias, 1, 3.0 * len(rows), [alias_tables(rows)]
+
+    def learn(Q: Array, r: ArrayLike, baseline: ArrayLike, states: Array, steps: int, etas: Schedule) -> None:
+        inputs = np.broadcast_to(r, Q.shape), np.broadcast_to(baseline, (len(Q), mdp.S)), Q, states
+
+        def job(part: slice, spans: Spans) -> None:
+            own = [_to_lanes(x[part]) if in_lanes else x[part].copy() for x in inputs]
+            V = aligned((mdp.S, LANES) if in_lanes else (mdp.S,))
+            for start, stop in spans:
+                kernel(*tables, first, mdp.gamma, etas(start, stop), *own, V)
+            Q[part], states[part] = (_from_lanes(x)[: len(Q[part])] if in_lanes else x for x in own[2:])
+
+        run_trials(job, trials=len(Q), steps=steps, cost=cost, lanes=lanes)
+
+    return learn
+
+
+def _to_lanes(x: Array) -> Array:
+    """``x[trial, i]`` as ``[group, i, lane]``. Spare lanes repeat the last trial."""
+    groups = -(-len(x) // LANES)
+    lanes = aligned((groups, x.shape[1], LANES), x.dtype)
+    lanes[:] = x.take(np.arange(groups * LANES).reshape(groups, LANES), axis=0, mode="clip").swapaxes(1, 2)
+    return lanes
+
+
+def _from_lanes(x: Array) -> Array:
+    return x.swapaxes(1, 2).reshape(-1, x.shape[1])
