@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from theorycheck.kernels.lanes import LANES, above, greater, lesser, load, padded, root, splat, store
+from theorycheck.kernels.simd import LANES, above, greater, lesser, load, padded, root, splat, store
 
 
 def every_operation(data, out, start):
