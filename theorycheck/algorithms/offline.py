@@ -1,0 +1,298 @@
+"""Offline RL (Chi, Chen and Wei, Section 5): datasets, concentrability and VI-LCB.
+
+A dataset is the table ``counts[s, a, s']`` of its transitions, which is all that VI-LCB reads of it. A stack
+``counts[trial, s, a, s']`` is many datasets, and gives results with the same leading axis.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import theorycheck.exact as exact
+from theorycheck.algorithms.planning import occupancy, solve
+from theorycheck.algorithms.tables import as_discounted
+from theorycheck.algorithms.trials import Spans, as_seed, run_trials
+from theorycheck.errors import InputError
+from theorycheck.exact.markers import floats_only, widen
+from theorycheck.kernels.offline import frequencies, iterate, penalties
+from theorycheck.mdp.checks import (
+    Array,
+    as_array,
+    as_count,
+    as_discount,
+    as_distributions,
+    as_numbers,
+    as_real,
+    check_size,
+    floats,
+    is_exact,
+)
+from theorycheck.mdp.model import MDP
+
+BRANCHES = ("variance", "range", "cap")
+"""The terms of the penalty (49), √(k·Var), 2kh and h, in the order in which `Pessimistic.branch` counts."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pessimistic:
+    """``Q[s, a]`` after some pessimistic backups, and the penalty term ``branch[s, a]`` of the last one.
+
+    ``iterates[τ, s, a]``, for τ = 0, …, ``iterations``, is kept on request.
+    """
+
+    Q: Array
+    branch: Array
+    iterations: int
+    iterates: Array | None = None
+
+    @property
+    def V(self) -> Array:
+        """max_a Q(s, a)."""
+        return self.Q.max(axis=-1)
+
+    @property
+    def policy(self) -> Array:
+        """The greedy policy (51), with ties to the lowest-numbered action."""
+        return self.Q.argmax(axis=-1)
+
+
+class _Penalty(NamedTuple):
+    """What (49) reads of each dataset: P̂[pair, s'], k[pair] = c_b·log(Nh/δ)/N(s, a), and N[trial]."""
+
+    P: Array
+    k: Array
+    N: Array
+    gamma: float
+    shape: tuple[int, ...]
+
+
+@floats_only("it draws a random dataset")
+def offline_dataset(
+    mdp: MDP, behaviour: ArrayLike, samples: int, *, trials: int | None = None, seed: int = 0
+) -> Array:
+    """``counts[s, a, s']`` of independent transitions (43) whose pairs follow the law ``behaviour[s, a]``.
+
+    With ``trials`` it is a stack of datasets. The time taken does not grow with ``samples``.
+    """
+    law, samples = _as_behaviour(mdp, behaviour), as_count(samples, "samples", 1)
+    stack = () if trials is None else (as_count(trials, "trials", 1),)
+    check_size(mdp.S, mdp.A, *stack)
+    joint = floats(law[..., None] * mdp.P).ravel()
+    # NumPy gives the last cell whatever rounding leaves over, so that cell is the likeliest.
+    cells = np.flatnonzero(joint)
+    cells = cells[np.argsort(joint[cells], kind="stable")]
+    counts = np.zeros((*stack, joint.size), np.int64)
+    counts[..., cells] = np.random.default_rng(as_seed(seed)).multinomial(samples, joint[cells], stack)
+    return counts.reshape(*stack, *mdp.P.shape)
+
+
+def empirical_kernel(counts: ArrayLike) -> Array:
+    """P̂[s, a, s'] as after (46): the observed frequencies, and uniform where N(s, a) = 0."""
+    P, _, shape = _estimate(counts)
+    return P.reshape(*shape, -1)
+
+
+def concentrability(
+    mdp: MDP, behaviour: ArrayLike, rho: ArrayLike, *, clipped: bool = False, policy: ArrayLike | None = None
+) -> float:
+    """C* = max d*(s, a)/d^b(s, a) of Definition 5.1, with 0/0 = 0; infinite if the data miss a needed pair.
+
+    ``clipped`` caps d* at 1/S (Remark 5.2). Where several policies are optimal C* depends on the choice:
+    ``policy`` replaces the one that `solve` returns.
+    """
+    law = _as_behaviour(mdp, behaviour)
+    d = occupancy(mdp, solve(mdp).policy if policy is None else policy, rho)
+    return _largest_ratio(np.minimum(d, 1.0 / mdp.S) if clipped else d, law)
+
+
+def all_policy_concentrability(mdp: MDP, behaviour: ArrayLike, rho: ArrayLike) -> float:
+    """The largest d^π(s, a)/d^b(s, a) over all policies too, found by planning to visit each pair."""
+    law, most = _as_behaviour(mdp, behaviour), np.zeros((mdp.S, mdp.A))
+    for s, a in np.argwhere(mdp.offered):
+        visit = np.zeros_like(most)
+        visit[s, a] = 1.0
+        most[s, a] = occupancy(mdp, solve(mdp.replace(r=visit)).policy, rho)[s, a]
+    return _largest_ratio(most, law)
+
+
+def lcb_penalty(
+    counts: ArrayLike, V: ArrayLike, gamma: float, *, delta: float = 0.1, c_b: float = 144.0
+) -> Array:
+    """The penalty (49): b[s, a] = min{max{√(k·Var_P̂(V)), 2kh}, h} + 5/N, with k = c_b·log(Nh/δ)/N(s, a)."""
+    P, k, N, gamma, shape = _penalty(counts, gamma, delta, c_b)
+    b = penalties(P, k, as_array(V, "V", shape[-2:-1]).copy(), 1 / (1 - gamma))
+    return (b.reshape(len(N), -1) + 5 / N[:, None]).reshape(shape)
+
+
+def pessimistic_bellman(
+    counts: ArrayLike,
+    r: ArrayLike,
+    gamma: float,
+    Q: ArrayLike,
+    *,
+    delta: float = 0.1,
+    c_b: float = 144.0,
+    allowed: ArrayLike | None = None,
+) -> Pessimistic:
+    """One backup (48) of any real ``Q[s, a]``: max{r + γP̂V − b(V), 0}, with V = max_a Q."""
+    penalty, r, mask = _problem(counts, r, gamma, delta, c_b, allowed)
+    Q = as_numbers(Q, "Q", r.shape)
+    if mask is not None:
+        Q = np.where(mask, Q, Q[np.arange(len(Q)), mask.argmax(axis=1)][:, None])
+    Q, branch = _advance(penalty, r, as_array(Q, "Q"), 1, prune=False)
+    return Pessimistic(_masked(Q, mask), branch, 1)
+
+
+def vi_lcb(
+    counts: ArrayLike,
+    r: ArrayLike,
+    gamma: float,
+    *,
+    delta: float = 0.1,
+    c_b: float = 144.0,
+    iterations: int | None = None,
+    iterates: bool = False,
+    allowed: ArrayLike | None = None,
+) -> Pessimistic:
+    """Algorithm 5: ``iterations`` pessimistic backups (50) from Q = 0, for known rewards in [0, 1].
+
+    The default is Theorem 5.4's ⌈h·log(Nh)⌉. With the published ``c_b`` the result is 0 until a pair has
+    thousands of samples. ``allowed[s, a]`` says which actions each state offers.
+    """
+    penalty, r, mask = _problem(counts, r, gamma, delta, c_b, allowed)
+    if iterations is None:
+        h = 1 / (1 - penalty.gamma)
+        iterations = max(1, math.ceil(h * math.log(penalty.N.max() * h)))
+    iterations, Q = as_count(iterations, "iterations", 1), np.zeros(penalty.shape)
+    if not iterates:
+        Q, branch = _advance(penalty, r, Q, iterations, prune=not is_exact(Q))
+        return Pessimistic(_masked(Q, mask), branch, iterations)
+    history = np.zeros((*Q.shape[:-2], iterations + 1, *r.shape))
+    for step in range(1, iterations + 1):
+        Q, branch = _advance(penalty, r, Q, 1, prune=False)
+        history[..., step, :, :] = Q
+    return Pessimistic(_masked(Q, mask), branch, iterations, _masked(history, mask))
+
+
+def pessimistic_fixed_point(
+    counts: ArrayLike,
+    r: ArrayLike,
+    gamma: float,
+    *,
+    delta: float = 0.1,
+    c_b: float = 144.0,
+    allowed: ArrayLike | None = None,
+) -> Pessimistic:
+    """Q̂*_pe of Lemma 5.3, accurate to rounding. In an exact replay it is an enclosure.
+
+    On [0, h]^SA the operator contracts by γ if γ ≥ ½, and by γ² + ¼ if not.
+    """
+    penalty, r, mask = _problem(counts, r, gamma, delta, c_b, allowed)
+    gamma = penalty.gamma
+    modulus = gamma if gamma >= 0.5 else gamma * gamma + 0.25
+    iterations = math.ceil(math.log(2.0**-53) / math.log(modulus))
+    guess = _guess(penalty, r, iterations)
+    if is_exact(r):
+        guess = np.minimum(exact.exact_data(guess), 1 / (1 - gamma))
+    Q, branch = _advance(penalty, r, guess, 1, prune=False)
+    Q = widen(Q, np.abs(Q - guess).max() * modulus / (1 - modulus))
+    return Pessimistic(_masked(Q, mask), branch, iterations + 1)
+
+
+def _guess(penalty: _Penalty, r: Array, iterations: int) -> Array:
+    """The compiled iteration, also in a replay."""
+    start = np.zeros(penalty.shape)
+    return _advance(_Penalty(*map(floats, penalty)), floats(r), start, iterations, prune=True)[0]
+
+
+_guess.in_replay = _guess
+
+
+def _advance(penalty: _Penalty, r: Array, start: Array, steps: int, prune: bool) -> tuple[Array, Array]:
+    """Q and the penalty's branches after ``steps`` backups from ``start``."""
+    P, k, N, gamma, shape = penalty
+    Q, branch, tail = np.zeros(shape), np.zeros(shape, np.int64), 5 / N
+    Q[...] = start
+    tables, branches = Q.reshape(-1, *r.shape), branch.reshape(-1, *r.shape)
+
+    def job(part: slice, spans: Spans) -> None:
+        rows = slice(part.start * r.size, part.stop * r.size)
+        for first, last in spans:
+            iterate(P[rows], k[rows], tail[part], r, gamma, last - first, prune, tables[part], branches[part])
+
+    if is_exact(Q):
+        job(slice(0, len(N)), iter([(0, steps)]))
+    else:
+        run_trials(job, trials=len(N), steps=steps, cost=r.size * (3 + len(r) / 20))
+    return Q, branch
+
+
+def _estimate(counts: ArrayLike) -> tuple[Array, Array, tuple[int, ...]]:
+    """P̂[pair, s'], N(s, a) as [pair], and the shape of a Q table."""
+    table = as_numbers(counts, "counts")
+    if table.ndim not in (3, 4) or table.shape[-1] != table.shape[-3] or table.size == 0:
+        raise InputError(f"counts must have shape (S, A, S) or (trials, S, A, S), not {table.shape}")
+    P = np.zeros((table.size // table.shape[-1], table.shape[-1]))
+    P[...] = table.reshape(P.shape)
+    visits = np.zeros(len(P))
+    if not frequencies(P, visits):
+        table = floats(table)
+        where = np.argwhere(~((table >= 0) & (table < 2**63) & (table == np.floor(table))))[0].tolist()
+        raise InputError(f"counts{where} is {table[tuple(where)]}; counts are whole numbers from 0 to 2**63")
+    return P, visits, table.shape[:-1]
+
+
+def _penalty(counts: ArrayLike, gamma: float, delta: float, c_b: float) -> _Penalty:
+    gamma, c_b = as_discount(gamma), as_real(c_b, "c_b", 0)
+    delta = as_real(delta, "delta", 0, 1, open_lo=True, open_hi=True)
+    P, visits, shape = _estimate(counts)
+    visits = visits.reshape(-1, shape[-2] * shape[-1])
+    N = visits.sum(axis=1)
+    if N.min() == 0:
+        raise InputError("counts holds no transition")
+    k = (c_b * (np.log(N / (1 - gamma)) - math.log(delta)))[:, None] / np.maximum(visits, 1.0)
+    k[visits == 0] = 1.0  # k is infinite there, and from ½ on it makes no difference
+    return _Penalty(P, k.ravel(), N, gamma, shape)
+
+
+def _problem(
+    counts: ArrayLike, r: ArrayLike, gamma: float, delta: float, c_b: float, allowed: ArrayLike | None
+) -> tuple[_Penalty, Array, Array | None]:
+    """An action that is not offered has no data, so its Q stays 0 and the kernel needs no action sets."""
+    penalty = _penalty(counts, gamma, delta, c_b)
+    S, A = penalty.shape[-2:]
+    rewards = np.zeros((S, A))
+    rewards[...] = as_numbers(r, "r", (S, A))
+    mask = None if allowed is None else MDP(penalty.P[: S * A].reshape(S, A, S), rewards, 0, allowed).allowed
+    if mask is not None:
+        _check_offered(floats(as_numbers(counts, "counts")).any(axis=-1), mask, "counts")
+        rewards[~mask] = 0.0
+    if not (rewards.min() >= 0 and rewards.max() <= 1):
+        where = np.argwhere(~((rewards >= 0) & (rewards <= 1)))[0].tolist()
+        raise InputError(f"r{where} is {rewards[tuple(where)]}; VI-LCB needs rewards in [0, 1]")
+    return penalty, rewards, mask
+
+
+def _as_behaviour(mdp: MDP, behaviour: ArrayLike) -> Array:
+    table = as_numbers(behaviour, "behaviour", (as_discounted(mdp).S, mdp.A))
+    law = as_distributions(table.ravel(), "behaviour, a law on all the pairs (s, a)").reshape(table.shape)
+    _check_offered(floats(law) > 0, mdp.offered, "behaviour")
+    return law
+
+
+def _check_offered(taken: Array, offered: Array, name: str) -> None:
+    if (refused := taken & ~offered).any():
+        s, a = np.argwhere(refused)[0, -2:]
+        raise InputError(f"{name} takes action {a} in state {s}, which does not offer it")
+
+
+def _masked(Q: Array, mask: Array | None) -> Array:
+    return Q if mask is None else np.where(mask, Q, -np.inf)
+
+
+def _largest_ratio(d: Array, law: Array) -> float:
+    needed = d > 0
+    return math.inf if (law[needed] == 0).any() else float((d[needed] / law[needed]).max())
