@@ -1,0 +1,58 @@
+"""The analysis of a log against its model."""
+
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+
+from theorycheck.algorithms.coverage import coverage
+from theorycheck.errors import InputError
+from theorycheck.mdp.model import MDP
+from theorycheck.mdp.named import NamedModel
+
+# Waiting costs 3 a step. Leaving costs 2 and works half of the time, so V* = −2/(1 − ¼) at γ = ½.
+TOLL = NamedModel(
+    MDP([[[1, 0], [0.5, 0.5]], [[0, 1], [0, 1]]], [[-3, -2], [0, 0]], 0.5), ("in", "out"), ("wait", "go")
+)
+
+
+def log(wait, go):
+    return np.array([[[wait, 0], [go // 2, go // 2]], [[0, 0], [0, 0]]])
+
+
+def test_a_large_log_gives_the_optimal_policy_and_nearly_its_value():
+    found = coverage(TOLL, log(3 * 10**9, 10**9))
+    assert (found.transitions, found.pairs, found.visited_pairs, found.least_visits) == (
+        4 * 10**9,
+        2,
+        2,
+        10**9,
+    )
+    assert found.concentrability == pytest.approx((2 / 3) / (1 / 4))
+    assert found.clipped_concentrability == pytest.approx((1 / 2) / (1 / 4))
+    assert found.optimal_value == pytest.approx(-8 / 3)
+    assert "rescaled from [-3, 0]" in found.notes[0]
+    for plan in found.plans:
+        assert (plan.policy[0], plan.informative, plan.below_truth) == ("go", True, True)
+        assert plan.true_value == pytest.approx(-8 / 3)
+        assert -8 / 3 - 0.01 < plan.pessimistic_value < -8 / 3
+
+
+def test_a_log_that_misses_the_optimal_action_says_so_in_plain_json():
+    found = coverage(TOLL, log(20, 0), c_b=144)
+    assert (found.concentrability, found.missing) == (None, (("in", "go"),))
+    (plan,) = json.loads(json.dumps(dataclasses.asdict(found), allow_nan=False))["plans"]
+    assert (plan["informative"], plan["pessimistic_value"], plan["true_value"]) == (False, -6, -6)
+
+
+def test_tied_actions_are_judged_by_the_one_in_the_log():
+    assert coverage(MDP([[[1], [1]]], [[1, 1]], 0.9), [[[0], [5]]]).concentrability == pytest.approx(1)
+
+
+def test_transitions_that_the_model_rules_out_are_counted():
+    counts = log(10, 10)
+    counts[0, 0, 1] = 3
+    assert coverage(TOLL, counts).impossible_transitions == 3
+    with pytest.raises(InputError, match="no transition"):
+        coverage(TOLL, log(0, 0))

@@ -1,0 +1,139 @@
+"""What a log can teach about a known model: its coverage, its concentrability, and VI-LCB's answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from theorycheck.algorithms.offline import vi_lcb
+from theorycheck.algorithms.planning import evaluate, occupancy, solve
+from theorycheck.algorithms.tables import as_discounted
+from theorycheck.mdp.checks import Array, as_array, as_distributions
+from theorycheck.mdp.model import MDP
+from theorycheck.mdp.named import NamedModel
+
+
+@dataclass(frozen=True)
+class PessimisticPlan:
+    """VI-LCB's policy for one ``c_b``, with its values in the units of the model, by state and at the start.
+
+    It is not ``informative`` if the penalty pushes every estimate down to the least possible value.
+    """
+
+    c_b: float
+    informative: bool
+    below_truth: bool
+    policy: tuple[str, ...]
+    pessimistic_values: tuple[float, ...]
+    true_values: tuple[float, ...]
+    pessimistic_value: float
+    true_value: float
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """A log against its model. `dataclasses.asdict` of it is plain JSON.
+
+    Terminal states need no data, and count towards none of the figures. A concentrability of ``None`` is
+    infinite: the optimal policy uses the pairs in ``missing``, which the log never visits.
+    """
+
+    states: tuple[str, ...]
+    transitions: int
+    impossible_transitions: int
+    pairs: int
+    visited_pairs: int
+    least_visits: int
+    concentrability: float | None
+    clipped_concentrability: float | None
+    missing: tuple[tuple[str, str], ...]
+    optimal_value: float
+    reward_range: tuple[float, float]
+    delta: float
+    plans: tuple[PessimisticPlan, ...]
+    notes: tuple[str, ...]
+
+
+def coverage(
+    model: MDP | NamedModel,
+    counts: ArrayLike,
+    *,
+    rho: ArrayLike | None = None,
+    delta: float = 0.1,
+    c_b: float | Sequence[float] = (144.0, 1.0),
+) -> Coverage:
+    """Judge the log ``counts[s, a, s']``, with one plan for each ``c_b`` (144 is the published constant).
+
+    ``rho`` defaults to the model's start, or else is uniform on the states that are not terminal. Among
+    tied optimal actions, C* (Definition 5.1) is measured for the one that the log takes most often.
+    """
+    named = model if isinstance(model, NamedModel) else NamedModel.numbered(as_discounted(model))
+    mdp, terminal = named.mdp, named.terminal
+    table = as_array(counts, "counts", mdp.P.shape)
+    if rho is None:
+        spread = ~terminal | terminal.all()
+        rho = spread / spread.sum() if named.start is None else named.start
+    start = as_distributions(rho, "rho", (mdp.S,))
+    lo, hi = float(mdp.r.min()), float(mdp.r.max())
+    lo, hi = (0.0, 1.0) if lo >= 0 and hi <= 1 else (min(lo, 0.0), max(hi, 0.0))
+    plans = tuple(_plan(named, table, start, lo, hi, delta, c) for c in np.ravel(c_b).tolist())
+
+    visits, needed = table.sum(axis=2), mdp.offered & ~terminal[:, None]
+    best = solve(mdp)
+    tied = best.V[:, None] - best.Q <= 1e-13 * np.abs(best.V).max()
+    d = occupancy(mdp, np.where(tied, visits, -1).argmax(axis=1), start) * needed
+    missing = np.argwhere((d > 0) & (visits == 0))
+
+    def largest_ratio(mass: Array) -> float | None:
+        return None if len(missing) else float((mass * visits.sum() / np.maximum(visits, 1)).max())
+
+    impossible = int(table[mdp.P == 0].sum())
+    notes = []
+    if (lo, hi) != (0, 1):
+        notes.append(
+            f"VI-LCB ran on rewards rescaled from [{lo:g}, {hi:g}] to [0, 1]; values are mapped back"
+        )
+    if impossible:
+        notes.append(f"{impossible:,} logged transitions have probability 0 in the model")
+    if mdp.gamma < 0.5:
+        notes.append("the guarantees of VI-LCB assume gamma ≥ 1/2")
+    return Coverage(
+        states=named.states,
+        transitions=int(visits.sum()),
+        impossible_transitions=impossible,
+        pairs=int(needed.sum()),
+        visited_pairs=int((visits[needed] > 0).sum()),
+        least_visits=int(visits[needed].min(initial=visits.max())),
+        concentrability=largest_ratio(d),
+        clipped_concentrability=largest_ratio(np.minimum(d, 1 / mdp.S)),
+        missing=tuple((named.states[s], named.actions[a]) for s, a in missing),
+        optimal_value=float(start @ best.V),
+        reward_range=(lo, hi),
+        delta=float(delta),
+        plans=plans,
+        notes=tuple(notes),
+    )
+
+
+def _plan(
+    model: NamedModel, counts: Array, start: Array, lo: float, hi: float, delta: float, c_b: float
+) -> PessimisticPlan:
+    mdp, terminal = model.mdp, model.terminal
+    if lo < 0:
+        # A log stops at a terminal state, where VI-LCB would then assume the worst reward for ever.
+        # Its self-loop is certain, so it is credited with more visits than all other pairs together.
+        counts, s = counts.copy(), np.flatnonzero(terminal)
+        counts[s, mdp.offered[s].argmax(axis=1), s] += 100 * counts.sum()
+    fit = vi_lcb(counts, (mdp.r - lo) / (hi - lo), mdp.gamma, delta=delta, c_b=c_b, allowed=mdp.allowed)
+    low, true = np.where(terminal, 0, lo * mdp.h + (hi - lo) * fit.V), evaluate(mdp, fit.policy).V
+    return PessimisticPlan(
+        c_b=float(c_b),
+        informative=bool((fit.V[~terminal] > 0).any()),
+        below_truth=bool((low <= true + 1e-12 * (hi - lo) * mdp.h).all()),
+        policy=tuple(model.actions[a] for a in fit.policy),
+        pessimistic_values=tuple(low.tolist()),
+        true_values=tuple(true.tolist()),
+        pessimistic_value=float(start @ low),
+        true_value=float(start @ true),
+    )

@@ -1,0 +1,103 @@
+"""Offline logs: a CSV file with one observed transition a row, counted against a model's names."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from theorycheck.errors import InputError
+from theorycheck.mdp.checks import Array
+from theorycheck.mdp.model import MDP
+from theorycheck.mdp.named import NamedModel
+from theorycheck.mdp.storage import Source, reading
+from theorycheck.mdp.table import Table, label, read_table
+
+
+def load_log(path: Source, model: MDP | NamedModel) -> Array:
+    """The table ``counts[s, a, s']`` of a log with the columns state, action and next_state.
+
+    A row marked ``terminated`` ends in a terminal state of the model. One that was only cut off by a time
+    limit is an ordinary transition. A ``count`` column repeats rows; rewards are the model's, and not read.
+    """
+    if not isinstance(model, MDP | NamedModel):
+        raise InputError(f"model must be an MDP or the result of read_model, not {type(model).__name__}")
+    named = NamedModel.numbered(model) if isinstance(model, MDP) else model
+    S, A = named.mdp.S, named.mdp.A
+    with reading(path) as file:
+        table = read_table(
+            file, ("state", "action", "next_state"), ("terminated", "truncated", "done", "count")
+        )
+        s = table.read("state", _finder(named.states, "states"))
+        a = table.read("action", _finder(named.actions, "actions"))
+        _refuse(table, ~named.mdp.offered[s, a], "the model's state {state} does not offer action {action}")
+        cell = (s * A + a) * S + _successors(table, named, s, a)
+        repeats = None
+        if "count" in table:
+            repeats = table.numbers("count")
+            whole = (repeats >= 0) & (repeats < 1e12) & (repeats == np.floor(repeats))
+            _refuse(table, ~whole, "the count {count} is not a whole number between 0 and 1e12")
+    return np.bincount(cell, repeats, S * A * S).astype(np.int64, copy=False).reshape(S, A, S)
+
+
+def _successors(table: Table, model: NamedModel, s: Array, a: Array) -> Array:
+    """The model's next state for each row."""
+    P, terminal = model.mdp.P, model.terminal
+    find = _finder(model.states, "states")
+    successor = table.read("next_state", lambda text: find(text) if text else -1)
+    blank = successor < 0
+    # With no sink by name, a terminal state serves if every pair that can end leads to the same one.
+    exits = np.flatnonzero(terminal & (P > 0)[~terminal].any(axis=(0, 1)))
+    sink = model.sink if model.sink is not None else exits[0] if len(exits) == 1 else None
+    may_end = np.zeros_like(blank) if sink is None else P[s, a, sink] > 0
+    may_go_on = ~blank & (P[s, a, successor] > 0)
+
+    if "terminated" in table:
+        ends = table.flags("terminated")
+    elif "done" in table and "truncated" in table:
+        ends = table.flags("done") & ~(table.flags("truncated") & (may_go_on | ~may_end))
+    elif "done" in table:
+        done = table.flags("done") & may_end
+        _refuse(
+            table,
+            done & may_go_on & ~terminal[successor],
+            "done may mean that the episode terminated or that it timed out; give a terminated column",
+        )
+        ends = done
+    else:
+        ends = may_end & ~may_go_on & ~blank & (model.sink is not None)
+    _refuse(table, blank & ~ends, "the next state is empty, and the row is not marked as terminated")
+
+    moved = ends & ~(may_go_on & terminal[successor])
+    if sink is None:
+        _refuse(
+            table,
+            moved & (blank | ~terminal[successor]),
+            "the row is marked as terminated, but its next state {next_state!r} is not terminal in the model "
+            "(absorbing, with no reward). A time limit belongs in a truncated column",
+        )
+        return successor
+    _refuse(
+        table,
+        moved & ~may_end,
+        "the row is marked terminated, but in the model action {action} in state {state} never terminates. "
+        "A time limit belongs in a truncated column",
+    )
+    return np.where(moved, sink, successor)
+
+
+def _finder(names: Sequence[str], kind: str) -> Callable[[str], int]:
+    index = {label(name): i for i, name in enumerate(names) if name}
+    known = ", ".join(names if len(names) <= 8 else [*names[:5], "…", *names[-2:]])
+
+    def find(text: str) -> int:
+        if label(text) not in index:
+            raise ValueError(f"is not among the model's {kind} ({known})")
+        return index[label(text)]
+
+    return find
+
+
+def _refuse(table: Table, wrong: Array, cause: str) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        cells = {column: table.cell(column, row) for column in table.cells}
+        raise InputError(f"line {table.lines[row]}: {cause.format_map(cells)}")

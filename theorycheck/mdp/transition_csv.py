@@ -1,0 +1,149 @@
+"""A model as a CSV file with one transition a row: state, action, next state, probability, reward."""
+
+import csv
+import dataclasses
+import io
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from theorycheck.errors import InputError
+from theorycheck.mdp.checks import Array
+from theorycheck.mdp.model import MDP
+from theorycheck.mdp.named import NamedModel, Transitions, from_transitions
+from theorycheck.mdp.table import Table, label, read_table
+
+FORMAT = 1
+"""The version that saved models carry, in every file type."""
+
+
+def check_format(version: object) -> None:
+    """Refuse a file from a later version of theorycheck."""
+    if version != FORMAT:
+        raise InputError(
+            f"the file has format {version!r}; this version of theorycheck reads format {FORMAT}"
+        )
+
+
+def required_gamma(given: float | None, stored: float | None) -> float:
+    """The caller's discount, or else the file's."""
+    gamma = stored if given is None else given
+    if gamma is None:
+        raise InputError("it holds no discount factor; give gamma (--gamma on the command line)")
+    return gamma
+
+
+def read_csv(path: Path, gamma: float | None) -> NamedModel:
+    """The model in a transition CSV."""
+    table = read_table(
+        path,
+        required=("state", "action", "next_state", "probability", "reward"),
+        optional=("terminated", "done", "outcome", "gamma", "format"),
+    )
+    _constant(table, "outcome", "the file holds several models (idoutcome); keep the rows of one")
+    if "format" in table:
+        check_format(_constant(table, "format", "a file has one format"))
+    stored = _constant(table, "gamma", "a model has one discount factor") if gamma is None else None
+
+    states = _ordered([*table.cells["state"], *table.cells["next_state"]])
+    actions = _ordered(table.cells["action"])
+    state, successor = _indices(table, "state", states), _indices(table, "next_state", states)
+    action = _indices(table, "action", actions)
+    rows = Transitions(
+        state,
+        action,
+        successor,
+        table.numbers("probability"),
+        table.numbers("reward"),
+        table.flags("terminated" if "terminated" in table else "done"),
+        _rounding(table, state * len(actions) + action),
+    )
+    model = from_transitions(
+        rows, list(states), list(actions), required_gamma(gamma, stored), lambda i: f"line {table.lines[i]}: "
+    )
+    return dataclasses.replace(
+        model, notes=(*model.notes, *_gaps(states, "state"), *_gaps(actions, "action"))
+    )
+
+
+def write_csv(mdp: MDP) -> str:
+    """The text of a transition CSV that `read_csv` reads back to the bit."""
+    unused = ~mdp.offered.any(axis=0)
+    if unused.any():
+        raise InputError(
+            f"no state offers action {unused.argmax()}, which a CSV cannot say; use .npz or .json"
+        )
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(("idstatefrom", "idaction", "idstateto", "probability", "reward", "gamma", "format"))
+    for s, a, t in np.argwhere((mdp.P > 0) & mdp.offered[:, :, None]).tolist():
+        writer.writerow((s, a, t, float(mdp.P[s, a, t]), float(mdp.r[s, a]), mdp.gamma, FORMAT))
+    return text.getvalue()
+
+
+def _constant(table: Table, column: str, rule: str) -> float | None:
+    if column not in table:
+        return None
+    values = table.numbers(column)
+    other = values != values[0]
+    if other.any():
+        row = int(other.argmax())
+        raise InputError(
+            f"line {table.lines[row]}: the {column} changes to {table.cell(column, row)}; {rule}"
+        )
+    return float(values[0])
+
+
+def _ordered(cells: Iterable[str]) -> dict[str, int]:
+    """Numbers, and names like s1, s2, …, s10, go by their number. Others keep their order in the file."""
+    names = list(dict.fromkeys(label(cell) for cell in cells if cell))
+    parts = [m for name in names if (m := re.fullmatch(r"(|\D*?[^\d-]-?)(-?[0-9]{1,30})", name))]
+    if len(parts) == len(names) and len({m[1] for m in parts}) == 1:
+        names = [m[0] for m in sorted(parts, key=lambda m: int(m[2]))]
+    return {name: i for i, name in enumerate(names)}
+
+
+def _indices(table: Table, column: str, names: dict[str, int]) -> Array:
+    """The position of each cell's name. Two spellings of one word would silently make two states."""
+
+    def word(name: str) -> str:
+        return unicodedata.normalize("NFKC", name).casefold().rstrip(".") if len(name) > 1 else name
+
+    spelling = {word(name): name for name in reversed(names)}
+
+    def index(text: str) -> int:
+        name = label(text)
+        if spelling[word(name)] != name:
+            raise ValueError(
+                f"is also spelt {spelling[word(name)]!r}; use one spelling, or names that differ more"
+            )
+        return names[name]
+
+    return table.read(column, index)
+
+
+def _gaps(names: dict[str, int], kind: str) -> list[str]:
+    """A note when numeric ids are not consecutive, so that an id no longer tells the position."""
+    if all(re.fullmatch("[0-9]{1,30}", name) for name in names):
+        ids = list(map(int, names))
+        if ids[-1] - ids[0] >= len(ids):
+            return [
+                f"the {kind} ids have gaps; the {len(ids)} that occur are indexed from 0 in increasing order"
+            ]
+    return []
+
+
+def _rounding(table: Table, pair: Array) -> Array:
+    """Half a unit in the last decimal that each pair uses. One decimal, or none, is taken to be exact."""
+
+    def decimals(text: str) -> int:
+        found = re.fullmatch(r"\d*(?:[.,](\d*?)0*)? ?(%?)", text)
+        return len(found[1] or "") + 2 * len(found[2]) if found else 17
+
+    _, group = np.unique(pair, return_inverse=True)
+    most = np.zeros(group.max() + 1, dtype=int)
+    np.maximum.at(most, group, table.read("probability", decimals))
+    return np.where(most >= 2, 0.5 * 10.0**-most, 0)[group]
