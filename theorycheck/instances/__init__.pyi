@@ -1,0 +1,16 @@
+from .episodic import EpisodicTree as EpisodicTree
+from .episodic import LectureChain as LectureChain
+from .family import Family as Family
+from .family import Provenance as Provenance
+from .floors import any_copy_error as any_copy_error
+from .floors import best_arm_error as best_arm_error
+from .floors import kl as kl
+from .floors import samples_needed as samples_needed
+from .floors import two_point_error as two_point_error
+from .generative import HiddenAction as HiddenAction
+from .generative import QEstimation as QEstimation
+from .generative import ValueEstimation as ValueEstimation
+from .offline import OfflinePair as OfflinePair
+from .robust import RobustPair as RobustPair
+from .stochastic_approximation import FourStates as FourStates
+from .stochastic_approximation import RewardProcess as RewardProcess

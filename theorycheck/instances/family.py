@@ -1,0 +1,95 @@
+"""What the hard families share: their provenance, and the interface that experiments use."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from theorycheck.errors import InputError
+from theorycheck.instances.floors import samples_needed
+from theorycheck.mdp.checks import Array, as_array, as_distributions, as_numbers
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where each part of a construction comes from. Only what was ``read`` may be quoted as the paper's."""
+
+    source: str
+    read: str = ""
+    """Seen in the source's text."""
+    secondary: str = ""
+    """Seen in third-party notes on the source."""
+    reconstructed: str = ""
+    """Rebuilt without the source's equations; its properties are checked numerically."""
+    ours: str = ""
+    """Designed or derived for theorycheck."""
+
+
+class Family(ABC):
+    """A set of MDPs that differ in a hidden hypothesis, and a floor under every learner's average error."""
+
+    provenance: ClassVar[Provenance]
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator) -> Array:
+        """A hidden hypothesis, uniformly at random."""
+
+    @abstractmethod
+    def mdp(self, hidden: ArrayLike | None = None) -> Any:
+        """The member with that hypothesis, or a fixed member if none is given."""
+
+    @abstractmethod
+    def floor(self, n: int, /) -> float:
+        """No learner with a budget of ``n`` has a smaller average error."""
+
+
+class DecisionFamily(Family):
+    """A discounted family on which a learner sees samples, gives one answer, and is right or wrong."""
+
+    answer: ClassVar[str]
+    """What a learner returns: "policy", "Q" or "V"."""
+    gamma: float
+    epsilon: float
+
+    @property
+    def h(self) -> float:
+        """The effective horizon 1/(1−γ)."""
+        return 1 / (1 - self.gamma)
+
+    @abstractmethod
+    def loss(self, hidden: ArrayLike, answer: ArrayLike, /) -> float:
+        """The answer's suboptimality or estimation error, in closed form."""
+
+    def error(self, hidden: ArrayLike, answer: ArrayLike, /) -> float:
+        """1 if the answer is wrong and 0 if it is right: the quantity whose average `floor` bounds."""
+        return float(self.loss(hidden, answer) > self.epsilon)
+
+    def samples_needed(self, delta: float) -> int:
+        """The least budget at which the floor falls to ``delta``."""
+        return samples_needed(self.floor, delta)
+
+
+def as_choices(x: ArrayLike | None, name: str, shape: tuple[int, ...], options: ArrayLike) -> Array:
+    """Whole numbers from 0 to ``options`` − 1. One number stands for all entries, and None for 0."""
+    array = as_array(0 if x is None else x, name)
+    array = as_array(np.full(shape, array) if array.size == 1 else array, name, shape)
+    if ((array % 1 != 0) | (array < 0) | (array >= np.asarray(options))).any():
+        raise InputError(f"{name} must hold whole numbers, at least 0 and below {options}, not {array}")
+    return array.astype(np.int64)
+
+
+def weights_on(actions: Array, policy: ArrayLike, states: Any, S: int, A: int) -> Array:
+    """The probability that a policy, ``[s]`` or ``[s, a]``, gives to ``actions[i]`` in ``states[i]``."""
+    table = as_numbers(policy, "policy")
+    if table.ndim == 2:
+        return as_distributions(table, "policy", (S, A), axes=("state",))[states, actions]
+    return (as_choices(as_numbers(table, "policy", (S,)), "policy", (S,), A)[states] == actions).astype(float)
+
+
+def first_action_only(S: int, A: int, states: Any) -> Array:
+    """Action sets in which ``states`` offer action 0 alone, and the others offer every action."""
+    allowed = np.ones((S, A), dtype=bool)
+    allowed[states, 1:] = False
+    return allowed

@@ -1,0 +1,212 @@
+"""Hard families for a generative model (Theorem 3.2 and (35) of Chi, Chen and Wei).
+
+All are built from a state with reward 1 that stays with probability p = (4γ−1)/(3γ), or with p + α, and
+otherwise falls to a sink. Its value at p is 3h/4. A budget of n means n samples of every state-action pair.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from theorycheck.instances.family import (
+    DecisionFamily,
+    Provenance,
+    as_choices,
+    first_action_only,
+    weights_on,
+)
+from theorycheck.instances.floors import any_copy_error, best_arm_error, two_point_error
+from theorycheck.mdp.checks import Array, as_array, as_count, as_numbers, as_real, check_size
+from theorycheck.mdp.model import MDP
+
+_AZAR = "Azar, Munos and Kappen, Machine Learning 91 (2013), Theorem 3"
+
+
+def stay_probability(gamma: float) -> float:
+    """p = (4γ−1)/(3γ), for which 1 − γp = 4(1−γ)/3."""
+    return (4 * gamma - 1) / (3 * gamma)
+
+
+@dataclass(frozen=True)
+class _Loops(DecisionFamily):
+    gamma: float
+    epsilon: float
+    K: int = 1
+
+    def __post_init__(self) -> None:
+        vars(self)["gamma"] = as_real(self.gamma, "gamma", 0.4, 1, open_hi=True)
+        vars(self)["epsilon"] = as_real(self.epsilon, "epsilon", 0, self.largest_epsilon, open_lo=True)
+        vars(self)["K"] = as_count(self.K, "K", 1)
+
+    @property
+    def largest_epsilon(self) -> float:
+        """The largest accuracy for which the construction is valid."""
+        return self.h / 8
+
+    @property
+    def p(self) -> float:
+        """The lower of the two staying probabilities."""
+        return stay_probability(self.gamma)
+
+    @property
+    def alpha(self) -> float:
+        """The rise in p that raises the value by exactly 2ε."""
+        leak = 1 - self.gamma * self.p
+        return 2 * self.epsilon * leak**2 / (self.gamma * (1 + 2 * self.epsilon * leak))
+
+    def _value(self, raised: Array) -> Array:
+        return 1 / (1 - self.gamma * (self.p + self.alpha * raised))
+
+    def _loops(self, raised: Array) -> MDP:
+        """States 0, …, K−1 stay with probability p + α·raised[s, a], or fall to the sink K."""
+        K, A = raised.shape
+        P, r, states = np.zeros((K + 1, A, K + 1)), np.ones((K + 1, A)), np.arange(K)
+        P[states, :, states] = np.minimum(self.p + self.alpha * raised, 1)
+        P[:, :, K] = 1 - P.sum(axis=2)
+        r[K] = 0
+        return MDP(P, r, self.gamma, first_action_only(K + 1, A, K))
+
+
+@dataclass(frozen=True)
+class HiddenAction(_Loops):
+    """Learning a policy: in each of ``K`` states one hidden action among ``L`` stays slightly longer.
+
+    State K is the sink, and ``hidden[s]`` is the good action. V* = 3h/4 + 2ε, a wrong action loses exactly
+    2ε, and a policy with π(good) ≤ ½ loses more than ε. The plug-in planner is the best rule, so its failure
+    rate equals the floor. Needs γ ≥ 0.4 and ε ≤ h/8.
+    """
+
+    L: int = 2
+
+    answer: ClassVar[str] = "policy"
+    provenance: ClassVar[Provenance] = Provenance(
+        _AZAR, read="the staying probability p", ours="the hidden action, the gap α and the exact floor"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["L"] = as_count(self.L, "L", 2)
+
+    @property
+    def optimal_value(self) -> float:
+        """V* at every state but the sink."""
+        return 3 * self.h / 4 + 2 * self.epsilon
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        return rng.integers(self.L, size=self.K)
+
+    def mdp(self, hidden: ArrayLike | None = None) -> MDP:
+        check_size(self.K + 1, self.L)
+        return self._loops(as_choices(hidden, "hidden", (self.K,), self.L)[:, None] == np.arange(self.L))
+
+    def values(self, hidden: ArrayLike, policy: ArrayLike) -> Array:
+        """V^π(s) = 1/(1 − γ(p + α·π(good | s))), and 0 at the sink."""
+        good = as_choices(hidden, "hidden", (self.K,), self.L)
+        return np.append(self._value(weights_on(good, policy, np.arange(self.K), self.K + 1, self.L)), 0.0)
+
+    def loss(self, hidden: ArrayLike, policy: ArrayLike, /) -> float:
+        """‖V* − V^π‖∞."""
+        return float(self._value(np.ones(1))[0] - self.values(hidden, policy)[:-1].min())
+
+    def floor(self, n: int, /) -> float:
+        """The least probability of losing more than ε at some state, with n samples of each pair."""
+        return any_copy_error(best_arm_error(n, self.p, min(self.p + self.alpha, 1), self.L), self.K)
+
+
+@dataclass(frozen=True)
+class ValueEstimation(_Loops):
+    """Evaluating a policy: ``K`` one-action states, each with value 3h/4 or 3h/4 + 2ε.
+
+    State K is the sink, and ``hidden[s]`` is 1 where the state has the higher value. An estimate is wrong
+    when it is off by ε or more. Needs γ ≥ 0.4 and ε ≤ h/8.
+    """
+
+    answer: ClassVar[str] = "V"
+    provenance: ClassVar[Provenance] = Provenance(
+        "Pananjady and Wainwright, IEEE Transactions on Information Theory (2021)",
+        reconstructed="the two-state reward process",
+        ours="the gap α, the independent copies and the exact floor",
+    )
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        return rng.integers(2, size=self.K)
+
+    def mdp(self, hidden: ArrayLike | None = None) -> MDP:
+        check_size(self.K + 1, 1)
+        return self._loops(as_choices(hidden, "hidden", (self.K,), 2)[:, None])
+
+    def values(self, hidden: ArrayLike | None = None) -> Array:
+        """V[s] in closed form."""
+        return np.append(self._value(as_choices(hidden, "hidden", (self.K,), 2)), 0.0)
+
+    def loss(self, hidden: ArrayLike, V: ArrayLike, /) -> float:
+        """‖V̂ − V‖∞."""
+        return float(np.abs(as_array(V, "V", (self.K + 1,)) - self.values(hidden)).max())
+
+    def error(self, hidden: ArrayLike, V: ArrayLike, /) -> float:
+        # The midpoint is off by exactly ε from both values, and rounding must not let it pass.
+        return float(self.loss(hidden, V) >= self.epsilon - 8 * self.h * np.spacing(self.h))
+
+    def floor(self, n: int, /) -> float:
+        """The least probability of an error of ε or more at some state, with n samples of each."""
+        return any_copy_error(two_point_error(n, self.p, min(self.p + self.alpha, 1)), self.K)
+
+
+@dataclass(frozen=True)
+class QEstimation(_Loops):
+    """Estimating Q*: each of ``K`` decision states has ``L`` actions, and each pair leads to its own loop.
+
+    The decision states come first, then the KL loops, then their KL sinks. ``hidden[x, a]`` is 1 where the
+    pair's loop stays with probability p + α; the two values of Q*(x, a) differ by more than 2ε.
+    Needs γ ≥ 0.4 and ε ≤ 3γh/64.
+    """
+
+    L: int = 1
+
+    answer: ClassVar[str] = "Q"
+    provenance: ClassVar[Provenance] = Provenance(
+        _AZAR, read="the structure, p and α", ours="the exact floor"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["L"] = as_count(self.L, "L", 1)
+
+    @property
+    def largest_epsilon(self) -> float:
+        return 3 * self.gamma * self.h / 64
+
+    @property
+    def alpha(self) -> float:
+        """The paper's rise in p: 2(1−γp)²ε/γ²."""
+        return 2 * (1 - self.gamma * self.p) ** 2 * self.epsilon / self.gamma**2
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        return rng.integers(2, size=(self.K, self.L))
+
+    def mdp(self, hidden: ArrayLike | None = None) -> MDP:
+        K, L = self.K, self.L
+        S = K + 2 * K * L
+        check_size(S, L)
+        stay = self.p + self.alpha * as_choices(hidden, "hidden", (K, L), 2).ravel()
+        pairs = np.arange(K * L)
+        loops, sinks = K + pairs, K + K * L + pairs
+        P, r = np.zeros((S, L, S)), np.zeros((S, L))
+        P[pairs // L, pairs % L, loops] = P[sinks, 0, sinks] = r[loops, 0] = 1
+        P[loops, 0, loops], P[loops, 0, sinks] = stay, 1 - stay
+        return MDP(P, r, self.gamma, first_action_only(S, L, slice(K, S)))
+
+    def q_values(self, hidden: ArrayLike | None = None) -> Array:
+        """Q*(x, a) = γ/(1 − γp_{x,a}) at the decision states."""
+        return self.gamma * self._value(as_choices(hidden, "hidden", (self.K, self.L), 2))
+
+    def loss(self, hidden: ArrayLike, Q: ArrayLike, /) -> float:
+        """The largest error of the table ``Q[s, a]`` at the decision states."""
+        table = as_numbers(Q, "Q", (self.K + 2 * self.K * self.L, self.L))
+        return float(np.abs(as_array(table[: self.K], "Q") - self.q_values(hidden)).max())
+
+    def floor(self, n: int, /) -> float:
+        """The least probability of an error above ε at some pair, with n samples of each."""
+        return any_copy_error(two_point_error(n, self.p, self.p + self.alpha), self.K * self.L)

@@ -1,0 +1,167 @@
+"""The hard pair for offline learning (Theorem 5.5 of Chi, Chen and Wei). A budget is a dataset's size."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from theorycheck.instances.family import DecisionFamily, Provenance, as_choices, weights_on
+from theorycheck.instances.floors import kl, window
+from theorycheck.mdp.checks import Array, as_count, as_real, check_size
+from theorycheck.mdp.model import MDP
+
+
+@dataclass(frozen=True)
+class OfflinePair(DecisionFamily):
+    """Two MDPs with ``S`` states that differ in which action stays longer in the rarely sampled state 0.
+
+    Let μ put mass u = 2/(CS) on state 0 and the rest on state 1. A pair that does not stay redraws from μ.
+    State 0 pays 1, and stays with probability p under the hidden action and q under the other, where
+    p, q = γ ± 14(1−γ)²ε/γ. State 1 pays ½ for staying, or 0 for staying with probability 2γ−1. The others
+    pay 0 and stay with probability γ. The data are drawn from μ with a uniform action; the test state is 0.
+
+    ``C`` is the *clipped* concentrability (Remark 5.2), so one pair shows no factor S at a fixed unclipped
+    one. ``copies`` disjoint pairs do: copy i has the states from i·S, its own ``hidden[i]``, and an equal
+    share of the data and of the test distribution. Needs γ ≥ ⅔, C ≥ 8γ/S and ε ≤ h/42.
+    """
+
+    gamma: float
+    epsilon: float
+    S: int = 4
+    C: float = 4.0
+    copies: int = 1
+
+    answer: ClassVar[str] = "policy"
+    provenance: ClassVar[Provenance] = Provenance(
+        "Li, Shi, Chen, Chi and Wei, Annals of Statistics (2024), Appendix C.2",
+        read="the outline and the constant 14",
+        reconstructed="the kernel",
+        ours="the exact floor and the independent copies",
+    )
+
+    def __post_init__(self) -> None:
+        vars(self)["gamma"] = as_real(self.gamma, "gamma", 2 / 3, 1, open_hi=True)
+        vars(self)["epsilon"] = as_real(self.epsilon, "epsilon", 0, self.h / 42, open_lo=True)
+        vars(self).update(S=as_count(self.S, "S", 2), copies=as_count(self.copies, "copies", 1))
+        vars(self)["C"] = as_real(self.C, "C", 8 * self.gamma / self.S)
+
+    @property
+    def u(self) -> float:
+        """The share of a copy's data that starts in its state 0."""
+        return 2 / (self.C * self.S)
+
+    @property
+    def p(self) -> float:
+        """The probability that the hidden action stays without a redraw."""
+        return self.gamma + 14 * (1 - self.gamma) ** 2 * self.epsilon / self.gamma
+
+    @property
+    def q(self) -> float:
+        """The same for the other action."""
+        return 2 * self.gamma - self.p
+
+    @property
+    def stays(self) -> tuple[float, float]:
+        """The two probabilities of being in state 0 after one step from it, redraws included."""
+        return self.p + (1 - self.p) * self.u, self.q + (1 - self.q) * self.u
+
+    @property
+    def behaviour(self) -> Array:
+        """The distribution ``d_b[s, a]`` of the data."""
+        return np.tile(self._mu()[:, None], (self.copies, 2)) / (2 * self.copies)
+
+    @property
+    def rho(self) -> Array:
+        """The test distribution: uniform over the copies' states 0."""
+        return np.tile(np.eye(1, self.S)[0], self.copies) / self.copies
+
+    @property
+    def optimal_value(self) -> float:
+        """V*(0) = h/2 + 1/(2(1 − γP)), where P is the larger of `stays`."""
+        return self.h / 2 + 1 / (2 * (1 - self.gamma * self.stays[0]))
+
+    @property
+    def wrong_action_loss(self) -> float:
+        """What the other action loses at state 0."""
+        return self.optimal_value - self.h / 2 - 1 / (2 * (1 - self.gamma * self.stays[1]))
+
+    @property
+    def kl_per_sample(self) -> float:
+        """The divergence, for one sample, between two hypotheses that differ in one copy."""
+        P, Q = self.stays
+        return self.u / (2 * self.copies) * (kl(P, Q) + kl(Q, P))
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        return rng.integers(2, size=self.copies)
+
+    def mdp(self, hidden: ArrayLike | None = None) -> MDP:
+        S, gamma = self.S, self.gamma
+        check_size(S * self.copies, 2)
+        P, r = np.zeros((self.copies, S, 2, self.copies, S)), np.zeros((S, 2))
+        r[0], r[1, 0] = 1, 0.5
+        for copy, good in enumerate(as_choices(hidden, "hidden", (self.copies,), 2)):
+            stay = np.full((S, 2, 1), gamma)
+            stay[0, good], stay[0, 1 - good], stay[1, 0], stay[1, 1] = self.p, self.q, 1, 2 * gamma - 1
+            P[copy, :, :, copy] = stay * np.eye(S)[:, None] + (1 - stay) * self._mu()
+        return MDP(P.reshape(S * self.copies, 2, -1), np.tile(r, (self.copies, 1)), gamma)
+
+    def losses(self, hidden: ArrayLike, policy: ArrayLike) -> Array:
+        """V* − V^π at state 0 of each copy."""
+        good, first = as_choices(hidden, "hidden", (self.copies,), 2), self.S * np.arange(self.copies)
+        right = weights_on(good, policy, first, self.S * self.copies, 2)
+        rest = weights_on(0 * good, policy, first + 1, self.S * self.copies, 2)
+        gamma, (P, Q) = self.gamma, self.stays
+        out, back = gamma * (1 - Q - right * (P - Q)), gamma * (1 - rest) * 2 * (1 - gamma) * self.u
+        V = (1 - gamma + back + out * rest / 2) / ((1 - gamma) * (1 - gamma + out + back))
+        return self.optimal_value - V
+
+    def loss(self, hidden: ArrayLike, policy: ArrayLike, /) -> float:
+        """V*(ρ) − V^π(ρ)."""
+        return float(self.losses(hidden, policy).mean())
+
+    def error(self, hidden: ArrayLike, policy: ArrayLike, /) -> float:
+        """The share of the copies in which the policy loses more than ε."""
+        return float((self.losses(hidden, policy) > self.epsilon).mean())
+
+    def floor(self, N: int, /) -> float:
+        """The error of the likelihood-ratio test on one copy, from a dataset of size N, to within 10⁻¹².
+
+        The test reads X, the hidden action's stays less the other's, and Y, the other's exits less the hidden
+        action's. It errs when X·ln(P/Q) + Y·ln((1−Q)/(1−P)) < 0, and half the time at 0. The joint law is
+        inverted from its characteristic function, at the few frequencies where that is not negligible.
+        """
+        from scipy.special import log1p  # unlike NumPy's, accurate for small complex numbers
+
+        N, u, (P, Q) = as_count(N, "N"), self.u / self.copies, self.stays
+        stays, exits, drift = N * u * (P + Q) / 2, N * u * (2 - P - Q) / 2, N * u * (P - Q) / 2
+        X, Y = window(drift, stays), window(drift, exits)
+        a, b = _frequencies(len(X), stays * (1 - u))[:, None], _frequencies(len(Y), exits * (1 - u))
+        step = P * np.expm1(1j * a) + Q * np.expm1(-1j * a)
+        step = step + (1 - Q) * np.expm1(1j * b) + (1 - P) * np.expm1(-1j * b)
+        by_exits = np.exp(N * log1p(u * step / 2)) @ np.exp(-1j * np.outer(b, Y)) / (len(X) * len(Y))
+
+        def mass_below(limit: Array) -> float:
+            """P(X < limit[Y]), each frequency being summed over X as a geometric series."""
+            count = np.clip(limit - X[0], 0, len(X))
+            series = count * np.sinc(a * count / (2 * np.pi)) / np.sinc(a / (2 * np.pi))
+            return float((by_exits * series * np.exp(-1j * a * (X[0] + (count - 1) / 2))).sum().real)
+
+        edge = -Y * (math.log((1 - Q) / (1 - P)) / math.log(P / Q))
+        return max((mass_below(np.ceil(edge)) + mass_below(np.floor(edge) + 1)) / 2, 0.0)
+
+    def hellinger_floor(self, N: int) -> float:
+        """The weaker floor ½(1 − √(1 − B^2N)), where B is the Bhattacharyya coefficient of one sample."""
+        P, Q = self.stays
+        apart = self.u / self.copies * (1 - math.sqrt(P * Q) - math.sqrt((1 - P) * (1 - Q)))
+        return (1 - math.sqrt(-math.expm1(2 * as_count(N, "N") * math.log1p(-apart)))) / 2
+
+    def _mu(self) -> Array:
+        return np.append([self.u, 1 - self.u], np.zeros(self.S - 2))
+
+
+def _frequencies(size: int, rate: float) -> Array:
+    """The frequencies ω of a window at which the bound exp(−rate·(1 − cos ω)) exceeds e⁻⁴⁰."""
+    omega = 2 * np.pi * np.fft.fftfreq(size)
+    return omega[2 * rate * np.sin(omega / 2) ** 2 < 40]
