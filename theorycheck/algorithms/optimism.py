@@ -1,0 +1,207 @@
+"""The parts of an optimistic learner, on fixed counts: the estimate, the bonus and the backup.
+
+They run the kernels that `theorycheck.algorithms.online` runs in every episode, and they replay exactly.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from theorycheck.algorithms.planning import Solution
+from theorycheck.errors import InputError
+from theorycheck.kernels.optimism import Rule, Tables, backup, bonuses, due, estimate_all
+from theorycheck.kernels.simd import padded
+from theorycheck.mdp.checks import Array, as_array, as_count, as_real, floats
+from theorycheck.mdp.model import FiniteHorizonMDP
+
+
+def lecture_rule(H: int, alpha: float = 1.0, *, cap: bool = False, unvisited: float | None = None) -> Rule:
+    """The bonus H√(α/N) of Dean's Lecture 22. Q is ``unvisited`` where N = 0: H·max{1, √α} by default."""
+    H, alpha = as_count(H, "H", 1), as_real(alpha, "alpha", 0, 1e100)
+    first = (
+        H * max(1.0, math.sqrt(alpha))
+        if unvisited is None
+        else as_real(unvisited, "unvisited", -1e100, 1e100)
+    )
+    return Rule(min(first, float(H)) if cap else first, hoeffding=H * math.sqrt(alpha), capped=bool(cap))
+
+
+def ucbvi_rule(
+    S: int, A: int, H: int, episodes: int, *, bonus: str = "bernstein", delta: float = 0.1, scale: float = 1.0
+) -> Rule:
+    """The bonuses of UCBVI (Azar, Osband and Munos, 2017), times ``scale``. With L = log(5SAHK/δ):
+
+    - "hoeffding": 7HL/√n;
+    - "bernstein": √(8L·Var_P̂(V)/n) + 14HL/(3n) + √(8·Σ_y P̂(y)·min{100²H³S²AL²/n′(y), H²}/n).
+    """
+    S, A, H, K, delta = _sizes(S, A, H, episodes, delta)
+    L, scale = math.log(5.0 * S * A * H * K / delta), as_real(scale, "scale", 0, 1e50)
+    if bonus == "hoeffding":
+        return Rule(float(H), hoeffding=scale * 7 * H * L, decreasing=True)
+    if bonus != "bernstein":
+        raise InputError(f"bonus must be 'hoeffding' or 'bernstein', not {bonus!r}")
+    return Rule(
+        float(H),
+        linear=scale * 14 * H * L / 3,
+        bernstein=scale * math.sqrt(8 * L),
+        lookahead=8 * scale**2,
+        settle=(100 * L * S) ** 2 * H**3 * A,
+        decreasing=True,
+    )
+
+
+def mvp_rule(
+    S: int, A: int, H: int, episodes: int, *, delta: float = 0.1, c1: float = 460 / 9, c3: float = 544 / 9
+) -> Rule:
+    """The bonus of MVP (Zhang, Chen, Lee and Du, Algorithm 1): c₁√(Var_P̂(V)·L/n) + c₃HL/n.
+
+    L = log(200·SAH²K²/δ). The paper's c₂ term, for noisy rewards, is zero here.
+    """
+    S, A, H, K, delta = _sizes(S, A, H, episodes, delta)
+    L = math.log(200.0 * S * A * H**2 * K**2 / delta)
+    c1, c3 = as_real(c1, "c1", 0, 1e50), as_real(c3, "c3", 0, 1e50)
+    return Rule(float(H), linear=c3 * H * L, bernstein=c1 * math.sqrt(L), doubling=True)
+
+
+def safe_alpha(S: int, A: int, H: int, episodes: int, delta: float = 0.1) -> float:
+    """An α for which `ucb_vi` is optimistic in all of K episodes with probability 1−δ: ½·log(SAH²K/δ).
+
+    It is Hoeffding's inequality, with a union over the pairs, the H functions V*_t and the counts up to HK.
+    """
+    S, A, H, K, delta = _sizes(S, A, H, episodes, delta)
+    return math.log(S * A * H * H * K / delta) / 2
+
+
+def doubling_visits(n: int) -> list[int]:
+    """The visits, among a pair's first ``n``, at which `mvp` estimates it afresh."""
+    return [visit for visit in range(1, as_count(n, "n") + 1) if due(visit)]
+
+
+def exploration_bonus(rule: Rule, n: ArrayLike, variance: ArrayLike = 0.0, ahead: ArrayLike = 0.0) -> Array:
+    """A rule's bonus after ``n`` samples (0 counts as 1), given Var_P̂(V) and, for Bernstein UCBVI, P̂W."""
+    n = _as_counts(n, "n")
+    terms = np.zeros((3, padded(n.size)))
+    for row, name, term in [(0, "variance", variance), (1, "ahead", ahead)]:
+        term = as_array(np.atleast_1d(term), name)
+        if term.shape not in ((1,), n.shape) or np.any(term < 0):
+            raise InputError(f"{name} must be a number or have the shape of n, and must not be negative")
+        terms[row, : n.size] = term.ravel()
+    bonuses(rule, np.maximum(n.ravel(), 1), terms[0], terms[1], terms[2])
+    return terms[2, : n.size].reshape(n.shape)
+
+
+def ucb_vi_estimate(counts: ArrayLike) -> Array:
+    """P̂ = N(s, a, s′)/N(s, a) from ``counts[s, a, s']`` or ``[t, s, a, s']``, with zero rows where N = 0."""
+    counts = _as_counts(counts, "counts")
+    stages = _staged(counts, "counts")
+    steps, S, A, _ = stages.shape
+    P = np.zeros((steps, A, S, S))
+    estimate_all(P, stages, stages.sum(axis=-1))
+    return P.transpose(0, 3, 1, 2).copy().reshape(counts.shape)
+
+
+def ucb_vi_bonus(visits: ArrayLike, H: int, alpha: float = 1.0) -> Array:
+    """The lecture's bonus H√(α/N) for a table of counts N(s, a). A count of 0 is read as 1."""
+    return exploration_bonus(lecture_rule(H, alpha), visits)
+
+
+def ucb_vi_backup(
+    mdp: FiniteHorizonMDP,
+    P_hat: ArrayLike,
+    bonus: ArrayLike,
+    *,
+    cap: bool = False,
+    unvisited: float | None = None,
+) -> Solution:
+    """Q̂_t = r + b + P̂V̂_{t+1} and V̂_t = max_a Q̂_t, with Q̂ ≤ H if ``cap``: (39) of Chi, Chen and Wei.
+
+    ``mdp`` gives the rewards, the horizon and the action sets; its kernel is not read. ``P_hat`` and
+    ``bonus`` may have a leading axis for the step. Where a row of ``P_hat`` is zero, Q̂ is ``unvisited``
+    (H by default).
+    """
+    rule = lecture_rule(as_episodic(mdp).H, cap=cap, unvisited=unvisited)
+    P, b = _staged(as_array(P_hat, "P_hat"), "P_hat"), as_array(bonus, "bonus")
+    H, S, A = mdp.H, mdp.S, mdp.A
+    if P.shape not in ((1, S, A, S), (H, S, A, S)):
+        raise InputError(f"P_hat must have shape {(S, A, S)} or {(H, S, A, S)}, not {np.shape(P_hat)}")
+    if b.shape not in ((S, A), (H, S, A)):
+        raise InputError(f"bonus must have shape {(S, A)} or {(H, S, A)}, not {b.shape}")
+    mass = floats(P).sum(axis=-1)
+    if floats(P).min() < 0 or ((mass > 0) & (abs(mass - 1) * 10**5 > 1)).any():
+        raise InputError("each row of P_hat must be a distribution, or all zeros at a pair never tried")
+    seen = by_lane(np.where((mass > 0) & mdp.offered, 1.0, 0.0))
+    tables = blank_tables(mdp, rule, 0)._replace(
+        P=by_lane(P), bonus=by_lane(b.reshape(-1, S, A)), inverse=seen
+    )
+    backup(rule, tables)
+    Q = by_state(tables.Q, S)
+    return Solution(tables.V[:, :S].copy(), Q, Q.argmax(axis=-1))
+
+
+def ucb_vi_plan(
+    mdp: FiniteHorizonMDP,
+    counts: ArrayLike,
+    *,
+    alpha: float = 1.0,
+    cap: bool = False,
+    unvisited: float | None = None,
+) -> Solution:
+    """The plan that `ucb_vi` makes from ``counts[s, a, s']``: its estimate, bonus and backup in turn."""
+    first = lecture_rule(as_episodic(mdp).H, alpha, cap=cap, unvisited=unvisited).unvisited
+    P_hat, visits = ucb_vi_estimate(counts), _as_counts(counts, "counts").sum(axis=-1)
+    return ucb_vi_backup(mdp, P_hat, ucb_vi_bonus(visits, mdp.H, alpha), cap=cap, unvisited=first)
+
+
+def as_episodic(mdp: object) -> FiniteHorizonMDP:
+    """``mdp`` itself, if it is a finite-horizon model."""
+    if not isinstance(mdp, FiniteHorizonMDP):
+        raise InputError(f"mdp must be a FiniteHorizonMDP(P, r, H), not {type(mdp).__name__}")
+    return mdp
+
+
+def blank_tables(mdp: FiniteHorizonMDP, rule: Rule, steps: int) -> Tables:
+    """A learner's tables before its first episode, with an estimate for each of ``steps`` steps."""
+    H, S, A, width = mdp.H, mdp.S, mdp.A, padded(mdp.S)
+    return Tables(
+        P=np.zeros((steps, A, S, width)),
+        r=by_lane(mdp.stages[1]),
+        bonus=np.zeros((steps, A, width)),
+        inverse=np.zeros((steps, A, width)),
+        fallback=by_lane(np.where(mdp.offered, rule.unvisited, -np.inf)[None])[0],
+        W=np.full((H + 1, width), float(H * H)),
+        Q=np.full((H, A, width), rule.unvisited),
+        V=np.zeros((H + 1, width)),
+    )
+
+
+def by_lane(table: Array) -> Array:
+    """A table ``[t, s, …]`` in the kernels' layout, ``[t, …, s]``, padded with zeros."""
+    steps, S, *rest = table.shape
+    out = np.zeros((steps, *rest, padded(S)))
+    out[..., :S] = table.transpose(0, *range(2, table.ndim), 1)
+    return out
+
+
+def by_state(Q: Array, S: int) -> Array:
+    """The kernels' ``Q[t, a, s]`` as ``Q[t, s, a]``."""
+    return Q[:, :, :S].transpose(0, 2, 1).copy()
+
+
+def _sizes(S: int, A: int, H: int, episodes: int, delta: float) -> tuple[int, int, int, int, float]:
+    delta = as_real(delta, "delta", 0, 1, open_lo=True, open_hi=True)
+    K = max(as_count(episodes, "episodes"), 1)
+    return as_count(S, "S", 1), as_count(A, "A", 1), as_count(H, "H", 1), K, delta
+
+
+def _as_counts(counts: ArrayLike, name: str) -> Array:
+    table = floats(as_array(counts, name))
+    if ((table < 0) | (table % 1 != 0) | (table > 2**53)).any():
+        raise InputError(f"{name} must hold whole numbers from 0 to 2**53")
+    return table.astype(np.int64)
+
+
+def _staged(table: Array, name: str) -> Array:
+    if table.ndim not in (3, 4) or table.shape[-3] != table.shape[-1] or table.size == 0:
+        raise InputError(f"{name} must have shape (S, A, S) or (H, S, A, S), not {table.shape}")
+    return table.reshape(-1, *table.shape[-3:])

@@ -1,0 +1,175 @@
+"""Episodes of online learning: plan, act, count, and charge each episode its exact regret."""
+
+from typing import NamedTuple
+
+from theorycheck.kernels.jit import kernel
+from theorycheck.kernels.optimism import Rule, Tables, backup, count_bonus, due, estimate, expected
+from theorycheck.kernels.random import advance, below
+from theorycheck.kernels.sampling import draw, pick
+from theorycheck.kernels.simd import LANES, above, lesser, load, splat, store
+from theorycheck.mdp.checks import Array
+
+TIES = ("first", "last", "random")
+LAST, RANDOM = TIES.index("last"), TIES.index("random")
+
+
+class World(NamedTuple):
+    """The true model. Only the sampler and the scorer read it."""
+
+    starts: Array  # alias table of the first state
+    moves: Array  # alias tables of the rows [t, s, a]
+    P: Array  # [t, a, s', s]
+    gaps: Array  # [t, a, s], V* − Q*
+    V: Array  # [t, s], V*, and −∞ in the padding
+
+
+class Memory(NamedTuple):
+    """One trial's state between kernel calls."""
+
+    stream: Array
+    counts: Array  # [t, s, a, s'], the samples behind the next estimate
+    spent: Array  # [t, s, a, s'], those that the doubling rule has used up
+    visits: Array  # [t, s, a]
+    refreshes: Array  # [t, s, a], estimates made under the doubling rule
+    arrivals: Array  # [t, s]
+    policy: Array  # [t, s], as floats
+    loss: Array  # [t, s], V* − V^π
+    margin: Array  # the least V̂ − V* in each lane
+    marks: Array  # whether the plan is stale, and the number of episodes begun with V̂ < H
+
+
+class Log(NamedTuple):
+    """One trial's output. The last three have no rows unless the history is kept."""
+
+    regret: Array
+    returns: Array
+    states: Array
+    policies: Array
+    values: Array
+
+
+@kernel
+def greedy(Q: Array, V: Array, policy: Array, S: int, ties: int, stream: Array) -> None:
+    """A maximiser of Q at every step and state."""
+    H, A = Q.shape[0], Q.shape[1]
+    for t in range(H):
+        for s in range(0, S, LANES):
+            best, choice, tied = load(V, (t, s)), splat(0.0), splat(0.0)
+            for i in range(A):
+                a = i if ties == LAST else A - 1 - i
+                q = load(Q, (t, a, s))
+                choice, tied = above(best, q, choice, a), above(best, q, tied, tied + 1.0)
+            # Where m > 1 actions tie, −m holds the place of a random choice.
+            store(policy, (t, s), above(tied, 1.0, 0.0 - tied, choice) if ties == RANDOM else choice)
+    if ties == RANDOM:
+        for t in range(H):
+            for s in range(S):
+                if policy[t, s] < 0:
+                    skip, a = below(stream, int(-policy[t, s])), -1
+                    while skip >= 0:
+                        a += 1
+                        skip -= Q[t, a, s] == V[t, s]
+                    policy[t, s] = a
+
+
+@kernel(vectorise=True)
+def score(world: World, V: Array, policy: Array, loss: Array, margin: Array) -> None:
+    """V* − V^π, as the value of π when the rewards are the gaps V* − Q*; and the least V̂ − V* so far."""
+    P, gaps = world.P, world.gaps
+    least = load(margin, (0,))
+    for t in range(len(policy) - 1, -1, -1):
+        k = min(t, len(P) - 1)
+        for s in range(0, P.shape[2], LANES):
+            chosen, value = load(policy, (t, s)), splat(0.0)
+            for a in range(P.shape[1]):
+                here = load(gaps, (t, a, s)) + expected(P, k, a, s, loss, t + 1)
+                value = above(chosen, a - 0.5, here, value)
+            store(loss, (t, s), value)
+            least = lesser(least, load(V, (t, s)) - load(world.V, (t, s)))
+    store(margin, (0,), least)
+
+
+@kernel
+def learn(
+    world: World,
+    rule: Rule,
+    ties: int,
+    tables: Tables,
+    memory: Memory,
+    log: Log,
+    every: int,
+    start: int,
+    stop: int,
+) -> None:
+    """Episodes ``start`` to ``stop`` of one trial of an optimistic learner."""
+    stream, counts, spent, visits, refreshes, arrivals, policy, loss, margin, marks = memory
+    P, r, bonus, inverse, _, W, Q, V = tables
+    H, S, A, moves = len(policy), counts.shape[1], counts.shape[2], world.moves
+    for episode in range(start, stop):
+        if marks[0]:
+            backup(rule, tables)
+            greedy(Q, V, policy, S, ties, stream)
+            score(world, V, policy, loss, margin)
+            marks[0] = not rule.doubling
+        s, earned, kept = draw(world.starts, 0, stream), 0.0, episode < len(log.states)
+        log.regret[episode // every] += loss[0, s]
+        marks[1] += V[0, s] < H
+        if kept:
+            log.states[episode, 0] = s
+            for t in range(H):
+                for y in range(S):
+                    log.policies[episode, t, y], log.values[episode, t, y] = policy[t, y], V[t, y]
+        x0, x1, x2, x3 = stream[0], stream[1], stream[2], stream[3]
+        for t in range(H):
+            a, k = int(policy[t, s]), min(t, len(counts) - 1)
+            word, x0, x1, x2, x3 = advance(x0, x1, x2, x3)
+            after = pick(moves, (min(t, len(world.P) - 1) * S + s) * A + a, word)
+            earned += r[min(t, len(r) - 1), a, s]
+            counts[k, s, a, after] += 1
+            n = visits[k, s, a] = visits[k, s, a] + 1
+            if not rule.doubling or due(n):
+                n = (n + 1) // 2 if rule.doubling else n
+                estimate(P, counts, n, k, s, a)
+                bonus[k, a, s], inverse[k, a, s] = count_bonus(rule, n), 1.0 / n
+                if rule.doubling:
+                    marks[0] = True
+                    refreshes[k, s, a] += 1
+                    for y in range(S):
+                        spent[k, s, a, y] += counts[k, s, a, y]
+                        counts[k, s, a, y] = 0
+            s = after
+            if rule.lookahead > 0:
+                arrivals[t + 1, s] += 1
+                W[t + 1, s] = min(rule.settle / arrivals[t + 1, s], H * H)
+            if kept:
+                log.states[episode, t + 1] = s
+        stream[0], stream[1], stream[2], stream[3] = x0, x1, x2, x3
+        log.returns[episode // every] += earned
+
+
+@kernel
+def wander(
+    starts: Array,
+    moves: Array,
+    actions: Array,
+    r: Array,
+    loss: Array,
+    stream: Array,
+    counts: Array,
+    regret: Array,
+    returns: Array,
+    every: int,
+    start: int,
+    stop: int,
+) -> None:
+    """Episodes of a policy that never learns, with alias tables ``actions`` and ``loss`` = V*₀ − V^π₀."""
+    H, S, A = r.shape
+    for episode in range(start, stop):
+        s = draw(starts, 0, stream)
+        regret[episode // every] += loss[s]
+        for t in range(H):
+            a, k = draw(actions, s, stream), min(t, len(counts) - 1)
+            after = draw(moves, (k * S + s) * A + a, stream)
+            returns[episode // every] += r[t, s, a]
+            counts[k, s, a, after] += 1
+            s = after
