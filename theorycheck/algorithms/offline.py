@@ -80,13 +80,17 @@ def offline_dataset(
     law, samples = _as_behaviour(mdp, behaviour), as_count(samples, "samples", 1)
     stack = () if trials is None else (as_count(trials, "trials", 1),)
     check_size(mdp.S, mdp.A, *stack)
-    joint = floats(law[..., None] * mdp.P).ravel()
+    return draw_counts(floats(law[..., None] * mdp.P), samples, stack, seed)
+
+
+def draw_counts(joint: Array, samples: int, stack: tuple[int, ...], seed: int) -> Array:
+    """How often each cell of the law ``joint`` comes up in independent draws, with leading axes ``stack``."""
     # NumPy gives the last cell whatever rounding leaves over, so that cell is the likeliest.
-    cells = np.flatnonzero(joint)
-    cells = cells[np.argsort(joint[cells], kind="stable")]
-    counts = np.zeros((*stack, joint.size), np.int64)
-    counts[..., cells] = np.random.default_rng(as_seed(seed)).multinomial(samples, joint[cells], stack)
-    return counts.reshape(*stack, *mdp.P.shape)
+    p, cells = joint.ravel(), np.flatnonzero(joint)
+    cells = cells[np.argsort(p[cells], kind="stable")]
+    counts = np.zeros((*stack, p.size), np.int64)
+    counts[..., cells] = np.random.default_rng(as_seed(seed)).multinomial(samples, p[cells], stack)
+    return counts.reshape(*stack, *joint.shape)
 
 
 def empirical_kernel(counts: ArrayLike) -> Array:

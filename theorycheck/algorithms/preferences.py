@@ -1,0 +1,208 @@
+"""Learning from preferences (Chi, Chen and Wei, Section 8): the MLE, DPO, and VPO offline and online.
+
+Rewards are tabular, or linear in ``features[x, y, i]``: r = ⟨φ, θ⟩. ``bound`` confines each θᵢ, or each
+tabular reward, to [−bound, bound]. Without it a minimiser need not exist, and then `NoMinimiser` is raised.
+Where the data leave a direction undetermined, one of the minimisers is returned; unbounded tabular rewards
+are centred on each prompt. The other arguments are as in `theorycheck.algorithms.rlhf`.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from theorycheck.algorithms.rlhf import Optional, as_problem, as_rewards, as_wins
+from theorycheck.algorithms.trials import Spans, as_seed, run_trials
+from theorycheck.errors import Inaccurate, InputError
+from theorycheck.exact.markers import floats_only
+from theorycheck.kernels.random import streams
+from theorycheck.kernels.rlhf import Features, Problem, learn, refit, tilt_all
+from theorycheck.kernels.sampling import alias_tables
+from theorycheck.mdp.checks import Array, as_array, as_count, as_real
+
+_STALLED = "Newton's method did not converge; rescale the features, or give a smaller bound"
+
+
+class NoMinimiser(InputError):
+    """The objective keeps falling as the rewards grow without bound."""
+
+
+@dataclass(frozen=True, eq=False)
+class RewardFit:
+    """The fitted ``r[x, y]``, and its parameters ``theta[i]`` (``r`` again if tabular)."""
+
+    r: Array
+    theta: Array
+
+
+@dataclass(frozen=True, eq=False)
+class PolicyFit(RewardFit):
+    """A fit with its policy π_r, ``policy[x, y]``. `calibrate` shifts ``r`` into the class (87)."""
+
+    policy: Array
+
+
+@dataclass(frozen=True, eq=False)
+class PreferenceRun:
+    """The final ``policy[trial, x, y]``, ``r`` and ``wins``, and ``gaps[trial, t]`` = J*(r*) − J(r*, πₜ)."""
+
+    policy: Array
+    r: Array
+    wins: Array
+    gaps: Array
+
+    @property
+    def regret(self) -> Array:
+        """The gaps summed up to each round, ``[trial, t]``."""
+        return self.gaps.cumsum(axis=1)
+
+
+def reward_mle(wins: ArrayLike, *, features: Optional = None, bound: float | None = None) -> RewardFit:
+    """The maximum-likelihood reward (79) of the Bradley-Terry model.
+
+    Tabular and unbounded, it exists exactly when each observed win lies on a cycle of wins.
+    """
+    fit = dpo(wins, 1.0, features=features, bound=bound)
+    return RewardFit(fit.r, fit.theta)
+
+
+def dpo(
+    wins: ArrayLike,
+    beta: float,
+    *,
+    pi_ref: Optional = None,
+    features: Optional = None,
+    bound: float | None = None,
+) -> PolicyFit:
+    """Direct preference optimisation (85), over the policies π_r of the reward class."""
+    return vpo(wins, beta, alpha=0.0, pi_ref=pi_ref, features=features, bound=bound)
+
+
+@floats_only("Newton's method stops at a tolerance")
+def vpo(
+    wins: ArrayLike,
+    beta: float,
+    *,
+    alpha: float,
+    sign: int = -1,
+    pi_ref: Optional = None,
+    pi_cal: Optional = None,
+    rho: Optional = None,
+    features: Optional = None,
+    bound: float | None = None,
+) -> PolicyFit:
+    """Value-incentivised preference optimisation (88) on a fixed dataset.
+
+    Offline (``sign=-1``) this is the convex problem (92), which has a minimiser if α > 0 and π_cal > 0.
+    Online (``sign=1``) it is one update (91). That is not convex and may be unbounded, so it needs a
+    ``bound``, and the result is the local minimiser reached from r = 0.
+    """
+    problem = as_problem(as_wins(wins), beta, alpha, sign, pi_ref, pi_cal, rho)
+    (X, Y), limit = problem[1].shape, _as_bound(bound, problem)
+    basis, theta = _as_features(features, X, Y)
+    r, policy = np.zeros((X, Y)), np.zeros((X, Y))
+    done = all(refit(basis, problem, limit, block, theta, r) for block in range(len(theta)))
+    if bound is None and not (done and _clearly_finite(problem, r)):
+        _check_existence(basis[0], problem, len(theta))
+    if not done:
+        raise Inaccurate(_STALLED)
+    if features is None and bound is None:
+        theta = r = r - r.mean(axis=1, keepdims=True)
+    tilt_all(r, problem[1], problem[4], policy, np.zeros(X))
+    return PolicyFit(r, theta if features is None else theta[0], policy)
+
+
+@floats_only("it draws random comparisons")
+def vpo_online(
+    r: ArrayLike,
+    beta: float,
+    *,
+    rounds: int,
+    bound: float,
+    alpha: float | None = None,
+    pi_ref: Optional = None,
+    pi_cal: Optional = None,
+    rho: Optional = None,
+    features: Optional = None,
+    trials: int = 1,
+    seed: int = 0,
+) -> PreferenceRun:
+    """Online VPO against the true reward ``r``, starting from π_ref. ``alpha`` is √rounds by default.
+
+    Each round draws a prompt and two answers, observes their comparison (78), and minimises (91) locally,
+    from the last estimate. With ``alpha=0`` it is iterated DPO.
+    """
+    truth, rounds, trials = as_rewards(r), as_count(rounds, "rounds", 1), as_count(trials, "trials", 1)
+    X, Y = truth.shape
+    alpha, wins = math.sqrt(rounds) if alpha is None else alpha, np.zeros((trials, X, Y, Y))
+    problem = as_problem(wins[0], beta, alpha, 1, pi_ref, pi_cal, rho)
+    limit, (basis, start) = _as_bound(bound, problem, needed=True), _as_features(features, X, Y)
+    states, prompts = streams(as_seed(seed), trials), alias_tables(problem[3])
+    estimates, policies, gaps = np.zeros((trials, X, Y)), np.zeros((trials, X, Y)), np.zeros((trials, rounds))
+    thetas = np.zeros((trials, *start.shape))
+
+    def job(part: slice, spans: Spans) -> None:
+        for first, last in spans:
+            for i in range(part.start, part.stop):
+                data, out = (wins[i], *problem[1:]), gaps[i, first:last]
+                if not learn(basis, data, limit, truth, prompts, states[i], thetas[i], estimates[i], out):
+                    raise Inaccurate(_STALLED)
+
+    run_trials(job, trials=trials, steps=rounds, cost=1000 + len(basis[0]) * (Y + start.shape[1] + 5) ** 2)
+    for estimate, policy in zip(estimates, policies, strict=True):
+        tilt_all(estimate, problem[1], problem[4], policy, np.zeros(X))
+    return PreferenceRun(policies, estimates, wins.astype(np.int64), gaps)
+
+
+def _as_bound(bound: float | None, problem: Problem, needed: bool = False) -> float:
+    if bound is not None:
+        return as_real(bound, "bound", 0, open_lo=True)
+    if needed or problem[5] < 0:
+        raise InputError("bound is needed online: the objective (91) can fall without limit as rewards grow")
+    return math.inf
+
+
+def _as_features(features: Optional, X: int, Y: int) -> tuple[Features, Array]:
+    """The features of one block of prompts, and θ = 0 as ``[block, i]``."""
+    if features is None:
+        return (np.eye(Y), np.eye(Y), np.ones(Y), True), np.zeros((X, Y))
+    phi = as_array(features, "features")
+    if phi.ndim != 3 or phi.shape[:2] != (X, Y) or phi.size == 0:
+        raise InputError(f"features must have shape ({X}, {Y}, d), as [prompt, answer, i], not {phi.shape}")
+    rows, columns = phi.reshape(X * Y, -1).copy(), phi.T.copy().reshape(-1, X * Y)
+    return (rows, columns, np.abs(columns).max(axis=1), False), np.zeros((1, len(columns)))
+
+
+def _clearly_finite(problem: Problem, r: Array) -> bool:
+    """Whether a minimiser must exist: J* is coercive, or at ``r`` every win pulls far above the tolerance."""
+    wins, _, pi_cal, _, _, weight = problem
+    if weight > 0:
+        return bool(pi_cal.min() > 0)
+    return bool(wins.min(initial=math.inf, where=wins > 0) * math.exp(r.min() - r.max()) > 1e-9 * wins.sum())
+
+
+def _check_existence(phi: Array, problem: Problem, blocks: int) -> None:
+    """Look, by linear programming, for a direction along which no term rises and some term falls for ever.
+
+    The terms fall as margins grow: of a winner over a loser, and of a calibration answer over any other.
+    """
+    from scipy.optimize import linprog
+
+    wins, _, pi_cal, _, _, weight = problem
+    Y = wins.shape[1]
+    for block, pairs in enumerate(np.split((wins > 0) | (weight * pi_cal > 0)[:, :, None], blocks)):
+        x, y, z = np.nonzero(pairs)
+        margins = phi[x * Y + y] - phi[x * Y + z]
+        if not margins.any():
+            continue
+        margins /= np.maximum(np.abs(margins).max(axis=0), np.finfo(float).tiny)
+        found = linprog(-margins.sum(axis=0), -margins, np.zeros(len(x)), bounds=(-1, 1))
+        if found.status != 0:
+            raise Inaccurate(f"could not decide whether a minimiser exists: {found.message}")
+        if (growth := margins @ found.x).max() > 1e-6:
+            i = growth.argmax()
+            raise NoMinimiser(
+                f"no minimiser exists: on prompt {block + x[i]}, nothing in the data stops the reward of "
+                f"answer {y[i]} from rising ever further above that of answer {z[i]}. Give a bound"
+            )

@@ -1,0 +1,161 @@
+"""The formulas of RLHF (Chi, Chen and Wei, Section 8), for finitely many prompts x and answers y.
+
+Rewards are ``r[x, y]`` and policies ``pi[x, y]``. A preference dataset is a table ``wins[x, y₊, y₋]`` of how
+often y₊ was preferred to y₋; any weights that are not negative will do. The prompt law ``rho`` and the
+reference policy ``pi_ref`` are positive, and uniform by default. The calibration policy ``pi_cal`` is
+``pi_ref`` by default. `theorycheck.algorithms.preferences` fits rewards and policies to data.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from theorycheck.algorithms.offline import draw_counts
+from theorycheck.errors import InputError
+from theorycheck.exact.markers import floats_only
+from theorycheck.kernels.rlhf import Problem, likelihood, objective, tilt_all
+from theorycheck.mdp.checks import Array, as_array, as_count, as_distributions, as_real, floats
+
+Optional = ArrayLike | None
+
+
+def bradley_terry(r: ArrayLike) -> Array:
+    """The table ``[x, y, y']`` of P(y ≻ y′ | x) = σ(r(x, y) − r(x, y′)), equation (78)."""
+    r = as_rewards(r)
+    lead = r[:, :, None] - r[:, None, :]
+    return np.exp(np.minimum(lead, 0.0)) / (1 + np.exp(-np.abs(lead)))
+
+
+@floats_only("it draws a random dataset")
+def preference_dataset(
+    r: ArrayLike, samples: int, *, behaviour: Optional = None, rho: Optional = None, seed: int = 0
+) -> Array:
+    """``wins`` from independent comparisons (78), of two answers drawn from ``behaviour[x, y]``."""
+    chance, samples = bradley_terry(r), as_count(samples, "samples", 1)
+    pi = as_law(behaviour, "behaviour", chance.shape[:2], positive=False)
+    rho = as_law(rho, "rho", chance.shape[:1], positive=False)
+    joint = 2 * rho[:, None, None] * pi[:, :, None] * pi[:, None, :] * chance
+    return draw_counts(joint, samples, (), seed)
+
+
+def preference_loss(r: ArrayLike, wins: ArrayLike) -> float:
+    """The negative log-likelihood (80): ℓ(r) = −Σ log σ(r(x, y₊) − r(x, y₋))."""
+    r = as_rewards(r)
+    return likelihood(r, as_wins(wins, r.shape))
+
+
+def kl_policy(r: ArrayLike, beta: float, *, pi_ref: Optional = None) -> Array:
+    """The policy (83) that maximises `kl_value`: π_r = π_ref·exp(r/β)/Z."""
+    return _tilt(r, beta, pi_ref)[0]
+
+
+def log_partition(r: ArrayLike, beta: float, *, pi_ref: Optional = None) -> Array:
+    """log Z(r, x) = log Σ_y π_ref(y|x)·exp(r(x, y)/β) for each prompt."""
+    return _tilt(r, beta, pi_ref)[1]
+
+
+def kl_value(
+    r: ArrayLike, pi: ArrayLike, beta: float, *, pi_ref: Optional = None, rho: Optional = None
+) -> float:
+    """The regularised value (81): J(r, π) = E r − β·E_ρ KL(π‖π_ref)."""
+    r, beta = as_rewards(r), as_beta(beta)
+    pi, pi_ref = as_law(pi, "pi", r.shape, positive=False), as_law(pi_ref, "pi_ref", r.shape)
+    log_ratio = np.log(np.where(pi > 0, pi, 1.0)) - np.log(pi_ref)
+    return float(as_law(rho, "rho", r.shape[:1]) @ (pi * (r - beta * log_ratio)).sum(axis=1))
+
+
+def optimal_kl_value(r: ArrayLike, beta: float, *, pi_ref: Optional = None, rho: Optional = None) -> float:
+    """The largest regularised value (86): J*(r) = β·E_ρ log Z(r, x)."""
+    log_Z = log_partition(r, beta, pi_ref=pi_ref)
+    return float(beta * (as_law(rho, "rho", log_Z.shape) @ log_Z))
+
+
+def calibrate(r: ArrayLike, *, pi_cal: Optional = None, rho: Optional = None) -> Array:
+    """``r`` less its mean under (ρ, π_cal), which puts it in the class (87). Both are uniform by default."""
+    r = as_rewards(r)
+    pi_cal = as_law(pi_cal, "pi_cal", r.shape, positive=False)
+    return r - as_law(rho, "rho", r.shape[:1]) @ (pi_cal * r).sum(axis=1)
+
+
+def implicit_reward(pi: ArrayLike, beta: float, *, pi_ref: Optional = None) -> Array:
+    """β·log(π/π_ref): by (84), the reward whose policy is ``pi``, up to a shift of each prompt."""
+    pi = as_rewards(pi, "pi")
+    pi, pi_ref = as_law(pi, "pi", pi.shape), as_law(pi_ref, "pi_ref", pi.shape)
+    return as_beta(beta) * (np.log(pi) - np.log(pi_ref))
+
+
+def dpo_loss(pi: ArrayLike, wins: ArrayLike, beta: float, *, pi_ref: Optional = None) -> float:
+    """The loss (85) of a positive policy: the negative log-likelihood of its implicit reward."""
+    return preference_loss(implicit_reward(pi, beta, pi_ref=pi_ref), wins)
+
+
+def vpo_objective(
+    r: ArrayLike,
+    wins: ArrayLike,
+    beta: float,
+    *,
+    alpha: float,
+    sign: int,
+    pi_ref: Optional = None,
+    pi_cal: Optional = None,
+    rho: Optional = None,
+) -> float:
+    """The objective (88), ℓ(r) − sign·α·J*(r), with ``r`` first shifted into the class (87).
+
+    ``sign`` is 1 online and −1 offline. At a policy's `implicit_reward` this is (90), up to a constant.
+    """
+    r = as_rewards(r)
+    problem = as_problem(as_wins(wins, r.shape), beta, alpha, sign, pi_ref, pi_cal, rho)
+    return objective(r, problem, np.zeros(r.shape))
+
+
+def as_rewards(r: ArrayLike, name: str = "r") -> Array:
+    """A fresh, finite table ``[x, y]``."""
+    r = as_array(r, name)
+    if r.ndim != 2 or r.size == 0:
+        raise InputError(f"{name} must be a table [prompt, answer], not of shape {r.shape}")
+    return r.copy()
+
+
+def as_wins(wins: ArrayLike, shape: tuple[int, ...] | None = None) -> Array:
+    """A fresh table ``[x, y₊, y₋]``, for rewards of the given shape."""
+    wins = as_array(wins, "wins", None if shape is None else (*shape, shape[-1]))
+    if wins.ndim != 3 or wins.shape[1] != wins.shape[2] or wins.size == 0:
+        raise InputError(f"wins must be a table [prompt, winner, loser], not of shape {wins.shape}")
+    if wins.min() < 0:
+        where = np.argwhere(wins < 0)[0].tolist()
+        raise InputError(f"wins{where} is {floats(wins)[tuple(where)]:g}; a count cannot be negative")
+    return wins.copy()
+
+
+def as_beta(beta: float) -> float:
+    """The strength of the KL penalty."""
+    return as_real(beta, "beta", 0, open_lo=True)
+
+
+def as_law(p: Optional, name: str, shape: tuple[int, ...], *, positive: bool = True) -> Array:
+    """Fresh probabilities along the last axis, uniform by default."""
+    if p is None:
+        return np.full(shape, 1.0 / shape[-1])
+    p = as_distributions(p, name, shape)
+    if positive and floats(p).min() == 0:
+        raise InputError(f"{name}{np.argwhere(floats(p) == 0)[0].tolist()} is 0; it must be positive")
+    return p.copy()
+
+
+def as_problem(
+    wins: Array, beta: float, alpha: float, sign: int, pi_ref: Optional, pi_cal: Optional, rho: Optional
+) -> Problem:
+    """The arguments of (88) as the kernels take them. ``wins`` is already validated."""
+    if as_real(sign, "sign") not in (1, -1):
+        raise InputError(f"sign must be 1 (online, optimistic) or -1 (offline, pessimistic), not {sign!r}")
+    pi_ref = as_law(pi_ref, "pi_ref", wins.shape[:2])
+    pi_cal = pi_ref if pi_cal is None else as_law(pi_cal, "pi_cal", pi_ref.shape, positive=False)
+    weight = float(-sign * as_real(alpha, "alpha", 0))
+    return wins, pi_ref, pi_cal, as_law(rho, "rho", wins.shape[:1]), as_beta(beta), weight
+
+
+def _tilt(r: ArrayLike, beta: float, pi_ref: Optional) -> tuple[Array, Array]:
+    r = as_rewards(r)
+    pi, log_Z = np.zeros(r.shape), np.zeros(len(r))
+    tilt_all(r, as_law(pi_ref, "pi_ref", r.shape), as_beta(beta), pi, log_Z)
+    return pi, log_Z
