@@ -4,13 +4,13 @@ import numba
 import numpy as np
 import pytest
 
-from theorycheck.kernels.simd import LANES, above, greater, lesser, load, padded, root, splat, store
+from theorycheck.kernels.simd import LANES, above, greater, largest, lesser, load, padded, root, splat, store
 
 
 def every_operation(data, out, start):
     x, y = load(data, (0, start)), load(data, (1, start))
     store(out, (0, 0), (x + y) * (x - 2) / (3.0 * y))
-    store(out, (1, 0), root(x) + splat(start))
+    store(out, (1, 0), root(x) + splat(largest(y)))
     store(out, (2, 0), lesser(x, y) - greater(x, 0.5))
     store(out, (3, 0), above(x, y, x, -1.0))
 
@@ -22,7 +22,7 @@ def test_operations_match_numpy(function):
     x, y = data[:, 3:]
     expected = [
         (x + y) * (x - 2) / (3 * y),
-        np.sqrt(x) + 3,
+        np.sqrt(x) + y.max(),
         np.minimum(x, y) - np.maximum(x, 0.5),
         np.where(x > y, x, -1),
     ]

@@ -25,11 +25,12 @@ from theorycheck.algorithms.planning import evaluate, solve
 from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
+from theorycheck.kernels.lanes import aligned
 from theorycheck.kernels.online import TIES, Log, Memory, World, learn, wander
 from theorycheck.kernels.optimism import Rule
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.sampling import alias_tables
-from theorycheck.kernels.simd import LANES, padded
+from theorycheck.kernels.simd import padded
 from theorycheck.mdp.checks import MAX_ENTRIES, Array, as_count, check_size
 from theorycheck.mdp.model import FiniteHorizonMDP
 
@@ -203,7 +204,7 @@ def _learn(
     def job(part: slice, spans: Spans) -> None:
         numbers = range(part.start, part.stop)
         learners = [
-            (blank._make(table.copy() for table in blank), _memory(H, seeds[i], counts[i])) for i in numbers
+            (blank._make(map(_on_cache_lines, blank)), _memory(H, seeds[i], counts[i])) for i in numbers
         ]
         for start, stop in spans:
             for i, learner in zip(numbers, learners, strict=True):
@@ -211,7 +212,7 @@ def _learn(
                 learn(world, rule, TIES.index(ties), *learner, log, every, start, stop)
         for i, (tables, memory) in zip(numbers, learners, strict=True):
             counts[i] += memory.spent
-            Q[i], margin[i] = by_state(tables.Q, S), memory.margin.min()
+            Q[i], margin[i] = by_state(tables.Q, S), memory.margin[0]
             tallies[:, i] = memory.marks[1], memory.refreshes.max()
 
     replans = min(1, H * S * A * episodes.bit_length() / max(episodes, 1)) if rule.doubling else 1
@@ -255,7 +256,13 @@ def _world(mdp: FiniteHorizonMDP) -> World:
     gaps = np.where(mdp.offered, best.Q.max(axis=-1, keepdims=True) - best.Q, 0)
     V = by_lane(best.V)
     V[:, mdp.S :] = -np.inf
-    return World(alias_tables(mdp.rho), alias_tables(P), by_lane(P), by_lane(gaps), V)
+    return World(alias_tables(mdp.rho), alias_tables(P), _on_cache_lines(by_lane(P)), by_lane(gaps), V)
+
+
+def _on_cache_lines(table: Array) -> Array:
+    copy = aligned(table.shape)
+    copy[...] = table
+    return copy
 
 
 def _memory(H: int, stream: Array, counts: Array) -> Memory:
@@ -267,8 +274,8 @@ def _memory(H: int, stream: Array, counts: Array) -> Memory:
         visits=np.zeros(counts.shape[:-1], np.int64),
         refreshes=np.zeros(counts.shape[:-1], np.int64),
         arrivals=np.zeros((H + 1, S), np.int64),
-        policy=np.zeros((H, padded(S))),
+        policy=np.full((H, padded(S)), -1.0),
         loss=np.zeros((H + 1, padded(S))),
-        margin=np.full(LANES, np.inf),
+        margin=np.array([np.inf]),
         marks=np.array([1, 0], np.int64),
     )

@@ -1,12 +1,13 @@
 """Episodes of online learning: plan, act, count, and charge each episode its exact regret."""
 
+import math
 from typing import NamedTuple
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.optimism import Rule, Tables, backup, count_bonus, due, estimate, expected
 from theorycheck.kernels.random import advance, below
 from theorycheck.kernels.sampling import draw, pick
-from theorycheck.kernels.simd import LANES, above, lesser, load, splat, store
+from theorycheck.kernels.simd import LANES, above, greater, largest, load, splat, store
 from theorycheck.mdp.checks import Array
 
 TIES = ("first", "last", "random")
@@ -32,9 +33,9 @@ class Memory(NamedTuple):
     visits: Array  # [t, s, a]
     refreshes: Array  # [t, s, a], estimates made under the doubling rule
     arrivals: Array  # [t, s]
-    policy: Array  # [t, s], as floats
+    policy: Array  # [t, s], as floats; −1 before the first plan
     loss: Array  # [t, s], V* − V^π
-    margin: Array  # the least V̂ − V* in each lane
+    margin: Array  # one entry, the least V̂ − V*
     marks: Array  # whether the plan is stale, and the number of episodes begun with V̂ < H
 
 
@@ -49,9 +50,9 @@ class Log(NamedTuple):
 
 
 @kernel
-def greedy(Q: Array, V: Array, policy: Array, S: int, ties: int, stream: Array) -> None:
-    """A maximiser of Q at every step and state."""
-    H, A = Q.shape[0], Q.shape[1]
+def greedy(Q: Array, V: Array, policy: Array, S: int, ties: int, stream: Array) -> int:
+    """Make ``policy`` greedy for Q, and return the step from which it is as it was."""
+    H, A, changed = Q.shape[0], Q.shape[1], splat(0.0)
     for t in range(H):
         for s in range(0, S, LANES):
             best, choice, tied = load(V, (t, s)), splat(0.0), splat(0.0)
@@ -60,7 +61,10 @@ def greedy(Q: Array, V: Array, policy: Array, S: int, ties: int, stream: Array) 
                 q = load(Q, (t, a, s))
                 choice, tied = above(best, q, choice, a), above(best, q, tied, tied + 1.0)
             # Where m > 1 actions tie, −m holds the place of a random choice.
-            store(policy, (t, s), above(tied, 1.0, 0.0 - tied, choice) if ties == RANDOM else choice)
+            choice = above(tied, 1.0, 0.0 - tied, choice) if ties == RANDOM else choice
+            move = choice - load(policy, (t, s))
+            changed = above(move * move, 0.0, t + 1, changed)
+            store(policy, (t, s), choice)
     if ties == RANDOM:
         for t in range(H):
             for s in range(S):
@@ -70,14 +74,13 @@ def greedy(Q: Array, V: Array, policy: Array, S: int, ties: int, stream: Array) 
                         a += 1
                         skip -= Q[t, a, s] == V[t, s]
                     policy[t, s] = a
+    return int(largest(changed))
 
 
 @kernel(vectorise=True)
-def score(world: World, V: Array, policy: Array, loss: Array, margin: Array) -> None:
-    """V* − V^π, as the value of π when the rewards are the gaps V* − Q*; and the least V̂ − V* so far."""
-    P, gaps = world.P, world.gaps
-    least = load(margin, (0,))
-    for t in range(len(policy) - 1, -1, -1):
+def score(P: Array, gaps: Array, policy: Array, loss: Array, steps: int) -> None:
+    """V* − V^π at the first ``steps`` steps, as the value of π when the rewards are the gaps V* − Q*."""
+    for t in range(steps - 1, -1, -1):
         k = min(t, len(P) - 1)
         for s in range(0, P.shape[2], LANES):
             chosen, value = load(policy, (t, s)), splat(0.0)
@@ -85,8 +88,16 @@ def score(world: World, V: Array, policy: Array, loss: Array, margin: Array) -> 
                 here = load(gaps, (t, a, s)) + expected(P, k, a, s, loss, t + 1)
                 value = above(chosen, a - 0.5, here, value)
             store(loss, (t, s), value)
-            least = lesser(least, load(V, (t, s)) - load(world.V, (t, s)))
-    store(margin, (0,), least)
+
+
+@kernel
+def shortfall(V: Array, best: Array) -> float:
+    """The largest V* − V̂ before the last step."""
+    worst = splat(-math.inf)
+    for t in range(len(V) - 1):
+        for s in range(0, V.shape[1], LANES):
+            worst = greater(worst, load(best, (t, s)) - load(V, (t, s)))
+    return largest(worst)
 
 
 @kernel
@@ -108,8 +119,8 @@ def learn(
     for episode in range(start, stop):
         if marks[0]:
             backup(rule, tables)
-            greedy(Q, V, policy, S, ties, stream)
-            score(world, V, policy, loss, margin)
+            score(world.P, world.gaps, policy, loss, greedy(Q, V, policy, S, ties, stream))
+            margin[0] = min(margin[0], -shortfall(V, world.V))
             marks[0] = not rule.doubling
         s, earned, kept = draw(world.starts, 0, stream), 0.0, episode < len(log.states)
         log.regret[episode // every] += loss[0, s]

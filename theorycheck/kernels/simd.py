@@ -59,6 +59,11 @@ def above(x: Array, y: Array | float, yes: Array | float, no: Array | float) -> 
     return np.where(x > y, yes, no)
 
 
+def largest(x: Array) -> float:
+    """The largest of the lanes."""
+    return x.max()
+
+
 class _Lanes(types.Type):
     pass
 
@@ -104,6 +109,15 @@ def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     builder.store(args[2], _address(context, builder, signature, args), align=8)
     return context.get_dummy_value()
+
+
+type_callable(largest)(lambda _: lambda x: types.float64)
+
+
+@lower_builtin(largest, _Lanes)
+def _largest(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    kind, name = ir.FunctionType(ir.DoubleType(), [_VECTOR]), f"llvm.vector.reduce.fmax.v{LANES}f64"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
