@@ -17,7 +17,9 @@ from theorycheck.algorithms.q_learning import (
 )
 from theorycheck.errors import InputError, NotExact
 from theorycheck.exact.markers import exactly
+from theorycheck.kernels.q_learning import tabulate
 from theorycheck.kernels.random import streams, uniform
+from theorycheck.kernels.sampling import alias_tables, draw
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 
 
@@ -171,3 +173,28 @@ def test_a_path_replays_in_rationals():
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call(model(3, 3))
+
+
+def test_lanes_and_scalars_give_the_same_bits():
+    mdp = model(70, 9)
+    np.testing.assert_array_equal(
+        q_learning(mdp, steps=20, trials=2).Q, q_learning(mdp, steps=20, trials=17).Q[:2]
+    )
+
+
+def test_a_dense_model_follows_its_alias_draws():
+    mdp, etas, state = model(70, 9), [0.5] * 3, streams(0, 1)[0]
+    tables, path = alias_tables(mdp.P), np.zeros((3, 70, 9), int)
+    for t, s, a in np.argwhere(np.broadcast_to(mdp.offered, path.shape)):
+        path[t, s, a] = draw(tables, s * 9 + a, state)
+    np.testing.assert_allclose(
+        q_learning(mdp, steps=3, eta=0.5).Q[0], by_hand(mdp, path, etas, 0), atol=1e-12
+    )
+
+
+def test_the_comparisons_resolve_tiny_probabilities():
+    targets, cutoffs = np.empty(3, np.int64), np.empty(4, np.uint64)
+    tabulate(np.array([[1e-15, 0, 1 - 3e-15, 2e-15]]), targets, cutoffs)
+    assert targets.tolist() == [0, 2, 3]
+    assert int(cutoffs[1]) == pytest.approx(1e-15 * 2**64, abs=2)
+    assert 2**64 - int(cutoffs[2]) == pytest.approx(2e-15 * 2**64, abs=2)

@@ -23,7 +23,7 @@ _BLOCK = 2e7  # nanoseconds of counting that are never split
 
 @dataclass(frozen=True, eq=False)
 class PlugIn(Solution):
-    """Each trial's solution of its empirical model, and the rewards ``r[trial, s, a]`` that it planned with."""
+    """Each trial's solution of its empirical model, and the rewards ``r[trial, s, a]`` that it used."""
 
     r: Array
 
@@ -86,7 +86,7 @@ def model_based(mdp: MDP, *, samples: int, trials: int = 1, seed: int = 0, xi: f
 
 
 def pair_rows(mdp: MDP) -> Array:
-    """The place ``[s, a]`` of each pair among those offered. An unoffered pair has that of the one it copies."""
+    """The place ``[s, a]`` of each pair among those offered. Any other has that of the pair it copies."""
     rows = mdp.offered.cumsum().reshape(mdp.S, mdp.A) - 1
     return np.where(mdp.offered, rows, rows[np.arange(mdp.S), mdp.offered.argmax(axis=1)][:, None])
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +16,7 @@ from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
 from theorycheck.kernels.lanes import LANES, aligned
-from theorycheck.kernels.q_learning import follow, learn_by_alias, learn_in_lanes, tabulate
+from theorycheck.kernels.q_learning import BLOCK, follow, learn_by_alias, learn_by_comparing, tabulate
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.sampling import alias_tables
 from theorycheck.mdp.checks import Array, as_array, as_count, as_numbers, as_real, floats
@@ -24,7 +25,7 @@ from theorycheck.mdp.model import MDP
 Schedule = Callable[[int, int], Array]
 """The step sizes η_t for start < t ≤ stop."""
 
-_FEW = 12  # the mean number of successors up to which comparing with each beats an alias draw
+_FEW = 14  # the mean number of successors up to which comparing with each beats an alias draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +159,8 @@ def _path(mdp: MDP, next_states: ArrayLike, eta: ArrayLike | None, Q0: ArrayLike
     etas, Q = np.empty(len(path)), np.empty((len(path) + 1, path.shape[1]))
     etas[:] = rescaled_linear(mdp.gamma, 1 + np.arange(len(path))) if eta is None else _etas(eta, len(path))
     Q[0] = _start(mdp, Q0)
-    follow(mdp.r[mdp.offered], mdp.gamma, _first_rows(mdp), path.astype(np.int64, order="C"), etas, Q)
+    path = path.astype(np.int64, order="C")
+    follow(mdp.r[mdp.offered], mdp.gamma, _owners(mdp), path, etas, Q, np.empty(mdp.S))
     return _values(mdp, Q)
 
 
@@ -188,8 +190,8 @@ def _start(mdp: MDP, Q0: ArrayLike) -> Array:
     return as_q_table(mdp, table if table.ndim else table + np.zeros(mdp.r.shape), "Q0")[mdp.offered]
 
 
-def _first_rows(mdp: MDP) -> Array:
-    return np.append(0, mdp.offered.sum(axis=1).cumsum())
+def _owners(mdp: MDP) -> Array:
+    return np.append(mdp.offered.nonzero()[0], -1)
 
 
 def _values(mdp: MDP, rows: Array) -> Values:
@@ -211,29 +213,35 @@ def _mean_backup(mdp: MDP, V: Array, samples: int, states: Array) -> Array:
 def _learner(mdp: MDP) -> Callable[[Array, ArrayLike, ArrayLike, Array, int, Schedule], None]:
     """A function that advances ``Q[trial, offered pair]`` and the trials' streams in place.
 
-    The model alone chooses the kernel, so a trial's result does not depend on how many run beside it.
+    The model alone decides how a word becomes a next state, so a trial's result does not depend on how many
+    run beside it.
     """
-    rows, first = mdp.P[mdp.offered], _first_rows(mdp)
+    rows, owner = mdp.P[mdp.offered], _owners(mdp)
     successors = np.count_nonzero(rows)
-    if in_lanes := successors <= _FEW * len(rows):
-        edges, targets = np.zeros(len(rows) + 1, np.int64), np.empty(successors, np.int64)
-        tables = [edges, targets, np.empty(successors, np.uint64)]
-        tabulate(rows, *tables)
-        kernel, lanes, cost = learn_in_lanes, LANES, 0.2 * len(rows) + 0.1 * successors
+    if few := successors <= _FEW * len(rows):
+        targets, cutoffs = np.empty(successors, np.int64), np.empty(successors + 1, np.uint64)
+        tabulate(rows, targets, cutoffs)
     else:
-        kernel, lanes, cost, tables = learn_by_alias, 1, 3.0 * len(rows), [alias_tables(rows)]
+        tables = alias_tables(rows)
 
     def learn(Q: Array, r: ArrayLike, baseline: ArrayLike, states: Array, steps: int, etas: Schedule) -> None:
         inputs = np.broadcast_to(r, Q.shape), np.broadcast_to(baseline, (len(Q), mdp.S)), Q, states
+        lanes = (LANES,) if few or len(Q) > LANES // 2 else ()
 
         def job(part: slice, spans: Spans) -> None:
-            own = [_to_lanes(x[part]) if in_lanes else x[part].copy() for x in inputs]
-            V = aligned((mdp.S, LANES) if in_lanes else (mdp.S,))
+            own = [_to_lanes(x[part]) if lanes else x[part].copy() for x in inputs]
+            V = aligned((mdp.S, *lanes))
+            advance = (
+                partial(learn_by_comparing, targets, cutoffs)
+                if few
+                else partial(learn_by_alias, tables, aligned((2 * BLOCK, *lanes), np.uint64))
+            )
             for start, stop in spans:
-                kernel(*tables, first, mdp.gamma, etas(start, stop), *own, V)
-            Q[part], states[part] = (_from_lanes(x)[: len(Q[part])] if in_lanes else x for x in own[2:])
+                advance(owner, mdp.gamma, etas(start, stop), *own, V)
+            Q[part], states[part] = (_from_lanes(x)[: len(Q[part])] if lanes else x for x in own[2:])
 
-        run_trials(job, trials=len(Q), steps=steps, cost=cost, lanes=lanes)
+        cost = 0.3 * len(rows) + 0.05 * successors if few else 2.0 * len(rows)
+        run_trials(job, trials=len(Q), steps=steps, cost=cost, lanes=math.prod(lanes))
 
     return learn
 

@@ -1,8 +1,9 @@
 """Trials as SIMD lanes: a vector type for kernels, so that speed does not rest on the auto-vectoriser.
 
 `load` turns a row of an array ``[row, LANES]`` into a vector, and `store` writes one back. Vectors take
-``+ - *``, ``>=`` and, for words, ``^ | << >>``, with each other or with scalars. Nothing is fused or reordered,
-so a lane computes exactly what scalar code would. Uncompiled, a vector is a NumPy array.
+``+ - *``, ``>=`` and, for words, ``& | ^ << >>``, with each other or with scalars. On an array ``[row]`` the
+same functions work on scalars, so one kernel serves both. Nothing is fused or reordered, so a lane computes
+exactly what a scalar does. Uncompiled, a vector is a NumPy array.
 """
 
 import operator
@@ -38,6 +39,16 @@ def store(array: Array, row: int, vector: Any) -> None:
     array[row] = vector
 
 
+def gather(array: Array, rows: Any) -> Any:
+    """The vector whose lane i is ``array[rows[i], i]``."""
+    return array[rows, np.arange(LANES)] if array.ndim == 2 else array[rows]
+
+
+def lookup(table: Array, row: int, columns: Any) -> Any:
+    """The vector ``table[row, columns]``, from a table of any width."""
+    return table[row, columns]
+
+
 def where(mask: Any, chosen: Any, otherwise: Any) -> Any:
     """Choose between two vectors, lane by lane."""
     return np.where(mask, chosen, otherwise)
@@ -55,12 +66,16 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.element).get_value_type(), LANES))
 
 
+def _row_type(array: Any) -> Any:
+    return _Vector(array.dtype) if array.ndim == 2 else array.dtype
+
+
 def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any:
     fields = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck:
         cgutils.do_boundscheck(context, builder, row, builder.extract_value(fields.shape, 0))
-    vector = context.get_value_type(_Vector(kind.dtype))
-    return builder.gep(builder.bitcast(fields.data, vector.as_pointer()), [row])
+    pointer = context.get_value_type(_row_type(kind)).as_pointer()
+    return builder.gep(builder.bitcast(fields.data, pointer), [row])
 
 
 @intrinsic
@@ -68,7 +83,7 @@ def _load(_: Any, array: Any, row: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, array, *values), align=8)
 
-    return _Vector(array.dtype)(array, types.intp), build
+    return _row_type(array)(array, types.intp), build
 
 
 @intrinsic
@@ -76,7 +91,24 @@ def _store(_: Any, array: Any, row: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         builder.store(values[2], _address(context, builder, array, *values[:2]), align=8)
 
-    return types.void(array, types.intp, vector), build
+    return types.void(array, types.intp, _row_type(array)), build
+
+
+@intrinsic
+def _take(_: Any, array: Any, indices: Any, step: Any) -> Any:
+    """Lane i is ``array.flat[indices[i] + step * i]``. Plain loads are as fast as a gather instruction."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        fields = context.make_array(array)(context, builder, values[0])
+        vector = context.get_value_type(signature.return_type)(None)
+        for lane in map(cgutils.intp_t, range(LANES)):
+            index = builder.add(builder.extract_element(values[1], lane), builder.mul(values[2], lane))
+            if context.enable_boundscheck:
+                cgutils.do_boundscheck(context, builder, index, fields.nitems)
+            vector = builder.insert_element(vector, builder.load(builder.gep(fields.data, [index])), lane)
+        return vector
+
+    return _Vector(array.dtype)(array, indices, types.intp), build
 
 
 @intrinsic
@@ -87,6 +119,20 @@ def _where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 overload(load, strict=False)(lambda array, row: lambda array, row: _load(array, row))
 overload(store, strict=False)(lambda array, row, x: lambda array, row, x: _store(array, row, x))
 overload(where, strict=False)(lambda mask, x, y: lambda mask, x, y: _where(mask, x, y))
+
+
+@overload(gather, strict=False)
+def _gather(array: Any, rows: Any) -> Any:
+    if isinstance(rows, _Vector):
+        return lambda array, rows: _take(array, rows * LANES, 1)
+    return lambda array, rows: array[rows]
+
+
+@overload(lookup, strict=False)
+def _lookup(table: Any, row: Any, columns: Any) -> Any:
+    if isinstance(columns, _Vector):
+        return lambda table, row, columns: _take(table[row], columns, 0)
+    return lambda table, row, columns: table[row, columns]
 
 
 def _define(function: Callable[..., Any], on_floats: str | None, on_words: str, *comparison: str) -> None:
@@ -119,6 +165,7 @@ _define(operator.sub, "fsub", "sub")
 _define(operator.mul, "fmul", "mul")
 _define(operator.ge, "fcmp_ordered", "icmp_unsigned", ">=")
 _define(operator.xor, None, "xor")
+_define(operator.and_, None, "and_")
 _define(operator.or_, None, "or_")
 _define(operator.lshift, None, "shl")
 _define(operator.rshift, None, "lshr")

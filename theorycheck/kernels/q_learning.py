@@ -1,16 +1,19 @@
 """Synchronous Q-learning, (26)–(28): one update rule and three ways to feed it next states.
 
-A *row* is an offered pair (s, a); state s owns the rows ``first[s]`` to ``first[s + 1]``. Each trial has its
-own rewards ``r`` and a ``baseline`` that is taken off V, which is all that variance reduction adds.
+A *row* is an offered pair (s, a), and ``owner[row]`` is its state, with −1 after the last. Loops that end on
+such a sentinel are not unrolled, which suits their few turns. Each trial has its own rewards ``r`` and a
+``baseline`` that is taken off V, which is all that variance reduction adds.
 """
 
 import numpy as np
 
 from theorycheck.kernels.jit import kernel
-from theorycheck.kernels.lanes import load, store, where
+from theorycheck.kernels.lanes import gather, load, lookup, store, where
 from theorycheck.kernels.random import Word, advance
-from theorycheck.kernels.sampling import pick, weigh
+from theorycheck.kernels.sampling import resolve, weigh
 from theorycheck.mdp.checks import Array
+
+BLOCK = 256
 
 
 @kernel(inline=True)
@@ -20,20 +23,19 @@ def update(q: float, r: float, gamma: float, v: float, eta: float) -> float:
 
 
 @kernel
-def follow(r: Array, gamma: float, first: Array, next_states: Array, etas: Array, Q: Array) -> None:
+def follow(r: Array, gamma: float, owner: Array, next_states: Array, etas: Array, Q: Array, V: Array) -> None:
     """Fill ``Q[t + 1, row]`` from ``Q[t, row]`` along the given path ``next_states[t, row]``."""
     for t in range(len(etas)):
         for row in range(len(r)):
-            s = next_states[t, row]
-            v = Q[t, first[s]]
-            for other in range(first[s] + 1, first[s + 1]):
-                v = max(v, Q[t, other])
-            Q[t + 1, row] = update(Q[t, row], r[row], gamma, v, etas[t])
+            s = owner[row]
+            V[s] = max(V[s], Q[t, row]) if owner[row - 1] == s else Q[t, row]
+        for row in range(len(r)):
+            Q[t + 1, row] = update(Q[t, row], r[row], gamma, V[next_states[t, row]], etas[t])
 
 
 @kernel
-def tabulate(rows: Array, edges: Array, targets: Array, cutoffs: Array) -> None:
-    """List each row's successors, from ``edges[row]`` on, with the least word that selects each."""
+def tabulate(rows: Array, targets: Array, cutoffs: Array) -> None:
+    """List the rows' successors with the least word that selects each. A cutoff of 0 starts a row."""
     mass, k = np.empty(rows.shape[1], dtype=np.uint64), 0
     for row in range(len(rows)):
         weigh(rows[row], mass)
@@ -43,15 +45,35 @@ def tabulate(rows: Array, edges: Array, targets: Array, cutoffs: Array) -> None:
                 targets[k], cutoffs[k] = s, below << Word(1)
                 below += mass[s]
                 k += 1
-        edges[row + 1] = k
+    cutoffs[k] = 0
+
+
+@kernel(inline=True)
+def _maximise(Q: Array, owner: Array, baseline: Array, V: Array) -> None:
+    row = 0
+    for s in range(len(V)):
+        v = load(Q, row)
+        row += 1
+        while owner[Word(row)] == s:
+            q = load(Q, row)
+            v = where(v >= q, v, q)
+            row += 1
+        store(V, s, v - load(baseline, s))
+
+
+@kernel(inline=True)
+def _save(state: Array, a: Word, b: Word, c: Word, d: Word) -> None:
+    store(state, 0, a)
+    store(state, 1, b)
+    store(state, 2, c)
+    store(state, 3, d)
 
 
 @kernel
-def learn_in_lanes(
-    edges: Array,
+def learn_by_comparing(
     targets: Array,
     cutoffs: Array,
-    first: Array,
+    owner: Array,
     gamma: float,
     etas: Array,
     r: Array,
@@ -60,35 +82,30 @@ def learn_in_lanes(
     streams: Array,
     V: Array,
 ) -> None:
-    """Trials ``[group, ·, lane]`` on rows with few successors, chosen by comparing and blending."""
+    """Trials ``[group, ·, lane]`` on rows with few successors. A row with only one uses no random word."""
     for group in range(len(Q)):
-        table, rewards, offset, stream = Q[group], r[group], baseline[group], streams[group]
-        a, b, c, d = load(stream, 0), load(stream, 1), load(stream, 2), load(stream, 3)
+        table, rewards, offset, state = Q[group], r[group], baseline[group], streams[group]
+        a, b, c, d = load(state, 0), load(state, 1), load(state, 2), load(state, 3)
         for eta in etas:
-            for s in range(len(V)):
-                v = load(table, first[Word(s)])
-                for other in range(first[Word(s)] + 1, first[Word(s + 1)]):
-                    q = load(table, other)
-                    v = where(v >= q, v, q)
-                store(V, s, v - load(offset, s))
+            _maximise(table, owner, offset, V)
+            k = 0
             for row in range(len(table)):
-                k, end = edges[Word(row)], edges[Word(row + 1)]
                 v = load(V, targets[Word(k)])
-                if k + 1 < end:
+                k += 1
+                if cutoffs[Word(k)]:
                     word, a, b, c, d = advance(a, b, c, d)
-                    for j in range(k + 1, end):
-                        v = where(word >= cutoffs[Word(j)], load(V, targets[Word(j)]), v)
+                    while cutoffs[Word(k)]:
+                        v = where(word >= cutoffs[Word(k)], load(V, targets[Word(k)]), v)
+                        k += 1
                 store(table, row, update(load(table, row), load(rewards, row), gamma, v, eta))
-        store(stream, 0, a)
-        store(stream, 1, b)
-        store(stream, 2, c)
-        store(stream, 3, d)
+        _save(state, a, b, c, d)
 
 
 @kernel
 def learn_by_alias(
     tables: Array,
-    first: Array,
+    words: Array,
+    owner: Array,
     gamma: float,
     etas: Array,
     r: Array,
@@ -97,17 +114,23 @@ def learn_by_alias(
     streams: Array,
     V: Array,
 ) -> None:
-    """Trials ``[trial, ·]`` on any rows, with one alias draw for each."""
-    for trial in range(len(Q)):
-        table, rewards, offset, stream = Q[trial], r[trial], baseline[trial], streams[trial]
-        a, b, c, d = stream[0], stream[1], stream[2], stream[3]
+    """Trials ``[group, ·, lane]`` or ``[trial, ·]`` on any rows; ``words`` is scratch for 2·BLOCK of them.
+
+    A block's table entries are all fetched before any is used, so that their cache misses overlap.
+    """
+    mask = Word(tables.shape[1] - 1)
+    for group in range(len(Q)):
+        table, rewards, offset, state = Q[group], r[group], baseline[group], streams[group]
+        a, b, c, d = load(state, 0), load(state, 1), load(state, 2), load(state, 3)
         for eta in etas:
-            for s in range(len(V)):
-                v = table[Word(first[s])]
-                for other in range(first[s] + 1, first[s + 1]):
-                    v = max(v, table[Word(other)])
-                V[s] = v - offset[s]
-            for row in range(len(table)):
-                word, a, b, c, d = advance(a, b, c, d)
-                table[row] = update(table[row], rewards[row], gamma, V[Word(pick(tables, row, word))], eta)
-        stream[0], stream[1], stream[2], stream[3] = a, b, c, d
+            _maximise(table, owner, offset, V)
+            for start in range(0, len(table), BLOCK):
+                size = min(BLOCK, len(table) - start)
+                for i in range(size):
+                    word, a, b, c, d = advance(a, b, c, d)
+                    store(words, i, word)
+                    store(words, BLOCK + i, lookup(tables, Word(start + i), word & mask))
+                for i in range(size):
+                    row, v = start + i, gather(V, resolve(load(words, BLOCK + i), load(words, i), mask))
+                    store(table, row, update(load(table, row), load(rewards, row), gamma, v, eta))
+        _save(state, a, b, c, d)
