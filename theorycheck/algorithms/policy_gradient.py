@@ -1,23 +1,27 @@
 """Policy optimisation with exact gradients: §6 of Chi, Chen and Wei. Throughout, h = 1/(1−γ).
 
 A run starts from ``policy`` (uniform over the offered actions by default). ``eta`` is one step size, or one
-for each step. ``rho`` is the law of the first state, uniform by default. ``every`` thins the record of values.
+for each step. ``rho`` is the law of the first state, uniform by default. ``every`` thins the values kept.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from theorycheck.algorithms.planning import evaluate, occupancy
-from theorycheck.algorithms.tables import as_discounted, as_policy, as_q_table
+from theorycheck.algorithms.tables import as_discounted, as_policy, suited
 from theorycheck.algorithms.trials import Spans, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import roundoff
-from theorycheck.kernels.policy_gradient import NATURAL, PROJECTED, SOFTMAX, ascend, gradient
+from theorycheck.kernels.lanes import aligned
+from theorycheck.kernels.policy_gradient import NATURAL, PROJECTED, SOFTMAX, ascend
+from theorycheck.kernels.simd import LANES, padded
 from theorycheck.kernels.simplex import project
 from theorycheck.mdp.checks import MAX_ENTRIES, Array, as_array, as_count, as_distributions, as_real, floats
 from theorycheck.mdp.model import MDP
+
+_SWEEP_FROM = 41  # with fewer states, elimination is cheaper than sweeps
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +48,7 @@ def direct_gradient(mdp: MDP, policy: ArrayLike, rho: ArrayLike | None = None) -
 
 
 def softmax_gradient(mdp: MDP, policy: ArrayLike, rho: ArrayLike | None = None) -> Array:
-    """∂V(ρ)/∂θ(s, a) = h·d(s)·π(a|s)·(Q(s, a) − V(s)), below (59), at logits θ whose softmax is ``policy``."""
+    """∂V(ρ)/∂θ(s, a) = h·d(s)·π(a|s)·(Q(s, a) − V(s)), below (59), where softmax(θ) = ``policy``."""
     return _gradient(SOFTMAX, mdp, policy, rho)
 
 
@@ -53,10 +57,11 @@ def project_simplex(x: ArrayLike) -> Array:
     x = as_array(x, "x")
     if x.ndim == 0 or x.size == 0:
         raise InputError(f"x must hold at least one vector of numbers, not have shape {x.shape}")
-    rows = x.reshape(-1, x.shape[-1]).copy()
-    nearest = np.empty(rows.shape)
-    project(rows, nearest)
-    return nearest.reshape(x.shape)
+    rows = x.reshape(-1, x.shape[-1])
+    points, nearest = np.zeros((2, x.shape[-1], padded(len(rows))))
+    points[:, : len(rows)] = rows.T
+    project(points, nearest, np.empty(points.shape[1]))
+    return nearest.T[: len(rows)].copy().reshape(x.shape)
 
 
 def projected_pg(
@@ -109,15 +114,13 @@ def npg_step(mdp: MDP, policy: ArrayLike, eta: float, tau: float = 0.0) -> Array
 
 
 def _gradient(rule: int, mdp: MDP, policy: ArrayLike, rho: ArrayLike | None) -> Array:
-    pi = as_policy(as_discounted(mdp), policy)
-    values, visits = evaluate(mdp, pi), mdp.h * occupancy(mdp, pi, _as_start(mdp, rho)).sum(axis=1)
-    Q = as_q_table(mdp, values.Q)
-    gradient(rule, visits, pi, values.V, Q)
-    return np.where(mdp.offered, Q, 0.0)
+    """The direction that a run would take from ``policy``."""
+    _, direction = suited(as_discounted(mdp), _ascend)(mdp, rule, 1, 0.0, 0.0, rho, as_policy(mdp, policy), 1)
+    return np.where(mdp.offered, direction, 0.0)
 
 
-def _as_start(mdp: MDP, rho: ArrayLike | None) -> Array:
-    return np.ones(mdp.S) / mdp.S if rho is None else as_distributions(rho, "rho", (mdp.S,)).copy()
+def _run(rule: int, mdp: MDP, *settings: Any) -> Ascent:
+    return suited(as_discounted(mdp), _ascend)(mdp, rule, *settings)[0]
 
 
 def _as_step_sizes(mdp: MDP, eta: ArrayLike, steps: int, tau: float) -> Array:
@@ -139,36 +142,46 @@ def _as_step_sizes(mdp: MDP, eta: ArrayLike, steps: int, tau: float) -> Array:
     return etas
 
 
-def _run(
-    rule: int,
+def _ascend(
     mdp: MDP,
+    rule: int,
     steps: int,
     eta: ArrayLike,
     tau: float,
     rho: ArrayLike | None,
     policy: ArrayLike | None,
     every: int,
-) -> Ascent:
-    S, A = as_discounted(mdp).S, mdp.A
-    steps, every, tau = as_count(steps, "steps"), as_count(every, "every", 1), as_real(tau, "tau", 0)
-    etas, rho = _as_step_sizes(mdp, eta, steps, tau), _as_start(mdp, rho)
-    rows = 1 - -steps // every
+) -> tuple[Ascent, Array]:
+    """A run, and the direction ``[s, a]`` of its last step."""
+    S, A, width = mdp.S, mdp.A, padded(mdp.S)
+    steps, every, tau = as_count(steps, "steps"), as_count(every, "every", 1), as_real(tau, "tau", 0, 1e100)
+    etas, rows = _as_step_sizes(mdp, eta, steps, tau), 1 - -steps // every
     if rows * S > MAX_ENTRIES:
         raise InputError(f"the values of {rows:,} iterates take too much memory; keep fewer with every=")
-    barrier = np.zeros((S, A)) if mdp.allowed is None else np.where(mdp.allowed, 0.0, -np.inf)
-    if policy is None:
-        theta = barrier.copy()
-    elif rule == PROJECTED:
-        theta = as_policy(mdp, policy) + barrier
-    else:
+    tables, vectors, V = aligned((5, A, width)), aligned((S + 6, width)), np.empty((rows, S))
+    r, barrier, theta, pi, direction = tables[:, :, :S].transpose(0, 2, 1)
+    r[:], vectors[0, :S] = mdp.r, 1 / S if rho is None else as_distributions(rho, "rho", (S,))
+    if mdp.allowed is not None:
+        barrier[~mdp.allowed] = theta[~mdp.allowed] = -np.inf
+    if policy is not None:
         with np.errstate(divide="ignore"):
-            theta = np.log(as_policy(mdp, policy))
-    pi, V, eps = np.empty((S, A)), np.empty((rows, S)), roundoff()
+            theta += as_policy(mdp, policy) if rule == PROJECTED else np.log(as_policy(mdp, policy))
+    G, eps = _discounted_blocks(mdp), roundoff()
 
     def job(_: slice, spans: Spans) -> None:
-        for start, stop in spans:
-            model = mdp.P, mdp.r, mdp.gamma, barrier, rho
-            ascend(*model, rule, tau, etas, eps, theta, pi, V, every, start, stop, steps)
+        sweeping = S >= _SWEEP_FROM and not mdp.exact
+        for span in spans:
+            sweeping = ascend(
+                G, mdp.gamma, tables, vectors, rule, tau, etas, eps, V, every, steps, *span, sweeping
+            )
 
-    run_trials(job, trials=1, steps=steps + 1, cost=floats(S * (S * (A + S / 20) / 2 + 10 * A)))
-    return Ascent(pi, V, np.minimum(np.arange(rows) * every, steps))
+    run_trials(job, trials=1, steps=steps + 1, cost=floats(width * (S * (A + S / 20) / 4 + 2 * A)))
+    return Ascent(pi.copy(), V, np.minimum(np.arange(rows) * every, steps)), direction
+
+
+def _discounted_blocks(mdp: MDP) -> Array:
+    """γP as ``[block, s′, a, lane]``."""
+    G = aligned((padded(mdp.S) // LANES, mdp.S, mdp.A, LANES))
+    for block, first in zip(G, range(0, mdp.S, LANES), strict=True):
+        block[..., : mdp.S - first] = mdp.gamma * mdp.P[first : first + LANES].T
+    return G

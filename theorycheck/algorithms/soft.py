@@ -1,0 +1,98 @@
+"""Entropy-regularised planning at temperature τ: §6.2 of Chi, Chen and Wei.
+
+V_τ counts the entropy of every step. Q_τ = r + γPV_τ leaves out the first, whose action is given.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from theorycheck.algorithms.planning import Values, evaluate
+from theorycheck.algorithms.tables import as_discounted, as_policy, as_q_table, masked, suited
+from theorycheck.algorithms.trials import Spans, run_trials
+from theorycheck.errors import InputError
+from theorycheck.exact.markers import widen
+from theorycheck.kernels.soft import soft_backups, soften
+from theorycheck.mdp.checks import MAX_ENTRIES, Array, as_count, as_real, floats
+from theorycheck.mdp.model import MDP
+
+
+@dataclass(frozen=True, eq=False)
+class SoftSolution(Values):
+    """``Q``, its soft maximum ``V`` = τ·log Σ exp(Q/τ), and the ``policy[s, a]`` ∝ exp(Q/τ)."""
+
+    policy: Array
+
+
+@dataclass(frozen=True, eq=False)
+class SoftIterates(SoftSolution):
+    """The last iterate, with ``values[k, s]``, the soft maximum of Q_k for k = 0, …, ``steps``."""
+
+    values: Array
+
+
+def soft_evaluate(mdp: MDP, policy: ArrayLike, tau: float) -> Values:
+    """V_τ^π and Q_τ^π: the values when each step also pays τ times the entropy of π(·|s)."""
+    return suited(as_discounted(mdp), _soft_evaluate)(mdp, policy, as_real(tau, "tau", 0, 1e100))
+
+
+def soft_bellman(mdp: MDP, Q: ArrayLike, tau: float) -> Array:
+    """One soft backup: r + γP·τ·log Σ_a′ exp(Q(·, a′)/τ)."""
+    return soft_value_iteration(mdp, steps=1, tau=tau, Q0=as_q_table(as_discounted(mdp), Q)).Q
+
+
+def soft_value_iteration(mdp: MDP, *, steps: int, tau: float, Q0: ArrayLike | None = None) -> SoftIterates:
+    """``steps`` soft backups from ``Q0`` (zero by default)."""
+    return suited(as_discounted(mdp), _soft_value_iteration)(mdp, steps, _as_temperature(tau), Q0)
+
+
+def soft_solve(mdp: MDP, tau: float) -> SoftSolution:
+    """V*_τ, Q*_τ and π*_τ, accurate to rounding, by soft policy iteration. A replay encloses them."""
+    return suited(as_discounted(mdp), _soft_solve)(mdp, _as_temperature(tau))
+
+
+def _as_temperature(tau: float) -> float:
+    return as_real(tau, "tau", 0, 1e100, open_lo=True)
+
+
+def _soft_evaluate(mdp: MDP, policy: ArrayLike, tau: float) -> Values:
+    pi = as_policy(mdp, policy)
+    bonus = -tau * (pi * np.log(np.where(pi > 0, pi, 1.0))).sum(axis=1, keepdims=True)
+    r = mdp.r + bonus
+    r.flags.writeable = False
+    values = evaluate(MDP.trusted(**vars(mdp) | {"r": r}), pi)
+    return Values(values.V, values.Q - bonus)
+
+
+def _soft_value_iteration(mdp: MDP, steps: int, tau: float, Q0: ArrayLike | None) -> SoftIterates:
+    S, A, steps, offered = mdp.S, mdp.A, as_count(steps, "steps"), mdp.offered.copy()
+    if steps * S > MAX_ENTRIES:
+        raise InputError(f"the values of {steps:,} steps would hold over {MAX_ENTRIES:,} entries")
+    Q, pi, values = np.zeros((S, A)), np.empty((S, A)), np.empty((steps + 1, S))
+    if Q0 is not None:
+        Q += as_q_table(mdp, Q0, "Q0")
+    soften(Q, offered, tau, values[0], pi)
+
+    def job(_: slice, spans: Spans) -> None:
+        for start, stop in spans:
+            soft_backups(mdp.P, mdp.r, mdp.gamma, offered, tau, Q, pi, values[start : stop + 1])
+
+    run_trials(job, trials=1, steps=steps, cost=floats(S * A * (S / 4 + 5)))
+    return SoftIterates(values[-1].copy(), masked(mdp, Q), pi, values)
+
+
+def _soft_solve(mdp: MDP, tau: float) -> SoftSolution:
+    """Values only rise, so the loop ends when none passes its record by more than rounding."""
+    best, record = _soft_value_iteration(mdp, 0, tau, mdp.r), floats(np.full(mdp.S, -np.inf))
+    while True:
+        values = _soft_evaluate(mdp, best.policy, tau)
+        V, Q = floats(values.V), as_q_table(mdp, values.Q)
+        best, rose = _soft_value_iteration(mdp, 0, tau, Q), V - record > abs(V).max() / 2**50
+        if not rose.any():
+            break
+        record[rose] = V[rose]
+    if mdp.exact:
+        residual = abs(as_q_table(mdp, _soft_value_iteration(mdp, 1, tau, Q).Q) - Q).max()
+        best = _soft_value_iteration(mdp, 0, tau, widen(Q, mdp.h * residual))
+    return SoftSolution(best.V, best.Q, best.policy)

@@ -1,0 +1,128 @@
+"""Evaluating a policy again and again as it changes, with eight states to a vector.
+
+The state is the last axis of every table, padded to a multiple of `LANES`. The discounted kernel is
+``G[block, s′, a, lane]`` = γP(s′|s, a). A policy's table ``W`` has a row γP_π(s′|·) for each s′, and then
+the rewards r_π and the leak 1−γ. ``visits`` is ρ(I − γP_π)⁻¹, the occupancy d over 1−γ.
+"""
+
+import math
+
+from theorycheck.kernels.jit import kernel
+from theorycheck.kernels.simd import LANES, load, splat, store
+from theorycheck.mdp.checks import Array
+
+
+@kernel(inline=True)
+def mix(G: Array, r: Array, gamma: float, pi: Array, W: Array) -> None:
+    """Fill the table ``W`` of the policy ``pi[a, s]``."""
+    blocks, S, A, _ = G.shape
+    for block in range(blocks):
+        s, total = block * LANES, splat(0.0)
+        for a in range(A):
+            total = total + load(pi, (a, s)) * load(r, (a, s))
+        store(W, (S, s), total)
+        store(W, (S + 1, s), splat(1 - gamma))
+        for j in range(S):
+            total = splat(0.0)
+            for a in range(A):
+                total = total + load(pi, (a, s)) * load(G, (block, j, a, 0))
+            store(W, (j, s), total)
+
+
+@kernel(inline=True)
+def backup(G: Array, r: Array, V: Array, Q: Array) -> None:
+    """Q ← r + γPV."""
+    blocks, S, A, _ = G.shape
+    for block in range(blocks):
+        for a in range(A):
+            total = load(r, (a, block * LANES))
+            for j in range(S):
+                total = total + load(G, (block, j, a, 0)) * V[j]
+            store(Q, (a, block * LANES), total)
+
+
+@kernel(inline=True)
+def eliminate(W: Array, V: Array) -> None:
+    """V ← V^π by Gauss–Jordan elimination, which leaves its multipliers in ``W`` and its pivots in the leak.
+
+    As in `linear.factor`, each pivot is rebuilt from its row's sum, so nothing is subtracted.
+    """
+    S, width = len(W) - 2, W.shape[1]
+    for k in range(S):
+        pivot = W[S + 1, k]
+        for j in range(k + 1, S):
+            pivot += W[j, k]
+        W[k, k], scale = 0.0, 1 / pivot
+        for s in range(0, width, LANES):
+            store(W, (k, s), load(W, (k, s)) * scale)
+        for j in range(k + 1, S + 2):
+            entry = W[j, k]
+            if entry != 0:
+                for s in range(0, width, LANES):
+                    store(W, (j, s), load(W, (j, s)) + load(W, (k, s)) * entry)
+    for s in range(0, width, LANES):
+        store(V, (s,), load(W, (S, s)) / load(W, (S + 1, s)))
+
+
+@kernel(vectorise=True)
+def count_visits(W: Array, rho: Array, visits: Array) -> None:
+    """Fill ``visits`` from what `eliminate` left in ``W``."""
+    S = len(W) - 2
+    for s in range(S):
+        visits[s] = rho[s] / W[S + 1, s]
+    for k in range(S - 1, -1, -1):
+        total = visits[k]
+        for s in range(S):
+            total += W[k, s] * visits[s]
+        visits[k] = total
+
+
+@kernel
+def sweep_values(W: Array, gamma: float, eps: float, V: Array, spare: Array) -> bool:
+    """Refine the guess ``V`` into V^π by sweeps. False if they cost more than elimination would.
+
+    The sweeps run on u = V − V(0). Once Tu − u is a constant c, to rounding, V^π = u + c/(1−γ).
+    """
+    S, width = len(W) - 2, W.shape[1]
+    for _ in range(S):
+        first = V[0]
+        for s in range(0, width, LANES):
+            store(V, (s,), load(V, (s,)) - first)
+        for s in range(0, width, LANES):
+            total = load(W, (S, s))
+            for j in range(S):
+                total = total + load(W, (j, s)) * V[j]
+            store(spare, (s,), total)
+        low, high, size = math.inf, -math.inf, 0.0
+        for s in range(S):
+            low, high = min(low, spare[s] - V[s]), max(high, spare[s] - V[s])
+            size = max(size, abs(W[S, s]) + abs(V[s]))
+        settled = high - low <= 16 * eps * size
+        rest = gamma * (low + high) / (2 * (1 - gamma)) if settled else 0.0
+        for s in range(0, width, LANES):
+            store(V, (s,), load(spare, (s,)) + rest)
+        if settled:
+            return True
+    return False
+
+
+@kernel(vectorise=True)
+def sweep_visits(W: Array, rho: Array, gamma: float, eps: float, visits: Array, spare: Array) -> bool:
+    """Refine the guess ``visits`` by sweeps, until no entry moves beyond its own rounding. False as above."""
+    S, width = len(W) - 2, W.shape[1]
+    for _ in range(S):
+        mass = 0.0
+        for s in range(S):
+            mass += visits[s]
+        scale, settled = 1 / ((1 - gamma) * mass), True
+        for j in range(S):
+            total = 0.0
+            for s in range(width):
+                total += W[j, s] * visits[s]
+            spare[j] = rho[j] + scale * total
+        for s in range(S):
+            settled &= abs(spare[s] - visits[s]) <= 32 * eps * spare[s]
+            visits[s] = spare[s]
+        if settled:
+            return True
+    return False
