@@ -1,7 +1,7 @@
 """Trials as SIMD lanes: a vector type for kernels, so that speed does not rest on the auto-vectoriser.
 
 `load` turns a row of an array ``[row, LANES]`` into a vector, and `store` writes one back. Vectors take
-``+ - *``, ``>=`` and, for words, ``& | ^ << >>``, with each other or with scalars. On an array ``[row]`` the
+``+ - *``, ``>`` and, for words, ``& | ^ << >>``, with each other or with scalars. On an array ``[row]`` the
 same functions work on scalars, so one kernel serves both. Nothing is fused or reordered, so a lane computes
 exactly what a scalar does. Uncompiled, a vector is a NumPy array.
 """
@@ -163,7 +163,7 @@ def _define(function: Callable[..., Any], on_floats: str | None, on_words: str, 
 _define(operator.add, "fadd", "add")
 _define(operator.sub, "fsub", "sub")
 _define(operator.mul, "fmul", "mul")
-_define(operator.ge, "fcmp_ordered", "icmp_unsigned", ">=")
+_define(operator.gt, "fcmp_ordered", "icmp_unsigned", ">")
 _define(operator.xor, None, "xor")
 _define(operator.and_, None, "and_")
 _define(operator.or_, None, "or_")

@@ -56,7 +56,7 @@ def _maximise(Q: Array, owner: Array, baseline: Array, V: Array) -> None:
         row += 1
         while owner[Word(row)] == s:
             q = load(Q, row)
-            v = where(v >= q, v, q)
+            v = where(v > q, v, q)
             row += 1
         store(V, s, v - load(baseline, s))
 
@@ -94,8 +94,12 @@ def learn_by_comparing(
                 k += 1
                 if cutoffs[Word(k)]:
                     word, a, b, c, d = advance(a, b, c, d)
-                    while cutoffs[Word(k)]:
-                        v = where(word >= cutoffs[Word(k)], load(V, targets[Word(k)]), v)
+                    while cutoffs[Word(k)]:  # two successors to a turn, which halves the jumps
+                        v = where(cutoffs[Word(k)] > word, v, load(V, targets[Word(k)]))
+                        k += 1
+                        if not cutoffs[Word(k)]:
+                            break
+                        v = where(cutoffs[Word(k)] > word, v, load(V, targets[Word(k)]))
                         k += 1
                 store(table, row, update(load(table, row), load(rewards, row), gamma, v, eta))
         _save(state, a, b, c, d)

@@ -62,7 +62,7 @@ def _fill(rows: Array, bits: int, tables: Array, mass: Array, stack: Array) -> N
 @kernel(inline=True)
 def resolve(entry: Word, word: Word, mask: Word) -> Word:
     """The outcome, given the entry of column ``word & mask``; ``mask`` is the table's width less one."""
-    return where((word | mask) >= entry, entry, word) & mask
+    return where(entry > (word | mask), word, entry) & mask
 
 
 @kernel(inline=True)
