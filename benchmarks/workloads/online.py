@@ -29,30 +29,39 @@ def jax_ucbvi(mdp: FiniteHorizonMDP, K: int) -> Callable[[], np.ndarray]:
         ucbvi_rule(S, A, H, K, bonus="hoeffding", scale=SCALE).hoeffding,
     )
 
-    def episode(carry, draws):
-        counts, Q = carry
-        n = counts.sum(axis=-1)
-        P_hat = counts / jnp.maximum(n, 1)[..., None]
-        boosted = jnp.where(n > 0, r + width / jnp.sqrt(jnp.maximum(n, 1)), H)
+    def product(table, V):
+        return table @ V if S > 32 else (table * V).sum(axis=-1)  # the faster form at each size
 
-        def plan(values, previous):
-            V, V_pi = values
-            q = jnp.minimum(previous, boosted + (P_hat * V).sum(axis=-1))
-            pi = q.argmax(axis=-1)
-            return (q.max(axis=-1), r[rows, pi] + (P[rows, pi] * V_pi).sum(axis=-1)), (q, pi)
+    def loss_of(policy):
+        def step(V, pi):
+            return r[rows, pi] + product(P[rows, pi], V), None
+
+        return best - jax.lax.scan(step, jnp.zeros(S), policy, reverse=True)[0][0]
+
+    def episode(carry, draws):
+        counts, Q, before, loss = carry
+        n = counts.sum(axis=-1)
+        inverse = 1 / jnp.maximum(n, 1)
+        boosted = jnp.where(n > 0, r + width * jnp.sqrt(inverse), H)
+
+        def plan(V, previous):
+            q = jnp.minimum(previous, boosted + product(counts, V) * inverse)
+            return q.max(axis=-1), q
 
         def act(state, step):
             (s, counts), (pi, u) = state, step
             after = (cdf[s, pi[s]] <= u).sum()
             return (after, counts.at[s, pi[s], after].add(1)), None
 
-        (_, V_pi), (Q, policy) = jax.lax.scan(plan, (jnp.zeros(S), jnp.zeros(S)), Q, reverse=True)
+        _, Q = jax.lax.scan(plan, jnp.zeros(S), Q, reverse=True)
+        policy = Q.argmax(axis=-1)
+        loss = jax.lax.cond((policy != before).any(), loss_of, lambda _: loss, policy)
         (_, counts), _ = jax.lax.scan(act, (0, counts), (policy, draws))
-        return (counts, Q), best - V_pi[0]
+        return (counts, Q, policy, loss), loss
 
     @jax.jit
     def run(key):
-        start = jnp.zeros((S, A, S)), jnp.full((H, S, A), float(H))
+        start = jnp.zeros((S, A, S)), jnp.full((H, S, A), float(H)), jnp.full((H, S), -1, int), jnp.zeros(())
         return jax.lax.scan(episode, start, jax.random.uniform(key, (K, H)))[1]
 
     return lambda: np.asarray(run(jax.random.key(0)))
@@ -102,8 +111,8 @@ def similar_regret(rtol: float) -> Callable[..., None]:
 
 
 def workloads() -> Iterator[Workload]:
-    for S, A, H in [(10, 4, 10), (3, 3, 3), (7, 4, 7), (40, 6, 10)]:
-        mdp, K = model(S, A, H), 20_000
+    for S, A, H, K in [(10, 4, 10, 20_000), (3, 3, 3, 20_000), (7, 4, 7, 20_000), (140, 6, 10, 1000)]:
+        mdp = model(S, A, H)
         yield Workload(
             f"UCBVI, {S} × {A}, H = {H}, {K:,} episodes",
             partial(ucbvi, mdp, episodes=K, bonus="hoeffding", scale=SCALE, ties="first"),

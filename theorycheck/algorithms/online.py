@@ -256,7 +256,9 @@ def _world(mdp: FiniteHorizonMDP) -> World:
     gaps = np.where(mdp.offered, best.Q.max(axis=-1, keepdims=True) - best.Q, 0)
     V = by_lane(best.V)
     V[:, mdp.S :] = -np.inf
-    return World(alias_tables(mdp.rho), alias_tables(P), _on_cache_lines(by_lane(P)), by_lane(gaps), V)
+    return World(
+        alias_tables(mdp.rho), alias_tables(P), _on_cache_lines(by_lane(P.reshape(-1, mdp.S))), gaps, V
+    )
 
 
 def _on_cache_lines(table: Array) -> Array:
@@ -275,7 +277,7 @@ def _memory(H: int, stream: Array, counts: Array) -> Memory:
         refreshes=np.zeros(counts.shape[:-1], np.int64),
         arrivals=np.zeros((H + 1, S), np.int64),
         policy=np.full((H, padded(S)), -1.0),
-        loss=np.zeros((H + 1, padded(S))),
+        loss=np.full(S, -1.0),
         margin=np.array([np.inf]),
         marks=np.array([1, 0], np.int64),
     )

@@ -3,8 +3,10 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from theorycheck.kernels.jit import kernel
-from theorycheck.kernels.optimism import Rule, Tables, backup, count_bonus, due, estimate, expected
+from theorycheck.kernels.optimism import Rule, Tables, backup, count_bonus, due, estimate
 from theorycheck.kernels.random import advance, below
 from theorycheck.kernels.sampling import draw, pick
 from theorycheck.kernels.simd import LANES, above, greater, largest, load, splat, store
@@ -19,8 +21,8 @@ class World(NamedTuple):
 
     starts: Array  # alias table of the first state
     moves: Array  # alias tables of the rows [t, s, a]
-    P: Array  # [t, a, s', s]
-    gaps: Array  # [t, a, s], V* − Q*
+    P: Array  # [row, s']
+    gaps: Array  # [t, s, a], V* − Q*
     V: Array  # [t, s], V*, and −∞ in the padding
 
 
@@ -34,7 +36,7 @@ class Memory(NamedTuple):
     refreshes: Array  # [t, s, a], estimates made under the doubling rule
     arrivals: Array  # [t, s]
     policy: Array  # [t, s], as floats; −1 before the first plan
-    loss: Array  # [t, s], V* − V^π
+    loss: Array  # [s], V*₀ − V^π₀, or −1 where it is not yet known
     margin: Array  # one entry, the least V̂ − V*
     marks: Array  # whether the plan is stale, and the number of episodes begun with V̂ < H
 
@@ -50,8 +52,8 @@ class Log(NamedTuple):
 
 
 @kernel
-def greedy(Q: Array, V: Array, policy: Array, S: int, ties: int, stream: Array) -> int:
-    """Make ``policy`` greedy for Q, and return the step from which it is as it was."""
+def greedy(Q: Array, V: Array, policy: Array, S: int, ties: int, stream: Array) -> bool:
+    """Make ``policy`` greedy for Q, and say whether that may have changed it."""
     H, A, changed = Q.shape[0], Q.shape[1], splat(0.0)
     for t in range(H):
         for s in range(0, S, LANES):
@@ -63,7 +65,7 @@ def greedy(Q: Array, V: Array, policy: Array, S: int, ties: int, stream: Array) 
             # Where m > 1 actions tie, −m holds the place of a random choice.
             choice = above(tied, 1.0, 0.0 - tied, choice) if ties == RANDOM else choice
             move = choice - load(policy, (t, s))
-            changed = above(move * move, 0.0, t + 1, changed)
+            changed = changed + move * move
             store(policy, (t, s), choice)
     if ties == RANDOM:
         for t in range(H):
@@ -74,20 +76,29 @@ def greedy(Q: Array, V: Array, policy: Array, S: int, ties: int, stream: Array) 
                         a += 1
                         skip -= Q[t, a, s] == V[t, s]
                     policy[t, s] = a
-    return int(largest(changed))
+    return largest(changed) > 0
 
 
 @kernel(vectorise=True)
-def score(P: Array, gaps: Array, policy: Array, loss: Array, steps: int) -> None:
-    """V* − V^π at the first ``steps`` steps, as the value of π when the rewards are the gaps V* − Q*."""
-    for t in range(steps - 1, -1, -1):
-        k = min(t, len(P) - 1)
-        for s in range(0, P.shape[2], LANES):
-            chosen, value = load(policy, (t, s)), splat(0.0)
-            for a in range(P.shape[1]):
-                here = load(gaps, (t, a, s)) + expected(P, k, a, s, loss, t + 1)
-                value = above(chosen, a - 0.5, here, value)
-            store(loss, (t, s), value)
+def score(P: Array, gaps: Array, policy: Array, first: int, law: Array, rows: Array) -> float:
+    """V*₀ − V^π₀ at the state ``first``: the gaps V* − Q* of π's actions, summed under the law of each step."""
+    H, S, A = gaps.shape
+    total, last = 0.0, len(P) // (S * A) - 1
+    for s in range(S):
+        law[0, s] = s == first
+    for t in range(H):
+        reached = 0
+        for s in range(S):
+            a = int(policy[t, s])
+            total += law[0, s] * gaps[t, s, a]
+            rows[reached], law[1, reached] = (min(t, last) * S + s) * A + a, law[0, s]
+            reached += law[0, s] > 0
+        for s in range(0, S, LANES):
+            mass = splat(0.0)
+            for i in range(reached):
+                mass = mass + load(P, (rows[i], s)) * law[1, i]
+            store(law, (0, s), mass)
+    return total
 
 
 @kernel
@@ -116,14 +127,19 @@ def learn(
     stream, counts, spent, visits, refreshes, arrivals, policy, loss, margin, marks = memory
     P, r, bonus, inverse, _, W, Q, V = tables
     H, S, A, moves = len(policy), counts.shape[1], counts.shape[2], world.moves
+    last, law, rows = len(moves) // (S * A) - 1, np.zeros((2, V.shape[1])), np.zeros(S, np.int64)
     for episode in range(start, stop):
         if marks[0]:
             backup(rule, tables)
-            score(world.P, world.gaps, policy, loss, greedy(Q, V, policy, S, ties, stream))
+            if greedy(Q, V, policy, S, ties, stream):
+                for s in range(S):
+                    loss[s] = -1
             margin[0] = min(margin[0], -shortfall(V, world.V))
             marks[0] = not rule.doubling
         s, earned, kept = draw(world.starts, 0, stream), 0.0, episode < len(log.states)
-        log.regret[episode // every] += loss[0, s]
+        if loss[s] < 0:
+            loss[s] = score(world.P, world.gaps, policy, s, law, rows)
+        log.regret[episode // every] += loss[s]
         marks[1] += V[0, s] < H
         if kept:
             log.states[episode, 0] = s
@@ -134,7 +150,7 @@ def learn(
         for t in range(H):
             a, k = int(policy[t, s]), min(t, len(counts) - 1)
             word, x0, x1, x2, x3 = advance(x0, x1, x2, x3)
-            after = pick(moves, (min(t, len(world.P) - 1) * S + s) * A + a, word)
+            after = pick(moves, (min(t, last) * S + s) * A + a, word)
             earned += r[min(t, len(r) - 1), a, s]
             counts[k, s, a, after] += 1
             n = visits[k, s, a] = visits[k, s, a] + 1

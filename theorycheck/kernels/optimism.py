@@ -74,10 +74,12 @@ def due(n: int) -> bool:
 @kernel(inline=True)
 def expected(P: Array, stage: int, a: int, s: int, V: Array, t: int) -> Array:
     """P·V[t] for action a in the eight states from s."""
-    total = splat(0.0)
-    for y in range(P.shape[2]):
-        total = total + load(P, (stage, a, y, s)) * V[t, y]
-    return total
+    S = P.shape[2]
+    even, odd = splat(0.0), load(P, (stage, a, 0, s)) * V[t, 0] if S & 1 else splat(0.0)
+    for y in range(S & 1, S, 2):  # two sums, so that each need not wait for the other
+        even = even + load(P, (stage, a, y, s)) * V[t, y]
+        odd = odd + load(P, (stage, a, y + 1, s)) * V[t, y + 1]
+    return even + odd
 
 
 @kernel(vectorise=True)
