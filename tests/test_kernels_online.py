@@ -20,6 +20,7 @@ from theorycheck.algorithms.optimism import (
 )
 from theorycheck.errors import InputError, NotExact
 from theorycheck.exact.markers import exactly
+from theorycheck.instances.episodic import EpisodicTree, LectureChain
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 
 K = 60
@@ -162,6 +163,25 @@ def test_golden_bonuses():
     assert exploration_bonus(ucbvi_rule(*sizes), 512, 4, 81) == pytest.approx(3.380953, abs=1e-6)
     assert ucb_vi_bonus([[0, 1], [4, 16]], 5, alpha=4).tolist() == [[10, 10], [5, 2.5]]
     assert doubling_visits(9) == [1, 2, 4, 8]
+
+
+def test_golden_run_on_the_chain():
+    run = ucb_vi(LectureChain(5, 2).mdp(), episodes=8000, unvisited=1e6, ties="first", history=True)
+    assert run.returns[0].argmax() + 1 == 9
+    assert run.regret.sum() == 202
+    assert (run.history.V[0, :, 0, 0] < 5).argmax() + 1 == 63
+
+
+@pytest.mark.parametrize("cap, means", [(False, [16, 24, 39]), (True, [56, 122, 327])])
+def test_golden_waits_for_the_first_reward(cap, means):
+    runs = [ucb_vi(LectureChain(H, 3).mdp(), episodes=500, trials=40, cap=cap) for H in (6, 8, 12)]
+    np.testing.assert_allclose([run.returns.argmax(axis=1).mean() + 1 for run in runs], means, rtol=0.15)
+
+
+def test_published_constants_play_the_tree_blindly():
+    tree = EpisodicTree(9, 2, 2, 0.1)
+    runs = [ucbvi(tree.mdp(hidden), episodes=2000, bonus="hoeffding", seed=hidden) for hidden in range(12)]
+    assert np.mean([run.regret for run in runs]) / tree.gap == pytest.approx(11 / 12, abs=0.015)
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -58,10 +58,11 @@ def greedy(Q: Array, V: Array, policy: Array, S: int, ties: int, stream: Array) 
     for t in range(H):
         for s in range(0, S, LANES):
             best, choice, tied = load(V, (t, s)), splat(0.0), splat(0.0)
+            number, step = (splat(0.0), 1.0) if ties == LAST else (splat(A - 1), -1.0)
             for i in range(A):
-                a = i if ties == LAST else A - 1 - i
-                q = load(Q, (t, a, s))
-                choice, tied = above(best, q, choice, a), above(best, q, tied, tied + 1.0)
+                q = load(Q, (t, i if ties == LAST else A - 1 - i, s))
+                choice, tied = above(best, q, choice, number), above(best, q, tied, tied + 1.0)
+                number = number + step
             # Where m > 1 actions tie, −m holds the place of a random choice.
             choice = above(tied, 1.0, 0.0 - tied, choice) if ties == RANDOM else choice
             move = choice - load(policy, (t, s))

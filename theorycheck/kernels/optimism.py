@@ -55,7 +55,8 @@ def estimate(P: Array, counts: Array, n: int, t: int, s: int, a: int) -> None:
 @kernel(inline=True)
 def count_bonus(rule: Rule, n: int) -> float:
     """The part of the bonus that depends on the count alone."""
-    return rule.hoeffding / math.sqrt(n) + rule.linear / n
+    inverse = 1.0 / n
+    return rule.hoeffding * math.sqrt(inverse) + rule.linear * inverse
 
 
 @kernel(inline=True)
@@ -74,12 +75,10 @@ def due(n: int) -> bool:
 @kernel(inline=True)
 def expected(P: Array, stage: int, a: int, s: int, V: Array, t: int) -> Array:
     """P·V[t] for action a in the eight states from s."""
-    S = P.shape[2]
-    even, odd = splat(0.0), load(P, (stage, a, 0, s)) * V[t, 0] if S & 1 else splat(0.0)
-    for y in range(S & 1, S, 2):  # two sums, so that each need not wait for the other
-        even = even + load(P, (stage, a, y, s)) * V[t, y]
-        odd = odd + load(P, (stage, a, y + 1, s)) * V[t, y + 1]
-    return even + odd
+    total = splat(0.0)
+    for y in range(P.shape[2]):
+        total = total + load(P, (stage, a, y, s)) * V[t, y]
+    return total
 
 
 @kernel(vectorise=True)
@@ -92,7 +91,8 @@ def backup(rule: Rule, tables: Tables) -> None:
         for s in range(0, S, LANES):
             best = splat(0.0)
             for a in range(A):
-                mean, weight = expected(P, k, a, s, V, t + 1), load(inverse, (k, a, s))
+                mean = expected(P, k, a, s, V, t + 1) if t < H - 1 else splat(0.0)
+                weight = load(inverse, (k, a, s))
                 q = load(r, (kr, a, s)) + load(bonus, (kb, a, s)) + mean
                 if rule.bernstein > 0:
                     variance = splat(0.0)
