@@ -82,7 +82,7 @@ def greedy(Q: Array, V: Array, policy: Array, S: int, ties: int, stream: Array) 
 
 @kernel(vectorise=True)
 def score(P: Array, gaps: Array, policy: Array, first: int, law: Array, rows: Array) -> float:
-    """V*₀ − V^π₀ at the state ``first``: the gaps V* − Q* of π's actions, summed under the law of each step."""
+    """V*₀ − V^π₀ at the state ``first``: the gaps V* − Q* of π's actions, under the law of each step."""
     H, S, A = gaps.shape
     total, last = 0.0, len(P) // (S * A) - 1
     for s in range(S):
