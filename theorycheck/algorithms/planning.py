@@ -3,13 +3,23 @@
 Equation numbers are those of Chi, Chen and Wei. Every function here is exact on an exact model.
 """
 
-import math
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-import theorycheck.exact as exact
+from theorycheck.algorithms.chains import (
+    SMALL,
+    UNBLOCKED,
+    chain,
+    chain_values,
+    improving_policies,
+    last_solution,
+    q_values,
+    resolvent,
+    tie_tolerance,
+)
 from theorycheck.algorithms.tables import (
     Model,
     as_discounted,
@@ -18,10 +28,12 @@ from theorycheck.algorithms.tables import (
     as_q_table,
     masked,
     offered_actions,
+    suited,
 )
 from theorycheck.errors import InputError
-from theorycheck.kernels.linear import backup, factor, maximise, mix, policy_values, substitute_left
-from theorycheck.kernels.planning import backward_induction, backward_values, improve, iterate_policies
+from theorycheck.kernels.linear import maximise, policy_values
+from theorycheck.kernels.planning import backward_induction, backward_values, iterate_policies
+from theorycheck.kernels.sweeps import modified_policy_iteration
 from theorycheck.mdp.checks import Array, as_distributions
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 
@@ -41,13 +53,21 @@ class Solution(Values):
     policy: Array
 
 
+class _DeferredSolution(Solution):
+    """Q costs more than the sweeps that found V, since they skip most actions. It waits until it is read."""
+
+    def __init__(self, mdp: MDP, V: Array, policy: Array) -> None:
+        vars(self).update(V=V, policy=policy, _source=(mdp, V.copy()))
+
+    @functools.cached_property
+    def Q(self) -> Array:  # type: ignore[override]
+        mdp, V = vars(self)["_source"]
+        return masked(mdp, q_values(mdp, V))
+
+
 def solve(mdp: Model) -> Solution:
     """The optimal values and policy (6), or (8)–(10) on a finite horizon, accurate to rounding."""
-    if as_model(mdp).exact:
-        V, Q, policy = exact.lift(_solve)(mdp, 0)
-    else:
-        V, Q, policy = _solve(mdp, tie_tolerance(mdp.S))
-    return Solution(V, masked(mdp, Q), offered_actions(mdp, policy))
+    return suited(as_model(mdp), _solve)(mdp)
 
 
 def evaluate(mdp: Model, policy: ArrayLike) -> Values:
@@ -55,13 +75,13 @@ def evaluate(mdp: Model, policy: ArrayLike) -> Values:
 
     On a finite horizon the policy may also have a leading axis for the step.
     """
-    V, Q = (exact.lift(_evaluate) if as_model(mdp).exact else _evaluate)(mdp, policy)
+    V, Q = suited(as_model(mdp), _evaluate)(mdp, policy)
     return Values(V, masked(mdp, Q))
 
 
 def bellman(mdp: MDP, Q: ArrayLike) -> Array:
-    """One backup (12): TQ(s, a) = r(s, a) + γ·Σ P(s′|s, a)·max_a′ Q(s′, a′)."""
-    return masked(mdp, (exact.lift(_bellman) if as_discounted(mdp).exact else _bellman)(mdp, Q))
+    """One backup (11): TQ(s, a) = r(s, a) + γ·Σ P(s′|s, a)·max_a′ Q(s′, a′)."""
+    return masked(mdp, suited(as_discounted(mdp), _bellman)(mdp, Q))
 
 
 def occupancy(mdp: Model, policy: ArrayLike, rho: ArrayLike | None = None) -> Array:
@@ -69,36 +89,23 @@ def occupancy(mdp: Model, policy: ArrayLike, rho: ArrayLike | None = None) -> Ar
 
     On a finite horizon it is d[t, s, a] = Pr(sₜ = s, aₜ = a), and ``rho`` defaults to the model's.
     """
-    return (exact.lift(_occupancy) if as_model(mdp).exact else _occupancy)(mdp, policy, rho)
+    return suited(as_model(mdp), _occupancy)(mdp, policy, rho)
 
 
-def tie_tolerance(S: int) -> float:
-    """The relative error that rounding leaves in the values of a model with S states."""
-    return (2 + math.isqrt(S)) * 2.0**-52
-
-
-def _solve(mdp: Model, eps: float) -> tuple[Array, Array, Array]:
-    S, A = mdp.S, mdp.A
+def _solve(mdp: Model) -> Solution:
+    S, A, eps = mdp.S, mdp.A, tie_tolerance(mdp)
     if isinstance(mdp, FiniteHorizonMDP):
         V, Q, policy = np.zeros((mdp.H + 1, S)), np.zeros((mdp.H, S, A)), np.zeros((mdp.H, S), np.int64)
         backward_induction(*mdp.stages, eps, V, Q, policy)
-        return V, Q, policy
-    if mdp.exact:
-        return _solve_exactly(mdp)
-    V, Q, policy = np.empty(S), np.empty((S, A)), np.empty(S, np.int64)
-    iterate_policies(mdp.P, mdp.r, mdp.gamma, eps, np.empty((S + 2, S)), V, Q, policy)
-    return V, Q, policy
-
-
-def _solve_exactly(mdp: MDP) -> tuple[Array, Array, Array]:
-    """Policy iteration with no tolerance."""
-    policy, size = np.zeros(mdp.S, np.int64), np.zeros(mdp.S)
-    while True:
-        V, Q = _evaluate(mdp, policy)
-        if not improve(mdp.P, mdp.r, mdp.gamma, V, size, 0, Q, policy):
-            policy[:] = 0
-            improve(mdp.P, mdp.r, mdp.gamma, V, size, 0, Q, policy)
-            return V, Q, policy
+    else:
+        V, Q, policy = np.empty(S), np.empty((S, A)), np.empty(S, np.int64)
+        if S > SMALL and not mdp.exact and modified_policy_iteration(mdp.P, mdp.r, mdp.gamma, eps, V, policy):
+            return _DeferredSolution(mdp, V, offered_actions(mdp, policy))
+        if S > UNBLOCKED or mdp.exact:
+            V, Q, policy = last_solution(improving_policies(mdp, mdp.r.argmax(axis=1), hurry=not mdp.exact))
+        else:
+            iterate_policies(mdp.P, mdp.r, mdp.gamma, eps, np.empty((S + 2, S)), V, Q, policy)
+    return Solution(V, masked(mdp, Q), offered_actions(mdp, policy))
 
 
 def _evaluate(mdp: Model, policy: ArrayLike) -> tuple[Array, Array]:
@@ -107,22 +114,18 @@ def _evaluate(mdp: Model, policy: ArrayLike) -> tuple[Array, Array]:
         V, Q = np.zeros((mdp.H + 1, S)), np.zeros((mdp.H, S, A))
         backward_values(*mdp.stages, pi, V, Q)
         return V, Q
-    W, V, Q = np.empty((S, S)), np.empty(S), np.empty((S, A))
-    if mdp.exact:
-        mix(mdp.P, mdp.r, pi, W, V)
-        V = np.linalg.solve(np.eye(S) - mdp.gamma * W, V)
-        backup(mdp.P, mdp.r, mdp.gamma, V, Q)
-    else:
-        policy_values(mdp.P, mdp.r, mdp.gamma, pi, W, V, Q)
-    return V, Q
+    if S <= SMALL and not mdp.exact:
+        V, Q = np.empty(S), np.empty((S, A))
+        policy_values(mdp.P, mdp.r, mdp.gamma, pi, np.empty((S, S)), V, Q)
+        return V, Q
+    V = chain_values(mdp, pi)
+    return V, q_values(mdp, V)
 
 
 def _bellman(mdp: MDP, Q: ArrayLike) -> Array:
-    Q, V = as_q_table(mdp, Q), np.empty(mdp.S)
-    maximise(Q, V)
-    TQ = np.empty((mdp.S, mdp.A))
-    backup(mdp.P, mdp.r, mdp.gamma, V, TQ)
-    return TQ
+    V = np.empty(mdp.S)
+    maximise(as_q_table(mdp, Q), V)
+    return q_values(mdp, V)
 
 
 def _occupancy(mdp: Model, policy: ArrayLike, rho: ArrayLike | None) -> Array:
@@ -138,11 +141,6 @@ def _occupancy(mdp: Model, policy: ArrayLike, rho: ArrayLike | None) -> Array:
             d[t] = law[:, None] * pi[t]
             law = d[t].ravel() @ mdp.P[t].reshape(-1, S)
         return d
-    W, law = np.empty((S, S)), (1 - mdp.gamma) * law
-    mix(mdp.P, mdp.r, pi, W, np.empty(S))
-    if mdp.exact:
-        law = np.linalg.solve(np.eye(S) - mdp.gamma * W.T, law)
-    else:
-        factor(W, mdp.gamma)
-        substitute_left(W, law)
+    law = (1 - mdp.gamma) * law
+    resolvent(chain(mdp, pi)[0], mdp.gamma, law, left=True)
     return law[:, None] * pi

@@ -1,16 +1,19 @@
 """Policies and Q tables as arguments and as results, on models with or without action sets."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+import theorycheck.exact as exact
 from theorycheck.errors import InputError
 from theorycheck.kernels.tables import is_finite, is_stochastic, one_hot
 from theorycheck.mdp.checks import Array, as_array, as_distributions, as_numbers, floats
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 
 Model = MDP | FiniteHorizonMDP
+F = TypeVar("F", bound=Callable[..., Any])
 
 _INT, _FLOAT = np.dtype(np.int64), np.dtype(np.float64)
 
@@ -78,7 +81,8 @@ def as_q_table(mdp: Model, Q: ArrayLike, name: str = "Q") -> Array:
     """
     Q = as_numbers(Q, name, (mdp.S, mdp.A)).copy()
     if mdp.allowed is not None:
-        Q = np.where(mdp.allowed, Q, Q[np.arange(mdp.S), mdp.allowed.argmax(axis=1)][:, None])
+        Q = as_array(np.where(mdp.allowed, Q, 0), name)
+        return np.where(mdp.allowed, Q, Q[np.arange(len(Q)), mdp.allowed.argmax(axis=1)][:, None])
     return Q if Q.dtype is _FLOAT and is_finite(Q) else as_array(Q, name)
 
 
@@ -91,4 +95,9 @@ def offered_actions(mdp: Model, policy: Array) -> Array:
     """Actions ``[..., s]`` from a kernel, with each unoffered one replaced by the action that it copies."""
     if mdp.allowed is None:
         return policy
-    return np.where(mdp.allowed[np.arange(mdp.S), policy], policy, mdp.allowed.argmax(axis=1))
+    return np.where(mdp.allowed[np.arange(policy.shape[-1]), policy], policy, mdp.allowed.argmax(axis=1))
+
+
+def suited(mdp: Model, function: F) -> F:
+    """``function``, or its exact copy if the model is exact."""
+    return exact.lift(function) if mdp.exact else function  # type: ignore[return-value]

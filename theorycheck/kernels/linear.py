@@ -45,18 +45,24 @@ def mix(P: Array, r: Array, pi: Array, P_pi: Array, r_pi: Array) -> None:
                     P_pi[s, j] += weight * P[s, a, j]
 
 
-@kernel(vectorise=True)
+@kernel
 def factor(W: Array, gamma: float) -> None:
-    """Overwrite the stochastic matrix ``W`` with the LU factors of I − γW, off-diagonal signs dropped.
-
-    Each pivot is rebuilt from its row's sum (Grassmann, Taksar and Heyman, 1985), which the diagonal holds
-    until then. Nothing is subtracted, so every entry is accurate to rounding however close γ is to 1.
-    """
-    S = len(W)
-    for i in range(S):
-        for j in range(S):
+    """Overwrite the stochastic matrix ``W`` with the LU factors of I − γW, off-diagonal signs dropped."""
+    for i in range(len(W)):
+        for j in range(len(W)):
             W[i, j] *= gamma
         W[i, i] = 1 - gamma
+    eliminate(W)
+
+
+@kernel(vectorise=True)
+def eliminate(W: Array) -> None:
+    """Factor the matrix whose off-diagonal is that of −W, and whose row sums are the diagonal of ``W``.
+
+    Each pivot is rebuilt from its row's sum (Grassmann, Taksar and Heyman, 1985). Nothing is subtracted, so
+    every entry is accurate to rounding however small the sums are.
+    """
+    S = len(W)
     for k in range(S):
         leak = W[k, k]
         pivot = leak
@@ -101,6 +107,15 @@ def substitute_left(W: Array, x: Array) -> None:
         weight = x[i]
         for j in range(i):
             x[j] += weight * W[i, j]
+
+
+@kernel
+def invert(W: Array, inverse: Array) -> None:
+    """Fill the zero table ``inverse`` with the inverse of the matrix that `eliminate` reads in ``W``."""
+    eliminate(W)
+    for i in range(len(W)):
+        inverse[i, i] = 1.0
+        substitute_left(W, inverse[i])
 
 
 @kernel

@@ -53,6 +53,17 @@ def improve(
 
 
 @kernel
+def myopic(r: Array, policy: Array) -> None:
+    """The first action with the highest reward, in each state."""
+    for s in range(len(policy)):
+        best = 0
+        for a in range(1, r.shape[1]):
+            if r[s, a] > r[s, best]:
+                best = a
+        policy[s] = best
+
+
+@kernel
 def iterate_policies(
     P: Array, r: Array, gamma: float, eps: float, work: Array, V: Array, Q: Array, policy: Array
 ) -> None:
@@ -61,14 +72,9 @@ def iterate_policies(
     ``work`` is scratch of shape ``[S + 2, S]``. A true improvement lifts some value above its record. A round
     that lifts none was moved by rounding and doubles ``eps``, so the loop cannot cycle.
     """
-    S, A = r.shape
+    S = len(V)
     W, size, record = work[:S], work[S], work[S + 1]
-    for s in range(S):
-        best = 0
-        for a in range(1, A):
-            if r[s, a] > r[s, best]:
-                best = a
-        policy[s] = best
+    myopic(r, policy)
     first, moved = True, True
     while moved:
         signed = False
@@ -95,6 +101,14 @@ def iterate_policies(
     for s in range(S):
         policy[s] = 0
     improve(P, r, gamma, V, size, eps, Q, policy)
+
+
+@kernel
+def iterate_many(P: Array, r: Array, gamma: Array, eps: float, V: Array, Q: Array, policy: Array) -> None:
+    """`iterate_policies` on each model along the first axis."""
+    work = np.empty((V.shape[1] + 2, V.shape[1]))
+    for i in range(len(V)):
+        iterate_policies(P[i], r[i], gamma[i], eps, work, V[i], Q[i], policy[i])
 
 
 @kernel

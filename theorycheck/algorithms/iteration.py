@@ -1,0 +1,122 @@
+"""Value iteration (15) and policy iteration (14) of Chi, Chen and Wei, with their iterates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from theorycheck.algorithms.chains import improving_policies
+from theorycheck.algorithms.planning import Solution
+from theorycheck.algorithms.tables import (
+    as_discounted,
+    as_policy,
+    as_q_table,
+    masked,
+    offered_actions,
+    suited,
+)
+from theorycheck.errors import Inaccurate, InputError
+from theorycheck.exact.markers import roundoff
+from theorycheck.kernels.linear import backup, maximise
+from theorycheck.mdp.checks import MAX_ENTRIES, Array, as_count, as_real, floats
+from theorycheck.mdp.model import MDP
+
+
+@dataclass(frozen=True, eq=False)
+class Iterates(Solution):
+    """Q after ``steps`` backups, its maximum V, a greedy policy and, if asked for, ``history[k]`` = Q_k."""
+
+    steps: int
+    history: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class Improvements(Solution):
+    """The last policy and its values, with ``policies[k]`` = π_k and ``history[k]`` = Q^{π_k} from k = 0."""
+
+    steps: int
+    history: Array
+    policies: Array
+
+
+def value_iteration(
+    mdp: MDP,
+    *,
+    steps: int | None = None,
+    epsilon: float | None = None,
+    Q0: ArrayLike | None = None,
+    history: bool = False,
+) -> Iterates:
+    """Q_k = TQ_{k−1} from ``Q0`` (or zero), for ``steps`` backups or until ‖Q_k − Q*‖ ≤ ``epsilon``."""
+    return suited(as_discounted(mdp), _value_iteration)(mdp, steps, epsilon, Q0, history)
+
+
+def _value_iteration(
+    mdp: MDP, steps: int | None, epsilon: float | None, Q0: ArrayLike | None, history: bool
+) -> Iterates:
+    return iterate(mdp, lambda V, Q: backup(mdp.P, mdp.r, mdp.gamma, V, Q), steps, epsilon, Q0, history)
+
+
+def iterate(
+    mdp: MDP,
+    operator: Callable[[Array, Array], None],
+    steps: int | None,
+    epsilon: float | None,
+    Q0: ArrayLike | None,
+    history: bool,
+) -> Iterates:
+    """Iterate a γ-contraction. ``operator(V, Q)`` writes the backup of V = max_a Q into Q."""
+    if (steps is None) == (epsilon is None):
+        raise InputError("give either steps or epsilon")
+    steps = None if steps is None else as_count(steps, "steps")
+    epsilon = None if epsilon is None else as_real(epsilon, "epsilon", 0, open_lo=True)
+    Q, V = np.zeros((mdp.S, mdp.A)), np.empty(mdp.S)
+    if Q0 is not None:
+        Q += as_q_table(mdp, Q0, "Q0")
+    kept, k, done, change = [Q], 0, steps == 0, 0.0
+    while not done:
+        maximise(Q, V)
+        previous, Q, k = Q, np.empty(Q.shape), k + 1
+        operator(V, Q)
+        if history:
+            if max(k, steps or 0) * Q.size > MAX_ENTRIES:
+                raise InputError(f"the history would hold over {MAX_ENTRIES:,} entries; take fewer steps")
+            kept.append(Q)
+        if epsilon is None:
+            done = k == steps
+        else:  # the change shrinks by γ, which still ends the loop when rounding hides that
+            moved = abs(Q - previous).max()
+            change = moved if k == 1 else min(moved, mdp.gamma * change)
+            done = mdp.gamma * mdp.h * change <= epsilon
+    if epsilon is not None and epsilon < (floor := roundoff() * mdp.h * abs(Q).max()):
+        raise Inaccurate(f"rounding limits these backups to about epsilon = {floor:.1e}; use a direct solve")
+    maximise(Q, V)
+    Q = masked(mdp, Q)
+    return Iterates(V, Q, Q.argmax(axis=1), k, masked(mdp, np.stack(kept)) if history else None)
+
+
+def policy_iteration(mdp: MDP, policy: ArrayLike | None = None, *, steps: int | None = None) -> Improvements:
+    """Greedy improvement of a deterministic ``policy`` (the first offered actions by default).
+
+    It runs until no action changes, or for at most ``steps`` improvements. A tie keeps the current action.
+    """
+    return suited(as_discounted(mdp), _policy_iteration)(mdp, policy, steps)
+
+
+def _policy_iteration(mdp: MDP, policy: ArrayLike | None, steps: int | None) -> Improvements:
+    steps = None if steps is None else as_count(steps, "steps")
+    table = mdp.offered
+    if policy is not None:
+        table = floats(as_policy(mdp, policy))
+        if (mixed := table.max(axis=1) < 1).any():
+            raise InputError(f"policy must be deterministic, but it mixes actions in state {mixed.argmax()}")
+    policies, history = [], []
+    for step in improving_policies(mdp, table.argmax(axis=1)):
+        policies.append(offered_actions(mdp, step.policy))
+        history.append(masked(mdp, step.Q))
+        if len(policies) - 1 == steps:
+            break
+    return Improvements(
+        step.V, history[-1], policies[-1], len(history) - 1, np.stack(history), np.stack(policies)
+    )

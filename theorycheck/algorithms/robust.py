@@ -1,0 +1,224 @@
+"""Distributionally robust planning and learning (Chi, Chen and Wei, §7).
+
+For each pair (s, a) an adversary picks any q within ``sigma`` of p = P[s, a], as measured by ``divergence``:
+
+- ``"tv"``: ½‖q − p‖₁, as in (64). Mass may leave the support of p.
+- ``"chi2"``: Σ(q − p)²/p.
+- ``"kl"``: Σ q·log(q/p).
+
+Total variation replays exactly throughout, and χ² in single backups. The rest works in floats only.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import theorycheck.exact as exact
+from theorycheck.algorithms.chains import (
+    chain_values,
+    improving_policies,
+    last_solution,
+    q_values,
+    tie_tolerance,
+)
+from theorycheck.algorithms.generative import SAMPLES, map_counts, pair_rows
+from theorycheck.algorithms.iteration import Iterates, iterate
+from theorycheck.algorithms.planning import Solution, Values
+from theorycheck.algorithms.tables import (
+    as_discounted,
+    as_policy,
+    as_q_table,
+    masked,
+    offered_actions,
+    suited,
+)
+from theorycheck.algorithms.trials import as_seed
+from theorycheck.errors import InputError, NotExact
+from theorycheck.exact.markers import floats_only
+from theorycheck.kernels.linear import maximise
+from theorycheck.kernels.random import streams
+from theorycheck.kernels.robust import chi2_backup, tv_backup
+from theorycheck.kernels.robust_kl import kl_backup
+from theorycheck.mdp.checks import Array, as_array, as_count, as_distributions, as_real, is_exact
+from theorycheck.mdp.model import MDP
+
+DIVERGENCES = ("tv", "chi2", "kl")
+
+_UNWANTED = np.empty((0, 0, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class WorstCase:
+    """The least expectation ``value`` over a ball, and a distribution ``q`` that attains it."""
+
+    value: float
+    q: Array
+
+
+def worst_case(p: ArrayLike, V: ArrayLike, sigma: float, divergence: str = "tv") -> WorstCase:
+    """inf qV over the ball around one distribution ``p``: Lemma 7.1 for total variation."""
+    inexact = not (is_exact(p) or is_exact(V) or is_exact(sigma))
+    return (_worst_case if inexact else exact.exactly(_worst_case))(p, V, sigma, divergence)
+
+
+def worst_kernel(mdp: MDP, V: ArrayLike, sigma: float, divergence: str = "tv") -> Array:
+    """The kernel ``[s, a, s']`` in the uncertainty set (62) whose every row has the least mean of ``V``."""
+    return suited(as_discounted(mdp), _worst_kernel)(mdp, V, sigma, divergence)
+
+
+def robust_bellman(mdp: MDP, Q: ArrayLike, sigma: float, divergence: str = "tv") -> Array:
+    """One robust backup (68): T^σQ(s, a) = r(s, a) + γ·inf qV, with V = max_a Q."""
+    return masked(mdp, suited(as_discounted(mdp), _bellman)(mdp, Q, sigma, divergence))
+
+
+def robust_evaluate(mdp: MDP, policy: ArrayLike, sigma: float, divergence: str = "tv") -> Values:
+    """V^{π,σ} and Q^{π,σ} (65), accurate to rounding."""
+    V, Q = suited(as_discounted(mdp), _evaluate)(mdp, policy, sigma, divergence)
+    return Values(V, masked(mdp, Q))
+
+
+def robust_solve(mdp: MDP, sigma: float, divergence: str = "tv") -> Solution:
+    """V^{*,σ}, Q^{*,σ} (66) and the lowest-numbered optimal actions, accurate to rounding."""
+    V, Q, policy = suited(as_discounted(mdp), _solve)(mdp, sigma, divergence)
+    return Solution(V, masked(mdp, Q), offered_actions(mdp, policy))
+
+
+def robust_value_iteration(
+    mdp: MDP,
+    sigma: float,
+    divergence: str = "tv",
+    *,
+    steps: int | None = None,
+    epsilon: float | None = None,
+    Q0: ArrayLike | None = None,
+    history: bool = False,
+) -> Iterates:
+    """DRVI (69) from ``Q0`` (or zero), for ``steps`` backups or until ‖Q_t − Q^{*,σ}‖ ≤ ``epsilon``."""
+    return suited(as_discounted(mdp), _iterate)(mdp, sigma, divergence, steps, epsilon, Q0, history)
+
+
+@floats_only(SAMPLES)
+def robust_model_based(
+    mdp: MDP,
+    sigma: float,
+    divergence: str = "tv",
+    *,
+    samples: int,
+    steps: int | None = None,
+    trials: int = 1,
+    seed: int = 0,
+) -> Solution:
+    """Plan robustly around the frequencies (73) of ``samples`` draws per pair, those of `sample_counts`.
+
+    Each trial solves its empirical model, or returns the greedy policy (74) after ``steps`` backups of DRVI.
+    """
+    mdp, samples, trials = as_discounted(mdp), as_count(samples, "samples", 1), as_count(trials, "trials", 1)
+    _ball(sigma, divergence, mdp.P)
+    steps, rows = None if steps is None else as_count(steps, "steps"), pair_rows(mdp)
+    V, Q = np.empty((trials, mdp.S)), np.empty((trials, mdp.S, mdp.A))
+    policy = np.empty((trials, mdp.S), np.int64)
+
+    def plan(part: slice, counts: Array) -> None:
+        for trial, P in enumerate((counts / samples).take(rows, axis=1), part.start):
+            model = _with_kernel(mdp, P)
+            if steps is None:
+                found = robust_solve(model, sigma, divergence)
+            else:
+                found = robust_value_iteration(model, sigma, divergence, steps=steps)
+            V[trial], Q[trial], policy[trial] = found.V, found.Q, found.policy
+
+    map_counts(plan, mdp, samples, streams(as_seed(seed), trials), extra=(steps or 50) * (2e3 + mdp.P.size))
+    return Solution(V, Q, policy)
+
+
+def _ball(sigma: Any, divergence: str, P: Array) -> tuple[Callable[..., None], float]:
+    """The backup kernel and the radius to give it. Every ball of radius 0 is the same."""
+    if not isinstance(divergence, str) or divergence not in DIVERGENCES:
+        raise InputError(f"divergence must be one of {', '.join(map(repr, DIVERGENCES))}, not {divergence!r}")
+    sigma = as_real(sigma, "sigma", 0)
+    if is_exact(P):
+        sigma = exact.exact_data(sigma)
+    if divergence == "tv" or sigma == 0:
+        return tv_backup, min(sigma, 1.0)
+    if divergence == "kl" and is_exact(P):
+        raise NotExact("the worst case in a Kullback–Leibler ball is found by iteration")
+    return chi2_backup if divergence == "chi2" else kl_backup, sigma
+
+
+def _with_kernel(mdp: MDP, P: Array) -> MDP:
+    P.flags.writeable = False
+    return MDP.trusted(**{**vars(mdp), "P": P})
+
+
+def _worst_case(p: ArrayLike, V: ArrayLike, sigma: float, divergence: str) -> WorstCase:
+    p = as_distributions(p, "p")
+    if p.ndim != 1:
+        raise InputError(f"p must be one distribution, not an array of shape {p.shape}")
+    P, r, value, q = np.zeros((1, 1, len(p))), np.zeros((1, 1)), np.empty((1, 1)), np.empty((1, 1, len(p)))
+    P += p
+    P.flags.writeable = r.flags.writeable = False
+    backup, sigma = _ball(sigma, divergence, P)
+    backup(P, r, 1.0, sigma, as_array(V, "V", p.shape).copy(), value, q)
+    return WorstCase(value[0, 0], q[0, 0])
+
+
+def _worst_kernel(mdp: MDP, V: ArrayLike, sigma: float, divergence: str) -> Array:
+    backup, sigma = _ball(sigma, divergence, mdp.P)
+    V, worst = as_array(V, "V", (mdp.S,)) + np.zeros(mdp.S), np.empty(mdp.P.shape)
+    backup(mdp.P, mdp.r, mdp.gamma, sigma, V, np.empty(mdp.r.shape), worst)
+    return worst
+
+
+def _bellman(mdp: MDP, Q: ArrayLike, sigma: float, divergence: str) -> Array:
+    backup, sigma = _ball(sigma, divergence, mdp.P)
+    V, TQ = np.empty(mdp.S), np.empty(mdp.r.shape)
+    maximise(as_q_table(mdp, Q), V)
+    backup(mdp.P, mdp.r, mdp.gamma, sigma, V, TQ, _UNWANTED)
+    return TQ
+
+
+def _iterate(mdp: MDP, sigma: float, divergence: str, *options: Any) -> Iterates:
+    backup, sigma = _ball(sigma, divergence, mdp.P)
+    return iterate(mdp, lambda V, Q: backup(mdp.P, mdp.r, mdp.gamma, sigma, V, Q, _UNWANTED), *options)
+
+
+def _adversary(mdp: MDP, sigma: float, divergence: str) -> Callable[[Array], MDP]:
+    """A function from ``pi[s, a]`` to the model in the uncertainty set that is worst for it.
+
+    It is policy iteration for the adversary, started from the last answer. Values only fall, and it stops
+    when none does by more than rounding.
+    """
+    backup, sigma = _ball(sigma, divergence, mdp.P)
+    if mdp.exact and backup is not tv_backup:
+        raise NotExact("robust values in a χ² ball are found by iteration")
+    model, eps, unused = mdp, tie_tolerance(mdp), np.empty(mdp.r.shape)
+
+    def worst_for(pi: Array) -> MDP:
+        nonlocal model
+        V = record = chain_values(model, pi)
+        while True:
+            P = np.empty(mdp.P.shape)
+            backup(mdp.P, mdp.r, mdp.gamma, sigma, V, unused, P)
+            model = _with_kernel(mdp, P)
+            V = chain_values(model, pi)
+            if not (record - V > eps * abs(V)).any():
+                return model
+            record = np.minimum(record, V)
+
+    return worst_for
+
+
+def _evaluate(mdp: MDP, policy: ArrayLike, sigma: float, divergence: str) -> tuple[Array, Array]:
+    pi = as_policy(mdp, policy)
+    model = _adversary(mdp, sigma, divergence)(pi)
+    V = chain_values(model, pi)
+    return V, q_values(model, V)
+
+
+def _solve(mdp: MDP, sigma: float, divergence: str) -> tuple[Array, Array, Array]:
+    return last_solution(
+        improving_policies(mdp, mdp.r.argmax(axis=1), adversary=_adversary(mdp, sigma, divergence))
+    )

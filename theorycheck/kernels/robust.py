@@ -1,0 +1,140 @@
+"""Robust backups over total-variation and χ² balls.
+
+Each sets Q ← r + γ·inf qV, and fills ``worst[s, a]`` with the minimising q unless ``worst`` is empty.
+The values are sorted once for all rows.
+"""
+
+import math
+
+import numpy as np
+
+from theorycheck.kernels.jit import kernel
+from theorycheck.mdp.checks import Array
+
+
+@kernel
+def ascending(V: Array) -> Array:
+    """The states in order of value (Shell's sort, which compiles much faster than ``argsort``)."""
+    order = np.empty(len(V), np.int64)
+    for i in range(len(V)):
+        order[i] = i
+    gap = len(V)
+    while gap > 1:
+        gap = max(1, gap * 3 // 8)
+        for i in range(gap, len(V)):
+            moving, j = order[i], i
+            while j >= gap and V[order[j - gap]] > V[moving]:
+                order[j] = order[j - gap]
+                j -= gap
+            order[j] = moving
+    return order
+
+
+@kernel(vectorise=True)
+def tv_backup(P: Array, r: Array, gamma: float, sigma: float, V: Array, Q: Array, worst: Array) -> None:
+    """The dual (70): max over α of P[V]_α − σ(α − min V), for σ ≤ 1.
+
+    One streaming pass prices the α that would be best for a uniform row. The dual is concave, so α then
+    climbs from value to value until the mass above it is σ.
+    """
+    S, order = len(V), ascending(V)
+    start = S - 1
+    while start > 0 and S - start <= sigma * S:
+        start -= 1
+    work = np.empty((3, S))
+    ranked, clipped, higher = work[0], work[1], work[2]
+    for k in range(S):
+        ranked[k] = V[order[k]]
+        clipped[order[k]] = V[order[min(k, start)]]
+        higher[order[k]] = 1.0 if k > start else 0.0
+    price = sigma * (ranked[start] - ranked[0])
+    for s in range(r.shape[0]):
+        for a in range(r.shape[1]):
+            value, above, k = 0.0, 0.0, start
+            for j in range(S):
+                value += P[s, a, j] * clipped[j]
+                above += P[s, a, j] * higher[j]
+            value -= price
+            if above > sigma:
+                while above > sigma and k < S - 1:
+                    value += (above - sigma) * (ranked[k + 1] - ranked[k])
+                    k += 1
+                    above -= P[s, a, order[k]]
+            else:
+                while k > 0 and above + P[s, a, order[k]] < sigma:
+                    above += P[s, a, order[k]]
+                    value += (sigma - above) * (ranked[k] - ranked[k - 1])
+                    k -= 1
+            Q[s, a] = r[s, a] + gamma * value
+    if len(worst):
+        _move_mass(P, sigma, order, worst)
+
+
+@kernel
+def _move_mass(P: Array, sigma: float, order: Array, worst: Array) -> None:
+    """Take mass σ from the best states of each row, and give it to the worst state."""
+    for s in range(P.shape[0]):
+        for a in range(P.shape[1]):
+            left, moved = sigma, 0.0
+            for k in range(len(order) - 1, 0, -1):
+                taken = min(left, P[s, a, order[k]])
+                worst[s, a, order[k]] = P[s, a, order[k]] - taken
+                left, moved = left - taken, moved + taken
+            worst[s, a, order[0]] = P[s, a, order[0]] + moved
+
+
+@kernel
+def normalise(P: Array, s: int, a: int, V: Array, order: Array, x: Array) -> tuple[float, float]:
+    """The least value and the span on the support of P[s, a], with ``x`` ← V rescaled by them to [0, 1]."""
+    first, last = 0, len(V) - 1
+    while P[s, a, order[first]] == 0:
+        first += 1
+    while P[s, a, order[last]] == 0:
+        last -= 1
+    low, high = V[order[first]], V[order[last]]
+    scale = 1 / max(high - low, 1e-300)
+    for j in range(len(V)):
+        x[j] = (min(max(V[j], low), high) - low) * scale
+    return low, 1 / scale
+
+
+@kernel(vectorise=True)
+def chi2_backup(P: Array, r: Array, gamma: float, sigma: float, V: Array, Q: Array, worst: Array) -> None:
+    """The ball Σ(q − p)²/p ≤ σ, where the worst case is q ∝ p·(η − V)₊.
+
+    On the states kept, of mass m, mean μ and variance v, the value is μ − √(v·e) with e = m(1 + σ) − 1,
+    and η = μ + √(v/e). States above η are dropped, which only lowers η, until none is left to drop.
+    """
+    S, order, x = len(V), ascending(V), np.empty(len(V))
+    for s in range(r.shape[0]):
+        for a in range(r.shape[1]):
+            low, span = normalise(P, s, a, V, order, x)
+            cut, top = 1.0, S - 1
+            while True:
+                kept, dropped, mean, variance = 0.0, 0.0, 0.0, 0.0
+                for j in range(S):
+                    weight = P[s, a, j] if x[j] <= cut else 0.0
+                    kept += weight
+                    dropped += P[s, a, j] if x[j] > cut else 0.0
+                    mean += weight * x[j]
+                mean /= kept
+                for j in range(S):
+                    weight = P[s, a, j] if x[j] <= cut else 0.0
+                    variance += weight * (x[j] - mean) * (x[j] - mean)
+                variance /= kept
+                excess = max(sigma * kept - dropped, 0.0)
+                slope = math.sqrt(excess / variance) if variance > 0 else 0.0  # 1/(η − μ)
+                if not slope * (x[order[top]] - mean) > 1:
+                    break
+                while slope * (x[order[top]] - mean) > 1:
+                    top -= 1
+                cut = x[order[top]]
+            Q[s, a] = r[s, a] + gamma * (low + span * max(mean - slope * variance, 0.0))
+            if len(worst):
+                total = 0.0
+                for j in range(S):
+                    weight = P[s, a, j] if x[j] <= cut else 0.0
+                    worst[s, a, j] = weight * max(1 - slope * (x[j] - mean), 0.0)
+                    total += worst[s, a, j]
+                for j in range(S):
+                    worst[s, a, j] /= total
