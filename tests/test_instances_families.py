@@ -8,6 +8,7 @@ from pytest import approx
 from scipy.stats import multinomial
 
 import theorycheck as tc
+from theorycheck.algorithms.robust import robust_evaluate, robust_solve
 from theorycheck.instances import (
     EpisodicTree,
     FourStates,
@@ -180,7 +181,6 @@ def test_offline_losses(rng):
     mdp = pair.mdp(hidden)
     pi = random_policy(mdp, rng)
     gaps = tc.solve(mdp).V - tc.evaluate(mdp, pi).V
-    assert pair.losses(hidden, pi) == approx(gaps[::3])
     assert pair.loss(hidden, pi) == approx(pair.rho @ gaps)
     assert pair.error([0, 1, 1], [0] * 9) == approx(2 / 3)
 
@@ -201,6 +201,17 @@ def test_robust_numbers(divergence, sigma, p, q, values, floors):
     assert pair.loss(0, [1, 0]) == approx(0.2)
     assert 0.09 < pair.accuracy < 0.1
     assert [pair.error(0, [[w, 1 - w], [1, 0]]) for w in (0.5, 0.51)] == [1, 0]
+
+
+@pytest.mark.parametrize(("divergence", "sigma"), [("tv", 0.01), ("tv", 0.5), ("chi2", 0.01), ("chi2", 3)])
+def test_robust_closed_forms_with_copies(divergence, sigma, rng):
+    pair = RobustPair(0.9, 0.1, sigma, divergence, K=3, L=3)
+    hidden = pair.draw(rng)
+    mdp = pair.mdp(hidden)
+    best, pi = robust_solve(mdp, sigma, divergence), random_policy(mdp, rng)
+    assert pair.optimal_values() == approx(best.V)
+    assert list(best.policy[:3]) == list(hidden)
+    assert pair.loss(hidden, pi) == approx((best.V - robust_evaluate(mdp, pi, sigma, divergence).V).max())
 
 
 @pytest.mark.parametrize(

@@ -168,6 +168,33 @@ class Findings:
         return "consistent" if verdicts == {"consistent"} else "inconclusive"
 
 
+@dataclass(frozen=True)
+class Moments:
+    """A sample's size, its mean, and the mean second, third and fourth powers of its deviations."""
+
+    count: int
+    mean: float
+    second: float
+    third: float
+    fourth: float
+
+    def interval(self, name: str = "mean", *, level: float = LEVEL) -> Estimate:
+        """The interval of the mean. For rare events use `proportion_interval` or `bounded_interval`.
+
+        Student's interval is too short for squared errors, whose sample variance is low when their mean is.
+        So the degrees of freedom follow the kurtosis, and the long tail's side gets the Cornish–Fisher term.
+        """
+        from scipy.special import stdtrit
+
+        n, mean = self.count, self.mean
+        if self.second**2 == 0:
+            return Estimate(name, mean, mean, mean)
+        skew, kurtosis = self.third / self.second**1.5, self.fourth / self.second**2
+        t = -stdtrit(2 * (n - 1) / (max(kurtosis, 3) - 1), level / 2)
+        shift, error = skew * (2 * t**2 + 1) / (6 * math.sqrt(n)), math.sqrt(self.second / (n - 1))
+        return Estimate(name, mean, mean - (t - min(shift, 0)) * error, mean + (t + max(shift, 0)) * error)
+
+
 def compare(name: str, value: Estimate | float, relation: str, reference: float) -> Comparison:
     """A `Comparison` of an estimate, or of an exact number."""
     point = _as_estimate(value)
@@ -175,23 +202,12 @@ def compare(name: str, value: Estimate | float, relation: str, reference: float)
 
 
 def mean_interval(samples: ArrayLike, name: str = "mean", *, level: float = LEVEL) -> Estimate:
-    """The mean of independent samples. For rare events use `proportion_interval` or `bounded_interval`.
-
-    Student's interval is too short for squared errors, whose sample variance is low whenever their mean is.
-    So the degrees of freedom follow the kurtosis, and the long tail's side gets the Cornish–Fisher term.
-    """
-    from scipy.special import stdtrit
-
+    """The mean of independent samples, with the skew-corrected interval of `Moments.interval`."""
     x = as_array(samples, "samples")
     if x.ndim != 1 or len(x) < 2:
         raise InputError(f"samples must be a list of at least two numbers, not an array of shape {x.shape}")
-    n, mean, spread = len(x), x.mean(), x.std(ddof=1)
-    if spread == 0:
-        return Estimate(name, mean, mean, mean)
-    skew, kurtosis = (np.mean(((x - mean) / spread) ** k) for k in (3, 4))
-    t = -stdtrit(2 * (n - 1) / (max(kurtosis, 3) - 1), level / 2)
-    shift, error = skew * (2 * t**2 + 1) / (6 * math.sqrt(n)), spread / math.sqrt(n)
-    return Estimate(name, mean, mean - (t - min(shift, 0)) * error, mean + (t + max(shift, 0)) * error)
+    second, third, fourth = (float(np.mean((x - x.mean()) ** k)) for k in (2, 3, 4))
+    return Moments(len(x), float(x.mean()), second, third, fourth).interval(name, level=level)
 
 
 def normal_interval(mean: float, error: float, name: str = "mean", *, level: float = LEVEL) -> Estimate:

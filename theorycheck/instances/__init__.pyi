@@ -10,7 +10,9 @@ from .floors import two_point_error as two_point_error
 from .generative import HiddenAction as HiddenAction
 from .generative import QEstimation as QEstimation
 from .generative import ValueEstimation as ValueEstimation
+from .npg_bandit import NPGBandit as NPGBandit
 from .offline import OfflinePair as OfflinePair
 from .robust import RobustPair as RobustPair
+from .softmax_chain import SoftmaxChain as SoftmaxChain
 from .stochastic_approximation import FourStates as FourStates
 from .stochastic_approximation import RewardProcess as RewardProcess

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from theorycheck.instances.family import Family, Provenance, as_choices
+from theorycheck.instances.family import Family, Provenance
 from theorycheck.mdp.checks import Array, as_count, as_real, check_size
 from theorycheck.mdp.model import FiniteHorizonMDP
 
@@ -102,12 +102,13 @@ class EpisodicTree(EpisodicFamily):
     def uniform_success(self) -> float:
         return 1 / self.M
 
-    def draw(self, rng: np.random.Generator) -> Array:
-        return np.asarray(rng.integers(self.M))
+    @property
+    def choices(self) -> tuple[int, tuple[int, ...]]:
+        return self.M, ()
 
     def key_move(self, hidden: ArrayLike | None = None) -> tuple[int, int, int]:
         leaves = self.A ** (self.d - 1)
-        number = as_choices(hidden, "hidden", (), self.M)
+        number = self._hidden(hidden)
         wait, leaf, action = map(int, np.unravel_index(number, (self.W, leaves, self.A)))
         return self.d + wait, self.S - 2 - leaves + leaf, action
 
@@ -126,10 +127,13 @@ class EpisodicTree(EpisodicFamily):
         return FiniteHorizonMDP(P, r, H)
 
     def floor(self, episodes: int, /) -> float:
-        """GεK·(1 − 1/M − √(−K·ln(1−4ε²)/(4M))), or 0: a bound on every learner's regret over K episodes."""
-        K = as_count(episodes, "episodes")
-        found = 1 / self.M + math.sqrt(-K * math.log1p(-4 * self.epsilon**2) / (4 * self.M))
-        return self.gap * K * max(1 - found, 0.0)
+        """GεK·(1 − 1/M − √(−K·ln(1−4ε²)/(4M))): a bound on every learner's regret over K episodes.
+
+        Regret never falls, so beyond the K at which this formula peaks the floor stays at its peak.
+        """
+        blind, rate = 1 - 1 / self.M, -math.log1p(-4 * self.epsilon**2) / (4 * self.M)
+        K = min(as_count(episodes, "episodes"), math.ceil((2 * blind / 3) ** 2 / rate))
+        return self.gap * K * max(blind - math.sqrt(K * rate), 0.0)
 
     def published_bound(self, episodes: int) -> float:
         """√(H³SAK)/(48√6), stated for the hardest ε and K ≥ HSA."""
@@ -165,8 +169,9 @@ class LectureChain(EpisodicFamily):
         """A^−(H−1): the last action does not matter."""
         return float(self.A) ** -(self.H - 1)
 
-    def draw(self, rng: np.random.Generator) -> Array:
-        return rng.integers(self.A, size=self.H)
+    @property
+    def choices(self) -> tuple[int, tuple[int, ...]]:
+        return self.A, (self.H,)
 
     def key_move(self, hidden: ArrayLike | None = None) -> tuple[int, int, int]:
         return self.H - 2, self.H - 2, int(self._right(hidden)[-2])
@@ -184,4 +189,4 @@ class LectureChain(EpisodicFamily):
         return min(as_count(episodes, "episodes"), 1) * (1 - self.uniform_success)
 
     def _right(self, hidden: ArrayLike | None) -> Array:
-        return as_choices(1 if hidden is None else hidden, "hidden", (self.H,), self.A)
+        return self._hidden(1 if hidden is None else hidden)

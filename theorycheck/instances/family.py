@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from theorycheck.errors import InputError
 from theorycheck.instances.floors import samples_needed
-from theorycheck.mdp.checks import Array, as_array, as_distributions, as_numbers
+from theorycheck.mdp.checks import Array, as_array, as_count, as_distributions, as_numbers
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,19 @@ class Family(ABC):
 
     provenance: ClassVar[Provenance]
 
+    @property
     @abstractmethod
-    def draw(self, rng: np.random.Generator) -> Array:
-        """A hidden hypothesis, uniformly at random."""
+    def choices(self) -> tuple[int, tuple[int, ...]]:
+        """How many values each entry of a hidden hypothesis can take, and its shape."""
+
+    def draw(self, rng: np.random.Generator, trials: int | None = None) -> Array:
+        """A hidden hypothesis, uniformly at random. With ``trials``, a stack of them."""
+        options, shape = self.choices
+        return rng.integers(options, size=shape if trials is None else (as_count(trials, "trials"), *shape))
+
+    def _hidden(self, hidden: ArrayLike | None) -> Array:
+        options, shape = self.choices
+        return as_choices(hidden, "hidden", shape, options)
 
     @abstractmethod
     def mdp(self, hidden: ArrayLike | None = None) -> Any:
@@ -58,34 +68,48 @@ class DecisionFamily(Family):
         """The effective horizon 1/(1−γ)."""
         return 1 / (1 - self.gamma)
 
-    @abstractmethod
-    def loss(self, hidden: ArrayLike, answer: ArrayLike, /) -> float:
+    def loss(self, hidden: ArrayLike, answer: ArrayLike) -> float:
         """The answer's suboptimality or estimation error, in closed form."""
+        return float(self._losses(hidden, as_numbers(answer, self.answer)[None])[0])
 
-    def error(self, hidden: ArrayLike, answer: ArrayLike, /) -> float:
+    def error(self, hidden: ArrayLike, answer: ArrayLike) -> float:
         """1 if the answer is wrong and 0 if it is right: the quantity whose average `floor` bounds."""
-        return float(self.loss(hidden, answer) > self.epsilon)
+        return float(self.errors(hidden, as_numbers(answer, self.answer)[None])[0])
+
+    def errors(self, hidden: ArrayLike, answers: ArrayLike) -> Array:
+        """`error` for each of ``answers[trial, …]``."""
+        return (self._losses(hidden, as_numbers(answers, self.answer)) > self.epsilon).astype(float)
+
+    @abstractmethod
+    def _losses(self, hidden: ArrayLike, answers: Array, /) -> Array:
+        """`loss` for each of ``answers[trial, …]``."""
 
     def samples_needed(self, delta: float) -> int:
         """The least budget at which the floor falls to ``delta``."""
         return samples_needed(self.floor, delta)
 
 
-def as_choices(x: ArrayLike | None, name: str, shape: tuple[int, ...], options: ArrayLike) -> Array:
+def as_choices(x: ArrayLike | None, name: str, shape: tuple[int, ...], options: int) -> Array:
     """Whole numbers from 0 to ``options`` − 1. One number stands for all entries, and None for 0."""
     array = as_array(0 if x is None else x, name)
     array = as_array(np.full(shape, array) if array.size == 1 else array, name, shape)
-    if ((array % 1 != 0) | (array < 0) | (array >= np.asarray(options))).any():
-        raise InputError(f"{name} must hold whole numbers, at least 0 and below {options}, not {array}")
+    if (wrong := array[(array % 1 != 0) | (array < 0) | (array >= options)]).size:
+        raise InputError(f"{name} must hold whole numbers from 0 to {options - 1}, not {wrong[0]:g}")
     return array.astype(np.int64)
 
 
-def weights_on(actions: Array, policy: ArrayLike, states: Any, S: int, A: int) -> Array:
-    """The probability that a policy, ``[s]`` or ``[s, a]``, gives to ``actions[i]`` in ``states[i]``."""
-    table = as_numbers(policy, "policy")
-    if table.ndim == 2:
-        return as_distributions(table, "policy", (S, A), axes=("state",))[states, actions]
-    return (as_choices(as_numbers(table, "policy", (S,)), "policy", (S,), A)[states] == actions).astype(float)
+def as_stack(answers: Array, name: str, *shapes: tuple[int, ...]) -> Array:
+    """``answers[trial, …]``, if each has one of the shapes."""
+    if answers.shape[1:] not in shapes:
+        raise InputError(f"{name} must have shape {' or '.join(map(str, shapes))}, not {answers.shape[1:]}")
+    return answers
+
+
+def weights_on(actions: Array, policies: Array, states: Array, S: int, A: int) -> Array:
+    """The probability ``[trial, i]`` of ``actions[i]`` in ``states[i]`` under each policy."""
+    if as_stack(policies, "policy", (S,), (S, A)).ndim == 3:
+        return as_distributions(policies, "policy", axes=("trial", "state"))[:, states, actions]
+    return (as_choices(policies, "policy", policies.shape, A)[:, states] == actions).astype(float)
 
 
 def first_action_only(S: int, A: int, states: Any) -> Array:

@@ -4,6 +4,7 @@ A floor bounds the error averaged over the hypotheses, so an experiment must dra
 Sums run over 12 standard deviations on either side of the mean, which leaves out less than 10⁻²⁰.
 """
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -75,14 +76,20 @@ def any_copy_error(error: float, copies: int) -> float:
 
 def samples_needed(floor: Callable[[int], float], delta: float) -> int:
     """The least n at which a decreasing ``floor(n)`` is at most ``delta``."""
+    from scipy.optimize import brentq
+
     delta = as_real(delta, "delta", 1e-12, 1, open_hi=True)
-    short, enough = -1, 0
-    while floor(enough) > delta:
-        short, enough = enough, max(1, 4 * enough)
-    while enough - short > 1:
-        middle = (short + enough) // 2
-        short, enough = (middle, enough) if floor(middle) > delta else (short, middle)
-    return enough
+    excess = functools.cache(lambda n: floor(n) - delta)
+    n = 0
+    while excess(n) > 0:
+        n = max(1, 4 * n)
+    if n > 1:
+        n = round(brentq(lambda x: excess(round(x)), n // 4, n, xtol=1, maxiter=500))
+    while excess(n) > 0:
+        n += 1
+    while n > 0 and excess(n - 1) <= 0:
+        n -= 1
+    return n
 
 
 def _laws(n: int, lo: float, hi: float) -> tuple[tuple[Array, Array], tuple[Array, Array]]:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from theorycheck.instances.family import (
     DecisionFamily,
     Provenance,
-    as_choices,
+    as_stack,
     first_action_only,
     weights_on,
 )
@@ -94,21 +94,25 @@ class HiddenAction(_Loops):
         """V* at every state but the sink."""
         return 3 * self.h / 4 + 2 * self.epsilon
 
-    def draw(self, rng: np.random.Generator) -> Array:
-        return rng.integers(self.L, size=self.K)
+    @property
+    def choices(self) -> tuple[int, tuple[int, ...]]:
+        return self.L, (self.K,)
 
     def mdp(self, hidden: ArrayLike | None = None) -> MDP:
         check_size(self.K + 1, self.L)
-        return self._loops(as_choices(hidden, "hidden", (self.K,), self.L)[:, None] == np.arange(self.L))
+        return self._loops(self._hidden(hidden)[:, None] == np.arange(self.L))
 
     def values(self, hidden: ArrayLike, policy: ArrayLike) -> Array:
         """V^π(s) = 1/(1 − γ(p + α·π(good | s))), and 0 at the sink."""
-        good = as_choices(hidden, "hidden", (self.K,), self.L)
-        return np.append(self._value(weights_on(good, policy, np.arange(self.K), self.K + 1, self.L)), 0.0)
+        return np.append(self._values(hidden, as_numbers(policy, "policy")[None])[0], 0.0)
 
-    def loss(self, hidden: ArrayLike, policy: ArrayLike, /) -> float:
+    def _values(self, hidden: ArrayLike, policies: Array) -> Array:
+        good = self._hidden(hidden)
+        return self._value(weights_on(good, policies, np.arange(self.K), self.K + 1, self.L))
+
+    def _losses(self, hidden: ArrayLike, policies: Array, /) -> Array:
         """‖V* − V^π‖∞."""
-        return float(self._value(np.ones(1))[0] - self.values(hidden, policy)[:-1].min())
+        return self._value(np.ones(1)) - self._values(hidden, policies).min(axis=1)
 
     def floor(self, n: int, /) -> float:
         """The least probability of losing more than ε at some state, with n samples of each pair."""
@@ -130,24 +134,26 @@ class ValueEstimation(_Loops):
         ours="the gap α, the independent copies and the exact floor",
     )
 
-    def draw(self, rng: np.random.Generator) -> Array:
-        return rng.integers(2, size=self.K)
+    @property
+    def choices(self) -> tuple[int, tuple[int, ...]]:
+        return 2, (self.K,)
 
     def mdp(self, hidden: ArrayLike | None = None) -> MDP:
         check_size(self.K + 1, 1)
-        return self._loops(as_choices(hidden, "hidden", (self.K,), 2)[:, None])
+        return self._loops(self._hidden(hidden)[:, None])
 
     def values(self, hidden: ArrayLike | None = None) -> Array:
         """V[s] in closed form."""
-        return np.append(self._value(as_choices(hidden, "hidden", (self.K,), 2)), 0.0)
+        return np.append(self._value(self._hidden(hidden)), 0.0)
 
-    def loss(self, hidden: ArrayLike, V: ArrayLike, /) -> float:
+    def _losses(self, hidden: ArrayLike, V: Array, /) -> Array:
         """‖V̂ − V‖∞."""
-        return float(np.abs(as_array(V, "V", (self.K + 1,)) - self.values(hidden)).max())
+        return np.abs(as_array(as_stack(V, "V", (self.K + 1,)), "V") - self.values(hidden)).max(axis=1)
 
-    def error(self, hidden: ArrayLike, V: ArrayLike, /) -> float:
+    def errors(self, hidden: ArrayLike, answers: ArrayLike) -> Array:
         # The midpoint is off by exactly ε from both values, and rounding must not let it pass.
-        return float(self.loss(hidden, V) >= self.epsilon - 8 * self.h * np.spacing(self.h))
+        limit = self.epsilon - 8 * self.h * np.spacing(self.h)
+        return (self._losses(hidden, as_numbers(answers, "V")) >= limit).astype(float)
 
     def floor(self, n: int, /) -> float:
         """The least probability of an error of ε or more at some state, with n samples of each."""
@@ -183,14 +189,15 @@ class QEstimation(_Loops):
         """The paper's rise in p: 2(1−γp)²ε/γ²."""
         return 2 * (1 - self.gamma * self.p) ** 2 * self.epsilon / self.gamma**2
 
-    def draw(self, rng: np.random.Generator) -> Array:
-        return rng.integers(2, size=(self.K, self.L))
+    @property
+    def choices(self) -> tuple[int, tuple[int, ...]]:
+        return 2, (self.K, self.L)
 
     def mdp(self, hidden: ArrayLike | None = None) -> MDP:
         K, L = self.K, self.L
         S = K + 2 * K * L
         check_size(S, L)
-        stay = self.p + self.alpha * as_choices(hidden, "hidden", (K, L), 2).ravel()
+        stay = self.p + self.alpha * self._hidden(hidden).ravel()
         pairs = np.arange(K * L)
         loops, sinks = K + pairs, K + K * L + pairs
         P, r = np.zeros((S, L, S)), np.zeros((S, L))
@@ -200,12 +207,12 @@ class QEstimation(_Loops):
 
     def q_values(self, hidden: ArrayLike | None = None) -> Array:
         """Q*(x, a) = γ/(1 − γp_{x,a}) at the decision states."""
-        return self.gamma * self._value(as_choices(hidden, "hidden", (self.K, self.L), 2))
+        return self.gamma * self._value(self._hidden(hidden))
 
-    def loss(self, hidden: ArrayLike, Q: ArrayLike, /) -> float:
-        """The largest error of the table ``Q[s, a]`` at the decision states."""
-        table = as_numbers(Q, "Q", (self.K + 2 * self.K * self.L, self.L))
-        return float(np.abs(as_array(table[: self.K], "Q") - self.q_values(hidden)).max())
+    def _losses(self, hidden: ArrayLike, Q: Array, /) -> Array:
+        """The largest error at the decision states."""
+        decisions = as_stack(Q, "Q", (self.K + 2 * self.K * self.L, self.L))[:, : self.K]
+        return np.abs(as_array(decisions, "Q") - self.q_values(hidden)).max(axis=(1, 2))
 
     def floor(self, n: int, /) -> float:
         """The least probability of an error above ε at some pair, with n samples of each."""

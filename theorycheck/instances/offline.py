@@ -7,9 +7,9 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from theorycheck.instances.family import DecisionFamily, Provenance, as_choices, weights_on
+from theorycheck.instances.family import DecisionFamily, Provenance, weights_on
 from theorycheck.instances.floors import kl, window
-from theorycheck.mdp.checks import Array, as_count, as_real, check_size
+from theorycheck.mdp.checks import Array, as_count, as_numbers, as_real, check_size
 from theorycheck.mdp.model import MDP
 
 
@@ -93,37 +93,38 @@ class OfflinePair(DecisionFamily):
         P, Q = self.stays
         return self.u / (2 * self.copies) * (kl(P, Q) + kl(Q, P))
 
-    def draw(self, rng: np.random.Generator) -> Array:
-        return rng.integers(2, size=self.copies)
+    @property
+    def choices(self) -> tuple[int, tuple[int, ...]]:
+        return 2, (self.copies,)
 
     def mdp(self, hidden: ArrayLike | None = None) -> MDP:
         S, gamma = self.S, self.gamma
         check_size(S * self.copies, 2)
         P, r = np.zeros((self.copies, S, 2, self.copies, S)), np.zeros((S, 2))
         r[0], r[1, 0] = 1, 0.5
-        for copy, good in enumerate(as_choices(hidden, "hidden", (self.copies,), 2)):
+        for copy, good in enumerate(self._hidden(hidden)):
             stay = np.full((S, 2, 1), gamma)
             stay[0, good], stay[0, 1 - good], stay[1, 0], stay[1, 1] = self.p, self.q, 1, 2 * gamma - 1
             P[copy, :, :, copy] = stay * np.eye(S)[:, None] + (1 - stay) * self._mu()
         return MDP(P.reshape(S * self.copies, 2, -1), np.tile(r, (self.copies, 1)), gamma)
 
-    def losses(self, hidden: ArrayLike, policy: ArrayLike) -> Array:
-        """V* − V^π at state 0 of each copy."""
-        good, first = as_choices(hidden, "hidden", (self.copies,), 2), self.S * np.arange(self.copies)
-        right = weights_on(good, policy, first, self.S * self.copies, 2)
-        rest = weights_on(0 * good, policy, first + 1, self.S * self.copies, 2)
+    def _gaps(self, hidden: ArrayLike, policies: Array) -> Array:
+        """V* − V^π at state 0, as ``[trial, copy]``."""
+        good, first = self._hidden(hidden), self.S * np.arange(self.copies)
+        right = weights_on(good, policies, first, self.S * self.copies, 2)
+        rest = weights_on(0 * good, policies, first + 1, self.S * self.copies, 2)
         gamma, (P, Q) = self.gamma, self.stays
         out, back = gamma * (1 - Q - right * (P - Q)), gamma * (1 - rest) * 2 * (1 - gamma) * self.u
         V = (1 - gamma + back + out * rest / 2) / ((1 - gamma) * (1 - gamma + out + back))
         return self.optimal_value - V
 
-    def loss(self, hidden: ArrayLike, policy: ArrayLike, /) -> float:
+    def _losses(self, hidden: ArrayLike, policies: Array, /) -> Array:
         """V*(ρ) − V^π(ρ)."""
-        return float(self.losses(hidden, policy).mean())
+        return self._gaps(hidden, policies).mean(axis=1)
 
-    def error(self, hidden: ArrayLike, policy: ArrayLike, /) -> float:
-        """The share of the copies in which the policy loses more than ε."""
-        return float((self.losses(hidden, policy) > self.epsilon).mean())
+    def errors(self, hidden: ArrayLike, answers: ArrayLike) -> Array:
+        """The share of the copies in which each policy loses more than ε."""
+        return (self._gaps(hidden, as_numbers(answers, "policy")) > self.epsilon).mean(axis=1)
 
     def floor(self, N: int, /) -> float:
         """The error of the likelihood-ratio test on one copy, from a dataset of size N, to within 10⁻¹².
@@ -141,15 +142,14 @@ class OfflinePair(DecisionFamily):
         step = P * np.expm1(1j * a) + Q * np.expm1(-1j * a)
         step = step + (1 - Q) * np.expm1(1j * b) + (1 - P) * np.expm1(-1j * b)
         by_exits = np.exp(N * log1p(u * step / 2)) @ np.exp(-1j * np.outer(b, Y)) / (len(X) * len(Y))
-
-        def mass_below(limit: Array) -> float:
-            """P(X < limit[Y]), each frequency being summed over X as a geometric series."""
-            count = np.clip(limit - X[0], 0, len(X))
-            series = count * np.sinc(a * count / (2 * np.pi)) / np.sinc(a / (2 * np.pi))
-            return float((by_exits * series * np.exp(-1j * a * (X[0] + (count - 1) / 2))).sum().real)
-
         edge = -Y * (math.log((1 - Q) / (1 - P)) / math.log(P / Q))
-        return max((mass_below(np.ceil(edge)) + mass_below(np.floor(edge) + 1)) / 2, 0.0)
+        count = np.clip(np.ceil(edge) - X[0], 0, len(X))
+        # Each frequency is summed over X < edge as a geometric series. The first is 0, whose ratio is 1.
+        series = np.expm1(-1j * a[1:] * count) * (np.exp(-1j * a[1:] * X[0]) / np.expm1(-1j * a[1:]))
+        below = np.sum(by_exits[0] * count) + np.sum(by_exits[1:] * series)
+        tied = np.isin(edge, X)
+        ties = np.sum(by_exits[:, tied] * np.exp(-1j * a * edge[tied]))
+        return max(float((below + ties / 2).real), 0.0)
 
     def hellinger_floor(self, N: int) -> float:
         """The weaker floor ½(1 − √(1 − B^2N)), where B is the Bhattacharyya coefficient of one sample."""

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,12 +11,11 @@ from theorycheck.errors import InputError
 from theorycheck.instances.family import (
     DecisionFamily,
     Provenance,
-    as_choices,
     first_action_only,
     weights_on,
 )
 from theorycheck.instances.floors import any_copy_error, best_arm_error
-from theorycheck.mdp.checks import Array, as_count, as_real, check_size
+from theorycheck.mdp.checks import Array, as_count, as_numbers, as_real, check_size
 from theorycheck.mdp.model import MDP
 
 
@@ -84,26 +83,27 @@ class RobustPair(DecisionFamily):
         start = self.value(self.p)
         return np.append(np.full(self.K, start), (1 + self._leak * start) / (1 - self.gamma + self._leak))
 
-    def draw(self, rng: np.random.Generator) -> Array:
-        return rng.integers(self.L, size=self.K)
+    @property
+    def choices(self) -> tuple[int, tuple[int, ...]]:
+        return self.L, (self.K,)
 
     def mdp(self, hidden: ArrayLike | None = None) -> MDP:
         """The nominal model."""
         K, L = self.K, self.L
         check_size(K + 1, L)
-        reach = np.where(as_choices(hidden, "hidden", (K,), L)[:, None] == np.arange(L), self.p, self.q)
+        reach = np.where(self._hidden(hidden)[:, None] == np.arange(L), self.p, self.q)
         P, r, states = np.zeros((K + 1, L, K + 1)), np.zeros((K + 1, L)), np.arange(K)
         P[states, :, states], P[:K, :, K] = 1 - reach, reach
         P[K, :, K] = r[K] = 1
         return MDP(P, r, self.gamma, first_action_only(K + 1, L, K))
 
-    def loss(self, hidden: ArrayLike, policy: ArrayLike, /) -> float:
+    def _losses(self, hidden: ArrayLike, policies: Array, /) -> Array:
         """The largest loss of robust value, which is at the state with least weight on its hidden action."""
-        good = as_choices(hidden, "hidden", (self.K,), self.L)
-        return self._loss(float(weights_on(good, policy, np.arange(self.K), self.K + 1, self.L).min()))
+        good = self._hidden(hidden)
+        return self._loss(weights_on(good, policies, np.arange(self.K), self.K + 1, self.L).min(axis=1))
 
-    def error(self, hidden: ArrayLike, policy: ArrayLike, /) -> float:
-        return float(self.loss(hidden, policy) >= self.accuracy)
+    def errors(self, hidden: ArrayLike, answers: ArrayLike) -> Array:
+        return (self._losses(hidden, as_numbers(answers, "policy")) >= self.accuracy).astype(float)
 
     def floor(self, n: int, /) -> float:
         """The least probability of a wrong policy, with n samples of each pair."""
@@ -118,12 +118,12 @@ class RobustPair(DecisionFamily):
         """What the adversary leaves of a nominal probability x of reaching the goal."""
         return max(x - (self.sigma if self.divergence == "tv" else math.sqrt(self.sigma * x * (1 - x))), 0.0)
 
-    def _value_at(self, z: float) -> float:
+    def _value_at(self, z: Any) -> Any:
         return self.gamma * self.h * z / (1 - self.gamma + self._leak + self.gamma * z)
 
     def _rate_for(self, value: float) -> float:
         return value * (1 - self.gamma + self._leak) / (self.gamma * (self.h - value))
 
-    def _loss(self, weight: float) -> float:
+    def _loss(self, weight: Any) -> Any:
         good, bad = self._rate(self.p), self._rate(self.q)
         return self._value_at(good) - self._value_at(weight * good + (1 - weight) * bad)

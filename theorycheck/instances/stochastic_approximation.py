@@ -12,6 +12,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from theorycheck.algorithms.q_learning import rescaled_linear
 from theorycheck.errors import InputError
 from theorycheck.instances.family import Provenance, first_action_only
 from theorycheck.instances.floors import binomial
@@ -31,6 +32,7 @@ class RewardProcess:
     gamma: float
     lam: float = 0.0
 
+    hard_state: ClassVar[int] = 0
     provenance: ClassVar[Provenance] = Provenance(
         "Pananjady and Wainwright, IEEE Transactions on Information Theory (2021); "
         "Khamaru et al., SIAM Journal on Mathematics of Data Science (2021)",
@@ -103,6 +105,7 @@ class FourStates:
 
     gamma: float
 
+    hard_state: ClassVar[int] = 1
     provenance: ClassVar[Provenance] = Provenance(
         "Li, Cai, Chen, Wei and Chi, Is Q-learning minimax optimal?, Operations Research (2024), §4.3",
         read="p, the four states, the two identical actions and each state's role",
@@ -158,7 +161,7 @@ def _plug_in_mse(gamma: float, samples: int, actions: int) -> float:
 def _step_sizes(gamma: float, steps: int, eta: ArrayLike | None) -> Array:
     steps = as_count(steps, "steps", 1)
     if eta is None:
-        return 1 / (1 + (1 - gamma) * np.arange(1, steps + 1))
+        return rescaled_linear(gamma, np.arange(1, steps + 1))
     sizes = as_array(eta, "eta")
     if sizes.shape not in [(), (steps,)] or sizes.min() <= 0 or sizes.max() > 1:
         raise InputError(f"eta must be one step size in (0, 1], or {steps} of them")

@@ -1,0 +1,173 @@
+"""Minimax lower bounds with a generative model: for policies, for Q* and for the value of a policy."""
+
+import itertools
+import math
+
+import numpy as np
+
+from theorycheck.algorithms.planning import evaluate, solve
+from theorycheck.claims.lower_bounds.evidence import (
+    FIXED_SAMPLES,
+    attained,
+    curve,
+    pooled,
+    sample_constant,
+    scaling,
+    total_samples,
+)
+from theorycheck.claims.lower_bounds.summary import TARGET, natural_budget
+from theorycheck.engine.claims import Erratum, Run, Variant, experiment
+from theorycheck.engine.rates import Comparison, Findings, fit_exponent
+from theorycheck.instances.generative import HiddenAction, QEstimation, ValueEstimation
+from theorycheck.instances.stochastic_approximation import RewardProcess
+from theorycheck.mdp.model import MDP
+
+_MANY = (10**3, 10**5, 10**7, 10**9)
+_AROUND = (0.25, 1, 4)
+
+
+@experiment(
+    "generative.minimax-lower",
+    source="Chi, Chen and Wei, Theorem 3.2",
+    assumptions=["S, A ≥ 2", "γ ≥ 0.4", "ε ≤ h/8", "δ ≤ ⅛"],
+    variants=[
+        Variant("h⁴ samples are needed", theory={"exact floor in h": 4}),
+        Variant("h² samples are enough", theory={"plug-in in h": 2}),
+        Variant("1/ε for 1/ε²", theory={"plug-in in ε": -1}),
+        Variant("no logarithm", theory={"exact floor in log(S/δ)": 0}),
+        Variant("a floor half as high again", floor=1.5),
+        Variant("the printed range", accuracy=0.75),
+    ],
+)
+def minimax_lower(run: Run, floor: float = 1.0, accuracy: float = 1 / 8) -> Findings:
+    r"""Learning a policy takes as many samples as the plug-in planner uses.
+
+    With $h = 1/(1-\gamma)$, every algorithm needs of order $SA\,h^3 \varepsilon^{-2} \log(SA/\delta)$
+    samples, on some MDP, to return an $\varepsilon$-optimal policy with probability $1-\delta$.
+    """
+    needed = [natural_budget(HiddenAction(0.9, 0.1, K)) for K in _MANY]
+    exact = Findings(
+        [
+            fit_exponent("exact floor in log(S/δ)", [math.log(K / TARGET) for K in _MANY], needed, 1),
+            total_samples("exact floor in A, all pairs", _MANY, lambda L: HiddenAction(0.9, 0.1, L=L)),
+        ],
+        [_without_samples(accuracy)],
+        [sample_constant("n·ε²/h³ at error ⅛", HiddenAction(0.99, 0.1), 0.1**2 / 100**3)],
+    )
+    return pooled(
+        attained(scaling(run, "generative-horizon")),
+        attained(scaling(run, "generative-accuracy")),
+        attained(curve(run, HiddenAction(0.9, 0.1, K=4, L=3), "plug-in", "4 states, 3 actions", _AROUND)),
+        attained(curve(run, HiddenAction(0.9, 0.1, K=16), "plug-in", "16 states", _AROUND)),
+        curve(run, HiddenAction(0.9, 0.1), "q-learning", "1 state", _AROUND),
+        exact,
+        floor=floor,
+        not_shown=f"{FIXED_SAMPLES} The growth in S and A is that of the exact floor, which is simulated up "
+        "to 16 states.",
+    )
+
+
+@experiment(
+    "generative.minimax-lower.as-printed",
+    source="Chi, Chen and Wei, Theorem 3.2",
+    expected="refuted",
+    erratum=Erratum(
+        "E6",
+        "missing assumption",
+        "The theorem is stated for any ε < h and any S, A and γ. The policy that is greedy for the rewards "
+        "uses no sample and loses at most γh, so ε/h must be small and γ away from 0. It also needs "
+        "S, A ≥ 2.",
+    ),
+)
+def minimax_lower_as_printed(run: Run) -> Findings:
+    r"""Every accuracy below the horizon takes samples.
+
+    For any $\varepsilon < h$ and any $S$, $A$ and $\gamma$, an algorithm that uses no samples loses more than
+    $\varepsilon$ on some MDP.
+    """
+    return Findings(comparisons=[_without_samples(0.75)])
+
+
+def _without_samples(accuracy: float, gamma: float = 0.5) -> Comparison:
+    """The myopic policy's worst loss with two states and two actions, against ε = accuracy·h.
+
+    Enumerating the deterministic MDPs with rewards 0 and 1 bounds it from below. From above: the policy earns
+    the best first reward, and the later rewards are worth at most γh.
+    """
+    h, worst = 1 / (1 - gamma), 0.0
+    tables = np.reshape(list(itertools.product((0, 1), repeat=4)), (-1, 2, 2))
+    for successors, r in itertools.product(tables, tables):
+        mdp = MDP(np.eye(2)[successors], r, gamma)
+        worst = max(worst, (solve(mdp).V - evaluate(mdp, r.argmax(axis=1)).V).max())
+    name = f"worst loss with no samples, at S = A = 2 and γ = {gamma}, against ε"
+    return Comparison(name, worst, worst, max(worst, gamma * h), ">=", accuracy * h)
+
+
+@experiment(
+    "generative.estimation-lower",
+    source="Azar, Munos and Kappen (2013), Theorem 3, which Chi, Chen and Wei restate as Theorem 3.2",
+    assumptions=["γ ≥ 0.4", "ε ≤ 3γh/64"],
+    variants=[
+        Variant("h⁴ samples are needed", theory={"exact floor in h": 4}),
+        Variant("h² samples are enough", theory={"plug-in in h": 2}),
+        Variant("a floor three times as high", floor=3),
+    ],
+)
+def estimation_lower(run: Run, floor: float = 1.0) -> Findings:
+    r"""Estimating the optimal Q-function is as hard as learning a policy.
+
+    With $h = 1/(1-\gamma)$, every estimator needs of order $SA\,h^3 \varepsilon^{-2} \log(SA/\delta)$
+    samples, on some MDP, to reach $\|\hat{Q} - Q^*\|_\infty \leq \varepsilon$ with probability $1-\delta$.
+    """
+    needed = [natural_budget(QEstimation(0.9, 0.1, K)) for K in _MANY]
+    exact = Findings(
+        [fit_exponent("exact floor in log(SA/δ)", [math.log(K / TARGET) for K in _MANY], needed, 1)],
+        constants=[sample_constant("n·ε²/h³ at error ⅛", QEstimation(0.99, 0.1), 0.1**2 / 100**3)],
+    )
+    return pooled(
+        scaling(run, "estimation-horizon"),
+        scaling(run, "estimation-accuracy"),
+        curve(run, QEstimation(0.9, 0.1, K=2, L=2), "plug-in", "4 uncertain pairs", _AROUND),
+        exact,
+        floor=floor,
+        not_shown=f"{FIXED_SAMPLES} The plug-in estimate does not know that only two values are possible, so "
+        "it stays above the floor by a constant factor.",
+    )
+
+
+@experiment(
+    "generative.td-lower",
+    source="Chi, Chen and Wei, (35)",
+    assumptions=["S ≥ 2", "γ ≥ 0.4", "ε ≤ h/8"],
+    variants=[
+        Variant("h⁴ samples are needed", theory={"exact floor in h": 4}),
+        Variant("h³ on every reward process", theory={"exact plug-in error in h, λ = ½": 3}),
+        Variant("a floor three times as high", floor=3),
+    ],
+)
+def td_lower(run: Run, floor: float = 1.0) -> Findings:
+    r"""No way of evaluating a policy has a better rate than TD.
+
+    With $h = 1/(1-\gamma)$, every estimator needs of order $S h^3 \varepsilon^{-2}$ samples, on some reward
+    process, to reach $\|\hat{V} - V\|_\infty < \varepsilon$.
+    """
+    horizons, T = (10, 20, 40, 80, 160), 200_000
+    td = [RewardProcess(1 - 1 / h).td_mse(T) for h in horizons]
+    easier = [RewardProcess(1 - 1 / h, lam=0.5).plug_in_mse(T) for h in horizons]
+    exact = Findings(
+        [
+            total_samples("exact floor in S, all states", _MANY, lambda K: ValueEstimation(0.9, 0.1, K)),
+            fit_exponent("exact TD error in h", horizons, td, 3),
+            fit_exponent("exact plug-in error in h, λ = ½", horizons, easier, 2),
+        ],
+        constants=[sample_constant("n·ε²/h³ at error ⅛", ValueEstimation(0.99, 0.1), 0.1**2 / 100**3)],
+    )
+    return pooled(
+        scaling(run, "evaluation-horizon"),
+        scaling(run, "evaluation-accuracy"),
+        curve(run, ValueEstimation(0.9, 0.1, K=3), "q-learning", "3 one-action states, so TD", _AROUND),
+        exact,
+        floor=floor,
+        not_shown=f"{FIXED_SAMPLES} The rate is a worst case: TD does not match the plug-in estimate on the "
+        "easier processes, such as λ = 1.",
+    )

@@ -1,0 +1,106 @@
+"""The minimax lower bound for offline learning (Theorem 5.5)."""
+
+import numpy as np
+
+from theorycheck import spaces
+from theorycheck.algorithms.offline import concentrability, offline_dataset
+from theorycheck.algorithms.planning import occupancy, solve
+from theorycheck.claims.lower_bounds.evidence import curve, pooled, sample_constant, scaling, seed_for
+from theorycheck.claims.lower_bounds.summary import TARGET, natural_budget
+from theorycheck.engine.claims import Erratum, Run, Variant, claim, experiment
+from theorycheck.engine.rates import Estimate, Findings, compare, proportion_interval
+from theorycheck.engine.relations import Relation, eq
+from theorycheck.instances.offline import OfflinePair
+
+_PAIR = OfflinePair(0.9, 0.1)
+
+
+@experiment(
+    "offline.minimax-lower",
+    source="Chi, Chen and Wei, Theorem 5.5",
+    assumptions=["γ ≥ ⅔", "S ≥ 2", "the clipped concentrability C is at least 8γ/S", "0 < ε ≤ h/42"],
+    variants=[
+        Variant("h⁴ samples are needed", theory={"exact floor in h": 4}),
+        Variant("C² for C", theory={"exact floor in C": 2}),
+        Variant("no factor S", theory={"plug-in in copies": 0}),
+        Variant("a floor half as high again", floor=1.5),
+        Variant("expert data, whose unclipped C* is 1", expert=True),
+    ],
+)
+def offline_lower(run: Run, floor: float = 1.0, expert: bool = False) -> Findings:
+    r"""Offline learning takes as many samples as VI-LCB's bound, up to logarithms.
+
+    With $h = 1/(1-\gamma)$ and $N \leq c_2 S C h^3 / \varepsilon^2$ transitions, on one of two MDPs any
+    estimator loses more than $\varepsilon$ with probability at least $1/8$.
+    """
+    one, many = OfflinePair(0.95, 0.1, S=2), OfflinePair(0.95, 0.1, S=2, copies=9)
+    unclipped = [concentrability(pair.mdp(), pair.behaviour, pair.rho) for pair in (one, many)]
+    rest = Findings(
+        comparisons=[
+            compare("unclipped C* of 9 copies against that of one", unclipped[1], "==", unclipped[0]),
+            compare("error of imitating the data", _imitation(run, expert), ">=", TARGET),
+        ],
+        constants=[sample_constant("c₂ = N·ε²/(SCh³) at error ⅛", _PAIR, 0.1**2 / (4 * 4 * 10**3))],
+    )
+    return pooled(
+        scaling(run, "offline-horizon"),
+        scaling(run, "offline-accuracy"),
+        scaling(run, "offline-concentrability"),
+        scaling(run, "offline-states", trials=3000),
+        curve(run, _PAIR, "vi-lcb", "c_b = 144", (0.25, 1, 4, 16, 64, 256, 1024)),
+        curve(run, _PAIR, "vi-lcb", "c_b = 0.1", (0.25, 1, 4), c_b=0.1),
+        rest,
+        floor=floor,
+        not_shown="The factor S is measured on disjoint copies at a fixed unclipped C*, where the error is "
+        "the share of copies that are wrong. VI-LCB is only held against the floor: with the published "
+        "constant its penalty decides the policy at these sizes, so its error is not even monotone in N.",
+    )
+
+
+def _imitation(run: Run, expert: bool, trials: int = 1000) -> Estimate:
+    """The error of taking each state's commonest action, with too few samples for the floor to reach ⅛."""
+    seed, wrong = seed_for(run, "imitation"), 0
+    for hidden, count in enumerate(np.bincount(_PAIR.draw(np.random.default_rng(seed), trials).ravel())):
+        mdp = _PAIR.mdp(hidden)
+        behaviour = occupancy(mdp, solve(mdp).policy, _PAIR.rho) if expert else _PAIR.behaviour
+        counts = offline_dataset(
+            mdp, behaviour, natural_budget(_PAIR) - 1, trials=count, seed=seed ^ (1 + hidden)
+        )
+        wrong += int(_PAIR.errors(hidden, counts.sum(axis=-1).argmax(axis=-1)).sum())
+    return proportion_interval(wrong, trials)
+
+
+@claim(
+    "offline.hard-pair-coverage",
+    gamma=spaces.reals(0.7, 0.99),
+    states=spaces.integers(2, 8),
+    C=spaces.reals(4, 100),
+    hidden=spaces.integers(0, 1),
+    source="Chi, Chen and Wei, Theorem 5.5 and Remark 5.2",
+    assumptions=["γ ≥ ⅔", "C ≥ 8γ/S"],
+    variants=[Variant("the unclipped coefficient", clipped=False)],
+)
+def hard_pair_coverage(gamma: float, states: int, C: float, hidden: int, clipped: bool = True) -> Relation:
+    r"""The hard pair's data have the coverage that the lower bound names.
+
+    On both MDPs, $\max_{s,a} \min\{d^*(s,a), 1/S\} / d^b(s,a) = C$.
+    """
+    pair = OfflinePair(gamma, 0.05, states, C)
+    return eq(concentrability(pair.mdp(hidden), pair.behaviour, pair.rho, clipped=clipped), C)
+
+
+hard_pair_coverage_as_printed = hard_pair_coverage.as_printed(
+    "offline.hard-pair-coverage.as-printed",
+    r"""The lower bound's coefficient is that of Definition 5.1.
+
+    On both MDPs, $C^* = \max_{s,a} d^*(s,a) / d^b(s,a)$ equals the $C$ of the bound.
+    """,
+    clipped=False,
+    erratum=Erratum(
+        "T5",
+        "typo",
+        "Theorem 5.5 writes C* for the clipped coefficient, and says so only in words. Its condition "
+        "C* ≥ 8γ/S and the Ω(·) that follows must be read as clipped: on the hard pair the unclipped one is "
+        "larger by a factor of order S.",
+    ),
+)
