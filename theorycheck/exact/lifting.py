@@ -190,7 +190,9 @@ class _Lifter:
         if isinstance(x, FunctionType) and _is_liftable(x):
             return self._functions.get(x) or self._copy(x)
         inner = getattr(x, "__wrapped__", None)  # a Numba kernel, a cached function or another claim
-        if isinstance(inner, FunctionType) and not isinstance(x, FunctionType) and _is_liftable(inner):
+        if isinstance(inner, functools.partial) or (
+            isinstance(inner, FunctionType) and not isinstance(x, FunctionType) and _is_liftable(inner)
+        ):
             return self.lift(inner)
         with contextlib.suppress(KeyError, TypeError):
             return _REPLACED[x]

@@ -26,6 +26,11 @@ def floats_only(reason: str) -> Callable[[F], F]:
     return _in_replay(refuse)
 
 
+def stays_float(function: F) -> F:
+    """Mark a function that a replay calls as it is, such as a first guess that is then checked exactly."""
+    return _in_replay(function)(function)
+
+
 @_in_replay(lambda: 0)
 def roundoff() -> float:
     """The relative spacing of floats, or 0 in an exact replay."""

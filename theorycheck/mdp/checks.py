@@ -59,7 +59,7 @@ def as_real(
             x = x.item()
         if isinstance(x, bool) or not (is_exact(x) or isinstance(x, numbers.Real)) or np.ndim(x):
             raise InputError(f"{name} must be a number, not {x!r}")
-        value = float(floats(x))
+        value = math.inf if isinstance(x, int) and abs(x) > 10**308 else float(floats(x))
         x = x if is_exact(x) else value
     lo, hi = floats(lo), floats(hi)
     if (
@@ -95,7 +95,7 @@ def as_numbers(x: ArrayLike, name: str, shape: tuple[int, ...] | None = None) ->
     if type(x) is np.ndarray and x.dtype is _FLOAT and x.flags.c_contiguous:
         array: Array = x
     elif is_exact(x):
-        array = np.asanyarray(x)
+        array = x  # type: ignore[assignment]
     else:
         try:
             array = np.asarray(x)

@@ -1,0 +1,60 @@
+"""The catalogue: the checkable claims of the two sources, their errata, and the lemmas behind them.
+
+Y. Chi, Y. Chen and Y. Wei, *Statistical and Algorithmic Foundations of Reinforcement Learning* ("the
+tutorial"), and S. Dean, Cornell CS 4/5789, Lecture 22, *Exploration in MDPs* ("the lecture").
+"""
+
+import dataclasses
+import difflib
+import functools
+import importlib
+import json
+import pkgutil
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from theorycheck.engine.claims import Claim
+from theorycheck.errors import InputError
+
+TOPICS = ("dp", "lemma", "generative", "online", "offline", "pg", "robust", "rlhf", "errata")
+PINS = Path(__file__).with_name("pins")
+
+
+def catalogue(*patterns: str, without: Iterable[str] = ()) -> list[Claim]:
+    """The claims whose ids match any of the glob patterns (all, by default), except those ``without``."""
+    left_out = {claim.id for pattern in without for claim in select(_all(), [pattern])}
+    return [claim for claim in select(_all(), patterns) if claim.id not in left_out]
+
+
+def select(claims: Sequence[Claim], patterns: Sequence[str]) -> list[Claim]:
+    """The claims that match. A topic stands for all its claims, and a pattern must match something."""
+
+    def matches(claim: Claim, pattern: str) -> bool:
+        return fnmatchcase(claim.id, pattern) or claim.id.startswith(f"{pattern}.")
+
+    for pattern in patterns:
+        if not any(matches(claim, pattern) for claim in claims):
+            ids = [claim.id for claim in claims]
+            near = [id for id in ids if pattern in id][:3] or difflib.get_close_matches(
+                pattern, ids, cutoff=0.5
+            )
+            raise InputError(
+                f"no claim matches {pattern!r}" + f"; did you mean {' or '.join(near)}?" * bool(near)
+            )
+    return [claim for claim in claims if not patterns or any(matches(claim, p) for p in patterns)]
+
+
+@functools.cache
+def _all() -> list[Claim]:
+    found: dict[str, Claim] = {}
+    for entry in pkgutil.walk_packages(__path__, f"{__name__}."):
+        for value in vars(importlib.import_module(entry.name)).values():
+            if isinstance(value, Claim) and found.setdefault(value.id, value) is not value:
+                raise InputError(f"{value.location}: the id {value.id} is taken")
+    return sorted(map(_pinned, found.values()), key=lambda claim: TOPICS.index(claim.id.partition(".")[0]))
+
+
+def _pinned(claim: Claim) -> Claim:
+    file = PINS / f"{claim.id}.json"
+    return dataclasses.replace(claim, pins=json.loads(file.read_bytes())) if file.exists() else claim

@@ -1,0 +1,227 @@
+"""Evaluating a claim at a case, in floats: the tolerance, the score, and the tally of a run."""
+
+import math
+import time
+import traceback
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from theorycheck.engine.claims import Claim
+from theorycheck.engine.relations import Chance, Relation, Unmet, aligned, relations_of
+from theorycheck.errors import Inaccurate, InputError
+from theorycheck.kernels.margins import margin, margins
+from theorycheck.kernels.moves import BOX
+from theorycheck.mdp.checks import Array
+from theorycheck.spaces.domain import Point
+
+_ACCURACY = {"exact": 1e-9, "conic": 1e-6}
+_NUMBERS = (float, np.float64, int)
+_ENGINE = str(Path(__file__).parent)
+
+
+class Reading(NamedTuple):
+    """One evaluation. ``score`` is positive exactly when the claim fails; nearer zero is nearer failing."""
+
+    score: float
+    gap: float = -math.inf
+    ratio: float = -math.inf
+    size: float = 0.0
+    informative: bool = False
+    kinds: Mapping[str, Any] | None = None
+
+
+UNDECIDED = Reading(-20.0)
+
+
+class Mistake(Exception):
+    """The claim's own code raised, or returned something that is no finite relation."""
+
+    def __init__(self, message: str, point: Point) -> None:
+        super().__init__(message)
+        self.point = point
+
+
+class Spent(Exception):
+    """The budget is used up."""
+
+
+def blame(error: BaseException, claim: Claim) -> str:
+    """An error with the last line of the claim's own file that it passed through."""
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == claim.code.co_filename]
+    frames = [frame for frame in frames if not frame.filename.startswith(_ENGINE)]
+    what = str(error) if isinstance(error, InputError | Inaccurate) else f"{type(error).__name__}: {error}"
+    if not frames:
+        return f"{claim.location}: {what}"
+    return f"{frames[-1].filename}:{frames[-1].lineno}: {what}" + f" (in `{frames[-1].line}`)" * bool(
+        frames[-1].line
+    )
+
+
+class Probe:
+    """Reads a claim at any case.
+
+    A gap counts once it exceeds a relative 10⁻⁹ of the sides plus a floor, which follows the size that
+    values can have, and the conditioning of a linear solve, at the case's horizon.
+    """
+
+    def __init__(self, claim: Claim) -> None:
+        self.claim, self.function, self.relative = claim, claim.__wrapped__, _ACCURACY[claim.oracle]
+        tables = [block for block in claim.domain.blocks if block.kind == BOX and block.axes]
+        self.unit = max([1.0, *(max(-block.lo, block.hi) for block in tables)])
+        self.discounted = claim.domain.has_gamma
+        self.probabilistic = False
+        self.trial_seed = 0
+
+    def floor(self, point: Point) -> float:
+        h = 1 / (1 - point.x.item(0)) if self.discounted else point.layout.sizes.get("H", 1)
+        return self.unit * h * (self.relative + 1e-14 * h)
+
+    def read(self, point: Point) -> Reading:
+        try:
+            returned = self.function(**point.inputs())
+            if type(returned) is Chance:
+                self.probabilistic = True
+                return self._read_chance(returned, self.floor(point))
+            return self._read(relations_of(returned), self.floor(point))
+        except Unmet as unmet:
+            return Reading(-10 - unmet.distance)
+        except Inaccurate:
+            return UNDECIDED
+        except (Exception, SystemExit) as error:
+            raise Mistake(blame(error, self.claim), point) from error
+
+    def _read(self, relations: list[Relation], floor: float) -> Reading:
+        score, gap, ratio, size, informative = -1.0, -math.inf, -math.inf, 0.0, False
+        kinds: dict[str, Any] | None = None
+        trivial = -1.0  # the best score of a relation that says it is not informative
+        for relation in relations:
+            small, large = relation.ordered()
+            equal = relation.sign == "=="
+            if type(small) in _NUMBERS and type(large) in _NUMBERS:
+                a, b, c, lesser, greater = margin(float(small), float(large), equal, self.relative, floor)
+            else:
+                (a, b, c, lesser, greater), _ = self._entries(relation, floor)
+            if a != a:
+                raise InputError(
+                    f"a side is not finite: {_brief(relation.lhs)} against {_brief(relation.rhs)}"
+                )
+            counts = relation.informative
+            if counts is None:
+                counts = greater > 0 or (equal and b == 0)
+            elif isinstance(counts, dict):
+                kinds = kinds or {}
+                kinds.update(
+                    {kind: bool(np.any(met)) or kinds.get(kind, False) for kind, met in counts.items()}
+                )
+                counts = any(kinds[kind] for kind in counts)
+            elif type(counts) is np.ndarray:
+                counts = counts.any()
+            if counts or a > 0:
+                informative = True
+                score, gap, size = a if a > score else score, b if b > gap else gap, max(size, lesser)
+                ratio = c if c > ratio and not (equal and a <= 0) else 1.0 if equal and ratio < 0 else ratio
+            elif a > trivial:
+                trivial = a
+        return (
+            Reading(score, gap, ratio, size, True, kinds)
+            if informative
+            else Reading(trivial - 3, kinds=kinds)
+        )
+
+    def _entries(self, relation: Relation, floor: float) -> tuple[Any, Array]:
+        small, large = aligned(*relation.ordered())
+        scores = np.zeros(small.shape)
+        sides = small.astype(float, order="C").ravel(), large.astype(float, order="C").ravel()
+        return margins(*sides, relation.sign == "==", self.relative, floor, scores.ravel()), scores
+
+    def worst(self, point: Point) -> tuple[int, Relation, tuple[int, ...]] | None:
+        """The relation nearest to failing at a case: its position, itself, and its worst entry."""
+        returned = self.function(**point.inputs())
+        ranked = []
+        for i, relation in enumerate([] if type(returned) is Chance else relations_of(returned)):
+            scores = self._entries(relation, self.floor(point))[1]
+            if scores.size:
+                entry = tuple(map(int, np.unravel_index(scores.argmax(), scores.shape)))
+                reading = self._read([relation], self.floor(point))
+                ranked.append(((reading.score > 0, reading.ratio, reading.score), (i, relation, entry)))
+        return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
+
+    def trials(self, chance: Chance, floor: float, rng: np.random.Generator, n: int) -> tuple[Array, Reading]:
+        """The scores of ``n`` independent trials, and whether and how any of them was informative."""
+        try:
+            if not chance.batched:
+                runs = [relations_of(chance.trial(rng)) for _ in range(n)]
+                readings = [self._read(relations, floor) for relations in runs]
+                told = [reading for reading in readings if reading.informative] or readings
+                return np.array([reading.score for reading in readings]), told[0]
+            relations = relations_of(chance.trial(rng, n))
+        except Unmet:
+            raise InputError(
+                "assume belongs before the trial: inside it, it would change the probability"
+            ) from None
+        reading, scores = self._read(relations, floor), np.full(n, -1.0)
+        for relation in relations:
+            entries = self._entries(relation, floor)[1]
+            if entries.shape[:1] != (n,):
+                raise InputError(
+                    f"a batch of {n} trials needs sides with a first axis of {n}, not {entries.shape}"
+                )
+            scores = np.maximum(scores, entries.reshape(n, -1).max(axis=1, initial=-1))
+        return scores, reading
+
+    def _read_chance(self, chance: Chance, floor: float) -> Reading:
+        """A rough look, on trials shared by neighbouring cases. It only steers: a test decides."""
+        n = int(min(max(2 / chance.delta, 32), 200))
+        scores, told = self.trials(chance, floor, np.random.default_rng(self.trial_seed), n)
+        if not told.informative:
+            return told
+        excess = float(np.mean(scores > 0)) - chance.delta - 2 * math.sqrt(chance.delta / n)
+        nearness = (float(np.sort(scores)[-max(n // 8, 1) :].mean()) - 1) / (4 * n)
+        score = min(excess, 0.5) + nearness
+        return Reading(score, score, informative=True, kinds=told.kinds)
+
+
+@dataclass
+class Tally:
+    """A probe under a budget, with the counts that a verdict rests on."""
+
+    probe: Probe
+    most: float
+    deadline: float = math.inf
+    cases: int = 0
+    informative: int = 0
+    unmet: int = 0
+    undecided: int = 0
+    kinds: Counter[str] = field(default_factory=Counter)
+    gap: float = -math.inf
+    ratio: float = -math.inf
+    tightest: Point | None = None
+
+    def read(self, point: Point) -> Reading:
+        if self.cases >= self.most or time.perf_counter() > self.deadline:
+            raise Spent
+        self.cases += 1
+        reading = self.probe.read(point)
+        if reading.informative:
+            self.informative += 1
+            if reading.score <= 0:  # a violation counts only once it is confirmed
+                if reading.ratio > self.ratio or (self.ratio == -math.inf and reading.gap > self.gap):
+                    self.ratio, self.tightest = reading.ratio, point
+                if reading.gap > self.gap:
+                    self.gap = reading.gap
+        elif reading is UNDECIDED:
+            self.undecided += 1
+        elif reading.score <= -10:
+            self.unmet += 1
+        if reading.kinds:
+            self.kinds.update({kind: int(met) for kind, met in reading.kinds.items()})
+        return reading
+
+
+def _brief(side: Any) -> str:
+    return np.array2string(np.asarray(side), threshold=8, precision=6).replace("\n", "")

@@ -1,0 +1,163 @@
+"""The result of a check, and the file that stores the results of a run."""
+
+import dataclasses
+import json
+import os
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import import_module, metadata
+from pathlib import Path
+from typing import Any, Literal
+
+from theorycheck.engine.cases import Case
+from theorycheck.engine.rates import Comparison, Estimate, Exponent, Plot, Series
+from theorycheck.errors import InputError
+
+Verdict = Literal["proved", "held", "consistent", "refuted", "inconclusive", "error"]
+
+FORMAT = 1
+PASSES = ("proved", "held", "consistent")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result:
+    """Everything that is known about one claim after one run.
+
+    ``reason`` says in plain words why the verdict was earned. ``cases`` counts evaluations (trials, for an
+    experiment) up to the first failure, and ``informative`` those that could have failed. ``tightness`` is
+    the largest ratio of the smaller side to the larger, and ``gap`` their largest difference. ``case`` is
+    the counterexample, or the case of an error, or else the tightest case. A variant's result has a ``name``.
+    """
+
+    id: str
+    verdict: Verdict
+    expected: str = "held"
+    reason: str = ""
+    name: str = ""
+    title: str = ""
+    statement: str = ""
+    source: str = ""
+    assumptions: Sequence[str] = ()
+    erratum: dict[str, str] | None = None
+    cases: int = 0
+    informative: int = 0
+    kinds: dict[str, int] = field(default_factory=dict)
+    tightness: float | None = None
+    gap: float | None = None
+    certified: bool = False
+    case: Case | None = None
+    scope: str = ""
+    exponents: Sequence[Exponent] = ()
+    comparisons: Sequence[Comparison] = ()
+    constants: Sequence[Estimate] = ()
+    plots: Sequence[Plot] = ()
+    not_shown: str = ""
+    variants: Sequence["Result"] = ()
+    notes: dict[str, Any] = field(default_factory=dict)
+    file: str = ""
+    command: str = ""
+    seed: int = 0
+    seconds: float = field(default=0.0, compare=False)
+
+    @property
+    def as_expected(self) -> bool:
+        """Whether this verdict is the expected one, whatever became of the variants."""
+        return self.verdict == self.expected
+
+    @property
+    def ok(self) -> bool:
+        """Whether the verdict is the expected one and every broken variant was refuted."""
+        return self.as_expected and all(variant.ok for variant in self.variants)
+
+    @property
+    def counterexample(self) -> dict[str, Any] | None:
+        """The inputs that refute the claim, by name, as the claim receives them."""
+        return self.tightest if self.verdict == "refuted" else None
+
+    @property
+    def tightest(self) -> dict[str, Any] | None:
+        """The inputs of `case`, by name."""
+        return None if self.case is None else self.case.values()
+
+    def __bool__(self) -> bool:
+        raise InputError("a result is not a bool: test result.ok, or result.verdict")
+
+    def __repr__(self) -> str:
+        return str(_view("terminal").describe(self))
+
+    def _repr_html_(self) -> str:
+        return str(_view("html").fragment(self))
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Result":
+        def each(name: str, read: Any) -> tuple[Any, ...]:
+            return tuple(read(**item) for item in data.get(name, ()))
+
+        if data["verdict"] not in (*PASSES, "refuted", "inconclusive", "error"):
+            raise ValueError(f"unknown verdict {data['verdict']!r}")
+        parts = {
+            "assumptions": tuple(data.get("assumptions", ())),
+            "case": Case(**data["case"]) if data.get("case") else None,
+            "exponents": each("exponents", Exponent),
+            "comparisons": each("comparisons", Comparison),
+            "constants": each("constants", Estimate),
+            "plots": each("plots", lambda series, **rest: Plot(series=[Series(**s) for s in series], **rest)),
+            "variants": each("variants", lambda **variant: cls.from_json(variant)),
+        }
+        return cls(**{**data, **parts})
+
+
+def _view(name: str) -> Any:
+    """Python and Jupyter ask the object itself how to show it, so this one look-up points upwards."""
+    return import_module(f"theorycheck.report.{name}")
+
+
+def _versions() -> dict[str, str]:
+    names = ("theorycheck", "numpy", "numba", "hypothesis", "sympy", "cvxpy", "scipy", "python-flint")
+    return {"python": platform.python_version(), **{name: metadata.version(name) for name in names}}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """One run, as ``results.json`` holds it.
+
+    ``model`` describes the user's model, if the run had one, and ``lessons`` holds the lessons' numbers.
+    """
+
+    results: Sequence[Result]
+    seed: int = 0
+    profile: str = "quick"
+    command: str = ""
+    versions: dict[str, str] = field(default_factory=_versions)
+    model: dict[str, Any] | None = None
+    lessons: Sequence[dict[str, Any]] = ()
+
+    @property
+    def ok(self) -> bool:
+        return all(result.ok for result in self.results)
+
+    def dumps(self) -> str:
+        return (
+            json.dumps({"format": FORMAT, **dataclasses.asdict(self)}, ensure_ascii=False, allow_nan=False)
+            + "\n"
+        )
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Record":
+        """Read ``results.json``, a saved counterexample, or the folder of a run. No code is run."""
+        file = Path(path, "results.json") if Path(path).is_dir() else Path(path)
+        try:
+            data = json.loads(file.read_bytes())
+            if (version := data.pop("format")) != FORMAT:
+                raise ValueError(f"it has format {version!r}, and this release reads format {FORMAT}")
+            return cls(**{**data, "results": tuple(map(Result.from_json, data["results"]))})
+        except OSError as error:
+            raise InputError(f"cannot read {file}: {error.strerror}") from None
+        except KeyError as error:
+            raise InputError(f"{file} is not a theorycheck results file: it has no {error}") from None
+        except (ValueError, TypeError, AttributeError, RecursionError) as error:
+            raise InputError(f"{file} is not a theorycheck results file: {error}") from None

@@ -1,0 +1,147 @@
+"""`check` and `sharpen`: from a claim of any kind to its result."""
+
+import dataclasses
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from theorycheck.engine.claims import Claim, Run, Variant
+from theorycheck.engine.probe import blame
+from theorycheck.engine.proofs import enumerated_scope, unproved_case, unproved_step
+from theorycheck.engine.rates import Findings
+from theorycheck.engine.refuter import Outcome, Refuter
+from theorycheck.engine.results import Result
+from theorycheck.errors import Inaccurate, InputError
+from theorycheck.mdp.checks import as_count, as_real
+
+EFFORT = {"quick": 1, "thorough": 10}
+
+
+def check(
+    claim: Claim,
+    *,
+    cases: int | None = None,
+    seconds: float | None = None,
+    seed: int = 0,
+    profile: str = "quick",
+) -> Result:
+    """Try to refute a claim, and each of its broken variants.
+
+    The budget is ``cases`` (repeatable, and the default) or ``seconds`` of search. With neither, it is the
+    claim's own, and ten times that in the ``"thorough"`` profile.
+    """
+    checker = Checker(cases, seconds, seed, profile)
+    result = checker.alone(claim)
+    return dataclasses.replace(result, variants=tuple(checker.variant(claim, v) for v in claim.variants))
+
+
+def sharpen(claim: Claim, *, cases: int | None = None, seconds: float | None = None, seed: int = 0) -> Result:
+    """Spend the whole budget on the largest lhs / rhs: see the result's ``tightness`` and ``tightest``.
+
+    The best constant for the claim is at least its present one times the tightness.
+    """
+    return Checker(cases, seconds, seed, "quick", sharpen=True).alone(claim)
+
+
+class Checker:
+    """The settings of a run. It remembers experiments, so that a variant need not repeat one."""
+
+    def __init__(
+        self, cases: int | None, seconds: float | None, seed: int, profile: str, sharpen: bool = False
+    ) -> None:
+        if profile not in EFFORT:
+            raise InputError(f"profile must be 'quick' or 'thorough', not {profile!r}")
+        self.cases = None if cases is None else as_count(cases, "cases", 1)
+        self.seconds = None if seconds is None else as_real(seconds, "seconds", 0, open_lo=True)
+        self.seed, self.profile, self.sharpen = as_count(seed, "seed"), profile, sharpen
+        self._findings: dict[tuple[Any, str], Findings] = {}
+
+    def alone(self, claim: Claim) -> Result:
+        """The claim's result, without its variants."""
+        if not isinstance(claim, Claim):
+            raise InputError(f"expected a claim made with @tc.claim(…), not {type(claim).__name__}")
+        start = time.perf_counter()
+        try:
+            outcome = self._experiment(claim) if claim.experimental else self._sampled(claim)
+        except Inaccurate as error:
+            outcome = {"verdict": "inconclusive", "reason": blame(error, claim)}
+        except Exception as error:
+            outcome = {"verdict": "error", "reason": blame(error, claim)}
+        return Result(
+            **declared(claim), **outcome, seed=self.seed, seconds=round(time.perf_counter() - start, 3)
+        )
+
+    def variant(self, claim: Claim, variant: Variant) -> Result:
+        """The result of one broken variant."""
+        blank: dict[str, Any] = {
+            "title": "",
+            "statement": "",
+            "source": "",
+            "assumptions": (),
+            "erratum": None,
+        }
+        return dataclasses.replace(self.alone(claim.broken(variant)), name=variant.name, **blank)
+
+    def _sampled(self, claim: Claim) -> Outcome:
+        refuter = Refuter(claim, self.cases, self.seconds, EFFORT[self.profile], self.seed, self.sharpen)
+        outcome = refuter.run()
+        if outcome["verdict"] != "held" or _expected(claim) != "proved":
+            return outcome
+        gap = unproved_step(claim.proof, claim.knobs) if claim.proof else unproved_case(claim)
+        if gap:
+            return outcome | {"verdict": "inconclusive", "reason": f"The proof did not go through: {gap}."}
+        scope = claim.proof.scope if claim.proof else enumerated_scope(claim)
+        reason = (
+            f"Proved by sympy for {scope}. {outcome['reason']}" if claim.proof else f"Checked in {scope}."
+        )
+        return outcome | {"verdict": "proved", "scope": scope, "reason": reason}
+
+    def _experiment(self, claim: Claim) -> Outcome:
+        key = claim.function, repr(claim.knobs)
+        if key not in self._findings:
+            self._findings[key] = claim(Run(self.seed, self.profile == "thorough"))
+        found = self._findings[key]
+        if not isinstance(found, Findings):
+            raise InputError(f"an experiment returns Findings, not {type(found).__name__}")
+        if unknown := claim.theory.keys() - {exponent.name for exponent in found.exponents}:
+            raise InputError(f"no exponent is called {min(unknown)!r}")
+        if claim.theory:  # only what was restated is on trial
+            restated = [
+                dataclasses.replace(e, theory=claim.theory[e.name])
+                for e in found.exponents
+                if e.name in claim.theory
+            ]
+            found = Findings(restated, trials=found.trials)
+        parts = [
+            part.name for part in (*found.exponents, *found.comparisons) if part.verdict == found.verdict
+        ]
+        reasons = {
+            "consistent": "Every measurement matches the theory. No finite experiment proves such a statement.",
+            "refuted": f"The measurements exclude the stated value of: {'; '.join(parts)}.",
+            "inconclusive": f"The measurements do not settle: {'; '.join(parts) or 'anything'}.",
+        }
+        fields = {name: value for name, value in vars(found).items() if name != "trials"}
+        counts = {"cases": found.trials, "informative": found.trials}
+        return {"verdict": found.verdict, "reason": reasons[found.verdict], **counts, **fields}
+
+
+def declared(claim: Claim) -> dict[str, Any]:
+    """The fields of a result that come from the claim's declaration."""
+    file = Path(claim.code.co_filename)
+    ours = file.is_relative_to(Path(__file__).parents[1])
+    return {
+        "id": claim.id,
+        "expected": _expected(claim),
+        "title": claim.title,
+        "statement": claim.statement,
+        "source": claim.source,
+        "assumptions": tuple(claim.assumptions),
+        "erratum": claim.erratum and dataclasses.asdict(claim.erratum),
+        "file": "" if ours else os.path.relpath(file) if file.is_relative_to(Path.cwd()) else str(file),
+    }
+
+
+def _expected(claim: Claim) -> str:
+    proved = claim.proof is not None or claim.exhaustive
+    return claim.expected or ("consistent" if claim.experimental else "proved" if proved else "held")

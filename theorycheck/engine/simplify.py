@@ -1,0 +1,154 @@
+"""Making a case fit on a whiteboard: the fewest states and actions, then the simplest fractions."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from theorycheck.engine.probe import Spent
+from theorycheck.engine.search import Score, climb
+from theorycheck.kernels.moves import INTEGER, SIMPLEX
+from theorycheck.mdp.checks import Array
+from theorycheck.spaces.domain import Point
+from theorycheck.spaces.families import sample
+
+_DENOMINATORS = (1, 2, 4, 3, 5, 10, 8, 20, 50, 100, 1000, 10**4, 10**5, 10**6, 10**8, 10**10)
+
+
+class Simplifier:
+    """Simplifies a case while its score stays positive, and ``confirm`` agrees, within a budget."""
+
+    def __init__(
+        self,
+        score: Score,
+        rng: np.random.Generator,
+        budget: float,
+        deadline: float = math.inf,
+        confirm: Callable[[Point], bool] = lambda _: True,
+    ) -> None:
+        self._score, self.rng, self.deadline, self.confirm = score, rng, deadline, confirm
+        self.budget, self.used, self.limit = budget, 0, 0.0
+
+    def score(self, point: Point) -> float:
+        self.used += 1
+        if self.used > self.limit or time.perf_counter() > self.deadline:
+            raise Spent
+        return self._score(point)
+
+    def run(self, point: Point) -> Point:
+        self.point = point
+        for share, stage in [(0.25, self._drop), (0.5, self._rebuild), (0.6, self._widen), (1, self._round)]:
+            self.limit = share * self.budget + (12 * min(point.layout.size, 100) if share == 1 else 0)
+            with contextlib.suppress(Spent):
+                stage()
+        return self.point
+
+    def _accept(self, point: Point, patience: float = 0, frozen: Array | None = None) -> bool:
+        point, value = (
+            climb(self.score, point, self.rng, patience, frozen=frozen)
+            if patience
+            else (point, self.score(point))
+        )
+        if accepted := value > 0 and self.confirm(point):
+            self.point = point
+        return accepted
+
+    def _smaller(self) -> Iterator[Point]:
+        point = self.point
+        for axis, (lo, _) in point.layout.domain.ranges.items():
+            n = point.layout.sizes[axis]
+            for m in sorted({lo, max(lo, n // 2), max(lo, n - n // 8)} - {n - 1, n}):
+                yield from (point.resized(axis, kept) for kept in (range(m), range(n - m, n)))
+            for dropped in reversed(range(n) if n > lo else ()):
+                kept = [i for i in range(n) if i != dropped]
+                yield from (point.resized(axis, kept, heir) for heir in (None, *range(min(n - 1, 4))))
+
+    def _drop(self) -> None:
+        while any(map(self._accept, self._smaller())):
+            pass
+
+    def _rebuild(self) -> None:
+        """Search again one size down, from the best of the smaller cases and from fresh ones."""
+        while smaller := sorted(self._smaller(), key=self.score, reverse=True):
+            patience = 20 + 3 * smaller[0].layout.size
+            fresh = (sample(smaller[i % len(smaller)].layout, self.rng) for i in range(12))
+            if not any(self._accept(start, patience) for starts in (smaller[:2], fresh) for start in starts):
+                return
+            self._drop()
+
+    def _widen(self) -> None:
+        """Make the failure clearer, which leaves room for rounding."""
+        best = [self.score(self.point), self.point]
+
+        def remembered(point: Point) -> float:
+            if (value := self.score(point)) > best[0]:
+                best[:] = value, point
+            return value
+
+        try:
+            climb(remembered, self.point, self.rng, 20 + 4 * self.point.layout.size, goal=0.2)
+        finally:
+            self.point = best[1] if self.confirm(best[1]) else self.point  # type: ignore[arg-type,assignment]
+
+    def _round(self) -> None:
+        """Fix one row of probabilities or one number at a time, letting the rest move to make up for it."""
+        layout = self.point.layout
+        parts = []
+        for b, (kind, start, rows, width, _) in enumerate(layout.table.tolist()):
+            step = width if kind >= SIMPLEX else 1
+            parts += [(b, slice(i, i + step)) for i in range(start, start + rows * width, step)]
+        for b in range(len(layout.slices)):
+            any(self._accept(point) for point in self._rounded(b, layout.slices[b], _DENOMINATORS[:3]))
+        frozen = np.zeros(layout.size, dtype=bool)
+        for done, (b, part) in enumerate(parts):
+            frozen[part] = True
+            spare = (self.budget - self.used) / (len(parts) - done)
+            for rank, point in enumerate(self._rounded(b, part, _DENOMINATORS)):
+                patience = min(spare / 8, 60) if rank < 7 and spare > 16 and not frozen.all() else 0
+                if self._accept(point, patience, frozen):
+                    break
+        for b, part in parts:
+            any(self._accept(point) for point in self._rounded(b, part, _DENOMINATORS, strictly=True))
+
+    def _rounded(
+        self, b: int, part: slice, denominators: tuple[int, ...], strictly: bool = False
+    ) -> Iterator[Point]:
+        """The case with one part replaced by ever less simple values, up to its present ones."""
+        layout, x = self.point
+        block, now, seen = layout.domain.blocks[b], x[part], set()
+        lo, hi = layout.bounds(b, x[0])
+        if block.kind >= SIMPLEX:
+            rows = now.reshape(-1, layout.shapes[b][-1])
+            options = [_apportion(rows, n) for n in denominators]
+        else:
+            scale = 10.0 ** np.floor(np.log10(np.maximum(abs(now), 1)))
+            options = [np.full_like(now, np.clip(0, lo, hi)), np.full_like(now, np.clip(1, lo, hi))]
+            options += [np.round(now / scale) * scale]
+            if block.kind == INTEGER:
+                options += [np.round(now / scale * 10) * scale / 10, now]
+            else:
+                options += [side(now * n) / n for n in denominators for side in (np.round, np.floor, np.ceil)]
+        for option in options:
+            y = x.copy()
+            y[part] = option.ravel()
+            if b == 0 and lo <= y[0] <= hi:  # values follow the horizon
+                for cut in (layout.slices[c] for c in np.flatnonzero(layout.limits[:, 2])):
+                    y[cut] *= 1 if strictly else (1 - x[0]) / (1 - y[0])
+            point = layout.confined(y)
+            same = np.allclose(y[part], now, rtol=1e-14, atol=0)
+            if same and np.allclose(option.ravel(), now, rtol=1e-14, atol=0):
+                if not (strictly and np.array_equal(y[part], now)):
+                    yield point
+                return
+            if not same and (key := y[part].tobytes()) not in seen:
+                seen.add(key)
+                yield point
+
+
+def _apportion(rows: Array, n: int) -> Array:
+    """The nearest rows of multiples of 1/n, by largest remainders."""
+    whole = np.floor(rows * n)
+    ranks = np.argsort(np.argsort(whole - rows * n, axis=1, kind="stable"), axis=1, kind="stable")
+    return (whole + (ranks < n - whole.sum(axis=1, keepdims=True))) / n

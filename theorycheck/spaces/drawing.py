@@ -1,0 +1,58 @@
+"""A domain as a Hypothesis strategy.
+
+The codes of a small case are drawn at the largest sizes, and a list of labels picks the states and
+actions that are present. Hypothesis can then drop any one of them without disturbing the others.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+from theorycheck.kernels.moves import SIMPLEX
+from theorycheck.spaces.domain import Domain, Point
+from theorycheck.spaces.families import STYLES, assemble, code_shape, sample
+
+_MOST_CODES = 600  # beyond this a case is built from a seed
+_SEEDS = st.binary(min_size=4, max_size=4).map(lambda seed: np.random.default_rng(list(seed)))
+
+
+def points(domain: Domain) -> st.SearchStrategy[Point]:
+    """Cases of the domain."""
+    largest = {axis: min(hi, max(lo, 8)) for axis, (lo, hi) in domain.ranges.items()}
+    shapes = [code_shape(block, block.shape(largest)) for block in domain.blocks]
+    labelled = {
+        axis: st.tuples(st.integers(lo, largest[axis]), st.permutations(range(largest[axis])))
+        for axis, (lo, _) in domain.ranges.items()
+    }
+    tables = [st.binary(min_size=math.prod(shape), max_size=math.prod(shape)) for shape in shapes]
+    styles = st.binary(min_size=len(shapes), max_size=len(shapes))
+
+    @st.composite
+    def small(draw: Any) -> Point:
+        drawn = {axis: draw(strategy) for axis, strategy in labelled.items()}
+        labels = {axis: np.sort(order[:n]) for axis, (n, order) in drawn.items()}
+        codes = []
+        for block, shape, table in zip(domain.blocks, shapes, tables, strict=True):
+            code = np.frombuffer(draw(table), dtype=np.uint8).astype(np.int64).reshape(shape)
+            rows = block.kind >= SIMPLEX
+            for position, axis in enumerate(block.axes[:-1] if rows else block.axes):
+                if isinstance(axis, str):
+                    code = code.take(labels[axis], axis=position)
+            if rows and isinstance(axis := block.axes[-1], str):
+                code[..., :2] = np.searchsorted(labels[axis], code[..., :2] % largest[axis])
+            codes.append(code)
+        layout = domain.layout({axis: len(kept) for axis, kept in labels.items()})
+        return assemble(layout, [style % STYLES for style in draw(styles)], codes, draw(_SEEDS))
+
+    @st.composite
+    def large(draw: Any) -> Point:
+        sizes = {axis: draw(st.integers(lo, hi)) for axis, (lo, hi) in domain.ranges.items()}
+        return sample(domain.layout(sizes), draw(_SEEDS))
+
+    if sum(map(math.prod, shapes)) > _MOST_CODES:
+        return large()
+    return (
+        small() if all(largest[axis] == hi for axis, (_, hi) in domain.ranges.items()) else small() | large()
+    )

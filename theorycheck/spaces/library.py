@@ -1,0 +1,235 @@
+"""The spaces that a claim's inputs are drawn from.
+
+The inputs of one claim share S, A, H and γ, so a range given to any of them binds all. A size or a
+discount is a number or a pair ``(lo, hi)``, both ends included.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from theorycheck.errors import InputError
+from theorycheck.kernels.moves import BOX, INTEGER, SIMPLEX, VERTEX
+from theorycheck.mdp.checks import Array, as_count, as_discount, as_real, check_size, floats, is_exact
+from theorycheck.mdp.model import MDP, FiniteHorizonMDP, over_steps
+from theorycheck.spaces.space import Block, Parts, Sizes, Space
+
+Size = int | tuple[int, int] | None
+Range = float | tuple[float, float]
+
+
+def mdps(
+    *, states: Size = None, actions: Size = None, gamma: Range | None = None, rewards: Range = (0, 1)
+) -> Space:
+    """Discounted models. By default 1 to 6 states, 1 to 4 actions, and γ from 0 to 0.9999."""
+
+    def build(arrays: Sequence[Array], sizes: Sizes, gamma: Any) -> MDP:
+        P, r = arrays
+        return MDP.trusted(P=P, r=r, gamma=gamma, S=sizes["S"], A=sizes["A"], allowed=None, exact=is_exact(P))
+
+    blocks = Block(SIMPLEX, ("S", "A", "S")), Block(BOX, ("S", "A"), *_range(rewards, "rewards"))
+    sizes = _sizes(S=states, A=actions)
+    return Space("MDPs", blocks, build, lambda m: ((m.P, m.r), {}, m.gamma), sizes, _gamma(gamma), True)
+
+
+def finite_horizon_mdps(
+    *,
+    states: Size = None,
+    actions: Size = None,
+    horizon: Size = None,
+    rewards: Range = (0, 1),
+    stationary: bool = False,
+) -> Space:
+    """Episodic models that start in state 0. By default the horizon is 1 to 5."""
+
+    def build(arrays: Sequence[Array], sizes: Sizes, _: Any) -> FiniteHorizonMDP:
+        (P, r), S, A, H = arrays, sizes["S"], sizes["A"], sizes["H"]
+        rho = 0 * P.ravel()[:S] + (np.arange(int(S)) == 0)
+        rho.flags.writeable = False
+        P, r = over_steps(P, H, 3), over_steps(r, H, 2)
+        return FiniteHorizonMDP.trusted(P=P, r=r, H=H, rho=rho, S=S, A=A, allowed=None, exact=is_exact(P))
+
+    def split(model: FiniteHorizonMDP) -> Parts:
+        if model.rho[0] != 1 or (stationary and not model.stationary):
+            raise InputError("the model must start in state 0" + " and be stationary" * stationary)
+        return (model.P[0], model.r[0]) if stationary else (model.P, model.r), {"H": model.H}, None
+
+    pairs = ("S", "A") if stationary else ("H", "S", "A")
+    blocks = Block(SIMPLEX, (*pairs, "S")), Block(BOX, pairs, *_range(rewards, "rewards"))
+    return Space("finite-horizon MDPs", blocks, build, split, _sizes(S=states, A=actions, H=horizon))
+
+
+def policies(
+    *,
+    states: Size = None,
+    actions: Size = None,
+    deterministic: bool = False,
+    least: float = 0,
+    steps: bool = False,
+) -> Space:
+    """Probabilities ``[s, a]``, each at least ``least``; or, if ``deterministic``, actions ``[s]``.
+
+    With ``steps`` there is a leading axis for the step of a finite horizon.
+    """
+    axes = ("H", "S", "A") if steps else ("S", "A")
+    if not deterministic:
+        return simplices(*axes, least=least, S=states, A=actions)
+    return Space(
+        "deterministic policies",
+        (Block(VERTEX, axes),),
+        lambda arrays, *_: floats(arrays[0]).argmax(axis=-1),
+        lambda policy: ((policy,), {}, None),
+        _sizes(S=states, A=actions),
+    )
+
+
+def q_functions(
+    *, states: Size = None, actions: Size = None, gamma: Range | None = None, values: Range | None = None
+) -> Space:
+    """Tables ``[s, a]`` with entries in ``values``, by default from 0 to the horizon (1/(1−γ), or H)."""
+    return _table("Q tables", _values(("S", "A"), values), _gamma(gamma), S=states, A=actions)
+
+
+def value_functions(*, states: Size = None, gamma: Range | None = None, values: Range | None = None) -> Space:
+    """Vectors ``[s]`` with entries in ``values``, by default from 0 to the horizon (1/(1−γ), or H)."""
+    return _table("value functions", _values(("S",), values), _gamma(gamma), S=states)
+
+
+def rewards(*, states: Size = None, actions: Size = None, values: Range = (0, 1)) -> Space:
+    """Reward tables ``[s, a]``."""
+    return arrays("S", "A", values=values, S=states, A=actions)
+
+
+def kernels(*, states: Size = None, actions: Size = None, least: float = 0) -> Space:
+    """Transition kernels ``[s, a, s']``."""
+    return simplices("S", "A", "S", least=least, S=states, A=actions)
+
+
+def distributions(*, states: Size = None, least: float = 0) -> Space:
+    """Distributions ``[s]`` over states, with every probability at least ``least``."""
+    return simplices("S", least=least, S=states)
+
+
+def datasets(*, states: Size = None, actions: Size = None, most: int = 1000) -> Space:
+    """Offline data as integer counts ``[s, a, s']``, each from 0 to ``most``. Pairs may be unvisited."""
+    return arrays("S", "A", "S", values=(0, most), whole=True, S=states, A=actions)
+
+
+def arrays(*axes: str | int, values: Range = (0, 1), whole: bool = False, **sizes: Size) -> Space:
+    """Any array of reals, or of integers if ``whole``: ``arrays("S", "d", values=(-1, 1), d=(1, 3))``."""
+    block = Block(INTEGER if whole else BOX, axes, *_range(values, "values", _whole if whole else as_real))
+    return _table(
+        f"{'integers' if whole else 'reals'} from {block.lo:g} to {block.hi:g}", block, None, **sizes
+    )
+
+
+def simplices(*axes: str | int, least: float = 0, **sizes: Size) -> Space:
+    """Any array whose last axis holds distributions, with every probability at least ``least``."""
+    if not axes:
+        raise InputError("simplices needs at least one axis")
+    return _table("distributions", Block(SIMPLEX, axes, as_real(least, "least", 0, 1)), None, **sizes)
+
+
+def reals(lo: float, hi: float) -> Space:
+    """Real numbers from ``lo`` to ``hi``."""
+    return arrays(values=(lo, hi))
+
+
+def integers(lo: int, hi: int) -> Space:
+    """Integers from ``lo`` to ``hi``."""
+    return arrays(values=(lo, hi), whole=True)
+
+
+def choices(*options: str | float) -> Space:
+    """One of the given strings or numbers. The first is the simplest."""
+    if not options or not all(isinstance(option, str | int | float) for option in options):
+        raise InputError("choices takes one or more strings or numbers, as in choices('tv', 'kl')")
+
+    def build(arrays: Sequence[Array], *_: Any) -> Any:
+        return _as_exact_as(arrays[0], options[int(floats(arrays[0]))])
+
+    blocks = (Block(INTEGER, (), 0, len(options) - 1),)
+    return Space(f"one of {list(options)}", blocks, build, lambda x: ((options.index(x),), {}, None))
+
+
+def discounts(lo: float = 0, hi: float = 0.9999) -> Space:
+    """The shared γ itself, for a claim with no model. For a second discount use `reals`."""
+    return Space("the discount", (), lambda _, __, g: g, lambda g: ((), {}, g), {}, _gamma((lo, hi)), True)
+
+
+def sizes(axis: str, lo: int, hi: int) -> Space:
+    """A shared size itself, such as ``"S"``, ``"A"`` or ``"H"``."""
+    ranges = _sizes(**{axis: (lo, hi)})
+    return Space(f"from {lo} to {hi}", (), lambda _, n, __: n[axis], lambda n: ((), {axis: n}, None), ranges)
+
+
+def fixed(value: Any) -> Space:
+    """Just this value. A model also fixes the sizes and γ of the claim's other inputs."""
+    model = isinstance(value, MDP | FiniteHorizonMDP)
+    ranges = _sizes(**{axis: getattr(value, axis) for axis in "SAH" if model and hasattr(value, axis)})
+    gamma = _gamma(value.gamma) if isinstance(value, MDP) else None
+
+    def build(_: Sequence[Array], __: Sizes, gamma: Any) -> Any:
+        return _as_exact_as(gamma, value.copy() if isinstance(value, np.ndarray) else value)
+
+    return Space("one given value", (), build, lambda _: ((), {}, None), ranges, gamma, gamma is not None)
+
+
+def _as_exact_as(example: Any, value: Any) -> Any:
+    if not is_exact(example):
+        return value
+    from theorycheck.exact.models import exact_data
+
+    return exact_data(value)
+
+
+def _table(description: str, block: Block, gamma: tuple[float, float] | None, **sizes: Size) -> Space:
+    for axis in block.axes:
+        if not isinstance(axis, str):
+            as_count(axis, "the length of an axis", 1)
+    if unknown := sizes.keys() - set(block.axes):
+        raise InputError(f"{min(unknown)} is given a size, but is not one of the axes {block.axes}")
+
+    def build(arrays: Sequence[Array], *_: Any) -> Any:
+        if block.kind != INTEGER:
+            return arrays[0].copy() if block.axes else arrays[0].item()
+        whole = np.asarray(floats(arrays[0])).astype(np.int64)
+        return whole if block.axes else _as_exact_as(arrays[0], whole.item())
+
+    return Space(description, (block,), build, lambda value: ((value,), {}, None), _sizes(**sizes), gamma)
+
+
+def _values(axes: tuple[str, ...], values: Range | None) -> Block:
+    return Block(BOX, axes, scaled=True) if values is None else Block(BOX, axes, *_range(values, "values"))
+
+
+def _range(bounds: Any, name: str, check: Any = as_real) -> tuple[Any, Any]:
+    pair = tuple(bounds) if isinstance(bounds, tuple | list) else (bounds, bounds)
+    if len(pair) != 2:
+        raise InputError(f"{name} must be a number or a pair (lo, hi), not {bounds!r}")
+    lo, hi = (check(bound, name) for bound in pair)
+    if lo > hi:
+        raise InputError(f"{name} is an empty range: {lo:g} is above {hi:g}")
+    return lo, hi
+
+
+def _whole(n: Any, name: str) -> int:
+    return as_count(as_real(n, name, -(2**53), 2**53), name, -(2**53))
+
+
+def _gamma(gamma: Range | None) -> tuple[float, float] | None:
+    return None if gamma is None else _range(gamma, "gamma", lambda g, _: as_discount(g))
+
+
+def _sizes(**sizes: Size) -> dict[str, tuple[int, int] | None]:
+    names = {"S": "states", "A": "actions", "H": "horizon"}
+    ranges = {
+        axis: None
+        if size is None
+        else _range(size, names.get(axis, axis), lambda n, name: as_count(n, name, 1))
+        for axis, size in sizes.items()
+    }
+    if (S := ranges.get("S")) and (A := ranges.get("A")):
+        check_size(S[1], A[1])
+    return ranges
