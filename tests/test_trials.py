@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from theorycheck.algorithms.trials import as_seed, run_trials, threads
+from theorycheck.algorithms.trials import as_seed, one_thread, run_trials, threads
 from theorycheck.errors import InputError
 
 
@@ -34,6 +34,19 @@ def test_chunks_tile_the_work_for_any_number_of_threads(monkeypatch, trials, ste
 
 def test_a_tiny_job_starts_no_thread():
     assert run_trials(lambda *_: threading.get_ident(), trials=4, steps=10, cost=5) == [threading.get_ident()]
+
+
+def test_pools_do_not_nest(monkeypatch):
+    monkeypatch.setenv("THEORYCHECK_THREADS", "4")
+
+    def stays_here(*_):
+        used = run_trials(lambda *_: threading.get_ident(), trials=4, steps=1, cost=1e9)
+        return set(used) == {threading.get_ident()}
+
+    with one_thread():
+        assert stays_here()
+    assert not stays_here()
+    assert all(run_trials(stays_here, trials=4, steps=1, cost=1e9))
 
 
 def test_ctrl_c_ends_an_endless_trial():

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from theorycheck.algorithms.planning import Solution, solve
-from theorycheck.algorithms.tables import as_discounted, masked
+from theorycheck.algorithms.batch import solve_batch
+from theorycheck.algorithms.planning import Solution
+from theorycheck.algorithms.tables import as_discounted, masked, offered_actions
 from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
@@ -74,15 +75,12 @@ def model_based(mdp: MDP, *, samples: int, trials: int = 1, seed: int = 0, xi: f
     def plan(part: slice, counts: Array) -> None:
         noise = np.empty(counts.shape[:2])
         fill_uniform(states[part], noise)
-        P, r[part] = (counts / samples).take(rows, axis=1), mdp.r + xi * noise[:, rows]
-        rewards = r[part]
-        P.flags.writeable = rewards.flags.writeable = False
-        for i, trial in enumerate(range(part.start, part.stop)):
-            best = solve(MDP.trusted(**{**vars(mdp), "P": P[i], "r": rewards[i]}))
-            V[trial], Q[trial], policy[trial] = best.V, best.Q, best.policy
+        r[part] = mdp.r + xi * noise[:, rows]
+        best = solve_batch((counts / samples).take(rows, axis=1), r[part], mdp.gamma)
+        V[part], Q[part], policy[part] = best.V, best.Q, best.policy
 
-    map_counts(plan, mdp, samples, states, extra=5e3 + mdp.S**3)
-    return PlugIn(V, Q, policy, masked(mdp, r))
+    map_counts(plan, mdp, samples, states, extra=10 * mdp.P.size)
+    return PlugIn(V, masked(mdp, Q), offered_actions(mdp, policy), masked(mdp, r))
 
 
 def pair_rows(mdp: MDP) -> Array:

@@ -8,10 +8,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-import theorycheck.exact as exact
 from theorycheck.algorithms.generative import SAMPLES, map_counts, pair_rows
 from theorycheck.algorithms.planning import Values
-from theorycheck.algorithms.tables import as_discounted, as_policy, as_q_table, masked
+from theorycheck.algorithms.tables import as_discounted, as_policy, as_q_table, masked, suited
 from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
@@ -140,7 +139,7 @@ def q_learning_path(
     Nothing is random, so this is exact on an exact model. ``eta`` is one step size or one for each step, and
     may leave (0, 1] so that its range can be put to the test. The default is that of `q_learning`.
     """
-    return (exact.lift(_path) if as_discounted(mdp).exact else _path)(mdp, next_states, eta, Q0)
+    return suited(as_discounted(mdp), _path)(mdp, next_states, eta, Q0)
 
 
 def empirical_bellman(mdp: MDP, Q: ArrayLike, next_states: ArrayLike) -> Array:

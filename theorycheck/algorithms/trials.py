@@ -1,8 +1,10 @@
 """Run a learner's trials in fixed chunks on threads, in calls short enough for Ctrl-C to be answered."""
 
+import contextlib
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from theorycheck.errors import InputError
@@ -14,6 +16,7 @@ Spans = Iterator[tuple[int, int]]
 _CALL = 5e7  # nanoseconds in one kernel call
 _TINY = 2e6  # nanoseconds of work that do not repay a thread
 _CHUNKS = 16
+_ALONE = ContextVar("alone", default=False)
 
 
 def as_seed(seed: Any) -> int:
@@ -23,11 +26,23 @@ def as_seed(seed: Any) -> int:
 
 def threads() -> int:
     """``THEORYCHECK_THREADS`` when it is set, or else the number of cores that this process may use."""
+    if _ALONE.get():
+        return 1
     if text := os.environ.get("THEORYCHECK_THREADS", "").strip():
         if not text.isdecimal() or int(text) < 1:
             raise InputError(f"THEORYCHECK_THREADS must be a whole number, at least 1, not {text!r}")
         return int(text)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep the trials started within on the calling thread, for code that is already one of many workers."""
+    token = _ALONE.set(True)
+    try:
+        yield
+    finally:
+        _ALONE.reset(token)
 
 
 def run_trials(
@@ -58,9 +73,9 @@ def run_trials(
                 raise CancelledError
             yield start, min(start + length, steps)
 
-    if trials * steps * cost <= _TINY:
+    if trials * steps * cost <= _TINY or _ALONE.get():
         return [job(part, spans()) for part in parts]
-    with ThreadPoolExecutor(min(workers, len(parts))) as pool:
+    with ThreadPoolExecutor(min(workers, len(parts)), initializer=_ALONE.set, initargs=(True,)) as pool:
         try:
             futures = [pool.submit(job, part, spans()) for part in parts]
             pending = set(futures)
