@@ -42,7 +42,8 @@ sys.addaudithook(guard)
 COMMAND = "import typer; from theorycheck.cli.sweep import sweep; typer.run(sweep)"
 DASK = "from dask.__main__ import main; main()"
 ARGUMENTS = (
-    "generative-horizon --set h=10 --budgets 999,9000 --trials 150 --chunk 5 --learner mine.py:learner"
+    "generative-horizon --set h=10 --budgets 999,9000 --trials 150 --chunk 5"
+ARGUMENTS += " --learner mine.py:learner"
 )
 
 

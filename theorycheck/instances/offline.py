@@ -7,9 +7,10 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+import theorycheck.exact as exact
 from theorycheck.instances.family import DecisionFamily, Provenance, weights_on
 from theorycheck.instances.floors import kl, window
-from theorycheck.mdp.checks import Array, as_count, as_numbers, as_real, check_size
+from theorycheck.mdp.checks import Array, as_count, as_numbers, as_real, check_size, is_exact
 from theorycheck.mdp.model import MDP
 
 
@@ -98,6 +99,9 @@ class OfflinePair(DecisionFamily):
         return 2, (self.copies,)
 
     def mdp(self, hidden: ArrayLike | None = None) -> MDP:
+        return (exact.lift(self._model) if is_exact(self.gamma) else self._model)(hidden)
+
+    def _model(self, hidden: ArrayLike | None) -> MDP:
         S, gamma = self.S, self.gamma
         check_size(S * self.copies, 2)
         P, r = np.zeros((self.copies, S, 2, self.copies, S)), np.zeros((S, 2))
@@ -158,7 +162,7 @@ class OfflinePair(DecisionFamily):
         return (1 - math.sqrt(-math.expm1(2 * as_count(N, "N") * math.log1p(-apart)))) / 2
 
     def _mu(self) -> Array:
-        return np.append([self.u, 1 - self.u], np.zeros(self.S - 2))
+        return self.u * (np.arange(self.S) == 0) + (1 - self.u) * (np.arange(self.S) == 1)
 
 
 def _frequencies(size: int, rate: float) -> Array:

@@ -1,10 +1,8 @@
 """Minimax lower bounds with a generative model: for policies, for Q* and for the value of a policy."""
 
-import itertools
 import math
 
-import numpy as np
-
+import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, solve
 from theorycheck.claims.lower_bounds.evidence import (
     FIXED_SAMPLES,
@@ -16,20 +14,30 @@ from theorycheck.claims.lower_bounds.evidence import (
     total_samples,
 )
 from theorycheck.claims.lower_bounds.summary import TARGET, natural_budget
-from theorycheck.engine.claims import Erratum, Run, Variant, experiment
-from theorycheck.engine.rates import Comparison, Findings, fit_exponent
+from theorycheck.claims.notation import sup
+from theorycheck.engine.claims import Erratum, Run, Variant, claim, experiment
+from theorycheck.engine.rates import Findings, compare, fit_exponent
+from theorycheck.engine.relations import Relation, ge, le
 from theorycheck.instances.generative import HiddenAction, QEstimation, ValueEstimation
 from theorycheck.instances.stochastic_approximation import RewardProcess
 from theorycheck.mdp.model import MDP
 
+E6 = Erratum(
+    "E6",
+    "missing assumption",
+    "Theorem 3.2 is stated for any ε < h and any S, A and γ. The policy that is greedy for the rewards uses "
+    "no sample and loses at most γh, and with one state or one action nothing need be learnt. The bound "
+    "needs S, A ≥ 2, γ away from 0, and small ε/h and δ.",
+)
 _MANY = (10**3, 10**5, 10**7, 10**9)
 _AROUND = (0.25, 1, 4)
 
 
 @experiment(
     "generative.minimax-lower",
-    source="Chi, Chen and Wei, Theorem 3.2",
+    source="Tutorial, Theorem 3.2",
     assumptions=["S, A ≥ 2", "γ ≥ 0.4", "ε ≤ h/8", "δ ≤ ⅛"],
+    erratum=E6,
     variants=[
         Variant("h⁴ samples are needed", theory={"exact floor in h": 4}),
         Variant("h² samples are enough", theory={"plug-in in h": 2}),
@@ -40,7 +48,7 @@ _AROUND = (0.25, 1, 4)
     ],
 )
 def minimax_lower(run: Run, floor: float = 1.0, accuracy: float = 1 / 8) -> Findings:
-    r"""Learning a policy takes as many samples as the plug-in planner uses.
+    r"""Learning a policy takes as many samples as the plug-in planner uses
 
     With $h = 1/(1-\gamma)$, every algorithm needs of order $SA\,h^3 \varepsilon^{-2} \log(SA/\delta)$
     samples, on some MDP, to return an $\varepsilon$-optimal policy with probability $1-\delta$.
@@ -51,7 +59,11 @@ def minimax_lower(run: Run, floor: float = 1.0, accuracy: float = 1 / 8) -> Find
             fit_exponent("exact floor in log(S/δ)", [math.log(K / TARGET) for K in _MANY], needed, 1),
             total_samples("exact floor in A, all pairs", _MANY, lambda L: HiddenAction(0.9, 0.1, L=L)),
         ],
-        [_without_samples(accuracy)],
+        [
+            compare(
+                "worst loss with no samples at γ = ½, against ε", _worst_myopic_loss(0.5), ">=", 2 * accuracy
+            )
+        ],
         [sample_constant("n·ε²/h³ at error ⅛", HiddenAction(0.99, 0.1), 0.1**2 / 100**3)],
     )
     return pooled(
@@ -67,45 +79,55 @@ def minimax_lower(run: Run, floor: float = 1.0, accuracy: float = 1 / 8) -> Find
     )
 
 
-@experiment(
-    "generative.minimax-lower.as-printed",
-    source="Chi, Chen and Wei, Theorem 3.2",
-    expected="refuted",
-    erratum=Erratum(
-        "E6",
-        "missing assumption",
-        "The theorem is stated for any ε < h and any S, A and γ. The policy that is greedy for the rewards "
-        "uses no sample and loses at most γh, so ε/h must be small and γ away from 0. It also needs "
-        "S, A ≥ 2.",
-    ),
+@claim(
+    "generative.myopic-loss",
+    mdp=spaces.mdps(),
+    source="Ours, for the range of Theorem 3.2",
+    variants=[Variant("nine tenths of the bound", factor=0.9)],
+    cases=1000,
+    models_up_to=5000,
 )
-def minimax_lower_as_printed(run: Run) -> Findings:
-    r"""Every accuracy below the horizon takes samples.
+def myopic_loss(mdp: MDP, factor: float = 1) -> Relation:
+    r"""Acting on the rewards alone loses at most γh
 
-    For any $\varepsilon < h$ and any $S$, $A$ and $\gamma$, an algorithm that uses no samples loses more than
-    $\varepsilon$ on some MDP.
+    The policy $\pi$ that is greedy for $r$ needs no sample, and
+    $\|V^* - V^\pi\|_\infty \le \gamma/(1-\gamma)$.
     """
-    return Findings(comparisons=[_without_samples(0.75)])
+    return le(_myopic_loss(mdp), factor * mdp.gamma * mdp.h, informative=mdp.A > 1 and mdp.gamma > 0)
 
 
-def _without_samples(accuracy: float, gamma: float = 0.5) -> Comparison:
-    """The myopic policy's worst loss with two states and two actions, against ε = accuracy·h.
+@claim(
+    "errata.e6-minimax-range",
+    gamma=spaces.reals(0, 0.99),
+    accuracy=spaces.reals(0.01, 0.99),
+    source="Tutorial, Theorem 3.2",
+    expected="refuted",
+    erratum=E6,
+    examples=[{"gamma": 0.5, "accuracy": 0.75}],
+    cases=100,
+)
+def minimax_range_as_printed(gamma: float, accuracy: float) -> Relation:
+    r"""Every accuracy below the horizon takes samples
 
-    Enumerating the deterministic MDPs with rewards 0 and 1 bounds it from below. From above: the policy earns
-    the best first reward, and the later rewards are worth at most γh.
+    For any $\gamma$ and any $\varepsilon < h = 1/(1-\gamma)$, here a given share of $h$, an algorithm that
+    uses no samples loses at least $\varepsilon$ on some MDP. The left side is the worst loss of the policy
+    that is greedy for the rewards.
     """
-    h, worst = 1 / (1 - gamma), 0.0
-    tables = np.reshape(list(itertools.product((0, 1), repeat=4)), (-1, 2, 2))
-    for successors, r in itertools.product(tables, tables):
-        mdp = MDP(np.eye(2)[successors], r, gamma)
-        worst = max(worst, (solve(mdp).V - evaluate(mdp, r.argmax(axis=1)).V).max())
-    name = f"worst loss with no samples, at S = A = 2 and γ = {gamma}, against ε"
-    return Comparison(name, worst, worst, max(worst, gamma * h), ">=", accuracy * h)
+    return ge(_worst_myopic_loss(gamma), accuracy / (1 - gamma))
+
+
+def _myopic_loss(mdp: MDP) -> float:
+    return sup(solve(mdp).V - evaluate(mdp, mdp.r.argmax(axis=1)).V)
+
+
+def _worst_myopic_loss(gamma: float) -> float:
+    """The loss where `myopic_loss` is tight: one unpaid move would reach a state that pays for ever."""
+    return _myopic_loss(MDP([[[1, 0], [0, 1]], [[0, 1], [0, 1]]], [[0, 0], [1, 1]], gamma))
 
 
 @experiment(
     "generative.estimation-lower",
-    source="Azar, Munos and Kappen (2013), Theorem 3, which Chi, Chen and Wei restate as Theorem 3.2",
+    source="Azar, Munos and Kappen (2013), Theorem 3, which the tutorial restates as Theorem 3.2",
     assumptions=["γ ≥ 0.4", "ε ≤ 3γh/64"],
     variants=[
         Variant("h⁴ samples are needed", theory={"exact floor in h": 4}),
@@ -114,7 +136,7 @@ def _without_samples(accuracy: float, gamma: float = 0.5) -> Comparison:
     ],
 )
 def estimation_lower(run: Run, floor: float = 1.0) -> Findings:
-    r"""Estimating the optimal Q-function is as hard as learning a policy.
+    r"""Estimating the optimal Q-function is as hard as learning a policy
 
     With $h = 1/(1-\gamma)$, every estimator needs of order $SA\,h^3 \varepsilon^{-2} \log(SA/\delta)$
     samples, on some MDP, to reach $\|\hat{Q} - Q^*\|_\infty \leq \varepsilon$ with probability $1-\delta$.
@@ -137,7 +159,7 @@ def estimation_lower(run: Run, floor: float = 1.0) -> Findings:
 
 @experiment(
     "generative.td-lower",
-    source="Chi, Chen and Wei, (35)",
+    source="Tutorial, (35)",
     assumptions=["S ≥ 2", "γ ≥ 0.4", "ε ≤ h/8"],
     variants=[
         Variant("h⁴ samples are needed", theory={"exact floor in h": 4}),
@@ -146,7 +168,7 @@ def estimation_lower(run: Run, floor: float = 1.0) -> Findings:
     ],
 )
 def td_lower(run: Run, floor: float = 1.0) -> Findings:
-    r"""No way of evaluating a policy has a better rate than TD.
+    r"""No way of evaluating a policy has a better rate than TD
 
     With $h = 1/(1-\gamma)$, every estimator needs of order $S h^3 \varepsilon^{-2}$ samples, on some reward
     process, to reach $\|\hat{V} - V\|_\infty < \varepsilon$.

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from theorycheck.algorithms.batch import solve_batch
 from theorycheck.algorithms.generative import model_based, sample_counts
 from theorycheck.algorithms.offline import empirical_kernel, offline_dataset, vi_lcb
 from theorycheck.algorithms.online import mvp, ucb_vi, ucbvi, uniform_play
-from theorycheck.algorithms.planning import solve
 from theorycheck.algorithms.q_learning import q_learning
 from theorycheck.algorithms.robust import robust_model_based
 from theorycheck.claims.lower_bounds.interfaces import Environment, Samples, missed_episodes
@@ -99,9 +99,8 @@ class Learner:
             learnt = q_learning(mdp, steps=n, **run, **self.options)
             return learnt.Q.argmax(axis=-1) if kind == "policy" else getattr(learnt, kind)
         if isinstance(family, OfflinePair):
-            kernels = empirical_kernel(data())
-            kernels.flags.writeable = False
-            return np.array([solve(MDP.trusted(**{**vars(mdp), "P": P})).policy for P in kernels])
+            rewards = np.broadcast_to(mdp.r, (trials, *mdp.r.shape))
+            return solve_batch(empirical_kernel(data()), rewards, mdp.gamma).policy
         plan: Any = robust_model_based if ball else model_based
         return getattr(plan(mdp, *ball, samples=n, **run, **self.options), kind)
 

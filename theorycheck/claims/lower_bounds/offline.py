@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from theorycheck import spaces
+import theorycheck.spaces as spaces
 from theorycheck.algorithms.offline import concentrability, offline_dataset
 from theorycheck.algorithms.planning import occupancy, solve
 from theorycheck.claims.lower_bounds.evidence import curve, pooled, sample_constant, scaling, seed_for
@@ -12,12 +12,19 @@ from theorycheck.engine.rates import Estimate, Findings, compare, proportion_int
 from theorycheck.engine.relations import Relation, eq
 from theorycheck.instances.offline import OfflinePair
 
+T5 = Erratum(
+    "T5",
+    "typo",
+    "Theorem 5.5 writes C* for the clipped coefficient, and says so only in words. Its condition C* ≥ 8γ/S "
+    "and the Ω(·) that follows must be read as clipped: on the hard pair the coefficient of Definition 5.1 "
+    "is larger, by a factor of order S.",
+)
 _PAIR = OfflinePair(0.9, 0.1)
 
 
 @experiment(
     "offline.minimax-lower",
-    source="Chi, Chen and Wei, Theorem 5.5",
+    source="Tutorial, Theorem 5.5",
     assumptions=["γ ≥ ⅔", "S ≥ 2", "the clipped concentrability C is at least 8γ/S", "0 < ε ≤ h/42"],
     variants=[
         Variant("h⁴ samples are needed", theory={"exact floor in h": 4}),
@@ -28,7 +35,7 @@ _PAIR = OfflinePair(0.9, 0.1)
     ],
 )
 def offline_lower(run: Run, floor: float = 1.0, expert: bool = False) -> Findings:
-    r"""Offline learning takes as many samples as VI-LCB's bound, up to logarithms.
+    r"""Offline learning takes as many samples as VI-LCB's bound
 
     With $h = 1/(1-\gamma)$ and $N \leq c_2 S C h^3 / \varepsilon^2$ transitions, on one of two MDPs any
     estimator loses more than $\varepsilon$ with probability at least $1/8$.
@@ -76,12 +83,14 @@ def _imitation(run: Run, expert: bool, trials: int = 1000) -> Estimate:
     states=spaces.integers(2, 8),
     C=spaces.reals(4, 100),
     hidden=spaces.integers(0, 1),
-    source="Chi, Chen and Wei, Theorem 5.5 and Remark 5.2",
+    source="Tutorial, Theorem 5.5 and Remark 5.2",
     assumptions=["γ ≥ ⅔", "C ≥ 8γ/S"],
+    cases=300,
+    erratum=T5,
     variants=[Variant("the unclipped coefficient", clipped=False)],
 )
 def hard_pair_coverage(gamma: float, states: int, C: float, hidden: int, clipped: bool = True) -> Relation:
-    r"""The hard pair's data have the coverage that the lower bound names.
+    r"""The hard pair's data have the coverage that the lower bound names
 
     On both MDPs, $\max_{s,a} \min\{d^*(s,a), 1/S\} / d^b(s,a) = C$.
     """
@@ -90,17 +99,10 @@ def hard_pair_coverage(gamma: float, states: int, C: float, hidden: int, clipped
 
 
 hard_pair_coverage_as_printed = hard_pair_coverage.as_printed(
-    "offline.hard-pair-coverage.as-printed",
-    r"""The lower bound's coefficient is that of Definition 5.1.
+    "errata.t5-clipped-coefficient",
+    r"""The lower bound's coefficient is that of Definition 5.1
 
     On both MDPs, $C^* = \max_{s,a} d^*(s,a) / d^b(s,a)$ equals the $C$ of the bound.
     """,
     clipped=False,
-    erratum=Erratum(
-        "T5",
-        "typo",
-        "Theorem 5.5 writes C* for the clipped coefficient, and says so only in words. Its condition "
-        "C* ≥ 8γ/S and the Ω(·) that follows must be read as clipped: on the hard pair the unclipped one is "
-        "larger by a factor of order S.",
-    ),
 )

@@ -22,7 +22,7 @@ _THEORY = {
 
 @experiment(
     "generative.q-learning-lower",
-    source="Chi, Chen and Wei, Theorem 3.5",
+    source="Tutorial, Theorem 3.5",
     assumptions=["γ ≥ ¾", "T ≥ c₃h²", "Q₀ = 0", "rescaled-linear or constant step sizes"],
     variants=[
         Variant("h³ for Q-learning", theory={"Q-learning in h": 3}),
@@ -32,7 +32,7 @@ _THEORY = {
     ],
 )
 def q_learning_lower(run: Run) -> Findings:
-    r"""Q-learning is slower than the minimax rate by a factor of the horizon.
+    r"""Q-learning misses the minimax rate by a factor of the horizon
 
     With $h = 1/(1-\gamma)$, on some MDP with four states and two actions,
     $\max_s \mathbb{E}(V_T(s) - V^*(s))^2 \geq c\,h^4/(T \log^2 T)$. On the same MDP, TD, the plug-in

@@ -24,7 +24,7 @@ _NOT_SHOWN = (
 
 @experiment(
     "robust.tv-lower",
-    source="Chi, Chen and Wei, after Theorem 7.2",
+    source="Tutorial, after Theorem 7.2",
     assumptions=["S, A ≥ 2", "σ ≤ ⅔", "ε is small against the robust value"],
     variants=[
         Variant("h³ for constant σ", theory={"exact floor in h": 3}),
@@ -34,7 +34,7 @@ _NOT_SHOWN = (
     ],
 )
 def tv_lower(run: Run, floor: float = 1.0) -> Findings:
-    r"""Robustness in total variation makes learning easier, and the upper bound is tight.
+    r"""Robustness in total variation makes learning easier
 
     With $h = 1/(1-\gamma)$, every algorithm needs of order
     $SA\,h^2 / (\max\{1-\gamma, \sigma\}\,\varepsilon^2)$ samples, on some MDP, to return a policy whose
@@ -67,7 +67,7 @@ def tv_lower(run: Run, floor: float = 1.0) -> Findings:
     ],
 )
 def chi2_lower(run: Run, floor: float = 1.0) -> Findings:
-    r"""Robustness in χ² divergence makes learning harder.
+    r"""Robustness in χ² divergence makes learning harder
 
     With $h = 1/(1-\gamma)$, every algorithm needs of order $SA\,\sigma h^4 / \varepsilon^2$ samples, on some
     MDP, to return a policy whose robust value is $\varepsilon$-optimal.
