@@ -2,11 +2,16 @@ from . import audit as audit
 from . import instances as instances
 from . import spaces as spaces
 from . import strategies as strategies
+from .algorithms.batch import solve_batch as solve_batch
 from .algorithms.coverage import coverage as coverage
+from .algorithms.iteration import policy_iteration as policy_iteration
+from .algorithms.iteration import value_iteration as value_iteration
 from .algorithms.planning import bellman as bellman
 from .algorithms.planning import evaluate as evaluate
 from .algorithms.planning import occupancy as occupancy
 from .algorithms.planning import solve as solve
+from .algorithms.q_learning import q_learning as q_learning
+from .algorithms.robust import robust_bellman as robust_bellman
 from .claims import catalogue as catalogue
 from .engine.claims import Claim as Claim
 from .engine.claims import Erratum as Erratum
@@ -20,7 +25,9 @@ from .engine.relations import ge as ge
 from .engine.relations import le as le
 from .engine.relations import whp as whp
 from .engine.results import Result as Result
+from .engine.results import load_results as load_results
 from .engine.run import check as check
+from .engine.run import replay as replay
 from .engine.run import sharpen as sharpen
 from .errors import InputError as InputError
 from .exact.markers import exactly as exactly

@@ -1,6 +1,7 @@
 """Writing a file so that a reader sees the old contents or the new, never a part."""
 
 import os
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -20,3 +21,12 @@ def write_atomically(path: str | os.PathLike[str], contents: str | bytes) -> Non
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {target}: {error.strerror}") from error
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse an output folder now, rather than after the work is done."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"cannot write in the folder {folder}: {error.strerror}") from error

@@ -34,9 +34,11 @@ def pytest_pycollect_makeitem(
     collector: pytest.Collector, name: str, obj: object
 ) -> list["ClaimItem"] | None:
     """A claim, or a list of claims, becomes tests unless its name starts with an underscore."""
-    module = sys.modules.get("theorycheck.engine.claims")
-    claims: Any = obj if type(obj) in (list, tuple) and obj else [obj]
-    if module is None or name.startswith("_") or not all(type(claim) is module.Claim for claim in claims):
+    if "theorycheck.engine.claims" not in sys.modules:
+        return None
+    from theorycheck.engine.loading import as_claims
+
+    if not (claims := as_claims(name, obj)):
         return None
     seen, items = collector.stash.setdefault(_SEEN, set()), []
     for claim in claims:

@@ -51,6 +51,26 @@ class Refuter:
         tally = self.tally
         return {"cases": tally.cases, "informative": tally.informative, "kinds": dict(tally.kinds), **outcome}
 
+    def single(self, point: Point) -> Outcome:
+        """The verdict on one case."""
+        try:
+            with np.errstate(all="ignore"):
+                reading, evidence = self.probe.read(point), None
+                if reading.score > 0 or (self.probe.probabilistic and reading.score > -10):
+                    evidence = self._confirm(point, last=True)
+        except Mistake as mistake:
+            return {"verdict": "error", "reason": str(mistake), "case": record(self.probe, point)}
+        counts = {"cases": 1, "informative": int(reading.informative)}
+        if evidence:
+            return self._refuted(point, evidence) | counts
+        if reading.score <= -10 or self.doubts:
+            reason = (
+                self.doubts[0] if self.doubts else "it misses the assumptions, or a solver was inaccurate"
+            )
+            return {"verdict": "inconclusive", "reason": f"This case decides nothing: {reason}."} | counts
+        reason = "The claim holds on this one case. Check it again to search the others."
+        return {"verdict": "held", "reason": reason, "case": record(self.probe, point)} | counts
+
     def _run(self) -> Outcome:
         best: tuple[float, Point, Replay | Test] | None = None
         given = [self.claim.domain.point(example) for example in self.claim.examples]
@@ -86,7 +106,7 @@ class Refuter:
             tally.most = math.inf
             yield from (point for point in domain.everything() if tally.read(point).score > 0)
             return
-        starts = given + generate(domain, int(min(max(tally.most // 5, 1), 30 * self.effort)), self.seed)
+        starts = given + generate(domain, int(min(max(tally.most / 5, 1), 30 * self.effort)), self.seed)
         yield from search(tally, starts, self.rng, math.inf if self.sharpen else 0.0)
 
     def _warm_up(self) -> None:
@@ -98,10 +118,10 @@ class Refuter:
                 break
         climb(lambda _: -1.0, point, self.rng, 1)
 
-    def _confirm(self, point: Point) -> Replay | Test | None:
+    def _confirm(self, point: Point, last: bool = False) -> Replay | Test | None:
         """The evidence that a violation is real, or None."""
         if self.probe.probabilistic:
-            test = self.tester.test(point)
+            test = self.tester.test(point, least=1024 if last else 64)
             self.tally.most -= test.trials // 64
             return test if test.rejected else None
         self.tally.most -= _REPLAY_COST
@@ -113,7 +133,7 @@ class Refuter:
             if replayed.reason:
                 self.doubts.append(f"a violation changed with its last digits, and {replayed.reason}")
             return None
-        if replayed.outcome == "undecided" and len(self.doubts) < 3:  # another case may be decidable
+        if replayed.outcome == "undecided" and len(self.doubts) < 3 and not last:  # another may be decidable
             self.doubts.append(replayed.reason)
             return None
         return replayed
@@ -220,6 +240,8 @@ class Refuter:
         if point is not None and point.layout.size <= 2000 and point.layout.sizes.get("S", 0) <= 30:
             outcome["case"] = record(self.probe, point)
         weakness = self._weakness()
+        if weakness and not (self.doubts or tally.undecided):
+            outcome["notes"] = {"trivial": True}
         return outcome | {"verdict": "inconclusive" if weakness else "held", "reason": weakness or reason}
 
     def _weakness(self) -> str:

@@ -13,6 +13,7 @@ from typing import Any, Literal
 from theorycheck.engine.cases import Case
 from theorycheck.engine.rates import Comparison, Estimate, Exponent, Plot, Series
 from theorycheck.errors import InputError
+from theorycheck.files import write_atomically
 
 Verdict = Literal["proved", "held", "consistent", "refuted", "inconclusive", "error"]
 
@@ -89,6 +90,18 @@ class Result:
     def _repr_html_(self) -> str:
         return str(_view("html").fragment(self))
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Store this result, and its counterexample, for `load_results` and ``theorycheck replay``."""
+        write_atomically(path, Record(results=[self], seed=self.seed).dumps())
+
+    def to_latex(self) -> str:
+        """The case as a LaTeX table of exact fractions."""
+        return str(_view("export").latex(self))
+
+    def to_pytest(self) -> str:
+        """The source of a test file that fails for as long as the claim is false on this case."""
+        return str(_view("export").pytest_source(self))
+
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
@@ -161,3 +174,8 @@ class Record:
             raise InputError(f"{file} is not a theorycheck results file: it has no {error}") from None
         except (ValueError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(f"{file} is not a theorycheck results file: {error}") from None
+
+
+def load_results(path: str | os.PathLike[str]) -> list[Result]:
+    """The results stored in a run's folder, in its ``results.json``, or by `Result.save`."""
+    return list(Record.load(path).results)

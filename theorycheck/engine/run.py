@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,20 @@ def sharpen(claim: Claim, *, cases: int | None = None, seconds: float | None = N
     The best constant for the claim is at least its present one times the tightness.
     """
     return Checker(cases, seconds, seed, "quick", sharpen=True).alone(claim)
+
+
+def replay(claim: Claim, inputs: Mapping[str, Any], *, seed: int = 0) -> Result:
+    """Check one case, such as a stored counterexample, in floats and then exactly."""
+    try:
+        point = claim.domain.point(inputs)
+    except InputError as error:
+        outcome: Outcome = {
+            "verdict": "inconclusive",
+            "reason": f"The claim does not cover this case: {error}.",
+        }
+    else:
+        outcome = Refuter(claim, 1, None, 1, as_count(seed, "seed"), False).single(point)
+    return Result(**declared(claim) | {"expected": claim.expected or "held"}, **outcome, seed=seed)
 
 
 class Checker:

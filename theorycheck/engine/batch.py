@@ -1,0 +1,117 @@
+"""Checking many claims, in this process and in as many more as there are spare cores."""
+
+import contextlib
+import dataclasses
+import functools
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from dataclasses import dataclass
+
+from threadpoolctl import threadpool_limits
+
+from theorycheck.engine.claims import Claim
+from theorycheck.engine.models import on_model
+from theorycheck.engine.results import Result
+from theorycheck.engine.run import Checker, declared
+from theorycheck.mdp.model import MDP
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every process needs. ``load`` must be picklable, and give the same claims each time."""
+
+    load: Callable[[], Sequence[Claim]]
+    seed: int
+    profile: str
+    cases: int | None = None
+    seconds: float | None = None
+    mdp: MDP | None = None
+
+    @functools.cached_property
+    def claims(self) -> Sequence[Claim]:
+        return self.load()
+
+    def check(self, index: int) -> Result:
+        claim, checker = self.claims[index], Checker(self.cases, self.seconds, self.seed, self.profile)
+        result = checker.alone(claim if self.mdp is None else on_model(claim, self.mdp))
+        return dataclasses.replace(result, variants=tuple(checker.variant(claim, v) for v in claim.variants))
+
+
+def check_all(
+    job: Job,
+    indices: Sequence[int],
+    processes: int,
+    done: Callable[[Result], None],
+    first: Callable[[], None],
+) -> list[Result]:
+    """The results for ``job.claims[i]``, in order. This process calls ``first`` while the others start."""
+    queue = deque(sorted(indices, key=lambda i: not job.claims[i].experimental))  # the long ones first
+    results: dict[int, Result] = {}
+    finished = threading.Event()
+
+    def drain(check: Callable[[int], Result]) -> None:
+        while queue:
+            with contextlib.suppress(IndexError):  # another process took the last one
+                index = queue.popleft()
+                results[index] = check(index)
+                done(results[index])
+        if len(results) == len(indices):
+            finished.set()
+
+    def feed(pool: ProcessPoolExecutor) -> None:
+        def check(index: int) -> Result:
+            try:
+                return pool.submit(_check, index).result()
+            except (BrokenExecutor, RuntimeError):
+                return Result(**declared(job.claims[index]), verdict="error", reason="Its process died.")
+
+        with contextlib.suppress(BrokenExecutor, RuntimeError):  # this process finished, or goes on, alone
+            pool.submit(_start, dataclasses.replace(job)).result()
+            drain(check)
+
+    with _workers(min(processes - 1, len(indices) // 3)) as pools:
+        for pool in pools:
+            threading.Thread(target=feed, args=[pool], daemon=True).start()
+        first()
+        drain(job.check)
+        while not finished.wait(0.25):
+            pass
+    return [results[index] for index in indices]
+
+
+@contextlib.contextmanager
+def _workers(count: int) -> Iterator[list[ProcessPoolExecutor]]:
+    others, context = set(multiprocessing.active_children()), multiprocessing.get_context("spawn")
+    pools = [
+        ProcessPoolExecutor(1, context, signal.signal, (signal.SIGINT, signal.SIG_IGN)) for _ in range(count)
+    ]
+    try:
+        with threadpool_limits(1 if pools else None):
+            yield pools
+    finally:
+        for pool in pools:
+            pool.shutdown(wait=False, cancel_futures=True)
+        for process in set(multiprocessing.active_children()) - others:
+            process.kill()
+
+
+_job: Job
+
+
+def _start(job: Job) -> None:
+    global _job
+    _job = job
+    os.environ["THEORYCHECK_THREADS"] = "1"
+    logging.getLogger("theorycheck").disabled = True
+    threadpool_limits(1)
+    len(job.claims)
+
+
+def _check(index: int) -> Result:
+    return _job.check(index)
