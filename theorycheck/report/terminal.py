@@ -1,11 +1,136 @@
-"""Results as text."""
+"""Results as plain text, and as Rich renderables. A user's text is never read as markup or control codes."""
 
-from theorycheck.engine.results import Result
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from theorycheck.engine.results import Record, Result
+from theorycheck.report import sheets, wording
+from theorycheck.report.formulas import as_unicode
+from theorycheck.report.sheets import Sheet
+from theorycheck.report.wording import printable
+
+WIDTH = 80
+_COLOURS = {"proved": "green", "held": "green", "consistent": "cyan", "refuted": "magenta"}
 
 
 def describe(result: Result) -> str:
     """One result in full, as plain text."""
-    lines = [f"{result.id} {result.name}: {result.verdict} (expected {result.expected}), {result.seconds} s"]
-    lines += [result.reason, f"tightness {result.tightness}, gap {result.gap} {result.kinds or ''}"]
-    lines += [f"{part} {part.verdict}" for part in (*result.exponents, *result.comparisons)]
-    return "\n".join([*lines, str(result.case or ""), *map(describe, result.variants)])
+    return "\n".join(printable(line).rstrip() for line in _described(result))
+
+
+def table(record: Record) -> RenderableType:
+    """One row for each claim."""
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    grid.add_column(no_wrap=True, min_width=1)
+    grid.add_column("claim", overflow="fold")
+    grid.add_column("verdict", no_wrap=True)
+    for name in ("cases", "tightness", "variants"):
+        grid.add_column(name, justify="right", no_wrap=True)
+    for result in record.results:
+        style = _COLOURS.get(result.verdict, "yellow") if result.ok else "bold red"
+        caught = sum(variant.ok for variant in result.variants)
+        grid.add_row(
+            Text(wording.mark(result), "green" if result.ok else style),
+            plain(wording.heading(result)),
+            plain(result.verdict, style),
+            f"{result.cases:,}",
+            "" if result.tightness is None else f"{result.tightness:.4g}",
+            Text(
+                f"{caught}/{len(result.variants)}" if result.variants else "",
+                "" if caught == len(result.variants) else style,
+            ),
+        )
+    return grid
+
+
+def summary(record: Record) -> RenderableType:
+    """The totals of a run, and the claims that were not as expected."""
+    totals = wording.totals(record)
+    counts = ", ".join(f"{count:,} {verdict}" for verdict, count in totals.verdicts.items())
+    lines = [plain(f"{totals.headline}: {counts or 'none'}.", "bold green" if record.ok else "bold red")]
+    lines += [plain(f"  {fact}") for fact in totals.trust]
+    lines += [plain(f"✗ {wording.heading(r)}: {wording.verdict(r)}", "red") for r in totals.unexpected]
+    return Group(*lines)
+
+
+def model(record: Record) -> RenderableType:
+    """The user's model and its solution, abridged. Empty if the run had none."""
+    return Group(*map(plain, laid_out(sheets.users_model(record.model) if record.model else [], "")))
+
+
+def plain(text: object, style: str = "") -> Text:
+    """Anyone's text, safe to print."""
+    return Text(printable(text), style)
+
+
+def wrapped(text: str, indent: str = "", hang: str = "  ") -> list[str]:
+    """Text as lines of at most `WIDTH`. Paths and long numbers stay whole."""
+    options = textwrap.TextWrapper(
+        WIDTH, indent, indent + hang, break_long_words=False, break_on_hyphens=False
+    )
+    return [line for part in printable(text).splitlines() for line in options.wrap(part)]
+
+
+def laid_out(tables: Iterable[Sheet], indent: str = "  ") -> Iterator[str]:
+    """Sheets as lines, in aligned columns."""
+    for sheet in tables:
+        yield from wrapped(sheet.caption, indent)
+        inner = indent + "  " * bool(sheet.caption)
+        rows = [[" ".join(printable(c).split()) for c in row] for row in (sheet.header, *sheet.rows) if row]
+        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+        # Long names go on a line of their own, so that the numbers beside them stay in view.
+        split = bool(rows) and widths[0] > 16 and len(inner) + sum(widths) + 2 * len(widths) - 2 > WIDTH
+        for row in rows:
+            cells = [cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+            if split:
+                yield from wrapped(row[0], inner)
+            yield (inner + "  ".join(["  ", *cells[1:]] if split else cells)).rstrip()
+        yield from wrapped(sheet.more, inner)
+
+
+def statement(title: str, text: str, assumptions: Iterable[str], source: str) -> Iterator[str]:
+    """What a claim says, as lines."""
+    yield from wrapped(title, "  ", "")
+    yield from wrapped(as_unicode(text), "  ", "")
+    if assumed := "; ".join(map(as_unicode, assumptions)):
+        yield from wrapped(f"Assumes: {assumed}", "  ")
+    if source:
+        yield from wrapped(f"Source: {source}", "  ")
+
+
+def _described(result: Result) -> Iterator[str]:
+    yield f"{wording.mark(result)} {wording.heading(result)}: {wording.verdict(result)}"
+    title = "" if result.title == result.id.replace("_", " ") else result.title
+    yield from statement(title, result.statement, result.assumptions, result.source)
+    if result.erratum:
+        tag, kind, note = (result.erratum.get(key, "") for key in ("tag", "kind", "note"))
+        yield from wrapped(f"Erratum {tag} ({kind}): {as_unicode(note)}", "  ")
+    if title or result.statement:
+        yield ""
+    yield from wrapped(result.reason, "  ", "")
+    for label, text in wording.evidence(result):
+        yield from wrapped(f"{label}: {text}", "  ")
+    yield from laid_out(sheets.findings(result))
+    if result.case and (result.case.inputs or result.case.lhs is not None):
+        yield from ("", f"  {wording.case_title(result)}:")
+        yield from laid_out(sheets.whiteboard(result.case), "    ")
+        for part in wording.sides(result.case).split("; "):
+            yield from wrapped(part, "    ")
+    yield from laid_out(sheets.notes(result))
+    if test := result.notes.get("test"):
+        yield from ("", "  A test to keep:", *textwrap.indent(str(test), "    ").splitlines())
+    if result.variants:
+        yield from ("", "  Broken variants, each of which must be refuted:")
+    for variant in result.variants:
+        outcome = variant.verdict + ", certified" * variant.certified
+        yield from wrapped(f"{wording.mark(variant)} {variant.name}: {outcome}", "    ")
+        if not variant.ok:
+            yield from wrapped(variant.reason, "      ", "")
+    if result.command:
+        yield f"  Rerun: {result.command}"

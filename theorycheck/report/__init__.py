@@ -1,0 +1,1 @@
+"""Showing results: in a terminal, a web page, Markdown, LaTeX and pytest. It knows no particular claim."""

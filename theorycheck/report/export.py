@@ -1,0 +1,102 @@
+"""A stored case as something to keep: a LaTeX table for a paper, or a test for a suite."""
+
+import re
+import sys
+from fractions import Fraction
+from typing import Any
+
+from theorycheck.engine.cases import Case
+from theorycheck.engine.results import Result
+from theorycheck.errors import InputError
+from theorycheck.report import sheets, wording
+
+_TEST = '''\
+"""A case that theorycheck found. This test fails for as long as the claim is false on it."""
+
+{imports}
+
+
+def test_{name}():
+    claim = {claim}
+{variant}    inputs = {{
+{inputs}    }}
+    result = tc.replay(claim, inputs)
+    assert result.verdict not in ("refuted", "error"), result
+'''
+
+
+def latex(result: Result) -> str:
+    """The whole case as a ``table`` with exact fractions. It needs no package."""
+    case = _case(result)
+    lines = [r"\begin{table}[ht]", r"\centering"]
+    for sheet in sheets.whiteboard(case, sys.maxsize, sys.maxsize // 2):
+        lines.append(rf"{_tex(sheet.caption)}\par\smallskip")
+        if sheet.rows:
+            # The braces keep a first cell such as [0] from being read as an option of \\.
+            header, *rows = (
+                "{}" + " & ".join(map(_tex, row)) + r" \\" for row in (sheet.header, *sheet.rows)
+            )
+            lines += [rf"\begin{{tabular}}{{{'l' * len(sheet.header)}}}", r"\hline", header, r"\hline", *rows]
+            lines += [r"\hline", r"\end{tabular}\par\medskip"]
+    caption = f"{wording.case_title(result)}: {wording.heading(result)}. {wording.sides(case)}".strip(". ")
+    return "\n".join([*lines, rf"\caption{{{_tex(caption)}.}}", r"\end{table}", ""])
+
+
+def pytest_source(result: Result) -> str:
+    """A test file that replays the case against the claim as it is then written."""
+    if "test" in result.notes:
+        return str(result.notes["test"])
+    case = _case(result)
+    case.values()  # refuses a damaged case
+    inputs = "".join(f"        {name!r}: {_source(value)},\n" for name, value in case.inputs.items())
+    imports = ["import numpy as np\n"] * ("np.array" in inputs) + ["import theorycheck as tc"]
+    if result.file:
+        imports.append("from theorycheck.engine.loading import claims_in")
+    claims = f"claims_in({result.file!r})" if result.file else "tc.catalogue()"
+    variant = f"    claim = claim.broken({{v.name: v for v in claim.variants}}[{result.name!r}])\n"
+    return _TEST.format(
+        imports="\n".join(imports),
+        name=re.sub(r"[^a-z0-9]+", "_", wording.heading(result).lower()).strip("_"),
+        claim=f"{{c.id: c for c in {claims}}}[{result.id!r}]",
+        variant=variant if result.name else "",
+        inputs=inputs,
+    )
+
+
+def _case(result: Result) -> Case:
+    if result.case is None:
+        raise InputError(f"{wording.heading(result)} is {result.verdict}, and has no stored case to export")
+    return result.case
+
+
+def _tex(text: str) -> str:
+    from pylatexenc.latexencode import unicode_to_latex
+
+    escaped = unicode_to_latex(" ".join(wording.printable(text).split()), unknown_char_policy="unihex")
+    return re.sub(r"(?<![\w./])(-?)(\d+)/(\d+)(?![\w/]|\.\d)", r"$\1\\frac{\2}{\3}$", escaped)
+
+
+def _source(value: dict[str, Any]) -> str:
+    kind = value["type"]
+    if kind in ("mdp", "finite-horizon mdp"):
+        fields = [f"{name}={_literal(part)}" for name, part in value.items() if name in _MODEL_FIELDS]
+        lines = "".join(f"            {field},\n" for field in fields)
+        return f"tc.{'MDP' if kind == 'mdp' else 'FiniteHorizonMDP'}(\n{lines}        )"
+    if kind in ("choice", "fixed"):
+        return repr(value["value"])
+    text = _literal(value["value"])
+    return f"np.array({text})" if isinstance(value["value"], list) else text
+
+
+_MODEL_FIELDS = ("P", "r", "gamma", "H", "rho", "allowed")
+
+
+def _literal(value: Any) -> str:
+    """Stored numbers as Python. Each is parsed and written anew, so no stored text becomes code."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    if not isinstance(value, str):
+        return repr(value)
+    if "/" in value:
+        return "{} / {}".format(*Fraction(value).as_integer_ratio())
+    return repr(float(value))

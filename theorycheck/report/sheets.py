@@ -1,0 +1,188 @@
+"""A case, an experiment's findings and a user's model as small tables, for every format to lay out."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from theorycheck.engine.cases import Case
+from theorycheck.engine.rates import Estimate
+from theorycheck.engine.results import Result
+from theorycheck.errors import InputError
+from theorycheck.report.wording import SIGNS, counted, number
+
+ROWS, COLUMNS = 24, 8
+"""Where a large table is cut."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A captioned table. With no rows it is just its caption. ``more`` says what was left out."""
+
+    caption: str
+    header: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()
+    more: str = ""
+
+
+def whiteboard(case: Case, rows: int = ROWS, columns: int = COLUMNS) -> list[Sheet]:
+    """A case's inputs as stored: its models, then its tables, then its single numbers."""
+    try:
+        models, tables, scalars = [], [], []
+        for name, value in case.inputs.items():
+            if "P" in value:
+                models.append(_model(name, value, rows, columns))
+            elif isinstance(value["value"], list):
+                tables.append(_array(name, value["value"], rows, columns))
+            elif value["type"] != "fixed":
+                scalars.append(f"{name} = {_entry(value['value'])}")
+    except (AttributeError, IndexError, KeyError, TypeError) as error:
+        raise InputError(f"a stored case is damaged: {error}") from None
+    return [*models, *tables, *([Sheet(", ".join(scalars))] if scalars else [])]
+
+
+def findings(result: Result) -> list[Sheet]:
+    """An experiment's exponents, comparisons and constants, each with its interval."""
+    sides = {"equal": "", "at most": "≤ ", "at least": "≥ "}
+    header = ("estimate", "interval", "theory", "verdict")
+    exponents = [(*_estimate(e), sides[e.side] + number(e.theory), e.verdict) for e in result.exponents]
+    comparisons = [
+        (*_estimate(c), f"{SIGNS[c.relation]} {number(c.reference)}", c.verdict) for c in result.comparisons
+    ]
+    sheets = [
+        Sheet("", ("exponent", *header), exponents),
+        Sheet("", ("comparison", *header), comparisons),
+        Sheet("", ("constant", *header[:2]), [_estimate(constant) for constant in result.constants]),
+    ]
+    return [sheet for sheet in sheets if sheet.rows]
+
+
+def notes(result: Result) -> list[Sheet]:
+    """A result's free notes, such as an audit's, except its ready-made test."""
+    return [s for key, value in result.notes.items() if key != "test" for s in _note(key, value)]
+
+
+def users_model(model: Mapping[str, Any], rows: int = 12) -> list[Sheet]:
+    """The user's model with its solution, and what a log covers of it."""
+    states, actions, start = model["states"], model["actions"], model.get("start")
+    shown = list(range(min(rows, model["S"])))
+    if start is not None and start not in shown:
+        shown[-1] = start
+    solution = [
+        (states[s] + " (start)" * (s == start), number(model["V"][s], 7), actions[model["policy"][s]])
+        for s in shown
+    ]
+    size = f"{counted(model['S'], 'state')}, {counted(model['A'], 'action')}, γ = {model['gamma']}"
+    header = ("state", "optimal value", "optimal action")
+    sheets = [Sheet(f"{model['name']}: {size}", header, solution, _more(model["S"] - rows, "state"))]
+    sheets += map(Sheet, model.get("notes", ()))
+    return sheets + (_coverage(model["coverage"]) if model.get("coverage") else [])
+
+
+def _coverage(log: Mapping[str, Any]) -> list[Sheet]:
+    def ratio(x: float | None) -> str:
+        return "∞" if x is None else number(x)
+
+    facts = [
+        ("transitions", f"{log['transitions']:,}"),
+        ("impossible under the model", f"{log['impossible_transitions']:,}"),
+        ("pairs visited", f"{log['visited_pairs']:,} of {log['pairs']:,}"),
+        ("fewest visits", f"{log['least_visits']:,}"),
+        ("concentrability C*", ratio(log["concentrability"])),
+        ("clipped C*", ratio(log["clipped_concentrability"])),
+        ("optimal value", number(log["optimal_value"], 6)),
+    ]
+    if log["missing"]:
+        facts.append(("optimal pairs never seen", _listed((f"({s}, {a})" for s, a in log["missing"]), 4)))
+    plans = [
+        (
+            *(number(plan[name], 6) for name in ("c_b", "pessimistic_value", "true_value")),
+            *("yes" if plan[name] else "no" for name in ("below_truth", "informative")),
+        )
+        for plan in log["plans"]
+    ]
+    header = ("c_b", "its estimate", "its true value", "below the truth", "informative")
+    policy = Sheet(f"The policy of VI-LCB, at δ = {log['delta']}", header, plans)
+    return [Sheet("The log", (), facts), policy, *map(Sheet, log["notes"])]
+
+
+def _estimate(e: Estimate) -> tuple[str, str, str]:
+    return e.name, number(e.estimate), "exact" if e.low == e.high else f"[{number(e.low)}, {number(e.high)}]"
+
+
+def _note(key: str, value: Any) -> Iterator[Sheet]:
+    caption = key[:1].upper() + key[1:]
+    if isinstance(value, Mapping):
+        plain = {k: v for k, v in value.items() if not isinstance(v, Mapping | list | tuple)}
+        if plain:
+            yield Sheet(caption, (), [(k, _entry(v)) for k, v in plain.items()])
+        for name in (name for name in value if name not in plain):
+            yield from _note(name, value[name])
+    elif isinstance(value, list | tuple) and value and all(isinstance(row, Mapping) for row in value):
+        header = list(dict.fromkeys(name for row in value for name in row))
+        yield Sheet(caption, header, [[_entry(row.get(name, "")) for name in header] for row in value])
+    elif isinstance(value, list | tuple):
+        if value:
+            yield _array(caption, value, ROWS, COLUMNS)
+    elif value not in (None, ""):
+        yield Sheet(f"{caption}: {_entry(value)}")
+
+
+def _model(name: str, model: Mapping[str, Any], rows: int, columns: int) -> Sheet:
+    P, r, allowed = model["P"], model["r"], model.get("allowed")
+    kernels = P if isinstance(P[0][0][0], list) else [P]
+    rewards = r if isinstance(r[0][0], list) else [r]
+    steps, S, A = max(len(kernels), len(rewards)), len(rewards[0]), len(rewards[0][0])
+    pairs = [(s, a) for s in range(S) for a in range(A) if allowed is None or allowed[s][a]]
+    table = []
+    for t, (s, a) in itertools.islice(itertools.product(range(steps), pairs), rows):
+        law, reward = _law(kernels[t % len(kernels)][s][a], columns), rewards[t % len(rewards)][s][a]
+        table.append([str(t)] * (steps > 1) + [str(s), str(a), _entry(reward), law])
+    if "gamma" in model:
+        horizon = f"γ = {_entry(model['gamma'])}"
+    else:
+        horizon = f"H = {model['H']}, starts in {_law(model['rho'], columns)}"
+    return Sheet(
+        f"{name}: {counted(S, 'state')}, {counted(A, 'action')}, {horizon}",
+        ["step"] * (steps > 1) + ["state", "action", "reward", "next state"],
+        table,
+        _more(steps * len(pairs) - rows, "row"),
+    )
+
+
+def _law(row: Sequence[str], most: int) -> str:
+    support = [(s, _entry(p)) for s, p in enumerate(row) if _entry(p) != "0"]
+    return str(support[0][0]) if len(support) == 1 else _listed((f"{s} ({p})" for s, p in support), most)
+
+
+def _array(name: str, value: Sequence[Any], rows: int, columns: int) -> Sheet:
+    if not value or not isinstance(value[0], list):
+        return Sheet(f"{name} = [{_listed(map(_entry, value), 2 * columns)}]")
+    table = list(_rows(value, ()))
+    width = len(table[0][1])
+    header = ["", *(f"[…, {j}]" for j in range(min(width, columns)))]
+    cells = [[f"[{', '.join(map(str, at))}]", *map(_entry, row[:columns])] for at, row in table[:rows]]
+    more = filter(None, (_more(len(table) - rows, "row"), _more(width - columns, "column")))
+    return Sheet(name, header, cells, " ".join(more))
+
+
+def _rows(value: Sequence[Any], at: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Sequence[Any]]]:
+    if value and isinstance(value[0], list):
+        for i, part in enumerate(value):
+            yield from _rows(part, (*at, i))
+    else:
+        yield at, value
+
+
+def _entry(value: Any) -> str:
+    text = number(value, 9) if isinstance(value, float) else str(value)
+    return "0" if text == "-0.0" else text.removesuffix(".0")
+
+
+def _listed(items: Iterable[str], most: int) -> str:
+    every = list(items)
+    return ", ".join(every[:most]) + f", … ({len(every) - most:,} more)" * (len(every) > most)
+
+
+def _more(count: int, noun: str) -> str:
+    return f"… and {counted(count, 'more ' + noun)}" if count > 0 else ""

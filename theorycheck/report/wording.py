@@ -1,0 +1,157 @@
+"""The words and numbers that every format uses for a result."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from theorycheck.engine.cases import Case
+from theorycheck.engine.results import Record, Result
+
+SIGNS = {"<=": "≤", ">=": "≥", "==": "="}
+
+MEANINGS = {
+    "proved": "Shown by symbolic algebra or exact enumeration, for the stated scope only.",
+    "held": "A search found no counterexample among cases that could have failed. Evidence, not proof.",
+    "consistent": "Measured rates and floors match the theory. No finite experiment verifies a rate.",
+    "refuted": "There is a stored counterexample, or a measurement that excludes the statement.",
+    "inconclusive": "The run shows nothing either way. This is not a pass.",
+    "error": "The claim's own code failed. This says nothing about the statement.",
+}
+
+_UNPRINTABLE = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object) -> str:
+    """Text with control characters, other than the newline, written out as escapes."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def number(x: float, digits: int = 4) -> str:
+    """A number to a few significant digits, with no exponent at everyday sizes."""
+    return f"{x:,.0f}" if 10**digits <= abs(x) < 1e9 else f"{x + 0.0:.{digits}g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def heading(result: Result) -> str:
+    return f"{result.id} [{result.name}]" if result.name else result.id
+
+
+def mark(result: Result) -> str:
+    return "✓" if result.ok else "✗"
+
+
+def verdict(result: Result) -> str:
+    """The verdict, with whatever about it is not as expected."""
+    words: str = result.verdict
+    if not result.as_expected:
+        words += f" (expected {result.expected})"
+    elif result.verdict == "refuted":
+        words += ", as expected"
+    if missed := sum(not variant.ok for variant in result.variants):
+        words += f", but {counted(missed, 'broken variant')} not refuted"
+    return words
+
+
+def case_title(result: Result) -> str:
+    if result.verdict == "refuted":
+        return "Counterexample" + ", certified in exact arithmetic" * result.certified
+    return "The case that went wrong" if result.verdict == "error" else "Tightest case"
+
+
+def tightness(result: Result) -> str:
+    """The tightness, with enough digits to tell it from 1."""
+    if result.tightness is None:
+        return ""
+    distance = abs(result.tightness - 1)
+    return number(result.tightness, 4 if distance > 1e-3 or distance < 1e-9 else 10)
+
+
+def evidence(result: Result) -> list[tuple[str, str]]:
+    """How much a verdict rests on, as labelled values."""
+    facts = []
+    if result.cases and (result.exponents or result.comparisons):
+        facts.append(("Trials", f"{result.cases:,}"))
+    elif result.cases:
+        facts.append(("Cases", f"{result.informative:,} informative of {result.cases:,}"))
+    if result.kinds:
+        facts.append(("Reached", ", ".join(f"{kind} {count:,}" for kind, count in result.kinds.items())))
+    rest = ("Tightness", tightness(result)), ("Scope", result.scope), ("Not shown", result.not_shown)
+    return facts + [(label, text) for label, text in rest if text]
+
+
+def sides(case: Case) -> str:
+    """Both sides of the relation at the case's worst entry, exact where the case was replayed."""
+    if case.lhs is None or case.rhs is None:
+        return ""
+    alike = number(case.lhs, 6) == number(case.rhs, 6) and abs(case.lhs - case.rhs) > 1e-13 * abs(case.lhs)
+
+    def side(value: float, exact: str | None) -> str:
+        decimal = number(value, 15 if alike else 6)
+        if exact is None or exact == decimal.replace(",", ""):
+            return decimal
+        return f"{exact} ≈ {decimal}" if "/" in exact else exact
+
+    where = f" at {case.entry}" if case.entry else ""
+    values = f"left = {side(case.lhs, case.exact_lhs)}, right = {side(case.rhs, case.exact_rhs)}"
+    return f"Claimed left {SIGNS.get(case.sign, case.sign)} right{where}; {values}"
+
+
+def topic(result: Result) -> str:
+    """What comes before the first dot of an id."""
+    return result.id.partition(".")[0] if "." in result.id else "claims"
+
+
+def is_erratum(result: Result) -> bool:
+    """Whether this is a statement in the false form that a source prints."""
+    return bool(result.erratum) and result.expected == "refuted"
+
+
+def topics(results: Sequence[Result]) -> dict[str, list[Result]]:
+    """The results by topic, with the errata last."""
+    groups: dict[str, list[Result]] = {}
+    for result in sorted(results, key=is_erratum):
+        groups.setdefault("errata" if is_erratum(result) else topic(result), []).append(result)
+    return groups
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What a run amounts to."""
+
+    headline: str
+    verdicts: dict[str, int]
+    unexpected: list[Result]
+    trust: list[str]
+
+
+def totals(record: Record) -> Totals:
+    results = record.results
+    unexpected = [result for result in results if not result.ok]
+    claims, counts = counted(len(results), "claim"), Counter[str](result.verdict for result in results)
+    headline = f"{claims} checked" + ", all as expected" * (len(results) > 1 and not unexpected)
+    if unexpected:
+        headline += f", {len(unexpected):,} not as expected"
+    elif len(results) == 1:
+        headline += ", as expected"
+    variants = [variant for result in results for variant in result.variants]
+    cases = [r for r in (*results, *variants) if r.verdict == "refuted" and r.case]
+    trust = []
+    if variants:
+        caught = sum(variant.ok for variant in variants)
+        trust.append(f"{caught:,} of {counted(len(variants), 'deliberately broken variant')} refuted")
+    if cases:
+        certified = sum(result.certified for result in cases)
+        trust.append(
+            f"{certified:,} of {counted(len(cases), 'counterexample')} certified in exact arithmetic"
+        )
+    if informative := sum(result.informative for result in results):
+        trust.append(f"{informative:,} informative cases and trials")
+    if bare := sum(result.verdict in ("held", "consistent") and not result.variants for result in results):
+        trust.append(
+            f"{counted(bare, 'passing claim')} with no broken variant to show that the check can fail"
+        )
+    return Totals(headline, {name: counts[name] for name in MEANINGS if counts[name]}, unexpected, trust)
