@@ -22,7 +22,8 @@ HEADINGS = {
     "states st stateid",
     "action": "action idaction a act actions at actionid",
     "next_state": "nextstate idstateto to tostate stateto target destination next snext nexts statenext "
-    "sprime sp s2 s' state' st1 successor newstate nextobs nextobservation nextobservations nextstates nextstateid",
+    "sprime sp s2 s' state' st1 successor newstate nextobs nextobservation nextobservations "
+    "nextstates nextstateid",
     "probability": "probability p prob pr probabilities transitionprobability",
     "reward": "reward r rew rewards",
     "terminated": "terminated terminal terminals termination terminations isterminal",

@@ -1,0 +1,274 @@
+"""Audits of single steps: Bellman, robust and pessimistic backups, policy gradients, NPG and the DPO loss.
+
+Equation numbers are those of Chi, Chen and Wei.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from theorycheck.algorithms import offline, planning, policy_gradient, robust
+from theorycheck.audit.models import Random, distributions, models
+from theorycheck.audit.planning import Function, value_rounding
+from theorycheck.audit.roles import ROUNDING, Cases, Computation, Inputs, Output
+from theorycheck.audit.running import run
+from theorycheck.audit.settings import Settings, choice
+from theorycheck.engine.results import Result
+from theorycheck.mdp.checks import Array, as_real
+from theorycheck.mdp.model import MDP
+from theorycheck.oracles import gradients
+
+
+def bellman(fn: Function, *, on: str = "q", **options: Any) -> Result:
+    """Audit one backup (11). It is ``fn(P, r, gamma, Q)`` → TQ, or with ``on="values"``, V → TV."""
+    settings, name = Settings.of(options, epsilon=1e-9), _operand(on)
+    role = Computation(
+        name="bellman",
+        statement=f"returns the Bellman backup of {name}, within ε",
+        parameters=("P", "r", "gamma", name),
+        settings=settings,
+        keywords={"on": on, **options},
+        cases=with_models(settings, lambda mdp, rng: {"mdp": mdp, name: _table(mdp, name, rng)}),
+        outputs=(_backup(name, lambda x, Q: planning.bellman(x["mdp"], Q), ROUNDING),),
+        alterations=lambda x: _other_reductions(x, name),
+    )
+    return run(role, fn)
+
+
+def robust_bellman(fn: Function, *, on: str = "q", divergence: str = "tv", **options: Any) -> Result:
+    """Audit one robust backup (68), ``fn(P, r, gamma, Q, sigma)``, over a "tv", "chi2" or "kl" ball."""
+    settings, name = Settings.of(options, rarest=1e-5), _operand(on)
+    choice(divergence, "divergence", ("tv", "chi2", "kl"))
+
+    def draw(mdp: MDP, rng: Random) -> Inputs:
+        sigma = rng.choice([0.5, 0.1, 0.25, 0, 1, 0.001, 0.9, round(rng.random(), 3)])
+        return {"mdp": mdp, name: _table(mdp, name, rng), "sigma": float(sigma)}
+
+    def mistakes(x: Inputs) -> Iterator[tuple[str, Inputs]]:
+        yield "the radius is ignored", {**x, "sigma": 0.0}
+        yield "the radius is halved, as for a ball in L1 distance", {**x, "sigma": x["sigma"] / 2}
+        yield "the radius is doubled", {**x, "sigma": min(2 * x["sigma"], 1.0)}
+
+    def backup(x: Inputs, Q: Array) -> Array:
+        return robust.robust_bellman(x["mdp"], Q, x["sigma"], divergence)
+
+    role = Computation(
+        name="robust_bellman",
+        statement=f"returns the robust backup of {name} over a {divergence} ball, within ε",
+        parameters=("P", "r", "gamma", name, "sigma"),
+        settings=settings,
+        keywords={"on": on, "divergence": divergence, **options},
+        cases=with_models(settings, draw),
+        # The other balls need a square root of a variance or a search, which costs half of the digits.
+        outputs=(_backup(name, backup, 8 * ROUNDING if divergence == "tv" else ROUNDING**0.5),),
+        alterations=mistakes,
+    )
+    return run(role, fn)
+
+
+def pessimistic_bellman(fn: Function, **options: Any) -> Result:
+    """Audit VI-LCB's backup (48) with the penalty (49), ``fn(counts, r, gamma, Q, c_b, delta)``.
+
+    Rewards lie in [0, 1] and Q in [0, 1/(1−γ)]. The counts reach every branch of the penalty, and include zeros.
+    """
+    settings = Settings.of(options, epsilon=1e-9, rewards=(0, 1))
+    for bound in settings.rewards:
+        as_real(bound, "the rewards of VI-LCB", 0, 1)
+
+    def draw(mdp: MDP, rng: Random) -> Inputs:
+        visits = 10 ** rng.integers(rng.choice([0, 4]), 10, mdp.r.shape) * (rng.random(mdp.r.shape) < 0.9)
+        visits.flat[0] += not visits.any()
+        Q = mdp.h * np.round(rng.random((mdp.S, 1)) ** rng.choice([1, 0.1]) * rng.random(mdp.r.shape), 6)
+        return {
+            "counts": rng.multinomial(visits, mdp.P),
+            "r": mdp.r,
+            "gamma": mdp.gamma,
+            "Q": Q,
+            "c_b": float(rng.choice([144, 1, 0.1])),
+            "delta": float(rng.choice([0.1, 0.5, 0.001])),
+        }
+
+    def reference(x: Inputs) -> Array:
+        return offline.pessimistic_bellman(x["counts"], x["r"], x["gamma"], x["Q"], c_b=x["c_b"], delta=x["delta"]).Q
+
+    role = Computation(
+        name="pessimistic_bellman",
+        statement="returns max{r + γP̂V − b(V), 0} with the Bernstein penalty of VI-LCB, within ε",
+        parameters=("counts", "r", "gamma", "Q", "c_b", "delta"),
+        settings=settings,
+        keywords=options,
+        cases=with_models(settings, draw),
+        outputs=(formula("TQ", lambda x: x["r"].shape, reference, lambda x, _: 8 * ROUNDING / (1 - x["gamma"])),),
+        alterations=lambda x: [("the penalty is missing", {**x, "c_b": 0.0})],
+    )
+    return run(role, fn)
+
+
+def gradient(fn: Function, *, parameters: str = "softmax", **options: Any) -> Result:
+    """Audit ∇V(ρ), ``fn(P, r, gamma, theta, rho)``, against complex-step differentiation of the linear solve.
+
+    ``theta[s, a]`` holds logits, or the policy itself if ``parameters`` is "direct".
+    """
+    settings = Settings.of(options, states=(1, 64), actions=(1, 64))
+    softmax = choice(parameters, "parameters", ("softmax", "direct")) == "softmax"
+    name = "theta" if softmax else "policy"
+
+    def draw(mdp: MDP, rng: Random) -> Inputs:
+        logits = rng.normal(size=mdp.r.shape).round(2) * rng.choice([1, 1, 0, 10]) + rng.choice([0, 0, 800, -800])
+        point = logits if softmax else distributions(rng, mdp.S, mdp.A, sparse=rng.random() < 0.3)
+        return {"mdp": mdp, name: point, "rho": distributions(rng, mdp.S, sparse=rng.random() < 0.5)}
+
+    def reference(x: Inputs) -> Array:
+        if not softmax:
+            return gradients.gradient_in_policy(x["mdp"], x["policy"], x["rho"])
+        pi = gradients.tilt(1, x["theta"] - x["theta"].max(axis=1, keepdims=True))  # type: ignore[arg-type]
+        return gradients.gradient_in_logits(x["mdp"], pi, x["rho"])
+
+    def rounding(x: Inputs, _: Array) -> float:
+        mdp = x["mdp"]  # a logit's own rounding changes its probability in proportion to its size
+        largest = mdp.h**2 * np.abs(mdp.r).max()
+        return value_rounding(x, largest) + ROUNDING * largest * np.abs(x[name]).max()
+
+    def mistakes(x: Inputs) -> Iterator[tuple[str, Inputs]]:
+        mdp = x["mdp"]
+        yield "the factor 1/(1−γ) is missing", {**x, "mdp": mdp.replace(r=mdp.r / mdp.h)}
+        yield "rho is taken to be uniform", {**x, "rho": np.full(mdp.S, 1 / mdp.S)}
+
+    role = Computation(
+        name="gradient",
+        statement=f"returns the gradient of V(ρ) in the {parameters} parameters, within ε",
+        parameters=("P", "r", "gamma", name, "rho"),
+        settings=settings,
+        keywords={"parameters": parameters, **options},
+        cases=with_models(settings, draw, largest=20_000),
+        outputs=(formula("the gradient", lambda x: x["mdp"].r.shape, reference, rounding),),
+        alterations=mistakes,
+    )
+    return run(role, fn)
+
+
+def npg_step(fn: Function, **options: Any) -> Result:
+    """Audit one step (60) of natural policy gradient: ``fn(P, r, gamma, policy, eta)`` ∝ π·exp(ηQ^π/(1−γ))."""
+    settings = Settings.of(options)
+
+    def draw(mdp: MDP, rng: Random) -> Inputs:
+        policy = distributions(rng, mdp.S, mdp.A)
+        Q = planning.evaluate(mdp, policy).Q
+        # A step that moves the policy without saturating it, unless that would magnify rounding.
+        reach = max(np.ptp(Q, axis=1).max(), 1e-4 * np.abs(Q).max(), 1e-4 * np.abs(mdp.r).max()) or 1
+        return {"mdp": mdp, "policy": policy, "eta": float(f"{rng.choice([1, 0.1, 5, 50]) / mdp.h / reach:.0e}")}
+
+    def rounding(x: Inputs, _: Array) -> float:
+        mdp = x["mdp"]
+        return float(ROUNDING + x["eta"] * mdp.h * value_rounding(x, planning.evaluate(mdp, x["policy"]).Q))
+
+    def reference(x: Inputs) -> Array:
+        return policy_gradient.npg_step(x["mdp"], x["policy"], x["eta"])
+
+    role = Computation(
+        name="npg_step",
+        statement="returns the policy proportional to π·exp(ηQ^π/(1−γ)), within ε",
+        parameters=("P", "r", "gamma", "policy", "eta"),
+        settings=settings,
+        keywords=options,
+        cases=with_models(settings, draw),
+        outputs=(formula("the next policy", lambda x: x["mdp"].r.shape, reference, rounding),),
+        alterations=lambda x: [("the factor 1/(1−γ) is missing", {**x, "eta": x["eta"] / x["mdp"].h})],
+    )
+    return run(role, fn)
+
+
+def dpo_loss(fn: Function, *, reduction: str = "mean", **options: Any) -> Result:
+    """Audit the loss (85), ``fn(chosen, rejected, ref_chosen, ref_rejected, beta)``, on log-probabilities.
+
+    The losses −log σ(β·margin) of the comparisons are reduced by their "mean" or "sum", or by "none".
+    """
+    settings, names = Settings.of(options, epsilon=1e-9), ("chosen", "rejected", "ref_chosen", "ref_rejected")
+    choice(reduction, "reduction", ("mean", "sum", "none"))
+
+    def cases(rng: Random) -> Iterator[tuple[Inputs, bool]]:
+        for i in range(settings.cases):
+            n = rng.choice([1, 2, 3, 8, 33, 300][: 1 + i // 10])
+            logs = -rng.random((4, n)).round(4) * rng.choice([1, 10, 100, 3000][: 1 + i // 5])
+            logs[2:] = logs[:2] if rng.random() < 0.1 else logs[2:]
+            yield {**dict(zip(names, logs, strict=True)), "beta": float(rng.choice([0.1, 0.5, 1, 0.01, 5]))}, False
+
+    def reference(x: Inputs) -> Any:
+        margin = x["chosen"] - x["ref_chosen"] - x["rejected"] + x["ref_rejected"]
+        losses = np.logaddexp(0 * margin, -x["beta"] * margin)
+        return losses if reduction == "none" else losses.sum() / (len(losses) if reduction == "mean" else 1)
+
+    def rounding(x: Inputs, _: Array) -> float:
+        return float(ROUNDING * sum((1 + x["beta"] * np.abs(x[name])).sum() for name in names))
+
+    def mistakes(x: Inputs) -> Iterator[tuple[str, Inputs]]:
+        yield "the reference policy is ignored", {**x, "ref_chosen": x["ref_rejected"]}
+        yield "beta is ignored", {**x, "beta": 1.0}
+        yield "it divides by beta", {**x, "beta": 1 / x["beta"]}
+        yield "chosen and rejected are swapped", {**x, "beta": -x["beta"]}
+
+    role = Computation(
+        name="dpo_loss",
+        statement="returns −log σ(β·(chosen − ref_chosen − rejected + ref_rejected)), within ε",
+        parameters=(*names, "beta"),
+        settings=settings,
+        keywords={"reduction": reduction, **options},
+        cases=cases,
+        outputs=(formula("the loss", lambda x: x["chosen"].shape * (reduction == "none"), reference, rounding),),
+        alterations=mistakes,
+    )
+    return run(role, fn)
+
+
+def formula(
+    label: str,
+    shape: Callable[[Inputs], tuple[int, ...]],
+    reference: Callable[[Inputs], Array],
+    rounding: Callable[[Inputs, Array], float],
+) -> Output:
+    """An output that must equal ``reference(inputs)``."""
+    return Output(label, lambda x: [shape(x)], lambda x, answer: (answer, reference(x)), rounding)
+
+
+def with_models(settings: Settings, draw: Callable[[MDP, Random], Inputs], largest: float = np.inf) -> Cases:
+    """One case for each model of the domain. Extremes with more than ``largest`` entries are left out."""
+
+    def cases(rng: Random) -> Iterator[tuple[Inputs, bool]]:
+        for mdp, extreme in models(settings, rng):
+            if not (extreme and mdp.P.size > largest):
+                yield draw(mdp, rng), extreme
+
+    return cases
+
+
+def _operand(on: str) -> str:
+    return "Q" if choice(on, "on", ("q", "values")) == "q" else "V"
+
+
+def _table(mdp: MDP, name: str, rng: Random) -> Array:
+    """Values on the scale of the model's: of one sign or both, spread out, tied, or close together."""
+    shape = mdp.r.shape if name == "Q" else (mdp.S,)
+    unit = [rng.random(shape).round(7), rng.integers(3, size=shape), 1 + 1e-3 * rng.integers(999, size=shape) / 10]
+    sign = rng.choice([1, -1], [(), shape][rng.integers(2)])
+    size = 10.0 ** np.ceil(np.log10(max(np.abs(mdp.r).max() * mdp.h, 1)))
+    return np.asarray(size * sign * unit[rng.choice([0, 0, 1, 2])])
+
+
+def _backup(name: str, backup: Callable[[Inputs, Array], Array], precision: float) -> Output:
+    def reference(x: Inputs) -> Array:
+        if name == "Q":
+            return backup(x, x["Q"])
+        return backup(x, np.repeat(x["V"][:, None], x["mdp"].A, axis=1)).max(axis=1)
+
+    def rounding(x: Inputs, _: Array) -> float:
+        return float(precision * (1 + x["mdp"].S ** 0.5) * (np.abs(x["mdp"].r).max() + np.abs(x[name]).max()))
+
+    return formula(f"T{name}", lambda x: x[name].shape, reference, rounding)
+
+
+def _other_reductions(x: Inputs, name: str) -> Iterator[tuple[str, Inputs]]:
+    if name == "Q":
+        for word, reduce in (("minimum", np.min), ("mean", np.mean)):
+            flat = reduce(x["Q"], axis=1, keepdims=True) + 0 * x["Q"]
+            yield f"it takes the {word} over actions, not the maximum", {**x, "Q": flat}

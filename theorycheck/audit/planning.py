@@ -1,0 +1,175 @@
+"""Audits of planners and policy evaluators, discounted and finite-horizon.
+
+The reference is a direct linear solve inside policy iteration, or backward induction. Before a subject is
+accused, the reference is computed again in rationals.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from theorycheck.algorithms.planning import Values, evaluate, solve
+from theorycheck.algorithms.tables import Model, as_policy
+from theorycheck.audit.models import distributions, models, within
+from theorycheck.audit.roles import ROUNDING, Cases, Computation, Inputs, Output
+from theorycheck.audit.running import run
+from theorycheck.audit.settings import Settings, choice
+from theorycheck.engine.results import Result
+from theorycheck.mdp.checks import Array
+from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+
+Function = Callable[..., Any]
+Returns = str | Sequence[str]
+
+_PROMISES = {
+    "values": "values within ε of {V}",
+    "q": "a table within ε of {Q}",
+    "shifted-values": "values within ε of {V} plus one constant",
+    "policy": "a policy whose value is within ε of {V} in every state",
+}
+
+
+def planner(fn: Function, *, returns: Returns = "values", **options: Any) -> Result:
+    """Audit ``fn(P, r, gamma)``, which promises to be within ``epsilon`` of optimal in every state.
+
+    ``returns`` is "values", "q", "shifted-values" (up to a constant) or "policy" (actions ``[s]`` or
+    probabilities ``[s, a]``, judged by their value), or a tuple of these. `Settings` lists the ``options``.
+    """
+    return _audit("planner", fn, returns, options)
+
+
+def finite_planner(
+    fn: Function, *, returns: Returns = "values", stationary: bool = True, **options: Any
+) -> Result:
+    """Audit ``fn(P, r, H)``. Unless ``stationary``, ``P`` and ``r`` have a leading axis for the step.
+
+    Values are ``[t, s]``, with or without the zero row for t = H, or V₀ alone. A policy is ``[t, s]``.
+    """
+    return _audit("finite_planner", fn, returns, options, stationary=choice(stationary, "stationary", (True, False)))
+
+
+def evaluator(fn: Function, *, returns: Returns = "values", policy: str = "stochastic", **options: Any) -> Result:
+    """Audit ``fn(P, r, gamma, policy)``. A "stochastic" policy is ``[s, a]``, a "deterministic" one ``[s]``."""
+    return _audit("evaluator", fn, returns, options, policy=_policy_kind(policy))
+
+
+def finite_evaluator(
+    fn: Function, *, returns: Returns = "values", policy: str = "stochastic", stationary: bool = True, **options: Any
+) -> Result:
+    """Audit ``fn(P, r, H, policy)``, as `finite_planner` does. The policy has a leading axis for the step."""
+    stationary = choice(stationary, "stationary", (True, False))
+    return _audit("finite_evaluator", fn, returns, options, policy=_policy_kind(policy), stationary=stationary)
+
+
+def value_rounding(inputs: Inputs, expected: Array) -> float:
+    """What rounding can leave in values: it builds up over the horizon, and slowly with the number of states."""
+    mdp = inputs["mdp"]
+    steps = mdp.h if isinstance(mdp, MDP) else mdp.H
+    return float(ROUNDING * steps * (1 + mdp.S**0.5 / 2) * max(np.abs(expected).max(), np.abs(mdp.r).max()))
+
+
+def outputs_of(returns: Returns, kinds: Sequence[str]) -> tuple[Output, ...]:
+    """The outputs that ``returns`` names, each of which must be among ``kinds``."""
+    names = returns if isinstance(returns, list | tuple) and returns else [returns]
+    return tuple(_OUTPUTS[choice(name, "returns", kinds)] for name in names)
+
+
+def _audit(name: str, fn: Function, returns: Returns, options: dict[str, Any], **kind: Any) -> Result:
+    settings, policy = Settings.of(options), kind.get("policy")
+    outputs = outputs_of(returns, [promise for promise in _PROMISES if not (policy and promise == "policy")])
+    targets = {"V": "V^π", "Q": "Q^π"} if policy else {"V": "V*", "Q": "Q*"}
+    promised = " and ".join(_PROMISES[r].format(**targets) for r in np.atleast_1d(returns))
+    role = Computation(
+        name=name,
+        statement=f"returns {promised}",
+        parameters=("P", "r", "H" if "stationary" in kind else "gamma", *["policy"] * bool(policy)),
+        settings=settings,
+        keywords={"returns": returns, **kind, **options},
+        cases=_cases(settings, kind.get("stationary"), policy),
+        outputs=outputs,
+    )
+    return run(role, fn)
+
+
+def _policy_kind(policy: str) -> str:
+    return str(choice(policy, "policy", ("stochastic", "deterministic")))
+
+
+def _cases(settings: Settings, stationary: bool | None, policy: str | None) -> Cases:
+    def cases(rng: np.random.Generator) -> Iterator[tuple[Inputs, bool]]:
+        for mdp, extreme in models(settings, rng):
+            model = mdp if stationary is None else episodic(mdp, stationary, settings, rng)
+            yield {"mdp": model} | ({"policy": _policy(model, policy, settings, rng)} if policy else {}), extreme
+
+    return cases
+
+
+def episodic(mdp: MDP, stationary: bool, settings: Settings, rng: np.random.Generator) -> FiniteHorizonMDP:
+    """A finite-horizon model from a discounted one, whose effective horizon suggests H."""
+    H = rng.choice([round(mdp.h), round(mdp.h), mdp.S + 1, mdp.S, rng.integers(1, 7)])
+    H = within(min(H, max(2, 600_000 // mdp.P.size)), settings.horizon, rng)
+    if stationary:
+        return FiniteHorizonMDP(mdp.P, mdp.r, H)
+    P = [mdp.P[:, rng.permutation(mdp.A)][..., rng.permutation(mdp.S)] for _ in range(H)]
+    return FiniteHorizonMDP(P, [rng.permuted(mdp.r, axis=rng.integers(2)) for _ in range(H)], H)
+
+
+def _policy(model: Model, kind: str, settings: Settings, rng: np.random.Generator) -> Array:
+    shape = model.r.shape
+    actions = rng.integers(model.A, size=shape[:-1])
+    if kind == "deterministic":
+        return actions
+    spread = distributions(rng, *shape, sparse=rng.random() < 0.3)
+    weight = rng.choice([1, 1, 1, 0, max(settings.rarest, 1e-7)])
+    return weight * spread + (1 - weight) * np.eye(model.A)[actions]
+
+
+def _truth(inputs: Inputs) -> Values:
+    return evaluate(inputs["mdp"], inputs["policy"]) if "policy" in inputs else solve(inputs["mdp"])
+
+
+def _value_shapes(inputs: Inputs) -> list[tuple[int, ...]]:
+    mdp = inputs["mdp"]
+    return [(mdp.S,)] if isinstance(mdp, MDP) else [(mdp.H + 1, mdp.S), (mdp.H, mdp.S), (mdp.S,)]
+
+
+def _q_shapes(inputs: Inputs) -> list[tuple[int, ...]]:
+    mdp = inputs["mdp"]
+    return [mdp.r.shape] if isinstance(mdp, MDP) else [mdp.r.shape, (mdp.H + 1, mdp.S, mdp.A)]
+
+
+def _values(inputs: Inputs, V: Array) -> tuple[Array, Array]:
+    true = _truth(inputs).V
+    return V, true[0] if V.ndim < true.ndim else true[: len(V)]
+
+
+def _shifted_values(inputs: Inputs, V: Array) -> tuple[Array, Array]:
+    V, true = _values(inputs, V)
+    offsets = V - true
+    return V - (offsets.max(axis=-1, keepdims=True) + offsets.min(axis=-1, keepdims=True)) / 2, true
+
+
+def _q(inputs: Inputs, Q: Array) -> tuple[Array, Array]:
+    true = _truth(inputs).Q
+    return Q[: len(true)], true
+
+
+def _read_policy(inputs: Inputs, policy: Array) -> Array:
+    mdp = inputs["mdp"]
+    whole = policy.ndim < mdp.r.ndim and (policy == np.floor(policy)).all() and (np.abs(policy) < 2**62).all()
+    return as_policy(mdp, policy.astype(np.int64) if whole else policy, "its policy")
+
+
+_OUTPUTS = {
+    "values": Output("V", _value_shapes, _values, value_rounding),
+    "shifted-values": Output("V, after the best shift", _value_shapes, _shifted_values, value_rounding),
+    "q": Output("Q", _q_shapes, _q, value_rounding),
+    "policy": Output(
+        "the value of its policy",
+        lambda inputs: [inputs["mdp"].r.shape[:-1], inputs["mdp"].r.shape],
+        lambda inputs, pi: (evaluate(inputs["mdp"], pi).V, solve(inputs["mdp"]).V),
+        value_rounding,
+        _read_policy,
+    ),
+}

@@ -1,0 +1,88 @@
+"""The options that every audit takes: the promise, the array layout, the domain and the budget."""
+
+import dataclasses
+import difflib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from theorycheck.errors import InputError
+from theorycheck.mdp.arrays import layout_axes
+from theorycheck.mdp.checks import as_count, as_discount, as_real, check_size
+from theorycheck.spaces.library import _range
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Validated options. A range is a pair with both ends included; the caller may give one number."""
+
+    epsilon: float = 1e-6
+    relative: float = 0.0
+    layout: str = "SAS"
+    reward_layout: str = "SA"
+    states: tuple[int, int] = (1, 300)
+    actions: tuple[int, int] = (1, 300)
+    horizon: tuple[int, int] = (1, 300)
+    gamma: tuple[float, float] = (0.0, 0.9999)
+    rewards: tuple[float, float] = (-1e12, 1e12)
+    rarest: float = 2e-9
+    cases: int = 400
+    seconds: float | None = None
+    seed: int = 0
+    timeout: float = 10.0
+    isolate: bool | None = None
+    only: Sequence[Mapping[str, Any]] | None = None
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any], **defaults: Any) -> "Settings":
+        """The caller's ``options`` over a role's ``defaults``. An option that is None keeps its default."""
+        names = [field.name for field in dataclasses.fields(cls)]
+        for name in options.keys() - set(names):
+            nearest = "".join(f"; did you mean {n}?" for n in difflib.get_close_matches(name, names, 1))
+            raise InputError(f"this audit has no option {name!r}{nearest}")
+        given = {**defaults, **{name: value for name, value in options.items() if value is not None}}
+        settings = cls(**{name: _CHECKS[name](value, name) for name, value in given.items()})
+        check_size(settings.states[0], settings.actions[0])
+        return settings
+
+
+def choice(value: Any, name: str, options: Sequence[Any]) -> Any:
+    """``value``, if it is one of ``options``."""
+    if not isinstance(value, str | bool | None) or value not in options:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
+    return value
+
+
+def _sizes(value: Any, name: str) -> tuple[int, int]:
+    return _range(value, name, lambda n, _: as_count(n, name, 1))
+
+
+def _layout(value: Any, _: str) -> str:
+    layout_axes(value)
+    return str(value).upper()
+
+
+def _cases(value: Any, name: str) -> Any:
+    if not isinstance(value, list | tuple) or not value or not all(isinstance(x, Mapping) for x in value):
+        raise InputError(f"{name} must be a list of cases, each a dictionary such as result.counterexample")
+    return value
+
+
+_CHECKS: dict[str, Any] = {
+    "epsilon": lambda x, name: as_real(x, name, 0),
+    "relative": lambda x, name: as_real(x, name, 0, 1, open_hi=True),
+    "layout": _layout,
+    "reward_layout": lambda x, name: choice(x, name, ("SA", "AS")),
+    "states": _sizes,
+    "actions": _sizes,
+    "horizon": _sizes,
+    "gamma": lambda x, name: _range(x, name, lambda g, _: as_discount(g)),
+    "rewards": lambda x, name: _range(x, name, lambda r, _: as_real(r, name, -1e100, 1e100)),
+    "rarest": lambda x, name: as_real(x, name, 1e-15, 0.1),
+    "cases": lambda x, name: as_count(x, name, 1),
+    "seconds": lambda x, name: as_real(x, name, 0, open_lo=True),
+    "seed": as_count,
+    "timeout": lambda x, name: as_real(x, name, 0, 1e5, open_lo=True),
+    "isolate": lambda x, name: choice(x, name, (True, False)),
+    "only": _cases,
+}

@@ -1,0 +1,156 @@
+"""Running the function under audit so that its crashes, hangs and printing do not reach the caller."""
+
+import contextlib
+import ctypes
+import functools
+import inspect
+import os
+import pickle
+import re
+import subprocess
+import sys
+import tempfile
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import IO, Any
+
+from theorycheck.audit.worker import Outcome, attempt
+from theorycheck.errors import InputError
+
+Function = Callable[..., Any]
+
+_START_SECONDS = 120
+
+
+class Subject:
+    """A function that keeps its state from call to call, until `close`.
+
+    It runs in a process of its own if ``isolate`` is true, and in a thread of this one if false. By default it
+    is isolated unless it cannot be copied, or closes over a container that the caller may want to read.
+    With an ``adapter``, each call is ``adapter(function, *arguments)``.
+    """
+
+    def __init__(self, function: Function, isolate: bool | None = None, adapter: Function | None = None) -> None:
+        self.function = functools.partial(adapter, function) if adapter else function
+        while isinstance(function, functools.partial):
+            function = function.func
+        self.isolated = not _shares_a_container(function) if isolate is None else isolate
+        self._process: subprocess.Popen[bytes] | None = None
+        self._resources = contextlib.ExitStack()
+        self._calls = 0
+        if self.isolated:
+            try:
+                self._pickled = _copy_of(self.function, inspect.getmodule(function))
+                self._start()
+            except Exception as error:
+                self.close()
+                if isolate:
+                    raise InputError(
+                        f"the function cannot be copied to another process ({error}); pass isolate=False"
+                    ) from None
+                self.isolated = False
+
+    def __call__(self, arguments: Sequence[Any], seconds: float) -> Outcome:
+        """Call it, and stop it after ``seconds``: twice that on a first call, which may have to compile."""
+        self._calls += 1
+        seconds *= 2 if self._calls == 1 else 1
+        if not self.isolated:
+            return _in_thread(self.function, arguments, seconds)
+        try:
+            if self._process is None:
+                self._start()
+            return self._ask((arguments, seconds))
+        except ChildProcessError as death:
+            assert self._process is not None
+            status, stack = self._process.returncode, str(death)
+            self.close()
+            frame = re.search(r'File "(.*)", line (\d+)', stack)
+            where = f" ({Path(frame[1]).name}, line {frame[2]})" if frame else ""
+            if stack.startswith("Timeout"):
+                return Outcome("hung", message=f"it was stopped after {seconds:.3g} s{where}", seconds=seconds)
+            cause = stack.partition("\n")[0].removeprefix("Fatal Python error: ") or f"exit status {status}"
+            return Outcome("crashed", message=f"its process ended: {cause}{where}")
+
+    def close(self) -> None:
+        """End its process, if it has one. The next call starts a new one."""
+        if self._process is not None:
+            self._process.kill()
+            self._process, self._calls = None, 0
+        with contextlib.suppress(OSError):
+            self._resources.close()
+
+    def _start(self) -> None:
+        self._stacks: IO[bytes] = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "theorycheck.audit.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._stacks,
+        )
+        self._process = self._resources.enter_context(process)
+        self._ask((sys.path, self._pickled, _START_SECONDS))
+
+    def _ask(self, request: object) -> Outcome:
+        process = self._process
+        assert process and process.stdin and process.stdout
+        try:
+            process.stdin.write(pickle.dumps(request))
+            process.stdin.flush()
+            return Outcome(*pickle.load(process.stdout))
+        except (OSError, EOFError, pickle.UnpicklingError):
+            process.wait()
+            self._stacks.seek(0)
+            raise ChildProcessError(self._stacks.read().decode(errors="replace")) from None
+
+
+def _shares_a_container(function: Function) -> bool:
+    if not inspect.isfunction(function):
+        return False
+    return any(isinstance(x, list | dict | set) for x in inspect.getclosurevars(function).nonlocals.values())
+
+
+def _copy_of(function: Function, module: ModuleType | None) -> bytes:
+    """The function with the globals it uses. Its own module is not imported again, unless it is installed."""
+    import cloudpickle
+
+    installed = {"site-packages", "dist-packages"} & set(Path(getattr(module, "__file__", None) or "").parts)
+    if module is None or installed or module.__name__.partition(".")[0] == "theorycheck":
+        return bytes(cloudpickle.dumps(function))
+    cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(function))
+    except (TypeError, pickle.PicklingError):  # a global such as a lock, which an import can rebuild
+        return pickle.dumps(function)
+    finally:
+        cloudpickle.unregister_pickle_by_value(module)
+
+
+def _in_thread(function: Function, arguments: Sequence[Any], seconds: float) -> Outcome:
+    outcomes: list[Outcome] = []
+    thread = threading.Thread(target=lambda: outcomes.append(attempt(function, arguments)), daemon=True)
+    with _silence():
+        thread.start()
+        try:
+            thread.join(seconds)
+            if outcomes:
+                return outcomes[0]
+        finally:
+            if not outcomes and thread.ident:
+                stop = ctypes.pythonapi.PyThreadState_SetAsyncExc
+                stop(ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit))
+                thread.join(0.1)
+    return Outcome("hung", message=f"it was stopped after {seconds:.3g} s", seconds=seconds)
+
+
+@contextlib.contextmanager
+def _silence() -> Iterator[None]:
+    with (
+        open(os.devnull, "w", encoding="utf-8") as nowhere,
+        contextlib.redirect_stdout(nowhere),
+        contextlib.redirect_stderr(nowhere),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        yield
