@@ -104,12 +104,26 @@ VALUES = {
     "clipped values": (solver(V=lambda V: V.clip(-1e10, 1e10)), "expected", 1),
     "gamma or default": (solver(gamma=lambda g: g or 0.9), "γ = 0.9 in place", 1),
     "gamma capped": (solver(gamma=lambda g: min(g, 0.999)), "γ = 0.999 in place", 1),
-    "last action": (lambda P, r, g: policy_iteration(P[:, :-1], r[:, :-1], g) if r.shape[1] > 2 else policy_iteration(P, r, g), "last action", 1),
+    "last action": (
+        lambda P, r, g: (
+            policy_iteration(P[:, :-1], r[:, :-1], g) if r.shape[1] > 2 else policy_iteration(P, r, g)
+        ),
+        "last action",
+        1,
+    ),
     "32 actions": (lambda P, r, g: policy_iteration(P[:, :32], r[:, :32], g), "expected", 2),
-    "guessed layout": (solver(P=lambda P: P.swapaxes(0, 1) if len(P) == P.shape[1] else P), "layout='ASS'", 2),
+    "guessed layout": (
+        solver(P=lambda P: P.swapaxes(0, 1) if len(P) == P.shape[1] else P),
+        "layout='ASS'",
+        2,
+    ),
     "past 50 states": (solver(V=lambda V: np.where(np.arange(len(V)) < 50, V, 0)), "expected", 51),
     "20 improvements": (lambda *m: policy_iteration(*m, most=20), "expected", 64),
-    "isclose": (lambda *m: policy_iteration(*m, better=lambda a, b: ~np.isclose(a, b, 1e-11, 0)), "expected", 2),
+    "isclose": (
+        lambda *m: policy_iteration(*m, better=lambda a, b: ~np.isclose(a, b, 1e-11, 0)),
+        "expected",
+        2,
+    ),
     "column": (solver(V=lambda V: V[:, None]), "shape (1, 1), not", 1),
     "complex": (solver(V=lambda V: V + 0j), "not real numbers", 1),
     "nothing": (lambda P, r, gamma: None, "returned None", 1),
@@ -134,7 +148,7 @@ def test_wrong_values_are_refuted_on_a_small_model(fault):
     subject, words, states = VALUES[fault]
     result = audit.planner(subject, isolate=False)
     assert result.verdict == "refuted"
-    assert words in result.reason
+    assert words in result.reason + result.notes["likely cause"]
     assert states >= result.counterexample["mdp"].S
     assert result.certified == (result.notes["failure"] == "wrong")
 
@@ -157,7 +171,10 @@ def test_a_wrong_policy_is_refuted(fault):
         (solver(V=lambda V: V + 9e-4), {"epsilon": 1e-3}),
         (solver(V=single), {"relative": 1e-7}),
         (solver(P=lambda P: P.swapaxes(0, 1), r=np.transpose), {"layout": "ASS", "reward_layout": "AS"}),
-        (solver(r=lambda r: r.clip(0, 1), gamma=lambda g: min(g, 0.9)), {"rewards": (0, 1), "gamma": (0, 0.9)}),
+        (
+            solver(r=lambda r: r.clip(0, 1), gamma=lambda g: min(g, 0.9)),
+            {"rewards": (0, 1), "gamma": (0, 0.9)},
+        ),
     ],
 )
 def test_an_honest_planner_holds(subject, options):

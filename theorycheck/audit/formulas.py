@@ -90,7 +90,9 @@ def pessimistic_bellman(fn: Function, **options: Any) -> Result:
         }
 
     def reference(x: Inputs) -> Array:
-        return offline.pessimistic_bellman(x["counts"], x["r"], x["gamma"], x["Q"], c_b=x["c_b"], delta=x["delta"]).Q
+        return offline.pessimistic_bellman(
+            x["counts"], x["r"], x["gamma"], x["Q"], c_b=x["c_b"], delta=x["delta"]
+        ).Q
 
     role = Computation(
         name="pessimistic_bellman",
@@ -99,7 +101,9 @@ def pessimistic_bellman(fn: Function, **options: Any) -> Result:
         settings=settings,
         keywords=options,
         cases=with_models(settings, draw),
-        outputs=(formula("TQ", lambda x: x["r"].shape, reference, lambda x, _: 8 * ROUNDING / (1 - x["gamma"])),),
+        outputs=(
+            formula("TQ", lambda x: x["r"].shape, reference, lambda x, _: 8 * ROUNDING / (1 - x["gamma"])),
+        ),
         alterations=lambda x: [("the penalty is missing", {**x, "c_b": 0.0})],
     )
     return run(role, fn)
@@ -115,7 +119,9 @@ def gradient(fn: Function, *, parameters: str = "softmax", **options: Any) -> Re
     name = "theta" if softmax else "policy"
 
     def draw(mdp: MDP, rng: Random) -> Inputs:
-        logits = rng.normal(size=mdp.r.shape).round(2) * rng.choice([1, 1, 0, 10]) + rng.choice([0, 0, 800, -800])
+        logits = rng.normal(size=mdp.r.shape).round(2) * rng.choice([1, 1, 0, 10]) + rng.choice(
+            [0, 0, 800, -800]
+        )
         point = logits if softmax else distributions(rng, mdp.S, mdp.A, sparse=rng.random() < 0.3)
         return {"mdp": mdp, name: point, "rho": distributions(rng, mdp.S, sparse=rng.random() < 0.5)}
 
@@ -157,7 +163,11 @@ def npg_step(fn: Function, **options: Any) -> Result:
         Q = planning.evaluate(mdp, policy).Q
         # A step that moves the policy without saturating it, unless that would magnify rounding.
         reach = max(np.ptp(Q, axis=1).max(), 1e-4 * np.abs(Q).max(), 1e-4 * np.abs(mdp.r).max()) or 1
-        return {"mdp": mdp, "policy": policy, "eta": float(f"{rng.choice([1, 0.1, 5, 50]) / mdp.h / reach:.0e}")}
+        return {
+            "mdp": mdp,
+            "policy": policy,
+            "eta": float(f"{rng.choice([1, 0.1, 5, 50]) / mdp.h / reach:.0e}"),
+        }
 
     def rounding(x: Inputs, _: Array) -> float:
         mdp = x["mdp"]
@@ -192,7 +202,10 @@ def dpo_loss(fn: Function, *, reduction: str = "mean", **options: Any) -> Result
             n = rng.choice([1, 2, 3, 8, 33, 300][: 1 + i // 10])
             logs = -rng.random((4, n)).round(4) * rng.choice([1, 10, 100, 3000][: 1 + i // 5])
             logs[2:] = logs[:2] if rng.random() < 0.1 else logs[2:]
-            yield {**dict(zip(names, logs, strict=True)), "beta": float(rng.choice([0.1, 0.5, 1, 0.01, 5]))}, False
+            yield (
+                {**dict(zip(names, logs, strict=True)), "beta": float(rng.choice([0.1, 0.5, 1, 0.01, 5]))},
+                False,
+            )
 
     def reference(x: Inputs) -> Any:
         margin = x["chosen"] - x["ref_chosen"] - x["rejected"] + x["ref_rejected"]
@@ -215,7 +228,9 @@ def dpo_loss(fn: Function, *, reduction: str = "mean", **options: Any) -> Result
         settings=settings,
         keywords={"reduction": reduction, **options},
         cases=cases,
-        outputs=(formula("the loss", lambda x: x["chosen"].shape * (reduction == "none"), reference, rounding),),
+        outputs=(
+            formula("the loss", lambda x: x["chosen"].shape * (reduction == "none"), reference, rounding),
+        ),
         alterations=mistakes,
     )
     return run(role, fn)
@@ -249,7 +264,11 @@ def _operand(on: str) -> str:
 def _table(mdp: MDP, name: str, rng: Random) -> Array:
     """Values on the scale of the model's: of one sign or both, spread out, tied, or close together."""
     shape = mdp.r.shape if name == "Q" else (mdp.S,)
-    unit = [rng.random(shape).round(7), rng.integers(3, size=shape), 1 + 1e-3 * rng.integers(999, size=shape) / 10]
+    unit = [
+        rng.random(shape).round(7),
+        rng.integers(3, size=shape),
+        1 + 1e-3 * rng.integers(999, size=shape) / 10,
+    ]
     sign = rng.choice([1, -1], [(), shape][rng.integers(2)])
     size = 10.0 ** np.ceil(np.log10(max(np.abs(mdp.r).max() * mdp.h, 1)))
     return np.asarray(size * sign * unit[rng.choice([0, 0, 1, 2])])

@@ -39,14 +39,21 @@ def learner(
         for mdp, limit, noise, disguise in _probes(settings, rng):
             if not (disguise and terminal_states):
                 gamma = min(max(mdp.gamma, settings.gamma[0]), settings.gamma[1])
-                inputs = {"mdp": mdp.replace(gamma=gamma), "limit": limit, "noise": noise, "disguise": disguise}
+                inputs = {
+                    "mdp": mdp.replace(gamma=gamma),
+                    "limit": limit,
+                    "noise": noise,
+                    "disguise": disguise,
+                }
                 yield {**inputs, "seed": int(rng.integers(10**6))}, False
 
     keywords = {"returns": returns, "steps": steps, "terminal_states": terminal_states, **options}
     return _audit("learner", fn, ("env", "gamma", "steps"), settings, keywords, cases)
 
 
-def finite_learner(fn: Function, *, returns: Returns = "policy", episodes: int = 1000, **options: Any) -> Result:
+def finite_learner(
+    fn: Function, *, returns: Returns = "policy", episodes: int = 1000, **options: Any
+) -> Result:
     """Audit ``fn(env, H, episodes)``. Its answer has a leading axis for the step, and is judged at t = 0.
 
     An episode is truncated after H steps, and may terminate sooner. Rewards lie in [0, 1].
@@ -78,13 +85,19 @@ class _Learning(Computation):
                 return findings[-1]
             if factor == 16 and findings[2].error < 0.9 * findings[1].error and not _spread(inputs):
                 return Finding("undecided", f"it is still converging; give it more {self.parameters[-1]}")
-        message = f"it missed in all {len(findings)} runs, with up to {16 * self.budget:,} {self.parameters[-1]}"
+        message = (
+            f"it missed in all {len(findings)} runs, with up to {16 * self.budget:,} {self.parameters[-1]}"
+        )
         return dataclasses.replace(findings[2], message=message, cause=_cause(inputs, findings[2]))
 
     def _run(self, inputs: Inputs, call: Call, budget: int, run_number: int) -> Finding:
         mdp = inputs["mdp"]
         time = mdp.gamma if isinstance(mdp, MDP) else mdp.H
-        build = {**inputs, "seed": inputs["seed"] + 10**6 * run_number, "rho": _live(inputs) / _live(inputs).sum()}
+        build = {
+            **inputs,
+            "seed": inputs["seed"] + 10**6 * run_number,
+            "rho": _live(inputs) / _live(inputs).sum(),
+        }
         outcome = call(dict(zip(self.parameters, (build, time, budget), strict=True)))
         return misconduct(outcome, self.parameters) or self.judge(inputs, outcome.answer[0])
 
@@ -161,7 +174,10 @@ def _probes(settings: Settings, rng: Random) -> list[tuple[MDP, int, float, bool
         if lo <= mdp.r.min() - noise and mdp.r.max() + noise <= hi and S0 <= mdp.S <= S1 and A0 <= mdp.A <= A1
     ]
     while len(probes) < settings.cases:
-        S, A = within(int(rng.integers(2, 5)), settings.states, rng), within(int(rng.integers(2, 4)), settings.actions, rng)
+        S, A = (
+            within(int(rng.integers(2, 5)), settings.states, rng),
+            within(int(rng.integers(2, 4)), settings.actions, rng),
+        )
         r = np.linspace(lo, hi, 5)[rng.integers(5, size=(S, A))]
         mdp = model(rng.integers(S, size=(S, A)).tolist(), r, rng.choice([0.4, 0.5]))
         if r.any():

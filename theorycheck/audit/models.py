@@ -48,13 +48,24 @@ def distributions(rng: Random, *shape: int, sparse: bool = False) -> Array:
     """Rows of small whole weights, normalised. A ``sparse`` row has at most three outcomes."""
     weights = rng.integers(1, 10, shape).astype(float)
     if sparse:
-        weights *= (np.arange(shape[-1])[:, None] == rng.integers(shape[-1], size=(*shape[:-1], 1, 3))).any(-1)
+        weights *= (np.arange(shape[-1])[:, None] == rng.integers(shape[-1], size=(*shape[:-1], 1, 3))).any(
+            -1
+        )
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
 def _textbook() -> Iterator[MDP]:
     """Small models on which released solvers have gone wrong."""
-    for reward, gamma in [(1, 0.5), (1, 0.9), (-1, 0.5), (0, 0.9), (1, 0), (0.1, 0.3), (1, 0.99), (1000, 0.5)]:
+    for reward, gamma in [
+        (1, 0.5),
+        (1, 0.9),
+        (-1, 0.5),
+        (0, 0.9),
+        (1, 0),
+        (0.1, 0.3),
+        (1, 0.99),
+        (1000, 0.5),
+    ]:
         yield MDP([[[1]]], [[reward]], gamma)
     for rewards in ([0, 1], [1, 0], [-2, -1], [1, 1], [0, 0, 1]):
         yield from (MDP([[[1]] * len(rewards)], [rewards], gamma) for gamma in (0.5, 0))
@@ -101,7 +112,9 @@ def _periodic(rng: Random, S: int, A: int) -> Array:
 _KERNELS = (_dense, _sparse, _sparse, _deterministic, _absorbing, _sticky, _periodic)
 
 
-def _generic(rng: Random, S: int, A: int, gamma: float, size: float, settings: Settings) -> tuple[Array, Array]:
+def _generic(
+    rng: Random, S: int, A: int, gamma: float, size: float, settings: Settings
+) -> tuple[Array, Array]:
     """Rewards of one sign or both, of one magnitude or many."""
     r = rng.integers(1, 10**7, (S, A)) / 10**7 * rng.choice([1, -1], [(1, 1), (S, A)][rng.integers(2)])
     if rng.random() < 0.25 and size >= 1:
@@ -179,13 +192,25 @@ def _extremes(settings: Settings, rng: Random) -> Iterator[MDP]:
         r = sign * huge / shrink * rng.uniform(0.1, 1, (S, A))
         yield _fitted(MDP(_sparse(rng, S, A), r, gamma), settings)
     plans = [(_generic, 65, 2, 0.5), (_generic, 2, 300, 0.5), (_close, 40, 8, 0.9), (_rare, 64, 2, 0.9)]
-    plans += [(_generic, 101, 3, 0.5), (_generic, 130, 2, 0.8), (_generic, 3, 300, 0.8), (_chain, 64, 2, 0.99)]
-    plans += [(_generic, 20, 20, 0.99), (_generic, 64, 4, 0.99), (_generic, 64, 16, 0.9), (_chain, 110, 2, 0.95)]
+    plans += [
+        (_generic, 101, 3, 0.5),
+        (_generic, 130, 2, 0.8),
+        (_generic, 3, 300, 0.8),
+        (_chain, 64, 2, 0.99),
+    ]
+    plans += [
+        (_generic, 20, 20, 0.99),
+        (_generic, 64, 4, 0.99),
+        (_generic, 64, 16, 0.9),
+        (_chain, 110, 2, 0.95),
+    ]
     plans += [(_generic, 300, 2, 0.5), (_generic, 33, 33, 0.5), (_close, 8, 70, 0.9), (_generic, 1, 300, 0.9)]
     for gamma in (0.999, 0.9999):
         plans += [(family, S, 3, gamma) for S in (3, 12, 64) for family in (_generic, _close, _rare, _chain)]
     for family, S, A, gamma in plans:
-        yield _built(family, within(S, settings.states, rng), within(A, settings.actions, rng), gamma, settings, rng)
+        yield _built(
+            family, within(S, settings.states, rng), within(A, settings.actions, rng), gamma, settings, rng
+        )
 
 
 def _built(family: Family, S: int, A: int, gamma: float, settings: Settings, rng: Random) -> MDP:

@@ -93,7 +93,15 @@ def ucb_vi_bonus(fn: Function, **options: Any) -> Result:
         settings=settings,
         keywords=options,
         cases=with_models(settings, draw),
-        outputs=(Output("the bonus", lambda x: [x["visits"].shape], sides, lambda _, b: ROUNDING * b.max(), infinite=True),),
+        outputs=(
+            Output(
+                "the bonus",
+                lambda x: [x["visits"].shape],
+                sides,
+                lambda _, b: ROUNDING * b.max(),
+                infinite=True,
+            ),
+        ),
         alterations=mistakes,
     )
     return run(role, fn)
@@ -143,7 +151,10 @@ def ucb_vi(fn: Function, *, cap: Cap = False, **options: Any) -> Result:
 
     def cases(rng: Random) -> Iterator[tuple[Inputs, bool]]:
         for i in range(settings.cases):
-            S, A = within(1 + min(i // 2, 1 + i % 3), settings.states, rng), within(2 + i % 2, settings.actions, rng)
+            S, A = (
+                within(1 + min(i // 2, 1 + i % 3), settings.states, rng),
+                within(2 + i % 2, settings.actions, rng),
+            )
             r = np.linspace(*settings.rewards, 11)[rng.integers(11 if i else 4, size=(S, A))].round(12)
             mdp = FiniteHorizonMDP(distributions(rng, S, A, S), r, within(2 + i % 3, settings.horizon, rng))
             alpha, seed = float(rng.choice([1, 2]) if i else 1), int(rng.integers(10**6))
@@ -212,14 +223,18 @@ class _Whole(Role):
             return finding
         answer, steps = outcome.answer[0], outcome.answer[1].astype(np.int64)
         if not np.array_equal(steps[:, 1], np.tile(np.arange(mdp.H), episodes)):
-            return Finding("malformed", f"it took {len(steps)} steps, not {episodes} episodes of {mdp.H} steps")
+            return Finding(
+                "malformed", f"it took {len(steps)} steps, not {episodes} episodes of {mdp.H} steps"
+            )
         counts, plans = np.zeros((mdp.S, mdp.A, mdp.S)), []
         for k, episode in enumerate(steps.reshape(episodes, mdp.H, 5)):
             t, s, a, successor = episode[:, 1:].T
             if counts.any(axis=2).all():
                 plans.append(self._plan(inputs, counts))
                 best = plans[-1][t, s].max(axis=1)
-                finding = compared(f"Q̂ of its action in episode {k}", plans[-1][t, s, a], best, self._allowed(best))
+                finding = compared(
+                    f"Q̂ of its action in episode {k}", plans[-1][t, s, a], best, self._allowed(best)
+                )
             else:
                 finding = self._explores(inputs, counts.sum(axis=2)[s[-1]], k, s[-1], a[-1])
             if finding.failed:
@@ -236,7 +251,9 @@ class _Whole(Role):
 
     def _plan(self, inputs: Inputs, counts: Array) -> Array:
         mdp, visits = inputs["mdp"], counts.sum(axis=2)
-        return _plan(counts / visits[..., None], mdp.r[0] + mdp.H * np.sqrt(inputs["alpha"] / visits), mdp.H, self.cap)
+        return _plan(
+            counts / visits[..., None], mdp.r[0] + mdp.H * np.sqrt(inputs["alpha"] / visits), mdp.H, self.cap
+        )
 
     def _allowed(self, Q: Array) -> float:
         return float(self.settings.epsilon + (self.settings.relative + 1e-12) * Q.max())
@@ -244,7 +261,11 @@ class _Whole(Role):
     def _explores(self, inputs: Inputs, visits: Array, k: int, s: int, a: int) -> Finding:
         """At the last step, an untried action may pay 1, so it must come before any whose Q̂ is less."""
         mdp = inputs["mdp"]
-        if visits.all() or not visits[a] or mdp.r[0, s, a] + mdp.H * np.sqrt(inputs["alpha"] / visits[a]) >= 0.99:
+        if (
+            visits.all()
+            or not visits[a]
+            or mdp.r[0, s, a] + mdp.H * np.sqrt(inputs["alpha"] / visits[a]) >= 0.99
+        ):
             return Finding("passed")
         message = (
             f"at the last step of episode {k}, in state {s}, it took action {a} after {visits[a]:.0f} tries, "

@@ -46,20 +46,31 @@ def finite_planner(
 
     Values are ``[t, s]``, with or without the zero row for t = H, or V₀ alone. A policy is ``[t, s]``.
     """
-    return _audit("finite_planner", fn, returns, options, stationary=choice(stationary, "stationary", (True, False)))
+    return _audit(
+        "finite_planner", fn, returns, options, stationary=choice(stationary, "stationary", (True, False))
+    )
 
 
-def evaluator(fn: Function, *, returns: Returns = "values", policy: str = "stochastic", **options: Any) -> Result:
+def evaluator(
+    fn: Function, *, returns: Returns = "values", policy: str = "stochastic", **options: Any
+) -> Result:
     """Audit ``fn(P, r, gamma, policy)``. A "stochastic" policy is ``[s, a]``, a "deterministic" one ``[s]``."""
     return _audit("evaluator", fn, returns, options, policy=_policy_kind(policy))
 
 
 def finite_evaluator(
-    fn: Function, *, returns: Returns = "values", policy: str = "stochastic", stationary: bool = True, **options: Any
+    fn: Function,
+    *,
+    returns: Returns = "values",
+    policy: str = "stochastic",
+    stationary: bool = True,
+    **options: Any,
 ) -> Result:
     """Audit ``fn(P, r, H, policy)``, as `finite_planner` does. The policy has a leading axis for the step."""
     stationary = choice(stationary, "stationary", (True, False))
-    return _audit("finite_evaluator", fn, returns, options, policy=_policy_kind(policy), stationary=stationary)
+    return _audit(
+        "finite_evaluator", fn, returns, options, policy=_policy_kind(policy), stationary=stationary
+    )
 
 
 def value_rounding(inputs: Inputs, expected: Array) -> float:
@@ -100,7 +111,10 @@ def _cases(settings: Settings, stationary: bool | None, policy: str | None) -> C
     def cases(rng: np.random.Generator) -> Iterator[tuple[Inputs, bool]]:
         for mdp, extreme in models(settings, rng):
             model = mdp if stationary is None else episodic(mdp, stationary, settings, rng)
-            yield {"mdp": model} | ({"policy": _policy(model, policy, settings, rng)} if policy else {}), extreme
+            yield (
+                {"mdp": model} | ({"policy": _policy(model, policy, settings, rng)} if policy else {}),
+                extreme,
+            )
 
     return cases
 

@@ -117,7 +117,9 @@ class Computation(Role):
         """The finding on the output that is furthest from its promise."""
         parts = (answer,) if len(self.outputs) == 1 else answer
         if not isinstance(parts, tuple) or len(parts) != len(self.outputs):
-            return Finding("malformed", f"it returned {described(answer)}, not a tuple of {len(self.outputs)}")
+            return Finding(
+                "malformed", f"it returned {described(answer)}, not a tuple of {len(self.outputs)}"
+            )
         findings = [self._judge(*pair, inputs) for pair in zip(self.outputs, parts, strict=True)]
         worst = max(findings, key=lambda f: (f.failed, f.error / (f.allowed or 1)))
         return dataclasses.replace(worst, answer=answer)
@@ -170,7 +172,9 @@ def numbers(answer: Any, shapes: Sequence[tuple[int, ...]], *, infinite: bool = 
     if array is None or array.shape not in shapes:
         wanted = " or ".join(map(str, dict.fromkeys(shapes)))
         several = isinstance(answer, tuple) and any(np.size(_as_floats(part)) > 1 for part in answer[:1])
-        hint = "; if that is several results, list them all in `returns`" if several and len(answer) < 4 else ""
+        hint = (
+            "; if that is several results, list them all in `returns`" if several and len(answer) < 4 else ""
+        )
         raise InputError(f"it returned {described(answer)}, not real numbers of shape {wanted}{hint}")
     bad = ~(np.isfinite(array) | (infinite & (array == np.inf)))
     if bad.any():

@@ -41,7 +41,9 @@ def run(role: Role, function: Function) -> Result:
         audit = _Audit(role, function, subject)
         fields = audit.verdict()
     name, settings = getattr(function, "__name__", type(function).__name__), role.settings
-    promise = f"ε = {settings.epsilon:g}" + f" + {settings.relative:g} of the largest entry" * bool(settings.relative)
+    promise = f"ε = {settings.epsilon:g}" + f" + {settings.relative:g} of the largest entry" * bool(
+        settings.relative
+    )
     return Result(
         id=f"audit.{role.name.replace('_', '-')}",
         title=f"{name} as {role.name.replace('_', ' ')}",
@@ -82,13 +84,16 @@ class _Audit:
             doubt = doubt or finding.message
             tightness = max(tightness, finding.error / (finding.allowed or 1))
             self.passed = [*self.passed[-999:], (inputs, finding)]
-            self.slowest, self.hardest = max(self.slowest, self.last_seconds), max(self.hardest, _effort(inputs))
+            self.slowest, self.hardest = (
+                max(self.slowest, self.last_seconds),
+                max(self.hardest, _effort(inputs)),
+            )
         if doubt or 2 * self.informative <= self.cases:
             return {"verdict": "inconclusive", "reason": doubt or "too few cases could be judged"}
         reason = f"it kept its promise in all {self.informative} cases"
         if untried:
             reason += f"; {untried} extreme cases went unjudged, as it was too slow for them or met the limits of floats"
-        return {"verdict": "held", "reason": reason, "tightness": tightness, "notes": {"unjudged": untried}}
+        return {"verdict": "held", "reason": reason, "tightness": tightness}
 
     def _cases(self) -> Iterator[tuple[Inputs, bool]]:
         if self.settings.only is not None:
@@ -131,7 +136,10 @@ class _Audit:
         inputs, exact = cases[-1], None
         if finding.kind == "hung" and not self._is_stuck(inputs):
             reason = f"{finding.message}. It may only be slow: raise `timeout`, or narrow `states` or `gamma`"
-            return {**self._report(cases, dataclasses.replace(finding, message=reason)), "verdict": "inconclusive"}
+            return {
+                **self._report(cases, dataclasses.replace(finding, message=reason)),
+                "verdict": "inconclusive",
+            }
         if isinstance(role, Computation) and repeatable and finding.kind == "wrong":
             with contextlib.suppress(NotExact):
                 exact = role.exact_sides(inputs, finding) if _entries(inputs) <= MOST_EXACT else None
@@ -152,7 +160,9 @@ class _Audit:
         if hung and _entries(inputs) <= 20 and self._is_stuck(inputs):
             return [inputs], finding
         patience = 0.25 + 20 * (self.slowest if hung else max(self.slowest, self.last_seconds))
-        small = simplest(inputs, lambda case: self._examine(case, patience).kind == finding.kind, self.settings, self.rng)
+        small = simplest(
+            inputs, lambda case: self._examine(case, patience).kind == finding.kind, self.settings, self.rng
+        )
         if (again := self._afresh(small)).kind == finding.kind:
             return [small], again
         if hung or self._afresh(inputs).kind == finding.kind:
@@ -193,7 +203,7 @@ class _Audit:
 
     def _report(self, cases: Sequence[Inputs], finding: Finding, exact: Any = None) -> dict[str, Any]:
         case, sentences = Case(encode(cases[-1])), [finding.message]
-        notes = {"failure": finding.kind, "cause": finding.cause}
+        notes = {"failure": finding.kind, "likely cause": finding.cause}
         notes["test"] = regression_test(self.role, self.function, cases)
         if finding.got is not None:
             got, expected = float(finding.got[finding.entry]), float(finding.expected[finding.entry])
@@ -202,8 +212,8 @@ class _Audit:
             case = Case(case.inputs, got, "==", expected, entry, *(texts if exact else ()))
             off = f"off by {finding.error:.3g}, where {finding.allowed:.3g} is allowed"
             sentences.insert(0, f"{entry}: got {got:.15g}, expected {expected:.15g} ({off})")
+        if np.size(finding.got) > 1:
             notes |= {"got": finding.got.tolist(), "expected": finding.expected.tolist()}
-        sentences.append(finding.cause and f"Likely cause: {finding.cause}")
         reason = ". ".join(sentence for sentence in sentences if sentence)
         return {"reason": reason, "case": case, "notes": notes, "certified": exact is not None}
 
@@ -214,7 +224,9 @@ def _excused(inputs: Inputs, finding: Finding) -> bool:
     if finding.kind == "wrong":
         digits = 5 if isinstance(mdp, MDP) and mdp.gamma > 0.99 else 10
         return bool(finding.error <= 10.0**-digits * np.abs(finding.expected).max())
-    return finding.kind == "hung" or (finding.kind == "crashed" and mdp is not None and abs(mdp.r).max() > 10 * LARGE)
+    return finding.kind == "hung" or (
+        finding.kind == "crashed" and mdp is not None and abs(mdp.r).max() > 10 * LARGE
+    )
 
 
 def _check_signature(role: Role, function: Function) -> None:
@@ -233,7 +245,9 @@ def _like(example: Inputs, inputs: Inputs) -> Inputs:
     """A caller's case in the form of the role's own."""
     if inputs.keys() != example.keys():
         raise InputError(f"each case in `only` needs the inputs {list(example)}, not {list(inputs)}")
-    if "mdp" in inputs and (type(inputs["mdp"]) is not type(example["mdp"]) or inputs["mdp"].allowed is not None):
+    if "mdp" in inputs and (
+        type(inputs["mdp"]) is not type(example["mdp"]) or inputs["mdp"].allowed is not None
+    ):
         raise InputError(f"mdp in `only` must be a {type(example['mdp']).__name__} that offers every action")
     return {name: np.asarray(x) if isinstance(example[name], np.ndarray) else x for name, x in inputs.items()}
 

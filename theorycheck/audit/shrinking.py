@@ -17,7 +17,9 @@ _BUDGET = 600
 _SECONDS = 4.0
 
 
-def simplest(inputs: Inputs, fails: Callable[[Inputs], bool], settings: Settings, rng: np.random.Generator) -> Inputs:
+def simplest(
+    inputs: Inputs, fails: Callable[[Inputs], bool], settings: Settings, rng: np.random.Generator
+) -> Inputs:
     """The simplest case found on which ``fails`` is still true."""
 
     def score(point: Point) -> float:

@@ -33,7 +33,9 @@ class Subject:
     With an ``adapter``, each call is ``adapter(function, *arguments)``.
     """
 
-    def __init__(self, function: Function, isolate: bool | None = None, adapter: Function | None = None) -> None:
+    def __init__(
+        self, function: Function, isolate: bool | None = None, adapter: Function | None = None
+    ) -> None:
         self.function = functools.partial(adapter, function) if adapter else function
         while isinstance(function, functools.partial):
             function = function.func
@@ -70,7 +72,9 @@ class Subject:
             frame = re.search(r'File "(.*)", line (\d+)', stack)
             where = f" ({Path(frame[1]).name}, line {frame[2]})" if frame else ""
             if stack.startswith("Timeout"):
-                return Outcome("hung", message=f"it was stopped after {seconds:.3g} s{where}", seconds=seconds)
+                return Outcome(
+                    "hung", message=f"it was stopped after {seconds:.3g} s{where}", seconds=seconds
+                )
             cause = stack.partition("\n")[0].removeprefix("Fatal Python error: ") or f"exit status {status}"
             return Outcome("crashed", message=f"its process ended: {cause}{where}")
 

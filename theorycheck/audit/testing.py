@@ -6,7 +6,9 @@ from typing import Any
 from theorycheck.errors import InputError
 
 
-def as_test(audit: Callable[..., Any], /, **options: Any) -> Callable[[Callable[..., Any]], Callable[[], None]]:
+def as_test(
+    audit: Callable[..., Any], /, **options: Any
+) -> Callable[[Callable[..., Any]], Callable[[], None]]:
     """Turn a subject into a test that fails unless ``audit(subject, **options)`` held.
 
     >>> @audit.as_test(audit.planner, returns="policy")

@@ -16,7 +16,9 @@ def regression_test(role: Role, function: Any, cases: Sequence[Inputs]) -> str:
     name = getattr(function, "__name__", "")
     name = name if name.isidentifier() else "my_function"
     unused = ("only", "cases", "seconds", "seed")
-    options = "".join(f", {k}={source(v)}" for k, v in role.keywords.items() if k not in unused and v is not None)
+    options = "".join(
+        f", {k}={source(v)}" for k, v in role.keywords.items() if k not in unused and v is not None
+    )
     lines = []
     for inputs in cases:
         lines += ["dict(", *(f"    {key}={source(value)}," for key, value in inputs.items()), "),"]
@@ -46,6 +48,11 @@ def source(value: Any) -> str:
 
 
 def _table(table: Any) -> str:
-    if table.ndim > 2 and table.shape[-1] > 3 and np.isin(table, (0, 1)).all() and (table.sum(axis=-1) == 1).all():
+    if (
+        table.ndim > 2
+        and table.shape[-1] > 3
+        and np.isin(table, (0, 1)).all()
+        and (table.sum(axis=-1) == 1).all()
+    ):
         return f"np.eye({table.shape[-1]})[{table.argmax(axis=-1).tolist()}]"
     return re.sub(r"\.0\b", "", str(table.tolist()))

@@ -1,0 +1,91 @@
+"""Learners in a Gymnasium environment built from a model."""
+
+import functools
+
+import numpy as np
+import pytest
+
+import theorycheck as tc
+from theorycheck import audit
+
+env_checker = pytest.importorskip("gymnasium.utils.env_checker")
+
+
+def q_learning(
+    env, gamma, steps, rate=lambda n: 0.1, ends=lambda te, tr: te, overwrite=False, explore=0.2, resets=True
+):
+    Q, rng = np.zeros((env.observation_space.n, env.action_space.n)), np.random.default_rng(0)
+    n, (s, _) = 0 * Q, env.reset(seed=0)
+    for _ in range(steps):
+        a = env.action_space.sample() if rng.random() < explore else Q[s].argmax()
+        successor, reward, terminated, truncated, _ = env.step(a)
+        n[s, a] += 1
+        target = reward + gamma * Q[successor].max() * (not ends(terminated, truncated))
+        Q[s, a] += (1 if overwrite and terminated else rate(n[s, a])) * (target - Q[s, a])
+        s = env.reset()[0] if truncated or (terminated and resets) else successor
+    return Q
+
+
+def model_based(env, H, episodes, absorbs=True):
+    """Plays at random, then plans. Unless it ``absorbs``, a terminal state looks unexplored and so is worth 1."""
+    S, A = env.observation_space.n, env.action_space.n
+    counts, total, n = np.zeros((S, A, S)), np.zeros((S, A)), np.zeros((S, A))
+    for _ in range(episodes):
+        (s, _), done = env.reset(), False
+        while not done:
+            successor, reward, terminated, truncated, _ = env.step(a := env.action_space.sample())
+            counts[s, a, successor] += not (terminated and absorbs)
+            n[s, a], total[s, a] = n[s, a] + 1, total[s, a] + reward
+            s, done = successor, terminated or truncated
+    V, policy = np.zeros(S), np.zeros((H, S), int)
+    for t in reversed(range(H)):
+        Q = np.where(n > 0, (total + counts @ V) / np.maximum(n, 1), H - t)
+        V, policy[t] = Q.max(1), Q.argmax(1)
+    return policy
+
+
+def test_the_environment_follows_gymnasium_and_its_model():
+    env = audit.Environment(tc.MDP([[[0.75, 0.25]], [[0, 1]]], [[2], [0]], 0.9), limit=2)
+    env_checker.check_env(env, skip_render_check=True)
+    endings = []
+    for _ in range(4000):
+        step = (env.reset()[0], 2, False, False)
+        while not any(step[2:4]):
+            assert step[:2] == (0, 2)
+            step = env.step(0)
+        endings.append(step[2])
+    assert np.mean(endings) == pytest.approx(1 - 0.75**2, abs=0.04)  # five standard deviations
+
+
+@pytest.mark.parametrize("rate", [lambda n: 0.1, lambda n: 0.5, lambda n: 1 / n])
+def test_q_learning_holds_at_any_sound_step_size(rate):
+    result = audit.learner(functools.partial(q_learning, rate=rate), steps=2000)
+    assert result.verdict == "held", result
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ({"ends": lambda terminated, truncated: terminated or truncated}, "time limit cuts the bootstrap"),
+        ({"ends": lambda terminated, truncated: False}, "bootstraps through"),
+        ({"overwrite": True}, "skips the step size"),
+        ({"explore": 0}, "missed in all"),
+        ({"resets": False}, "call reset first"),
+    ],
+)
+def test_a_faulty_q_learner_is_refuted(fault, words):
+    result = audit.learner(functools.partial(q_learning, **fault), steps=500)
+    assert result.verdict == "refuted"
+    assert words in result.reason + result.notes["likely cause"]
+
+
+def test_a_slow_learner_is_not_accused():
+    result = audit.learner(functools.partial(q_learning, rate=lambda n: 2e-4), steps=500, cases=1)
+    assert (result.verdict, result.reason) == ("inconclusive", "it is still converging; give it more steps")
+
+
+def test_a_terminal_state_that_stays_optimistic_is_found():
+    assert audit.finite_learner(model_based, episodes=200).verdict == "held"
+    result = audit.finite_learner(functools.partial(model_based, absorbs=False), episodes=100)
+    assert (result.case.lhs, result.case.rhs) == pytest.approx((0.3, 0.7))
+    assert "terminal state" in result.notes["likely cause"]

@@ -1,0 +1,144 @@
+"""Subjects that hang, die, print or remember; wrong calls; the decorator and the command."""
+
+import json
+import os
+import signal
+import threading
+
+import numpy as np
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from theorycheck import audit
+from theorycheck.cli.audit import audit as command
+from theorycheck.errors import InputError
+
+
+def backup(P, r, gamma, Q):
+    return r + gamma * P @ Q.max(1)
+
+
+def cycles(P, r, gamma):
+    """Policy iteration that moves on to any other action that is as good."""
+    s, pi = np.arange(len(r)), np.zeros(len(r), int)
+    while True:
+        V = np.linalg.solve(np.eye(len(r)) - gamma * P[s, pi], r[s, pi])
+        Q, other = r + gamma * P @ V, (pi + 1) % r.shape[1]
+        pi, old = np.where(Q[s, other] == Q.max(1), other, Q.argmax(1)), pi
+        if (pi == old).all():
+            return V
+
+
+@pytest.mark.parametrize("isolate", [True, False])
+def test_a_cycle_between_tied_policies_is_stopped(isolate):
+    threads = threading.active_count()
+    result = audit.planner(cycles, timeout=1, isolate=isolate)
+    assert (result.verdict, result.notes["failure"]) == ("refuted", "hung")
+    assert result.counterexample["mdp"].r.tolist() == [[1, 1]]
+    assert threading.active_count() <= threads
+
+
+def test_a_hang_in_compiled_code_is_stopped():
+    assert "it hung" in audit.planner(lambda P, r, gamma: sum(range(10**15)), timeout=0.2).reason
+
+
+@pytest.mark.parametrize(
+    ("die", "words"),
+    [(lambda: os._exit(3), "exit status 3"), (lambda: signal.raise_signal(signal.SIGFPE), "Floating")],
+)
+def test_a_dying_process_is_a_crash(die, words):
+    result = audit.bellman(lambda P, r, gamma, Q: die())
+    assert (result.verdict, result.notes["failure"]) == ("refuted", "crashed")
+    assert words in result.reason + result.notes["likely cause"]
+
+
+@pytest.mark.parametrize("isolate", [True, False])
+def test_printing_is_neither_a_fault_nor_shown(isolate, capfd):
+    assert audit.bellman(lambda *x: print("sweep") or backup(*x), cases=20, isolate=isolate).verdict == "held"
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("key", "isolate"),
+    [
+        (lambda P, r, gamma: P.shape, True),
+        (lambda P, r, gamma: P.shape, False),
+        (lambda P, r, gamma: (P.tobytes(), r.tobytes()), True),
+        (lambda P, r, gamma: (r.shape, r.tobytes(), gamma), True),
+    ],
+)
+def test_a_stale_cache_is_shown_with_the_call_that_filled_it(key, isolate):
+    cache = {}
+
+    def subject(P, r, gamma, Q):
+        return backup(*cache.setdefault(key(P, r, gamma), (P, r, gamma)), Q)
+
+    def planner(P, r, gamma):
+        return cache.setdefault(key(P, r, gamma), r.max(1) / (1 - gamma))
+
+    result = audit.bellman(subject, isolate=True) if isolate else audit.planner(planner, states=1)
+    assert (result.verdict, result.notes["test"].count("tc.MDP")) == ("refuted", 2)
+    assert "keeps state" in result.notes["likely cause"]
+
+
+def test_a_subject_that_cannot_be_copied_runs_here():
+    lock = threading.Lock()
+    assert audit.bellman(lambda *x: lock and backup(*x), cases=20).verdict == "held"
+    with pytest.raises(InputError, match="isolate=False"):
+        audit.bellman(lambda *x: lock and backup(*x), isolate=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"epsilom": 1}, "did you mean epsilon"),
+        ({"returns": "V"}, "returns must be one of"),
+        ({"gamma": 1}, "gamma must lie in"),
+        ({"states": (3, 2)}, "empty range"),
+        ({"layout": "SA"}, "layout must be"),
+        ({"only": [{"model": 1}]}, "needs the inputs"),
+    ],
+)
+def test_a_wrong_option_is_named(options, message):
+    with pytest.raises(InputError, match=message):
+        audit.planner(cycles, **options)
+
+
+def test_a_wrong_signature_is_a_wrong_call_and_not_a_refutation():
+    with pytest.raises(InputError, match=r"calls fn\(P, r, gamma\)"):
+        audit.planner(backup)
+
+
+@audit.as_test(audit.bellman, cases=50)
+def test_the_decorator_passes_a_correct_subject(P, r, gamma, Q):
+    return backup(P, r, gamma, Q)
+
+
+def test_the_decorator_fails_a_wrong_subject():
+    with pytest.raises(pytest.fail.Exception, match="expected"):
+        audit.as_test(audit.bellman)(lambda P, r, gamma, Q: r)()
+
+
+def test_the_command(tmp_path, monkeypatch):
+    (tmp_path / "homework.py").write_text(
+        "def estimate(counts): return counts / counts.sum(2, keepdims=True).clip(1)\n"
+        "def greedy(P, r, gamma): return r.argmax(1)\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    app = typer.Typer()
+    app.command()(command)
+
+    def run(line):
+        return CliRunner().invoke(app, line.split(), catch_exceptions=False)
+
+    assert run("planner homework:greedy --returns policy --gamma 0 --cases 30").exit_code == 0
+    wrong = run("planner homework.py:greedy --returns policy --gamma 0.5,0.9")
+    assert wrong.exit_code == 1
+    assert "def test_greedy_as_planner" in wrong.output
+    grades = json.loads(run("grade-ucb-vi homework --json").output)
+    assert (grades["score"], grades["max_score"]) == (1, 4)
+    for line, message in [("planer homework:greedy", "planner"), ("planner homework:absent", "no function")]:
+        with pytest.raises(InputError, match=message):
+            run(line)

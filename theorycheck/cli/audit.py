@@ -1,0 +1,89 @@
+"""``theorycheck audit``: check someone's function in one of the roles of `theorycheck.audit`."""
+
+import contextlib
+import difflib
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from theorycheck.cli.sweep import _option, _pair, _values
+from theorycheck.errors import InputError
+
+ROLES = (
+    "planner finite-planner evaluator finite-evaluator bellman robust-bellman pessimistic-bellman gradient "
+    "npg-step dpo-loss learner finite-learner ucb-vi-estimate ucb-vi-bonus ucb-vi-backup ucb-vi grade-ucb-vi"
+).split()  # noqa: SIM905
+
+_GRADED = {"estimate": "estimate", "bonus": "bonus", "backup": "backup", "whole": "ucb_vi"}
+
+Text = str | None
+
+
+def audit(
+    role: Annotated[str, typer.Argument(help=f"One of: {', '.join(ROLES)}.", show_default=False)],
+    subject: Annotated[str, typer.Argument(help="MODULE:FUNCTION or FILE.py:FUNCTION.", show_default=False)],
+    returns: Annotated[Text, _option("--returns", "A,B", "values, q, shifted-values or policy.")] = None,
+    epsilon: Annotated[Text, _option("--epsilon", "X", "The absolute error that it promises.")] = None,
+    relative: Annotated[
+        Text, _option("--relative", "X", "The error, as a share of the largest value.")
+    ] = None,
+    layout: Annotated[Text, _option("--layout", "SAS", "The axes of P: SAS, ASS or SSA.")] = None,
+    states: Annotated[Text, _option("--states", "LO,HI", "Narrow the number of states.")] = None,
+    actions: Annotated[Text, _option("--actions", "LO,HI", "Narrow the number of actions.")] = None,
+    gamma: Annotated[Text, _option("--gamma", "LO,HI", "Narrow the discount.")] = None,
+    rewards: Annotated[Text, _option("--rewards", "LO,HI", "Narrow the rewards.")] = None,
+    cases: Annotated[Text, _option("--cases", "N", "How many cases to try.")] = None,
+    timeout: Annotated[Text, _option("--timeout", "SECONDS", "When to stop one call.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The seed that fixes the cases.")] = 0,
+    option: Annotated[
+        list[str] | None, _option("--option", "KEY=VALUE", "Any other option of the role.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")] = False,
+    out: Annotated[Path | None, _option("--out", "DIR", "Also write results.json there.")] = None,
+) -> None:
+    """Check an implementation of your own against exact answers.
+
+    grade-ucb-vi takes a module or a file, and scores its functions estimate, bonus, backup and ucb_vi.
+    """
+    import theorycheck.audit as audits
+    from theorycheck.cli.loading import load_function, load_names
+    from theorycheck.engine.results import Record
+    from theorycheck.files import write_atomically
+    from theorycheck.report.folder import write_run
+
+    role = role.replace("_", "-")
+    if role not in ROLES:
+        nearest = difflib.get_close_matches(role, ROLES, 1) or ROLES
+        raise InputError(f"there is no role {role!r}; try {', '.join(nearest)}")
+    texts = {"returns": returns, "epsilon": epsilon, "relative": relative, "layout": layout, "states": states}
+    texts |= {"actions": actions, "gamma": gamma, "rewards": rewards, "cases": cases, "timeout": timeout}
+    texts |= dict(_pair(text, "--option") for text in option or ())
+    options = {"seed": seed} | {name: _parsed(text) for name, text in texts.items() if text is not None}
+
+    grading = role == "grade-ucb-vi"
+    with contextlib.redirect_stdout(sys.stderr):  # what a module prints on import must not spoil the JSON
+        loaded: Any = load_names(subject) if grading else load_function(subject)
+    if grading:
+        grades = audits.grade_ucb_vi(**{part: loaded.get(name) for part, name in _GRADED.items()} | options)
+        document, ok = (
+            json.dumps(grades, indent=2) + "\n",
+            all(t["verdict"] == "held" for t in grades["tests"]),
+        )
+        parts = (f"{t['name']}: {t['score']:g} of {t['max_score']:g}\n{t['output']}" for t in grades["tests"])
+        text = "\n\n".join([*parts, f"Score: {grades['score']:g} of {grades['max_score']:g}"])
+    else:
+        result = getattr(audits, role.replace("-", "_"))(loaded, **options)
+        record = Record(results=[result], seed=seed)
+        document, ok, text = record.dumps(), result.ok, str(result)
+    print(document.rstrip() if as_json else text)
+    if out is not None:
+        write_atomically(out / "results.json", document) if grading else write_run(record, out)
+    raise typer.Exit(0 if ok else 1)
+
+
+def _parsed(text: str) -> Any:
+    values = _values(text)
+    return values[0] if len(values) == 1 else tuple(values)
