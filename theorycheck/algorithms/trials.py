@@ -61,7 +61,7 @@ def run_trials(
     Chunks and spans follow from the arguments alone, never from the clock or the number of threads.
     """
     workers, cost = threads(), max(cost, 1e-3)
-    size = max(trials / _CHUNKS, _TINY / (cost * max(steps, 1)))
+    size = max(trials / _CHUNKS, 4 * _TINY / (cost * max(steps, 1)))
     size = lanes * max(1, int(min(size, _CALL / cost) / lanes))
     parts = [slice(first, min(first + size, trials)) for first in range(0, trials, size)]
     length = max(1, int(_CALL / (cost * max(lanes, min(size, trials)))))

@@ -1,0 +1,1 @@
+"""Learning from a generative model: §3 of the tutorial, without its lower bounds."""
