@@ -126,18 +126,19 @@ def _run(rule: int, mdp: MDP, *settings: Any) -> Ascent:
 def _as_step_sizes(mdp: MDP, eta: ArrayLike, steps: int, tau: float) -> Array:
     """One step size or ``steps`` of them, as a vector."""
     if isinstance(eta, float):
-        largest, etas = as_real(eta, "eta", 0), np.full(1, eta)
+        largest = as_real(eta, "eta", 0)
+        etas = np.ones(1) * largest
     else:
         etas = as_array(eta, "eta")
         if etas.shape not in [(), (steps,)]:
             raise InputError(f"eta must be one number or {steps}, one for each step, not shape {etas.shape}")
-        etas = np.array(etas).reshape(-1)
+        etas = etas.flatten()
         as_real(floats(etas).min(initial=0), "eta", 0)
-        largest = floats(etas).max(initial=0)
-    reach, temperature = float(floats(largest)) * floats(mdp.h), floats(tau)
-    if reach * temperature > 1 + 1e-12:
+        largest = float(etas.max()) if steps else 0.0
+    reach = largest * mdp.h
+    if reach * tau > 1.000000001:
         raise InputError(f"eta must be at most (1 − gamma)/tau = {(1 - mdp.gamma) / tau:g}, not {largest:g}")
-    if reach * floats(mdp.h) * (float(abs(floats(mdp.r)).max()) + temperature * mdp.A) > 1e300:
+    if reach * mdp.h * (float(abs(mdp.r).max()) + tau * mdp.A) > 1e300:
         raise InputError(f"eta = {largest:g} is too large: eta·Q/(1 − gamma) must stay below 1e300")
     return etas
 

@@ -1,0 +1,1 @@
+"""Policy optimisation with exact gradients: §6 of the tutorial."""

@@ -1,0 +1,197 @@
+"""The gradients of the value, and the shape of the objective (§6.1)."""
+
+import numpy as np
+
+import theorycheck.spaces as spaces
+from theorycheck.algorithms.planning import evaluate, occupancy, solve
+from theorycheck.algorithms.policy_gradient import direct_gradient, softmax_gradient, softmax_pg
+from theorycheck.algorithms.soft import soft_evaluate
+from theorycheck.claims.notation import sup
+from theorycheck.claims.pg import proofs
+from theorycheck.claims.pg.shared import T2, TWO_ARMS, lock, mismatch, state_occupancy
+from theorycheck.engine.claims import Proof, Variant, claim
+from theorycheck.engine.relations import Relation, eq, le
+from theorycheck.mdp.checks import Array
+from theorycheck.mdp.model import MDP
+from theorycheck.oracles import gradients as oracle
+
+MODELS = spaces.mdps(states=(1, 5), actions=(2, 4), gamma=(0, 0.99))
+
+
+@claim(
+    "pg.gradient-theorem",
+    mdp=MODELS,
+    pi=spaces.policies(least=0.01),
+    rho=spaces.distributions(),
+    parameters=spaces.choices("logits", "normalised weights"),
+    source="Tutorial, §6.1",
+    assumptions=[r"$\pi_\theta > 0$", r"$\pi_\theta(\cdot|s)$ sums to 1 at every $\theta$"],
+    variants=[
+        Variant("the long-run law in place of d", discount=0.999999),
+        Variant("unconstrained direct coordinates", parameters=spaces.choices("direct")),
+    ],
+    proof=Proof(f"{proofs.TWO_BY_TWO}, in any parameters", proofs.gradient_theorem),
+    cases=800,
+    models_up_to=20,
+)
+def gradient_theorem(
+    mdp: MDP, pi: Array, rho: Array, parameters: str, discount: float | None = None
+) -> list[Relation]:
+    r"""The policy gradient theorem
+
+    With $h = 1/(1-\gamma)$, $s \sim d_\rho^\pi$ and $a \sim \pi(\cdot|s)$: $\nabla_\theta V^\pi(\rho) =
+    h\,\mathbb{E}[\nabla_\theta \log \pi(a|s)\, Q^\pi(s,a)]$, and the same with the advantage $Q^\pi - V^\pi$
+    in place of $Q^\pi$.
+    """
+    tabular = oracle.softmax_scores(pi)
+    policy_at, scores = {
+        "logits": (lambda x: oracle.tilt(pi, x), tabular),
+        "normalised weights": (lambda x: (pi + x) / (pi + x).sum(-1, keepdims=True), tabular / pi.ravel()),
+        "direct": (lambda x: pi + x, np.eye(pi.size) / pi.ravel()),
+    }[parameters]
+    gradient = oracle.differentiate(mdp, lambda x: oracle.value(mdp, policy_at(x), rho)).ravel()
+    values = evaluate(mdp, pi)
+    d = occupancy(mdp if discount is None else mdp.replace(gamma=discount), pi, rho)
+    return [
+        eq(gradient, mdp.h * (d * weight).ravel() @ scores, informative=sup(gradient) > 1e-6, label=label)
+        for label, weight in [("Q", values.Q), ("advantage", values.Q - values.V[:, None])]
+    ]
+
+
+@claim(
+    "pg.direct-gradient",
+    mdp=MODELS,
+    pi=spaces.policies(),
+    rho=spaces.distributions(),
+    source="Tutorial, below (58)",
+    variants=[Variant("an extra factor π", power=1)],
+    proof=Proof(proofs.TWO_BY_TWO, proofs.direct_gradient),
+    cases=800,
+    models_up_to=20,
+)
+def direct(mdp: MDP, pi: Array, rho: Array, power: int = 0) -> list[Relation]:
+    r"""The gradient in the policy's own coordinates
+
+    $\partial V^\pi(\rho) / \partial \pi(a|s) = d_\rho^\pi(s)\, Q^\pi(s,a) / (1-\gamma)$, where $V^\pi$ is
+    extended off the simplex by its linear equations.
+    """
+    gradient = oracle.gradient_in_policy(mdp, pi, rho)
+    formula = mdp.h * state_occupancy(mdp, pi, rho) * pi**power * evaluate(mdp, pi).Q
+    return [
+        eq(gradient, formula, informative=sup(gradient) > 1e-6, label="the formula"),
+        eq(direct_gradient(mdp, pi, rho), gradient, informative=False, label="direct_gradient"),
+    ]
+
+
+@claim(
+    "pg.softmax-gradient",
+    mdp=MODELS,
+    pi=spaces.policies(least=0.001),
+    rho=spaces.distributions(),
+    eta=spaces.reals(0.01, 4),
+    source="Tutorial, below (59)",
+    erratum=T2,
+    variants=[Variant("a stray factor η", power=1)],
+    proof=Proof(proofs.TWO_BY_TWO, proofs.softmax_gradient),
+    cases=600,
+    models_up_to=20,
+)
+def softmax(mdp: MDP, pi: Array, rho: Array, eta: float, power: int = 0) -> list[Relation]:
+    r"""The gradient in softmax coordinates
+
+    $\partial V^\pi(\rho) / \partial \theta(s,a) = d_\rho^\pi(s)\, \pi(a|s)\, (Q^\pi(s,a) - V^\pi(s)) /
+    (1-\gamma)$, and (59) moves $\theta$ by $\eta$ times this.
+    """
+    gradient, values = oracle.gradient_in_logits(mdp, pi, rho), evaluate(mdp, pi)
+    formula = eta**power * mdp.h * occupancy(mdp, pi, rho) * (values.Q - values.V[:, None])
+    moved = softmax_pg(mdp, steps=1, eta=eta, rho=rho, policy=pi).policy
+    stepped = oracle.tilt(pi, eta * (gradient - gradient.max(axis=1, keepdims=True)))
+    return [
+        eq(gradient, formula, informative=sup(gradient) > 1e-6, label="the formula"),
+        eq(softmax_gradient(mdp, pi, rho), gradient, informative=False, label="softmax_gradient"),
+        eq(moved, stepped, informative=False, label="one step of softmax_pg"),
+    ]
+
+
+printed_softmax = softmax.as_printed(
+    "errata.t2-softmax-gradient",
+    r"""The softmax gradient, as printed
+
+    $\partial V^\pi(\rho) / \partial \theta(s,a) = \eta\, d_\rho^\pi(s)\, \pi(a|s)\, A^\pi(s,a) / (1-\gamma)$.
+    """,
+    power=1,
+    examples=[{"mdp": TWO_ARMS, "pi": [[0.5, 0.5]], "rho": [1], "eta": 2}],
+)
+
+
+@claim(
+    "pg.smoothness",
+    mdp=spaces.mdps(states=(2, 4), actions=(2, 4), gamma=(0.01, 0.99)),
+    pi=spaces.policies(),
+    other=spaces.policies(),
+    rho=spaces.distributions(),
+    source="Tutorial, below (58)",
+    variants=[Variant("a quarter of the constant", constant=0.5)],
+    cases=1500,
+    models_up_to=200,
+)
+def smoothness(mdp: MDP, pi: Array, other: Array, rho: Array, constant: float = 2) -> Relation:
+    r"""The value is smooth in the policy
+
+    For any two policies,
+    $\|\nabla V^\pi(\rho) - \nabla V^{\pi'}(\rho)\|_2 \le \frac{2\gamma A}{(1-\gamma)^3} \|\pi - \pi'\|_2$.
+    """
+    change = direct_gradient(mdp, pi, rho) - direct_gradient(mdp, other, rho)
+    distance = np.sqrt(((pi - other) ** 2).sum())
+    bound = constant * mdp.gamma * mdp.A * mdp.h**3 * distance
+    return le(np.sqrt((change**2).sum()), bound, informative=distance > 1e-6)
+
+
+@claim(
+    "pg.gradient-domination",
+    mdp=MODELS,
+    pi=spaces.policies(),
+    rho=spaces.distributions(least=0.001),
+    source="Tutorial, before Theorem 6.1, which gives no formula",
+    assumptions=[r"$\rho > 0$"],
+    variants=[Variant("half the constant", factor=0.5), Variant("no mismatch coefficient", power=0)],
+    cases=1500,
+    models_up_to=200,
+)
+def gradient_domination(mdp: MDP, pi: Array, rho: Array, factor: float = 1, power: int = 1) -> Relation:
+    r"""A policy with no direction of ascent is optimal
+
+    $V^*(\rho) - V^\pi(\rho) \le \frac{1}{1-\gamma} \|d_\rho^*/\rho\|_\infty
+    \max_{\pi'} \langle \pi' - \pi, \nabla V^\pi(\rho) \rangle$.
+    """
+    gradient = direct_gradient(mdp, pi, rho)
+    ascent = gradient.max(axis=1).sum() - (pi * gradient).sum()
+    gap = (solve(mdp).V - evaluate(mdp, pi).V) @ rho
+    bound = factor * mdp.h * mismatch(mdp, rho) ** power * ascent
+    return le(gap, bound, informative=gap > 1e-6 and bound < mdp.h)
+
+
+@claim(
+    "pg.nonconcavity",
+    gamma=spaces.discounts(0, 0.99),
+    tau=spaces.reals(0, 0.5),
+    source="Tutorial, §1 and §6.2, which give no instance",
+    variants=[
+        Variant("always concave", concave=True, tau=spaces.fixed(0.0)),
+        Variant("concave for τ ≥ 0.1", concave=True, tau=spaces.reals(0.1, 0.5)),
+    ],
+    cases=600,
+)
+def nonconcavity(gamma: float, tau: float, concave: bool = False) -> Relation:
+    r"""The value is not concave in the policy, even with some entropy
+
+    A lock pays 1 for two right moves running. Let $\pi_x$ move rightly with probability $x$. Then the mean of
+    $V_\tau^{\pi_0}$ and $V_\tau^{\pi_1}$ exceeds $V_\tau^{\pi_{1/2}}$ by $\gamma/4 - \tau (1 + \gamma/2) \log
+    2$, which is positive for small $\tau$.
+    """
+    policies = [np.array([[x, 1 - x], [x, 1 - x], [1, 0]]) for x in (0.0, 0.5, 1.0)]
+    never, half, always = (soft_evaluate(lock(gamma), pi, tau).V[0] for pi in policies)
+    defect = (never + always) / 2 - half
+    if concave:
+        return le(defect, 0)
+    return eq(defect, gamma / 4 - tau * (1 + gamma / 2) * np.log(2), informative=defect > 1e-6)

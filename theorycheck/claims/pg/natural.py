@@ -1,0 +1,215 @@
+"""Natural policy gradient: its step (60), and Theorem 6.4."""
+
+import functools
+
+import numpy as np
+
+import theorycheck.spaces as spaces
+from theorycheck.algorithms.planning import evaluate, solve
+from theorycheck.algorithms.policy_gradient import npg, npg_step
+from theorycheck.claims.notation import sup
+from theorycheck.claims.pg import proofs
+from theorycheck.claims.pg.shared import E4, E5, T3, TWO_ARMS, TWO_ISLANDS, lock, worst_gaps
+from theorycheck.engine.claims import Proof, Run, Variant, claim, experiment
+from theorycheck.engine.rates import Estimate, Findings, Plot, Series, fit_exponent
+from theorycheck.engine.relations import Relation, eq, le
+from theorycheck.instances.npg_bandit import NPGBandit
+from theorycheck.mdp.checks import Array
+from theorycheck.mdp.model import MDP
+from theorycheck.oracles.gradients import natural_gradient, tilt
+
+WELL_VISITED = {
+    "mdp": spaces.mdps(states=(1, 4), actions=(2, 4), gamma=(0, 0.9)),
+    "pi": spaces.policies(least=0.05),
+    "rho": spaces.distributions(least=0.05),
+}
+"""Every pair is visited often enough for the Fisher matrix to be inverted accurately."""
+
+VISITED = r"$d_\rho^\pi(s) > 0$ for every $s$, and $\pi > 0$"
+
+
+@claim(
+    "pg.npg-parameter-step",
+    **WELL_VISITED,
+    source="Tutorial, (60)",
+    assumptions=[VISITED],
+    erratum=T3,
+    variants=[Variant("no centring", centred=False)],
+    proof=Proof("all MDPs with 3 actions, given the softmax gradient", proofs.npg_parameter_step),
+    cases=700,
+)
+def npg_parameter_step(mdp: MDP, pi: Array, rho: Array, centred: bool = True) -> Relation:
+    r"""The natural gradient is the centred advantage
+
+    With $F$ the Fisher matrix of the softmax policy, $F^\dagger \nabla_\theta V^\pi(\rho)$ has entries
+    $(A^\pi(s,a) - \bar{A}^\pi(s)) / (1-\gamma)$, where $\bar{A}^\pi(s)$ is the unweighted mean of the
+    advantage over actions.
+    """
+    values = evaluate(mdp, pi)
+    advantage = values.Q - values.V[:, None]
+    step = mdp.h * (advantage - advantage.mean(axis=1, keepdims=True) if centred else advantage)
+    return eq(natural_gradient(mdp, pi, rho), step, informative=sup(advantage.mean(axis=1)) > 1e-6)
+
+
+printed_parameter_step = npg_parameter_step.as_printed(
+    "errata.t3-npg-parameter-step",
+    r"""The natural gradient is the advantage, as printed
+
+    $F^\dagger \nabla_\theta V^\pi(\rho) = A^\pi / (1-\gamma)$.
+    """,
+    centred=False,
+    examples=[{"mdp": TWO_ARMS, "pi": [[0.75, 0.25]], "rho": [1]}],
+)
+
+_UNVISITED = {
+    "rho": spaces.distributions(),
+    "examples": [{"mdp": TWO_ISLANDS, "pi": [[0.5, 0.5]] * 2, "rho": [1, 0], "eta": 1}],
+}
+
+
+@claim(
+    "pg.npg-policy-step",
+    **WELL_VISITED,
+    eta=spaces.reals(0.01, 2),
+    source="Tutorial, below (60)",
+    assumptions=[VISITED],
+    erratum=E5,
+    variants=[Variant("a state that is never visited", **_UNVISITED), Variant("no factor h", power=0)],
+    proof=Proof("all MDPs with 3 actions, given the parameter step", proofs.npg_policy_step),
+    cases=600,
+)
+def npg_policy_step(mdp: MDP, pi: Array, rho: Array, eta: float, power: int = 1) -> list[Relation]:
+    r"""The natural gradient step is multiplicative weights, whatever ρ is
+
+    After the step (60), $\pi'(a|s) \propto \pi(a|s) \exp(\eta Q^\pi(s,a) / (1-\gamma))$.
+    """
+    moved = tilt(pi, eta * natural_gradient(mdp, pi, rho))
+    formula = tilt(pi, eta * mdp.h**power * evaluate(mdp, pi).Q)
+    return [
+        eq(moved, formula, informative=sup(moved - pi) > 1e-6, label="the formula"),
+        eq(npg_step(mdp, pi, eta), moved, informative=False, label="npg_step"),
+    ]
+
+
+printed_policy_step = npg_policy_step.as_printed(
+    "errata.e5-npg-policy-step",
+    r"""The natural gradient step is free of ρ, as printed
+
+    For every $\rho$, the step (60) gives $\pi'(a|s) \propto \pi(a|s) \exp(\eta Q^\pi(s,a) / (1-\gamma))$.
+    """,
+    assumptions=[],
+    **_UNVISITED,
+)
+
+
+@claim(
+    "pg.npg-rate",
+    mdp=spaces.mdps(states=(1, 5), actions=(2, 8), gamma=(0, 0.99)),
+    eta=spaces.reals(0.001, 10),
+    T=spaces.integers(1, 300),
+    source="Tutorial, Theorem 6.4",
+    assumptions=["a uniform first policy"],
+    variants=[
+        Variant(
+            "half the bound",
+            factor=0.5,
+            mdp=spaces.mdps(states=1, actions=64, gamma=(0, 0.99)),
+            examples=[{"mdp": NPGBandit(0, 64, 1.0).mdp(), "eta": 0.25, "T": 13}],
+        ),
+        Variant("no term log A/η", entropy=0),
+        Variant("no term h²", horizon=0),
+    ],
+    cases=1500,
+    models_up_to=100,
+)
+def npg_rate(mdp: MDP, eta: float, T: int, factor: float = 1, entropy: int = 1, horizon: int = 1) -> Relation:
+    r"""Natural policy gradient converges like 1/T, whatever the number of states
+
+    For any step $\eta > 0$ and any $\rho$:
+    $V^*(\rho) - V^{(T)}(\rho) \le \frac{1}{T} \left( \frac{\log A}{\eta} + \frac{1}{(1-\gamma)^2} \right)$.
+    The check takes the worst $\rho$, a single state.
+    """
+    gap = (solve(mdp).V - npg(mdp, steps=T, eta=eta, every=T).V[-1]).max()
+    bound = factor * (entropy * np.log(mdp.A) / eta + horizon * mdp.h**2) / T
+    return le(gap, bound, informative=bound < mdp.h)
+
+
+@claim(
+    "pg.npg-step-threshold",
+    gamma=spaces.discounts(0, 0.9),
+    bits=spaces.integers(1, 60),
+    delta=spaces.reals(0.001, 1),
+    multiple=spaces.reals(1, 10),
+    T=spaces.integers(1, 2000),
+    source="Tutorial, after Theorem 6.4",
+    assumptions=["a uniform first policy"],
+    erratum=E4,
+    variants=[Variant("η = 1/(h²·log A)", power=-1), Variant("η = 1/h²", power=0)],
+    cases=3000,
+)
+def npg_step_threshold(
+    gamma: float, bits: int, delta: float, multiple: float, T: int, power: int = 1, constant: float = 2
+) -> Relation:
+    r"""With a large enough step, NPG's rate is free of the number of actions
+
+    If $\eta \ge (1-\gamma)^2 \log A$, then $V^* - V^{(T)} \le 2 / ((1-\gamma)^2 T)$. This follows from
+    Theorem 6.4, and is checked in closed form on one state with up to $A = 2^{60}$ actions, one of which pays
+    $\Delta$.
+    """
+    bandit = NPGBandit(gamma, 2**bits, delta)
+    eta, bound = multiple * np.log(bandit.A) ** power / bandit.h**2, constant * bandit.h**2 / T
+    return le(bandit.gap(steps=T, eta=eta), bound, informative=bound < bandit.h * delta)
+
+
+printed_threshold = npg_step_threshold.as_printed(
+    "errata.e4-npg-step-threshold",
+    r"""NPG's rate is free of the number of actions, as printed
+
+    If $\eta \ge (1-\gamma)^2 / \log A$, then $V^* - V^{(T)} \le c / ((1-\gamma)^2 T)$ for a universal $c$.
+    The case below refutes $c = 600$, and the least $c$ grows like $\log^2 A$.
+    """,
+    power=-1,
+    constant=600,
+    examples=[{"gamma": 0.5, "bits": 40, "delta": 1, "multiple": 1, "T": 1351}],
+)
+
+
+@experiment(
+    "pg.npg-decaying-steps",
+    source="Tutorial, before Theorem 6.4",
+    assumptions=["a uniform first policy"],
+    variants=[
+        Variant("1/T", theory={"worst gap in T, on a bandit": -1}),
+        Variant("no dependence on h", theory={"worst gap in h": 0}),
+    ],
+)
+def npg_decaying_steps(run: Run) -> Findings:
+    r"""With decaying steps, natural policy gradient converges like 1/√T
+
+    Let $h = 1/(1-\gamma)$. With $\eta_t = 1/(h\sqrt{t})$ the gap is of order $h^2/\sqrt{T}$ at most, up to a
+    factor $\log A$. The rate shows in the worst case over the scale of the rewards.
+    """
+    rows = 2 ** np.arange(8 if run.thorough else 5)
+    T, horizons = 256 * rows, np.array([2, 4, 8, 16])
+
+    def worst(mdp: MDP) -> Array:
+        eta = 1 / (mdp.h * np.sqrt(np.arange(1, T[-1] + 1)))
+        return worst_gaps(mdp, functools.partial(npg, steps=T[-1], eta=eta, every=256))[rows]
+
+    bandits = np.array([worst(NPGBandit(1 - 1 / h, 4, 1.0).mdp()) for h in horizons])
+    curves, scaled = {"a bandit": bandits[0], "a two-step lock": worst(lock(0.5))}, bandits[0] * T**0.5 / 4
+    return Findings(
+        [
+            *(
+                fit_exponent(f"worst gap in T, on {n}", T, gap, -0.5, spacing=0.5)
+                for n, gap in curves.items()
+            ),
+            fit_exponent("worst gap in h", horizons, bandits[:, -1], 2, side="at most"),
+        ],
+        constants=[Estimate("√T·gap/h² on a bandit with h = 2", scaled[-1], scaled.min(), scaled.max())],
+        plots=[
+            Plot("Decaying steps", "iterations T", "worst gap", [Series(n, T, y) for n, y in curves.items()])
+        ],
+        trials=bandits.size + len(T),
+        not_shown="On a bandit the gap grows like h, so this does not show that h² is needed.",
+    )
