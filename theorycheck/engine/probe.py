@@ -66,7 +66,9 @@ class Probe:
     """Reads a claim at any case.
 
     A gap counts once it exceeds a relative 10⁻⁹ of the sides plus a floor, which follows the size that
-    values can have, and the conditioning of a linear solve, at the case's horizon.
+    values can have, and the conditioning of a linear solve, at the case's horizon. While a claim's
+    sides have only ever been tiny, ``zoom`` lowers the floor with them; only exact arithmetic can then confirm
+    what it finds.
     """
 
     def __init__(self, claim: Claim) -> None:
@@ -76,10 +78,19 @@ class Probe:
         self.discounted = claim.domain.has_gamma
         self.probabilistic = False
         self.trial_seed = 0
+        self.zoom = 1.0
 
     def floor(self, point: Point) -> float:
         h = 1 / (1 - point.x.item(0)) if self.discounted else point.layout.sizes.get("H", 1)
-        return self.unit * h * (self.relative + 1e-14 * h)
+        return self.zoom * self.unit * h * (self.relative + 1e-14 * h)
+
+    def plainly_fails(self, point: Point) -> bool:
+        """Whether a case fails at the ordinary tolerance, with no zoom."""
+        zoom, self.zoom = self.zoom, 1.0
+        try:
+            return self.read(point).score > 0
+        finally:
+            self.zoom = zoom
 
     def read(self, point: Point) -> Reading:
         try:
@@ -200,6 +211,7 @@ class Tally:
     kinds: Counter[str] = field(default_factory=Counter)
     gap: float = -math.inf
     ratio: float = -math.inf
+    size: float = 0.0
     tightest: Point | None = None
 
     def read(self, point: Point) -> Reading:
@@ -209,6 +221,8 @@ class Tally:
         reading = self.probe.read(point)
         if reading.informative:
             self.informative += 1
+            if reading.size > self.size:
+                self.size = reading.size
             if reading.score <= 0:  # a violation counts only once it is confirmed
                 if reading.ratio > self.ratio or (self.ratio == -math.inf and reading.gap > self.gap):
                     self.ratio, self.tightest = reading.ratio, point

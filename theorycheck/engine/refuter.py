@@ -40,7 +40,7 @@ class Refuter:
         self.tester = Tester(self.probe, self.rng.spawn(1)[0])
         self.tally = Tally(self.probe, cases or (math.inf if seconds else (claim.cases or 0) * effort))
         self.doubts: list[str] = []
-        self.rounding = 0
+        self.rounding, self.faint = 0, ""
 
     def run(self) -> Outcome:
         try:
@@ -128,10 +128,14 @@ class Refuter:
         replayed = replay(self.claim, point)
         if replayed.outcome == "fails":
             return replayed
-        if replayed.outcome in ("holds", "unmet") or not is_stable(self.probe, point, self.rng):
+        if replayed.outcome in ("holds", "unmet"):
             self.rounding += 1
-            if replayed.reason:
-                self.doubts.append(f"a violation changed with its last digits, and {replayed.reason}")
+            return None
+        if not self.probe.plainly_fails(point):
+            self.faint = f"the sides are no larger than rounding errors, and {replayed.reason}"
+            return None
+        if not is_stable(self.probe, point, self.rng):
+            self.doubts.append(f"the violation changes with the case's last digits, and {replayed.reason}")
             return None
         if replayed.outcome == "undecided" and len(self.doubts) < 3 and not last:  # another may be decidable
             self.doubts.append(replayed.reason)
@@ -223,6 +227,8 @@ class Refuter:
 
     def _unrefuted(self) -> Outcome:
         tally, point = self.tally, self.tally.tightest
+        if self.faint and tally.size < 1e-4 * self.probe.unit:
+            self.doubts.append(self.faint)
         outcome: Outcome = {"tightness": _finite(tally.ratio), "gap": _finite(tally.gap)}
         reason = f"No counterexample in {tally.informative:,} informative cases of {tally.cases:,}."
         if point is not None and self.probe.probabilistic:

@@ -111,14 +111,13 @@ def search(tally: Tally, starts: list[Point], rng: np.random.Generator, goal: fl
         ranked.append((reading := tally.read(point), point))
         if reading.score > 0:
             yield point
-    if 0 < (size := max((reading.size for reading, _ in ranked), default=0)) < 1e-4 * probe.unit:
-        probe.unit = size  # the sides are tiny throughout, so the tolerance must be too
     queue = [
         point for reading, point in sorted(ranked, key=lambda pair: pair[0].score) if reading.score <= 0
     ][-2:]
     elite: dict[tuple[int, ...], tuple[float, Point]] = {}
 
     for turn in itertools.count():
+        probe.zoom = tally.size / probe.unit if 0 < tally.size < 1e-4 * probe.unit else 1.0
         probe.trial_seed = int(rng.integers(2**62))
         score, grid, plan = relative, 0, turn % 8
         if queue:

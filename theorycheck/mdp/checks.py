@@ -101,7 +101,11 @@ def as_numbers(x: ArrayLike, name: str, shape: tuple[int, ...] | None = None) ->
             array = np.asarray(x)
             if array.dtype.kind not in "biufO":
                 raise TypeError(f"its entries are {array.dtype}")
-            array = np.asarray(array, dtype=np.float64, order="C")
+            exact = [entry for entry in array.flat if is_exact(entry)] if array.dtype == object else []
+            # Adding an exact zero turns a plain container of exact numbers into an exact array.
+            array = (
+                np.add(array, type(exact[0])(0)) if exact else np.asarray(array, dtype=np.float64, order="C")
+            )
         except (TypeError, ValueError, OverflowError) as error:
             raise InputError(f"{name} must be a rectangular array of real numbers: {error}") from None
     if shape is not None and array.shape != shape:

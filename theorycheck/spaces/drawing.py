@@ -26,16 +26,18 @@ def points(domain: Domain) -> st.SearchStrategy[Point]:
         axis: st.tuples(st.integers(lo, largest[axis]), st.permutations(range(largest[axis])))
         for axis, (lo, _) in domain.ranges.items()
     }
-    tables = [st.binary(min_size=math.prod(shape), max_size=math.prod(shape)) for shape in shapes]
-    styles = st.binary(min_size=len(shapes), max_size=len(shapes))
+    # One draw holds the styles, every table and a seed. Hypothesis would fill separate draws with zeros.
+    ends = np.cumsum([len(shapes), *map(math.prod, shapes)])
+    everything = st.binary(min_size=int(ends[-1]) + 4, max_size=int(ends[-1]) + 4)
 
     @st.composite
     def small(draw: Any) -> Point:
+        styles, *tables, seed = np.split(np.frombuffer(draw(everything), np.uint8).astype(np.int64), ends)
         drawn = {axis: draw(strategy) for axis, strategy in labelled.items()}
         labels = {axis: np.sort(order[:n]) for axis, (n, order) in drawn.items()}
         codes = []
         for block, shape, table in zip(domain.blocks, shapes, tables, strict=True):
-            code = np.frombuffer(draw(table), dtype=np.uint8).astype(np.int64).reshape(shape)
+            code = table.reshape(shape)
             rows = block.kind >= SIMPLEX
             for position, axis in enumerate(block.axes[:-1] if rows else block.axes):
                 if isinstance(axis, str):
@@ -44,7 +46,7 @@ def points(domain: Domain) -> st.SearchStrategy[Point]:
                 code[..., :2] = np.searchsorted(labels[axis], code[..., :2] % largest[axis])
             codes.append(code)
         layout = domain.layout({axis: len(kept) for axis, kept in labels.items()})
-        return assemble(layout, [style % STYLES for style in draw(styles)], codes, draw(_SEEDS))
+        return assemble(layout, (styles * STYLES // 256).tolist(), codes, np.random.default_rng(seed))
 
     @st.composite
     def large(draw: Any) -> Point:

@@ -1,10 +1,12 @@
 """The families that cases are drawn from: where the bugs and the tight cases of tabular RL live.
 
-A block is made from a style and a table of integer codes. Small codes and early styles give simple
-fractions, so a case shrinks when they do. Both Hypothesis and the search's restarts draw through here.
+A block is made from a style and a table of integer codes. Style 0, and a small code in any style, give
+simple fractions, so a case shrinks when they do. Both Hypothesis and the search's restarts draw through here.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +19,7 @@ STYLES = 16
 CODES_PER_ROW = 4
 DISCOUNTS = (0.5, 0.9, 0.0, 0.75, 0.99, 0.25, 0.8, 0.95, 0.999, 0.1, 0.9999, 0.01)
 
+_SMALL = 4
 _UNITS = np.array([0, 10, 5, 2.5, 7.5, 1, 9, 2, 8, 3, 7, 4, 6, 0, 10, 5]) / 10
 
 
@@ -32,16 +35,19 @@ def assemble(
     arrays: list[Array] = []
     for b, (block, style, code) in enumerate(zip(layout.domain.blocks, styles, codes, strict=True)):
         lo, hi = layout.bounds(b, arrays[0] if b else 0)
+        make: Callable[[int], Any]
         if b == 0:
-            array = np.array(_discount(lo, hi, style, int(code), rng))
+            make = partial(_discount, lo, hi, int(code), rng)
         elif block.kind >= SIMPLEX:
-            array = _rows(block, layout.shapes[b], style, code, rng)
+            make = partial(_rows, block, layout.shapes[b], code, rng)
         else:
-            array = _entries(lo, hi, block.kind == INTEGER, style, code, rng)
-        twin = layout.table[b, 4]
+            make = partial(_entries, lo, hi, block.kind == INTEGER, code, rng)
+        array, twin = make(style), layout.table[b, 4]
         if 0 < twin < b and style % 3 == 2:
             array = _near(arrays[twin], array, block.kind >= SIMPLEX, rng)
-        arrays.append(array)
+        if style and (small := (code[..., 3:] if block.kind >= SIMPLEX else code) < _SMALL).any():
+            array = np.where(small, make(0), array)
+        arrays.append(np.asarray(array))
     return layout.pack(arrays)
 
 
@@ -52,7 +58,7 @@ def sample(layout: Layout, rng: np.random.Generator) -> Point:
     return assemble(layout, rng.integers(STYLES, size=len(blocks)).tolist(), codes, rng)
 
 
-def _discount(lo: float, hi: float, style: int, code: int, rng: np.random.Generator) -> float:
+def _discount(lo: float, hi: float, code: int, rng: np.random.Generator, style: int) -> float:
     if style < 10:
         simple = [gamma for gamma in DISCOUNTS if lo <= gamma <= hi] + [lo, hi]
         return simple[code % len(simple)]
@@ -61,7 +67,7 @@ def _discount(lo: float, hi: float, style: int, code: int, rng: np.random.Genera
     return 1 - (1 - lo) * ((1 - hi) / (1 - lo)) ** rng.random()
 
 
-def _entries(lo: float, hi: float, whole: bool, style: int, code: Array, rng: np.random.Generator) -> Array:
+def _entries(lo: float, hi: float, whole: bool, code: Array, rng: np.random.Generator, style: int) -> Array:
     unit, noise = _UNITS[code % len(_UNITS)], rng.random(code.shape)
     if style in (5, 6):  # at the ends
         unit = code % 2
@@ -80,7 +86,7 @@ def _entries(lo: float, hi: float, whole: bool, style: int, code: Array, rng: np
     return lo + (hi - lo) * np.asarray(unit, dtype=float)
 
 
-def _rows(block: Block, shape: tuple[int, ...], style: int, code: Array, rng: np.random.Generator) -> Array:
+def _rows(block: Block, shape: tuple[int, ...], code: Array, rng: np.random.Generator, style: int) -> Array:
     outcomes = np.arange(width := shape[-1])
     if style >= 13:  # dense
         rows = rng.gamma(1 if style < 15 else 0.2, size=shape) + 1e-300
