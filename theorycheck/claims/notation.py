@@ -13,3 +13,8 @@ def sup(x: Any) -> Any:
 def span(x: Any) -> Any:
     """max x − min x."""
     return x.max() - x.min()
+
+
+def variance(P: Any, V: Any) -> Any:
+    """Var_p(V) = p(V − pV)² for each distribution p along the last axis of ``P``."""
+    return (P * (V - (P * V).sum(axis=-1, keepdims=True)) ** 2).sum(axis=-1)

@@ -6,6 +6,7 @@ All but the linear programmes are exact in a replay. Policies are tables of prob
 
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -60,6 +61,22 @@ def deterministic_policies(mdp: MDP | FiniteHorizonMDP, steps: int = 1) -> Array
     return np.array(policies, dtype=np.int64)
 
 
+def induced_chain(mdp: MDP, pi: Array) -> tuple[Array, Array]:
+    """P_π and r_π."""
+    return (pi[..., None] * mdp.P).sum(axis=1), (pi * mdp.r).sum(axis=1)
+
+
+def symbolic_chain() -> tuple[Any, ...]:
+    """Any two-state chain in sympy: P_π, the column r_π, γ, the row ρ and (I − γP_π)⁻¹."""
+    import sympy
+
+    p, q, u, gamma = sympy.symbols("p q u gamma")
+    P = sympy.Matrix([[1 - p, p], [q, 1 - q]])
+    system = sympy.eye(2) - gamma * P
+    r, rho = sympy.Matrix(sympy.symbols("r:2")), sympy.Matrix([[u, 1 - u]])
+    return P, r, gamma, rho, system.adjugate() / system.det()
+
+
 def solved_values(P: Array, r: Array, gamma: float) -> Array:
     """(I − γP)⁻¹r by a general linear solve, for chains ``P[..., s, s']`` and rewards ``r[..., s]``."""
     return np.linalg.solve(np.eye(P.shape[-1]) - gamma * P, r[..., None])[..., 0]
@@ -78,7 +95,7 @@ def enumerated_q(mdp: MDP) -> Array:
 
 def visits_series(mdp: MDP, pi: Array) -> Array:
     """Σ γᵗP_πᵗ, with the number of terms doubled until the tail is below rounding (2⁻⁶⁴ in a replay)."""
-    step = mdp.gamma * (pi[..., None] * mdp.P).sum(axis=1)
+    step = mdp.gamma * induced_chain(mdp, pi)[0]
     total, tail = np.eye(mdp.S), mdp.gamma
     if mdp.exact:
         step = widen(step, 2.0**-200)  # balls, since the rationals would double in length each time

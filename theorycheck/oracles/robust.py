@@ -2,45 +2,57 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from theorycheck.errors import Inaccurate, InputError
 from theorycheck.exact.markers import floats_only
-from theorycheck.mdp.checks import Array
+from theorycheck.mdp.checks import Array, is_exact
 from theorycheck.mdp.model import MDP
 from theorycheck.oracles.convex import optimum
-from theorycheck.oracles.planning import TIGHT, deterministic_policies, solved_values
+from theorycheck.oracles.planning import LINEAR_PROGRAMME, TIGHT, deterministic_policies, solved_values
 
 
-@floats_only("it solves a convex programme in floats")
-def primal(p: Array, V: Array, sigma: float, divergence: str = "tv") -> float:
+def primal(p: Array, V: Array, sigma: float, divergence: str = "tv") -> Any:
     """min qV over the distributions q within ``sigma`` of ``p``, as written, by cvxpy.
 
     HiGHS solves total variation to about 10⁻¹⁰ of the span of V, and Clarabel the others to about 10⁻⁶.
+    Under total variation ``p`` may be a stack of rows, and a replay finds the same minimum by `mass_moving`.
     """
-    import cvxpy as cp
-
     if divergence not in ("tv", "chi2", "kl"):
         raise InputError(f"divergence must be 'tv', 'chi2' or 'kl', not {divergence!r}")
     if divergence != "tv":
-        p, V = p[p > 0], V[p > 0]
-    low, span = V.min(), np.ptp(V)
-    if sigma == 0 or span == 0:
+        return _conic_programme(p[p > 0], V[p > 0], sigma, divergence)
+    return mass_moving(p, V, sigma) if is_exact(p) else _linear_programme(p, V, sigma)
+
+
+@floats_only(LINEAR_PROGRAMME)
+def _linear_programme(P: Array, V: Array, sigma: float) -> Array:
+    import cvxpy as cp
+
+    rows, cost = P.reshape(-1, len(V)), (V - V.min()) / (np.ptp(V) or 1.0)
+    q = cp.Variable(rows.shape, nonneg=True)
+    ball = [cp.sum(q, axis=1) == 1, cp.sum(cp.abs(q - rows), axis=1) / 2 <= sigma]
+    optimum(cp.Problem(cp.Minimize(cp.sum(q @ cost)), ball), "HIGHS", **TIGHT)
+    return V.min() + np.ptp(V) * (q.value.reshape(P.shape) @ cost)
+
+
+@floats_only("it solves a conic programme in floats")
+def _conic_programme(p: Array, V: Array, sigma: float, divergence: str) -> float:
+    import cvxpy as cp
+
+    if sigma == 0 or np.ptp(V) == 0:
         return float(p @ V)
     q = cp.Variable(len(p), nonneg=True)
-    if divergence == "tv":
-        ball = cp.norm1(q - p) / 2 <= sigma
-    elif divergence == "chi2":
+    if divergence == "chi2":
         ball = cp.norm2(cp.multiply(q - p, 1 / np.sqrt(p))) <= np.sqrt(sigma)
     elif sigma < 1e-6:
         raise Inaccurate("Clarabel cannot resolve a Kullback–Leibler radius below 1e-6")
     else:
         ball = cp.sum(cp.rel_entr(q, p)) <= sigma
-    problem = cp.Problem(cp.Minimize((V - low) / span @ q), [cp.sum(q) == 1, ball])
-    return float(
-        low + span * (optimum(problem, "HIGHS", **TIGHT) if divergence == "tv" else optimum(problem))
-    )
+    problem = cp.Problem(cp.Minimize((V - V.min()) / np.ptp(V) @ q), [cp.sum(q) == 1, ball])
+    return float(V.min() + np.ptp(V) * optimum(problem))
 
 
 def moved_mass(P: Array, order: Sequence[int] | Array, sigma: float) -> Array:

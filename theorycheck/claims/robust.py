@@ -1,0 +1,323 @@
+"""Robust dynamic programming: §7.1 of the tutorial, and the duals for two other balls."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+import theorycheck.spaces as spaces
+from theorycheck.algorithms.planning import solve
+from theorycheck.algorithms.robust import (
+    DIVERGENCES,
+    robust_bellman,
+    robust_evaluate,
+    robust_solve,
+    robust_value_iteration,
+    worst_case,
+    worst_kernel,
+)
+from theorycheck.claims.notation import span, sup
+from theorycheck.engine.claims import Variant, claim
+from theorycheck.engine.relations import Relation, eq, ge, le
+from theorycheck.exact.markers import floats_only
+from theorycheck.mdp.checks import Array
+from theorycheck.mdp.model import MDP
+from theorycheck.oracles.planning import induced_chain
+from theorycheck.oracles.robust import enumerated_robust_q, enumerated_robust_values, mass_moving, primal
+
+_ENUMERABLE = spaces.mdps(states=(1, 3), actions=(1, 3))
+_ANY_Q, _ANY_V = spaces.q_functions(values=(-10, 10)), spaces.value_functions(values=(-10, 10))
+_RADII, _BALLS, _TV = spaces.reals(0, 1), spaces.choices(*DIVERGENCES), spaces.choices("tv")
+_RECTANGULAR = "the adversary chooses each pair's distribution separately"
+_TWINS = {
+    "mdp": MDP([[[1, 0], [1, 0]], [[0, 1], [0, 1]]], [[1, 1], [0, 0]], 0.5),
+    "pi": np.full((2, 2), 0.5),
+    "sigma": 0.5,
+}
+
+
+@claim(
+    "robust.tv-range",
+    p=spaces.distributions(),
+    q=spaces.distributions(),
+    source="Tutorial, (64)",
+    variants=[Variant("without the ½", factor=1)],
+    cases=1500,
+)
+def tv_range(p: Array, q: Array, factor: float = 0.5) -> list[Relation]:
+    r"""Total variation lies between 0 and 1
+
+    For any two distributions, $0 \le \frac{1}{2} \|p - q\|_1 \le 1$.
+    """
+    distance = factor * abs(p - q).sum()
+    return [ge(distance, 0, label="least"), le(distance, 1, informative=distance > 0, label="most")]
+
+
+@claim(
+    "robust.optimal-policy",
+    mdp=_ENUMERABLE,
+    pi=spaces.policies(),
+    sigma=_RADII,
+    source="Tutorial, (65)–(66)",
+    assumptions=[_RECTANGULAR],
+    variants=[
+        Variant("one budget shared by a state's actions", shared=True, examples=[_TWINS]),
+        Variant("the nominal optimum", nominal=True),
+    ],
+    cases=600,
+)
+def optimal_policy(
+    mdp: MDP, pi: Array, sigma: float, shared: bool = False, nominal: bool = False
+) -> list[Relation]:
+    r"""One deterministic policy is robustly best in every state at once
+
+    Let $V^{\pi,\sigma}$ be the least value of $\pi$ over all kernels within total variation $\sigma$ of $P$.
+    Some deterministic $\pi^*$ has $V^{\pi^*,\sigma} \ge V^{\pi,\sigma}$ for every policy $\pi$, mixed or not.
+    """
+    best = solve(mdp) if nominal else robust_solve(mdp, sigma)
+    V, counts = robust_evaluate(mdp, best.policy, sigma).V, mdp.A > 1 and mdp.S > 1 and sigma > 0
+    if shared:  # the adversary then moves at most σ·max π of the mixed row, so this bounds π's value below
+        P, r = induced_chain(mdp, pi)
+        rival = robust_solve(MDP(P[:, None], r[:, None], mdp.gamma), sigma * pi.max())
+    else:
+        rival = robust_evaluate(mdp, pi, sigma)
+    return [
+        eq(V, enumerated_robust_values(mdp, sigma).max(axis=0), informative=counts, label="all policies"),
+        ge(V, rival.V, informative=counts, label="a mixed policy"),
+    ]
+
+
+@claim(
+    "robust.bellman-fixed-point",
+    mdp=_ENUMERABLE,
+    Q=_ANY_Q,
+    sigma=_RADII,
+    source="Tutorial, (67)–(68)",
+    assumptions=[_RECTANGULAR],
+    variants=[Variant("the best case in place of the worst", hopeful=True)],
+    cases=600,
+)
+def bellman_fixed_point(mdp: MDP, Q: Array, sigma: float, hopeful: bool = False) -> list[Relation]:
+    r"""The robust optimum is the only fixed point of the robust operator
+
+    $Q^{*,\sigma} = \max_\pi \inf_P Q^{\pi,P}$ has $T^\sigma Q^{*,\sigma} = Q^{*,\sigma}$. No other table
+    does, since $\|Q - Q^{*,\sigma}\|_\infty \le h \|T^\sigma Q - Q\|_\infty$ for every $Q$.
+    """
+    best, counts = enumerated_robust_q(mdp, sigma), mdp.S > 1 and sigma * mdp.gamma > 0
+    image = robust_bellman(mdp, best, sigma)
+    if hopeful:
+        image = mdp.r - mdp.gamma * mass_moving(mdp.P, -best.max(axis=1), sigma)
+    return [
+        eq(image, best, informative=counts, label="fixed"),
+        eq(robust_solve(mdp, sigma).Q, best, informative=counts, label="solved"),
+        le(sup(Q - best), mdp.h * sup(robust_bellman(mdp, Q, sigma) - Q), informative=counts, label="unique"),
+    ]
+
+
+@claim(
+    "robust.contraction",
+    mdp=spaces.mdps(),
+    Q1=_ANY_Q,
+    Q2=_ANY_Q,
+    sigma=_RADII,
+    divergence=_BALLS,
+    source="Tutorial, after Lemma 7.1",
+    variants=[Variant("γ(1−σ) in place of γ", power=1, divergence=_TV)],
+    cases=3000,
+    models_up_to=1000,
+)
+def contraction(mdp: MDP, Q1: Array, Q2: Array, sigma: float, divergence: str, power: int = 0) -> Relation:
+    r"""The robust Bellman operator is a γ-contraction
+
+    For all real $Q_1, Q_2$: $\|T^\sigma Q_1 - T^\sigma Q_2\|_\infty \le \gamma \|Q_1 - Q_2\|_\infty$, whether
+    the ball is measured in total variation, $\chi^2$ or Kullback–Leibler divergence.
+    """
+    change = robust_bellman(mdp, Q1, sigma, divergence) - robust_bellman(mdp, Q2, sigma, divergence)
+    return le(sup(change), mdp.gamma * (1 - sigma) ** power * sup(Q1 - Q2))
+
+
+@claim(
+    "robust.span-contraction",
+    mdp=spaces.mdps(states=(2, 6)),
+    Q1=_ANY_Q,
+    Q2=_ANY_Q,
+    sigma=_RADII,
+    source="Ours, to correct the iteration count of Theorem 7.2",
+    variants=[Variant("γ(1−σ)² in place of γ(1−σ)", power=2), Variant("in a χ² ball", divergence="chi2")],
+    cases=3000,
+    models_up_to=2000,
+)
+def span_contraction(
+    mdp: MDP, Q1: Array, Q2: Array, sigma: float, power: int = 1, divergence: str = "tv"
+) -> Relation:
+    r"""In total variation, spans contract by γ(1−σ)
+
+    With $\mathrm{sp}(x) = \max x - \min x$:
+    $\mathrm{sp}(T^\sigma Q_1 - T^\sigma Q_2) \le \gamma (1-\sigma) \, \mathrm{sp}(Q_1 - Q_2)$.
+    """
+    change = robust_bellman(mdp, Q1, sigma, divergence) - robust_bellman(mdp, Q2, sigma, divergence)
+    return le(span(change), mdp.gamma * (1 - sigma) ** power * span(Q1 - Q2))
+
+
+@claim(
+    "robust.drvi-rate",
+    mdp=spaces.mdps(),
+    sigma=_RADII,
+    divergence=_BALLS,
+    t=spaces.integers(1, 30),
+    source="Tutorial, (69)",
+    variants=[Variant("γ^(t+1) in place of γ^t", extra=1, divergence=_TV)],
+    cases=800,
+    models_up_to=100,
+)
+def drvi_rate(mdp: MDP, sigma: float, divergence: str, t: int, extra: int = 0) -> list[Relation]:
+    r"""Robust value iteration rises to the optimum at a linear rate
+
+    From $Q_0 = 0$ the iterates $Q_t = T^\sigma Q_{t-1}$ never fall, and
+    $0 \le Q^{*,\sigma} - Q_t \le h\gamma^t$.
+    """
+    run = robust_value_iteration(mdp, sigma, divergence, steps=t, history=True)
+    best, counts = robust_solve(mdp, sigma, divergence).Q, mdp.gamma > 0 and mdp.r.any()
+    return [
+        ge(run.history[1:] - run.history[:-1], 0, informative=counts, label="rising"),
+        ge(best - run.Q, 0, informative=counts, label="from below"),
+        le(best - run.Q, mdp.h * mdp.gamma ** (t + extra), informative=counts, label="rate"),
+    ]
+
+
+@claim(
+    "robust.zero-radius",
+    mdp=spaces.mdps(),
+    sigma=_RADII,
+    more=_RADII,
+    divergence=_BALLS,
+    source="Tutorial, after (77)",
+    variants=[Variant("strictly falling, by 1% of the added radius", fall=0.01, divergence=_TV)],
+    cases=600,
+    models_up_to=100,
+)
+def zero_radius(mdp: MDP, sigma: float, more: float, divergence: str, fall: float = 0) -> list[Relation]:
+    r"""Radius 0 is the ordinary MDP, and a larger ball never helps
+
+    $V^{*,0} = V^*$, and $V^{*,\sigma'} \le V^{*,\sigma}$ whenever $\sigma' \ge \sigma$.
+    """
+    V, near, far = (robust_solve(mdp, radius, divergence).V for radius in (0, sigma, sigma + more))
+    counts = mdp.S > 1 and mdp.gamma * more > 0
+    return [
+        eq(V, solve(mdp).V, informative=counts, label="radius 0"),
+        le(near, V, informative=counts, label="from 0"),
+        le(far, near - fall * more, informative=counts, label="further"),
+    ]
+
+
+@claim(
+    "robust.tv-duality",
+    mdp=spaces.mdps(states=(2, 6)),
+    V=_ANY_V,
+    sigma=spaces.reals(0, 1.25),
+    state=spaces.integers(0, 499),
+    source="Tutorial, Lemma 7.1",
+    variants=[
+        Variant("the radius measured in L1", factor=0.5),
+        Variant("the minimum over the support", support=True),
+    ],
+    cases=70,
+    models_up_to=500,
+)
+def tv_duality(
+    mdp: MDP, V: Array, sigma: float, state: int, factor: float = 1, support: bool = False
+) -> list[Relation]:
+    r"""The worst case in total variation has a one-dimensional dual
+
+    The least $qV$ over distributions within total variation $\sigma$ of $p$ is the largest value of
+    $p[V]_\alpha - \sigma(\alpha - \min [V]_\alpha)$ for $\alpha$ from $\min V$ to $\max V$, where
+    $[V]_\alpha = \min(V, \alpha)$. It is attained at an entry of $V$, and $V$ may be negative.
+    """
+    s = state % mdp.S
+    rows, alpha = mdp.P[s], V
+    lowest = np.where(rows > 0, V, V.max()).min(axis=1, keepdims=True) if support else V.min()
+    dual = rows @ np.minimum(V[:, None], alpha) - factor * sigma * (alpha - np.minimum(lowest, alpha))
+    least, worst = primal(rows, V, sigma), worst_kernel(mdp, V, sigma)[s]
+    backup = robust_bellman(mdp, np.repeat(V[:, None], mdp.A, axis=1), sigma)[s]
+    counts = sigma > 0 and span(V) > 0
+    return [
+        eq(dual.max(axis=1), least, informative=counts, label="the dual"),
+        eq(backup, mdp.r[s] + mdp.gamma * least, informative=counts, label="the backup"),
+        eq(worst @ V, least, informative=counts, label="the worst kernel"),
+        le(abs(worst - rows).sum(axis=1) / 2, sigma, informative=counts, label="in the ball"),
+    ]
+
+
+@floats_only("it searches a grid of floats")
+def _peak(f: Callable[[Array], Array], lo: float, hi: float) -> float:
+    """The maximum of a function with one peak, on ever finer grids."""
+    for _ in range(6):
+        grid = np.linspace(lo, hi, 65)
+        values = f(grid)
+        best = int(values.argmax())
+        lo, hi = grid[max(best - 1, 0)], grid[min(best + 1, 64)]
+    return values.max()
+
+
+def _strong_duality(dual: float, p: Array, V: Array, sigma: float, divergence: str) -> list[Relation]:
+    """The dual, and the shipped worst case, against the conic primal."""
+    least, found, counts = (
+        primal(p, V, sigma, divergence),
+        worst_case(p, V, sigma, divergence),
+        span(V[p > 0]) > 0,
+    )
+    return [
+        eq(dual, least, informative=counts, label="the dual"),
+        eq(found.value, least, informative=counts, label="the worst value"),
+        eq(found.q @ V, least, informative=counts, label="the worst distribution"),
+    ]
+
+
+_ONE_ROW = {
+    "p": spaces.distributions(states=(2, 6)),
+    "V": _ANY_V,
+    "sigma": spaces.reals(0.001, 3),
+    "oracle": "conic",
+    "cases": 100,
+}
+
+
+@claim(
+    "robust.chi2-duality",
+    source="After Iyengar (2005), Lemma 5",
+    variants=[Variant("no clipping of V", clipped=False), Variant("the radius halved", factor=0.5)],
+    **_ONE_ROW,
+)
+def chi2_duality(p: Array, V: Array, sigma: float, clipped: bool = True, factor: float = 1) -> list[Relation]:
+    r"""The worst case in a χ² ball is a clipped mean less a deviation
+
+    The least $qV$ over distributions with $\sum (q - p)^2 / p \le \sigma$ is the largest value of
+    $p[V]_\alpha - \sqrt{\sigma \, \mathrm{Var}_p([V]_\alpha)}$ for $\alpha$ from $\min V$ to $\max V$.
+    """
+
+    def dual(alpha: Array) -> Array:
+        cut = np.minimum(V, alpha[:, None])
+        return cut @ p - np.sqrt(factor * sigma * (cut - (cut @ p)[:, None]) ** 2 @ p)
+
+    top = V[p > 0].max()
+    return _strong_duality(_peak(dual, V[p > 0].min() if clipped else top, top), p, V, sigma, "chi2")
+
+
+@claim(
+    "robust.kl-duality",
+    source="After Iyengar (2005), Lemma 4, and Nilim and El Ghaoui (2005)",
+    variants=[Variant("the radius halved", factor=0.5)],
+    **_ONE_ROW,
+)
+def kl_duality(p: Array, V: Array, sigma: float, factor: float = 1) -> list[Relation]:
+    r"""The worst case in a Kullback–Leibler ball is a soft minimum
+
+    The least $qV$ over distributions with $\mathrm{KL}(q \| p) \le \sigma$ is the supremum of
+    $-\lambda \log(p \, e^{-V/\lambda}) - \lambda\sigma$ over $\lambda > 0$.
+    """
+    mass, low = p[p > 0], V[p > 0].min()
+
+    def dual(log: Array) -> Array:
+        heat = np.exp(log)
+        return low - heat * (np.log(np.exp((low - V[p > 0]) / heat[:, None]) @ mass) + factor * sigma)
+
+    return _strong_duality(_peak(dual, -25, 10), p, V, sigma, "kl")
