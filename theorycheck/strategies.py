@@ -17,7 +17,7 @@ Arguments = ParamSpec("Arguments")
 
 
 def inputs(**named: spaces.Space) -> SearchStrategy[dict[str, Any]]:
-    """Dictionaries of values that share S, A, H and γ: ``inputs(mdp=spaces.mdps(), pi=spaces.policies())``."""
+    """Dictionaries of values sharing sizes and γ: ``inputs(mdp=spaces.mdps(), pi=spaces.policies())``."""
     return points(Domain(named)).map(Point.inputs)
 
 

@@ -10,6 +10,7 @@ from theorycheck.engine.claims import Claim
 from theorycheck.engine.probe import Mistake, Probe, blame
 from theorycheck.engine.relations import Relation, Unmet, aligned, relations_of
 from theorycheck.errors import NotExact, Undecided
+from theorycheck.kernels.moves import BOX
 from theorycheck.spaces.domain import Point
 
 MOST_EXACT = 30_000
@@ -67,16 +68,19 @@ def _decide(lhs: Any, relation: Relation, rhs: Any) -> str:
 
 def is_stable(probe: Probe, point: Point, rng: np.random.Generator) -> bool:
     """Whether a violation keeps its size when the last digits of the case change. Rounding errors do not."""
-    gap, agreeing = probe.read(point).gap, 0
-    for attempt in range(10):
-        # One factor for the whole case keeps its ties; a factor for each entry breaks them.
-        jitter = 1 + rng.uniform(-1e-12, 1e-12, point.layout.size if attempt % 2 else 1)
+    layout, gap = point.layout, probe.read(point).gap
+    real = np.repeat(layout.table[:, 0] == BOX, layout.table[:, 2] * layout.table[:, 3])
+
+    def agrees(draws: int) -> bool:
+        jitter = rng.uniform(-1e-12, 1e-12, draws)
         try:
-            reading = probe.read(point.layout.confined(point.x * jitter))
+            reading = probe.read(layout.confined(point.x * (1 + jitter) + 0.01 * jitter * real))
         except Mistake:
-            continue
-        agreeing += reading.score > 0 and abs(reading.gap - gap) <= 1e-3 * gap
-    return agreeing >= 4
+            return False
+        return reading.score > 0 and abs(reading.gap - gap) <= 1e-3 * gap
+
+    # One change for the whole case keeps its ties; a change for each entry breaks them.
+    return any(all(agrees(draws) for _ in range(24)) for draws in (1, layout.size))
 
 
 def record(probe: Probe, point: Point, replayed: Replay | None = None) -> Case:

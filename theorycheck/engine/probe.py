@@ -4,38 +4,24 @@ import math
 import time
 import traceback
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from theorycheck.engine.claims import Claim
-from theorycheck.engine.relations import Chance, Relation, Unmet, aligned, relations_of
+from theorycheck.engine.reading import UNMET, Reading, entry_scores, read
+from theorycheck.engine.relations import Chance, Relation, Unmet, relations_of
 from theorycheck.errors import Inaccurate, InputError
-from theorycheck.kernels.margins import margin, margins
 from theorycheck.kernels.moves import BOX
 from theorycheck.mdp.checks import Array
 from theorycheck.spaces.domain import Point
 
 _ACCURACY = {"exact": 1e-9, "conic": 1e-6}
-_NUMBERS = (float, np.float64, int)
 _ENGINE = str(Path(__file__).parent)
 
 
-class Reading(NamedTuple):
-    """One evaluation. ``score`` is positive exactly when the claim fails; nearer zero is nearer failing."""
-
-    score: float
-    gap: float = -math.inf
-    ratio: float = -math.inf
-    size: float = 0.0
-    informative: bool = False
-    kinds: Mapping[str, Any] | None = None
-
-
-UNDECIDED = Reading(-20.0)
+UNDECIDED = Reading(2 * UNMET)
 
 
 class Mistake(Exception):
@@ -57,17 +43,16 @@ def blame(error: BaseException, claim: Claim) -> str:
     what = str(error) if isinstance(error, InputError | Inaccurate) else f"{type(error).__name__}: {error}"
     if not frames:
         return f"{claim.location}: {what}"
-    return f"{frames[-1].filename}:{frames[-1].lineno}: {what}" + f" (in `{frames[-1].line}`)" * bool(
-        frames[-1].line
-    )
+    last = frames[-1]
+    return f"{last.filename}:{last.lineno}: {what}" + (f" (in `{last.line}`)" if last.line else "")
 
 
 class Probe:
     """Reads a claim at any case.
 
     A gap counts once it exceeds a relative 10⁻⁹ of the sides plus a floor, which follows the size that
-    values can have, and the conditioning of a linear solve, at the case's horizon. While a claim's
-    sides have only ever been tiny, ``zoom`` lowers the floor with them; only exact arithmetic can then confirm
+    values can have, and the conditioning of a linear solve, at the case's horizon. While a claim's sides
+    have only ever been tiny, ``zoom`` lowers the floor with them; only exact arithmetic can then confirm
     what it finds.
     """
 
@@ -79,6 +64,7 @@ class Probe:
         self.probabilistic = False
         self.trial_seed = 0
         self.zoom = 1.0
+        self.focus: float | None = None
 
     def floor(self, point: Point) -> float:
         h = 1 / (1 - point.x.item(0)) if self.discounted else point.layout.sizes.get("H", 1)
@@ -98,68 +84,35 @@ class Probe:
             if type(returned) is Chance:
                 self.probabilistic = True
                 return self._read_chance(returned, self.floor(point))
-            return self._read(relations_of(returned), self.floor(point))
+            return read(relations_of(returned), self.relative, self.floor(point), self.focus)
         except Unmet as unmet:
-            return Reading(-10 - unmet.distance)
+            return Reading(UNMET - unmet.distance)
         except Inaccurate:
             return UNDECIDED
         except (Exception, SystemExit) as error:
             raise Mistake(blame(error, self.claim), point) from error
-
-    def _read(self, relations: list[Relation], floor: float) -> Reading:
-        score, gap, ratio, size, informative = -1.0, -math.inf, -math.inf, 0.0, False
-        kinds: dict[str, Any] | None = None
-        trivial = -1.0  # the best score of a relation that says it is not informative
-        for relation in relations:
-            small, large = relation.ordered()
-            equal = relation.sign == "=="
-            if type(small) in _NUMBERS and type(large) in _NUMBERS:
-                a, b, c, lesser, greater = margin(float(small), float(large), equal, self.relative, floor)
-            else:
-                (a, b, c, lesser, greater), _ = self._entries(relation, floor)
-            if a != a:
-                raise InputError(
-                    f"a side is not finite: {_brief(relation.lhs)} against {_brief(relation.rhs)}"
-                )
-            counts = relation.informative
-            if counts is None:
-                counts = greater > 0 or (equal and b == 0)
-            elif isinstance(counts, dict):
-                kinds = kinds or {}
-                kinds.update(
-                    {kind: bool(np.any(met)) or kinds.get(kind, False) for kind, met in counts.items()}
-                )
-                counts = any(kinds[kind] for kind in counts)
-            elif type(counts) is np.ndarray:
-                counts = counts.any()
-            if counts or a > 0:
-                informative = True
-                score, gap, size = a if a > score else score, b if b > gap else gap, max(size, lesser)
-                ratio = c if c > ratio and not (equal and a <= 0) else 1.0 if equal and ratio < 0 else ratio
-            elif a > trivial:
-                trivial = a
-        return (
-            Reading(score, gap, ratio, size, True, kinds)
-            if informative
-            else Reading(trivial - 3, kinds=kinds)
-        )
-
-    def _entries(self, relation: Relation, floor: float) -> tuple[Any, Array]:
-        small, large = aligned(*relation.ordered())
-        scores = np.zeros(small.shape)
-        sides = small.astype(float, order="C").ravel(), large.astype(float, order="C").ravel()
-        return margins(*sides, relation.sign == "==", self.relative, floor, scores.ravel()), scores
 
     def worst(self, point: Point) -> tuple[int, Relation, tuple[int, ...]] | None:
         """The relation nearest to failing at a case: its position, itself, and its worst entry."""
         returned = self.function(**point.inputs())
         ranked = []
         for i, relation in enumerate([] if type(returned) is Chance else relations_of(returned)):
-            scores = self._entries(relation, self.floor(point))[1]
+            scores = entry_scores(relation, self.relative, self.floor(point))
             if scores.size:
                 entry = tuple(map(int, np.unravel_index(scores.argmax(), scores.shape)))
-                reading = self._read([relation], self.floor(point))
-                ranked.append(((reading.score > 0, reading.ratio, reading.score), (i, relation, entry)))
+                reading = read([relation], self.relative, self.floor(point))
+                ranked.append(
+                    (
+                        (
+                            reading.score > 0,
+                            relation.sign != "==",
+                            reading.informative,
+                            reading.ratio,
+                            reading.score,
+                        ),
+                        (i, relation, entry),
+                    )
+                )
         return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
     def trials(self, chance: Chance, floor: float, rng: np.random.Generator, n: int) -> tuple[Array, Reading]:
@@ -167,7 +120,7 @@ class Probe:
         try:
             if not chance.batched:
                 runs = [relations_of(chance.trial(rng)) for _ in range(n)]
-                readings = [self._read(relations, floor) for relations in runs]
+                readings = [read(relations, self.relative, floor) for relations in runs]
                 told = [reading for reading in readings if reading.informative] or readings
                 return np.array([reading.score for reading in readings]), told[0]
             relations = relations_of(chance.trial(rng, n))
@@ -175,9 +128,9 @@ class Probe:
             raise InputError(
                 "assume belongs before the trial: inside it, it would change the probability"
             ) from None
-        reading, scores = self._read(relations, floor), np.full(n, -1.0)
+        reading, scores = read(relations, self.relative, floor), np.full(n, -1.0)
         for relation in relations:
-            entries = self._entries(relation, floor)[1]
+            entries = entry_scores(relation, self.relative, floor)
             if entries.shape[:1] != (n,):
                 raise InputError(
                     f"a batch of {n} trials needs sides with a first axis of {n}, not {entries.shape}"
@@ -194,7 +147,7 @@ class Probe:
         excess = float(np.mean(scores > 0)) - chance.delta - 2 * math.sqrt(chance.delta / n)
         nearness = (float(np.sort(scores)[-max(n // 8, 1) :].mean()) - 1) / (4 * n)
         score = min(excess, 0.5) + nearness
-        return Reading(score, score, informative=True, kinds=told.kinds)
+        return Reading(score, score, informative=True, kinds=told.kinds, lead=(score, score))
 
 
 @dataclass
@@ -230,12 +183,9 @@ class Tally:
                     self.gap = reading.gap
         elif reading is UNDECIDED:
             self.undecided += 1
-        elif reading.score <= -10:
+        elif reading.score <= UNMET:
             self.unmet += 1
         if reading.kinds:
-            self.kinds.update({kind: int(met) for kind, met in reading.kinds.items()})
+            for kind, met in reading.kinds.items():
+                self.kinds[kind] += met
         return reading
-
-
-def _brief(side: Any) -> str:
-    return np.array2string(np.asarray(side), threshold=8, precision=6).replace("\n", "")

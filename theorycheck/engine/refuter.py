@@ -14,6 +14,7 @@ from theorycheck.engine.chance import Test, Tester
 from theorycheck.engine.claims import Claim
 from theorycheck.engine.probe import Mistake, Probe, Spent, Tally
 from theorycheck.engine.rates import LEVEL
+from theorycheck.engine.reading import UNMET
 from theorycheck.engine.search import Score, climb, generate, search
 from theorycheck.engine.simplify import Simplifier
 from theorycheck.errors import InputError
@@ -56,14 +57,14 @@ class Refuter:
         try:
             with np.errstate(all="ignore"):
                 reading, evidence = self.probe.read(point), None
-                if reading.score > 0 or (self.probe.probabilistic and reading.score > -10):
+                if reading.score > 0 or (self.probe.probabilistic and reading.score > UNMET):
                     evidence = self._confirm(point, last=True)
         except Mistake as mistake:
             return {"verdict": "error", "reason": str(mistake), "case": record(self.probe, point)}
         counts = {"cases": 1, "informative": int(reading.informative)}
         if evidence:
             return self._refuted(point, evidence) | counts
-        if reading.score <= -10 or self.doubts:
+        if reading.score <= UNMET or self.doubts:
             reason = (
                 self.doubts[0] if self.doubts else "it misses the assumptions, or a solver was inaccurate"
             )
@@ -110,11 +111,11 @@ class Refuter:
         yield from search(tally, starts, self.rng, math.inf if self.sharpen else 0.0)
 
     def _warm_up(self) -> None:
-        """Compile what the run needs before its clock starts, and learn whether the claim is probabilistic."""
+        """Compile before the clock starts, and learn whether the claim is probabilistic."""
         domain = self.claim.domain
         smallest = domain.layout({axis: lo for axis, (lo, _) in domain.ranges.items()})
         for _ in range(50):
-            if self.probe.read(point := sample(smallest, self.rng)).score > -10:
+            if self.probe.read(point := sample(smallest, self.rng)).score > UNMET:
                 break
         climb(lambda _: -1.0, point, self.rng, 1)
 
@@ -147,7 +148,7 @@ class Refuter:
             try:
                 return score(point)
             except Mistake:
-                return -30.0
+                return 3 * UNMET
 
         budget = min(5000, max(self.tally.most, self.tally.cases, 100)) * share
         deadline = time.perf_counter() + max(self.seconds, 1) * share if self.seconds else math.inf
@@ -197,8 +198,8 @@ class Refuter:
         enough = n * (test.failures / test.trials + test.delta) / 2
 
         def score(candidate: Point) -> float:
-            if self.probe.read(candidate).score <= -10:
-                return -10.0
+            if self.probe.read(candidate).score <= UNMET:
+                return UNMET
             failures, delta = self.tester.failures(candidate, n, np.random.default_rng(seed))
             return (failures - max(enough, 1.5 * n * delta)) / n
 
@@ -215,7 +216,7 @@ class Refuter:
         reading, certified = self.probe.read(point), evidence.outcome == "fails"
         reason = "The counterexample fails in exact arithmetic too."
         if not certified:
-            reason = f"It fails in floats, well beyond rounding, but cannot be replayed exactly: {evidence.reason}."
+            reason = f"It fails in floats, beyond rounding, but cannot be replayed: {evidence.reason}."
         return {
             "verdict": "refuted",
             "reason": reason,
@@ -265,8 +266,9 @@ class Refuter:
             )
         if tally.informative < least:
             return (
-                f"{where}: only {tally.informative} of {tally.cases:,} cases were informative ({tally.unmet:,} "
-                "missed the assumptions). A case is trivial if it says so, or if both sides of an inequality are 0."
+                f"{where}: only {tally.informative} of {tally.cases:,} cases were informative, and "
+                f"{tally.unmet:,} missed the assumptions. A case is trivial if the claim says so, or if "
+                "both sides of an inequality are 0."
             )
         for kind in (kind for kind, count in tally.kinds.items() if count < least):
             return f"Only {tally.kinds[kind]} of {tally.cases:,} cases reached “{kind}”."

@@ -132,7 +132,7 @@ class Checker:
             part.name for part in (*found.exponents, *found.comparisons) if part.verdict == found.verdict
         ]
         reasons = {
-            "consistent": "Every measurement matches the theory. No finite experiment proves such a statement.",
+            "consistent": "Every measurement matches the theory. No finite experiment can prove it.",
             "refuted": f"The measurements exclude the stated value of: {'; '.join(parts)}.",
             "inconclusive": f"The measurements do not settle: {'; '.join(parts) or 'anything'}.",
         }

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from theorycheck.engine.probe import Reading, Tally
+from theorycheck.engine.probe import Tally
+from theorycheck.engine.reading import UNMET, Reading
 from theorycheck.kernels.moves import propose
 from theorycheck.kernels.random import streams
 from theorycheck.mdp.checks import Array
@@ -77,7 +78,7 @@ def climb(
                 gains += 1
                 trail[gains % _TRAIL] = x
                 reach = reach**0.8 * step**0.2
-                if value > mark + 0.01 * abs(mark + 10 if mark <= -10 else mark) + 1e-7:
+                if value > mark + 0.01 * abs(mark - UNMET if mark <= UNMET else mark) + 1e-7:
                     mark, idle = value, 0
             x, best = y, value
     return Point(layout, x), best
@@ -91,15 +92,16 @@ def search(tally: Tally, starts: list[Point], rng: np.random.Generator, goal: fl
     probe, domain = tally.probe, tally.probe.claim.domain
 
     def relative(point: Point) -> float:
-        return tally.read(point).score
+        reading = tally.read(point)
+        return reading.lead[0] if reading.informative else reading.score
 
     def absolute(point: Point) -> float:
         """The gap itself, which still guides where a side is zero or both share a large offset."""
         reading = tally.read(point)
         if not reading.informative or reading.score > 0:
             return reading.score
-        slack = probe.floor(point) - min(reading.gap, 0)
-        return -slack / (1 + slack)
+        slack = probe.floor(point) - min(reading.lead[1], 0)
+        return -slack / (1 + slack) if slack < math.inf else reading.lead[0]
 
     def strict(point: Point) -> float:
         """The same, but shunning cases where the sides are simply equal, which would trap a climb."""
@@ -119,6 +121,7 @@ def search(tally: Tally, starts: list[Point], rng: np.random.Generator, goal: fl
     for turn in itertools.count():
         probe.zoom = tally.size / probe.unit if 0 < tally.size < 1e-4 * probe.unit else 1.0
         probe.trial_seed = int(rng.integers(2**62))
+        probe.focus = rng.random() if rng.random() < 0.5 else None
         score, grid, plan = relative, 0, turn % 8
         if queue:
             start = queue.pop()
@@ -133,8 +136,9 @@ def search(tally: Tally, starts: list[Point], rng: np.random.Generator, goal: fl
         patience = (20 + 5 * min(start.layout.size, 100)) * (1 + turn / 40) ** 0.5
         patience = min(patience / (8 if probe.probabilistic else 1), max(tally.most / 25, 6))
         point, value = climb(score, start, rng, patience, goal=goal, grid=grid)
-        if score is not relative and value <= 0:
+        if (grid or score is not relative) and value <= 0:
             point, value = climb(relative, point, rng, patience / 2, goal=goal)
+        probe.focus = None
         if value > 0:
             yield point
         key = tuple(point.layout.sizes.values())
