@@ -10,7 +10,7 @@ from scipy.special import expit, rel_entr
 
 from theorycheck import exact
 from theorycheck.algorithms import rlhf
-from theorycheck.algorithms.preferences import NoMinimiser, dpo, reward_mle, vpo, vpo_online
+from theorycheck.algorithms.preferences import NoMinimiser, reward_mle, vpo, vpo_online
 from theorycheck.errors import InputError
 from theorycheck.oracles.rlhf import best_kl_policy, pessimistic_reward
 
@@ -68,14 +68,6 @@ def test_fits_against_a_cone_programme(seed, alpha, dimension, bound):
 def test_the_mle_of_two_answers_is_the_log_odds(losses):
     r = reward_mle([[[0, 6], [losses, 0]]]).r[0]
     np.testing.assert_allclose(r, np.array([0.5, -0.5]) * math.log(6 / losses), atol=1e-6)
-
-
-def test_six_wins_to_four():
-    """With β = 1 and uniform laws the stationary policy is (6 − sign·α/2)/(10 − sign·α)."""
-    assert dpo(SIX_TO_FOUR, 1).policy[0, 0] == pytest.approx(0.6, abs=1e-12)
-    assert dpo(SIX_TO_FOUR, 0.5, pi_ref=[[0.1, 0.9]]).policy[0, 0] == pytest.approx(0.2, abs=1e-12)
-    assert vpo(SIX_TO_FOUR, 1, alpha=1).policy[0, 0] == pytest.approx(6.5 / 11, abs=1e-12)
-    assert vpo(SIX_TO_FOUR, 1, alpha=1, sign=1, bound=5).policy[0, 0] == pytest.approx(5.5 / 9, abs=1e-12)
 
 
 def test_the_mle_exists_exactly_when_every_win_lies_on_a_cycle():

@@ -16,7 +16,7 @@ from theorycheck.algorithms.planning import occupancy, solve
 from theorycheck.algorithms.tables import as_discounted
 from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
-from theorycheck.exact.markers import floats_only, widen
+from theorycheck.exact.markers import floats_only, stays_float, widen
 from theorycheck.kernels.offline import frequencies, iterate, penalties
 from theorycheck.mdp.checks import (
     Array,
@@ -206,13 +206,11 @@ def pessimistic_fixed_point(
     return Pessimistic(_masked(Q, mask), branch, iterations + 1)
 
 
+@stays_float
 def _guess(penalty: _Penalty, r: Array, iterations: int) -> Array:
     """The compiled iteration, also in a replay."""
     start = np.zeros(penalty.shape)
     return _advance(_Penalty(*map(floats, penalty)), floats(r), start, iterations, prune=True)[0]
-
-
-_guess.in_replay = _guess
 
 
 def _advance(penalty: _Penalty, r: Array, start: Array, steps: int, prune: bool) -> tuple[Array, Array]:

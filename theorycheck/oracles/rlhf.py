@@ -3,13 +3,11 @@
 Equation numbers are those of Chi, Chen and Wei. The arguments are validated arrays.
 """
 
-from typing import Any
-
 import numpy as np
 
-from theorycheck.errors import Inaccurate
 from theorycheck.exact.markers import floats_only
 from theorycheck.mdp.checks import Array
+from theorycheck.oracles.convex import optimum
 
 
 @floats_only("a cone solver works in floating point")
@@ -19,7 +17,7 @@ def best_kl_policy(r: Array, beta: float, pi_ref: Array, rho: Array) -> tuple[Ar
 
     pi = cp.Variable(r.shape, nonneg=True)
     value = rho @ cp.sum(cp.multiply(pi, r) - beta * cp.rel_entr(pi, pi_ref), axis=1)
-    most = _optimum(cp.Problem(cp.Maximize(value), [cp.sum(pi, axis=1) == 1]))
+    most = optimum(cp.Problem(cp.Maximize(value), [cp.sum(pi, axis=1) == 1]))
     return pi.value, most
 
 
@@ -47,17 +45,5 @@ def pessimistic_reward(
     constraints = [(rho[:, None] * pi_cal).ravel() @ r == 0]
     if bound is not None:
         constraints.append(cp.abs(theta) <= bound)
-    least = _optimum(cp.Problem(cp.Minimize(loss + alpha * value if alpha else loss), constraints))
+    least = optimum(cp.Problem(cp.Minimize(loss + alpha * value if alpha else loss), constraints))
     return r.value.reshape(X, Y), least
-
-
-def _optimum(problem: Any) -> float:
-    import cvxpy as cp
-
-    try:
-        problem.solve(solver=cp.CLARABEL)
-    except cp.SolverError as error:
-        raise Inaccurate(f"Clarabel failed: {error}") from None
-    if problem.status != cp.OPTIMAL:
-        raise Inaccurate(f"Clarabel ended with status {problem.status}")
-    return float(problem.value)

@@ -1,0 +1,316 @@
+"""The pessimistic Bellman operator, and VI-LCB.
+
+With few samples the operator returns 0 and every statement here holds trivially. So a case is informative
+only where the estimate is positive, and `teeth` asks that both terms of the penalty be met there.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import theorycheck.spaces as spaces
+from theorycheck.algorithms.offline import (
+    BRANCHES,
+    Pessimistic,
+    empirical_kernel,
+    offline_dataset,
+    pessimistic_bellman,
+    pessimistic_fixed_point,
+    vi_lcb,
+)
+from theorycheck.algorithms.planning import evaluate, solve
+from theorycheck.claims.notation import sup
+from theorycheck.engine.claims import Erratum, Variant, claim
+from theorycheck.engine.relations import Chance, Relation, assume, eq, ge, le, whp
+from theorycheck.mdp.checks import Array
+from theorycheck.mdp.model import MDP
+
+Combine = Callable[[Array, Array], Array]
+
+E1 = Erratum(
+    "E1",
+    "missing assumption",
+    "Lemma 5.3 and the sentence before it call the pessimistic operator a γ-contraction, with iterates that "
+    "stay below its fixed point, for any γ. Both need γ ≥ ½, which Theorem 5.4 does assume: for smaller γ "
+    "the variance term of the penalty can grow faster than the backup. The operator then still contracts on "
+    "[0, 1/(1−γ)], by γ² + ¼, so the fixed point remains unique.",
+)
+
+DELTA = 0.1
+LARGE_GAMMA = [r"$\gamma \ge 1/2$"]
+SMALL_GAMMA = spaces.mdps(gamma=(0.001, 0.49))
+DATA = {
+    "mdp": spaces.mdps(gamma=(0.5, 0.99)),
+    "visits": spaces.arrays("S", "A", values=(0, 10**6), whole=True),
+    "copies": spaces.choices(1, 100, 10_000),
+    "c_b": spaces.reals(0, 144),
+}
+PAIR = {"Q1": spaces.q_functions(), "Q2": spaces.q_functions()}
+PENALTIES = [
+    Variant("the sum of the two terms in place of their maximum", combine=lambda root, floor: root + floor),
+    Variant("no second term", combine=lambda root, floor: root),
+    Variant("the second term halved", combine=lambda root, floor: np.maximum(root, floor / 2)),
+]
+OVERSHOOT = {
+    "mdp": MDP([[[0.2, 0.8]], [[0, 1]]], [[1], [0]], 0.01),
+    "visits": np.array([[230_400], [0]]),
+    "copies": 1,
+    "c_b": 144.0,
+}
+
+
+def dataset(mdp: MDP, visits: Array) -> Array:
+    """Counts with N(s, a) = ``visits`` and P̂ = P, up to rounding. Every dataset is of this form."""
+    counts = np.rint(visits[..., None] * mdp.P)
+    assume(counts.sum() > 0)
+    return counts
+
+
+def teeth(result: Pessimistic) -> dict[str, Array]:
+    """Where each term of the penalty gave a positive estimate."""
+    return {f"Q̂ > 0 on the {BRANCHES[i]} branch": (result.Q > 0) & (result.branch == i) for i in (0, 1)}
+
+
+def written_out(counts: Array, mdp: MDP, Q: Array, c_b: float, combine: Combine) -> Array:
+    """(48) and (49) in plain NumPy, with ``combine`` where (49) has a maximum."""
+    V, N, visits, h = Q.max(axis=1), counts.sum(), counts.sum(axis=-1), 1 / (1 - mdp.gamma)
+    P, k = empirical_kernel(counts), c_b * math.log(N * h / DELTA) / np.maximum(visits, 1)
+    variance = (P * (V - (P @ V)[..., None]) ** 2).sum(axis=-1)
+    b = np.where(visits > 0, np.minimum(combine(np.sqrt(k * variance), 2 * k * h), h), h) + 5 / N
+    return np.maximum(mdp.r + mdp.gamma * P @ V - b, 0)
+
+
+def backup(counts: Array, mdp: MDP, Q: Array, c_b: float, combine: Combine | None = None) -> Pessimistic:
+    """The shipped operator, or one with an altered penalty."""
+    shipped = pessimistic_bellman(counts, mdp.r, mdp.gamma, Q, delta=DELTA, c_b=c_b)
+    return Pessimistic(written_out(counts, mdp, Q, c_b, combine), shipped.branch, 1) if combine else shipped
+
+
+def modulus(gamma: float) -> float:
+    return gamma if gamma >= 0.5 else gamma**2 + 0.25
+
+
+@claim(
+    "offline.pessimistic-monotone",
+    **DATA,
+    **PAIR,
+    source="Tutorial, (48)–(49), implicit in Lemma 5.3",
+    assumptions=[*LARGE_GAMMA, r"$0 \le Q \le 1/(1-\gamma)$"],
+    erratum=E1,
+    variants=[*PENALTIES, Variant("γ below ½", mdp=SMALL_GAMMA)],
+    cases=1200,
+    models_up_to=500,
+)
+def monotone(
+    mdp: MDP, visits: Array, copies: int, c_b: float, Q1: Array, Q2: Array, combine: Combine | None = None
+) -> list[Relation]:
+    r"""The pessimistic operator is monotone
+
+    If $Q \le Q'$ then $0 \le \hat T_{pe} Q \le \hat T_{pe} Q' \le 1/(1-\gamma)$.
+    """
+    counts = dataset(mdp, copies * visits)
+    low, high = (backup(counts, mdp, Q, c_b, combine) for Q in (np.minimum(Q1, Q2), np.maximum(Q1, Q2)))
+    return [
+        le(low.Q, high.Q, informative=teeth(low), label="order"),
+        ge(low.Q, 0, informative=False, label="floor"),
+        le(high.Q, 1 / (1 - mdp.gamma), informative=False, label="ceiling"),
+    ]
+
+
+@claim(
+    "offline.pessimistic-contraction",
+    **{**DATA, "mdp": spaces.mdps(gamma=(0, 0.99))},
+    **PAIR,
+    source="Tutorial, before Lemma 5.3",
+    assumptions=[r"$0 \le Q \le 1/(1-\gamma)$"],
+    erratum=E1,
+    variants=[*PENALTIES, Variant("all real Q", **dict.fromkeys(PAIR, spaces.q_functions(values=(-10, 10))))],
+    cases=1200,
+    models_up_to=500,
+)
+def contraction(
+    mdp: MDP,
+    visits: Array,
+    copies: int,
+    c_b: float,
+    Q1: Array,
+    Q2: Array,
+    combine: Combine | None = None,
+    always_gamma: bool = False,
+) -> Relation:
+    r"""The pessimistic operator is a contraction
+
+    $\|\hat T_{pe} Q_1 - \hat T_{pe} Q_2\|_\infty \le m \|Q_1 - Q_2\|_\infty$, where $m = \gamma$ if
+    $\gamma \ge 1/2$, and $m = \gamma^2 + 1/4$ otherwise.
+    """
+    counts = dataset(mdp, copies * visits)
+    first, second = (backup(counts, mdp, Q, c_b, combine) for Q in (Q1, Q2))
+    m = mdp.gamma if always_gamma else modulus(mdp.gamma)
+    return le(sup(first.Q - second.Q), m * sup(Q1 - Q2), informative=teeth(first))
+
+
+printed_contraction = contraction.as_printed(
+    "errata.e1-pessimistic-contraction",
+    r"""The pessimistic operator is a γ-contraction for every γ
+
+    $\|\hat T_{pe} Q_1 - \hat T_{pe} Q_2\|_\infty \le \gamma \|Q_1 - Q_2\|_\infty$.
+    """,
+    always_gamma=True,
+    examples=[{**OVERSHOOT, "Q1": np.array([[1.0], [0.0]]), "Q2": np.array([[0.9], [0.0]])}],
+)
+
+
+@claim(
+    "offline.pessimistic-fixed-point",
+    **{**DATA, "mdp": spaces.mdps(gamma=(0, 0.99))},
+    Q=spaces.q_functions(),
+    source="Tutorial, Lemma 5.3",
+    variants=[Variant("it is the optimum of the empirical MDP", penalised=False)],
+    cases=600,
+    models_up_to=100,
+)
+def fixed_point(
+    mdp: MDP, visits: Array, copies: int, c_b: float, Q: Array, penalised: bool = True
+) -> list[Relation]:
+    r"""The pessimistic operator has exactly one fixed point
+
+    For every $\gamma$ some $\hat Q^*_{pe}$ in $[0, 1/(1-\gamma)]$ solves $Q = \hat T_{pe} Q$, and no other
+    table there does: $\|Q - \hat T_{pe} Q\|_\infty \ge (1 - m) \|Q - \hat Q^*_{pe}\|_\infty$, where $m < 1$
+    is the operator's modulus.
+    """
+    counts = dataset(mdp, copies * visits)
+    limit = pessimistic_fixed_point(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=c_b)
+    star = limit.Q if penalised else solve(mdp.replace(P=empirical_kernel(counts))).Q
+    residual = sup(Q - backup(counts, mdp, Q, c_b).Q)
+    return [
+        eq(written_out(counts, mdp, star, c_b, np.maximum), star, informative=teeth(limit), label="fixed"),
+        ge(residual, (1 - modulus(mdp.gamma)) * sup(Q - star), informative=teeth(limit), label="unique"),
+    ]
+
+
+@claim(
+    "offline.vi-lcb-iterates",
+    **DATA,
+    tau=spaces.integers(1, 40),
+    source="Tutorial, Lemma 5.3, (52)",
+    assumptions=LARGE_GAMMA,
+    erratum=E1,
+    variants=[Variant("γ = 1/100", mdp=spaces.mdps(gamma=0.01)), Variant("γ^(τ+1) in place of γ^τ", lead=1)],
+    cases=1000,
+    models_up_to=100,
+)
+def iterates(mdp: MDP, visits: Array, copies: int, c_b: float, tau: int, lead: int = 0) -> list[Relation]:
+    r"""VI-LCB rises to the pessimistic fixed point at rate γ
+
+    From $\hat Q_0 = 0$, every iterate obeys $\hat Q_\tau \le \hat Q^*_{pe}$ and
+    $\|\hat Q_\tau - \hat Q^*_{pe}\|_\infty \le \gamma^\tau/(1-\gamma)$.
+    """
+    counts = dataset(mdp, copies * visits)
+    run = vi_lcb(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=c_b, iterations=tau)
+    limit = pessimistic_fixed_point(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=c_b).Q
+    return [
+        le(run.Q, limit, informative=teeth(run), label="below"),
+        le(
+            sup(run.Q - limit),
+            mdp.gamma ** (tau + lead) / (1 - mdp.gamma),
+            informative=teeth(run),
+            label="rate",
+        ),
+    ]
+
+
+printed_iterates = iterates.as_printed(
+    "errata.e1-vi-lcb-iterates",
+    r"""VI-LCB stays below the pessimistic fixed point for every γ
+
+    From $\hat Q_0 = 0$, every iterate obeys $\hat Q_\tau \le \hat Q^*_{pe}$ and
+    $\|\hat Q_\tau - \hat Q^*_{pe}\|_\infty \le \gamma^\tau/(1-\gamma)$.
+    """,
+    mdp=spaces.mdps(gamma=(0.001, 0.99)),
+    c_b=spaces.fixed(144.0),
+    assumptions=[],
+    examples=[{**OVERSHOOT, "tau": 1}],
+)
+
+
+@claim(
+    "offline.vi-lcb-accuracy",
+    **{**DATA, "copies": spaces.fixed(1)},  # so that 1/N stays above rounding
+    source="Tutorial, Lemma 5.3, (53)",
+    assumptions=LARGE_GAMMA,
+    erratum=E1,
+    variants=[
+        Variant("γ = 1/100", mdp=spaces.mdps(gamma=0.01)),
+        Variant("log N in place of log Nh", power=0),
+    ],
+    cases=800,
+    models_up_to=100,
+)
+def accuracy(mdp: MDP, visits: Array, copies: int, c_b: float, power: int = 1) -> list[Relation]:
+    r"""Logarithmically many iterations bring VI-LCB within 1/N
+
+    With $h = 1/(1-\gamma)$, if $\tau \ge \log(Nh)/\log(1/\gamma)$ then
+    $\|\hat Q_\tau - \hat Q^*_{pe}\|_\infty \le 1/N$. The $h \log(Nh)$ iterations of Theorem 5.4 are enough.
+    """
+    counts, h = dataset(mdp, copies * visits), 1 / (1 - mdp.gamma)
+    N = counts.sum()
+    needed = math.log(N * h**power) / math.log(1 / mdp.gamma)
+    run = vi_lcb(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=c_b, iterations=max(math.ceil(needed), 1))
+    limit = pessimistic_fixed_point(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=c_b).Q
+    return [
+        le(sup(run.Q - limit), 1 / N, informative=run.Q.max() > 0, label="error"),
+        le(needed, h * math.log(N * h), informative=False, label="iterations"),
+    ]
+
+
+printed_accuracy = accuracy.as_printed(
+    "errata.e1-vi-lcb-accuracy",
+    r"""The iteration count of Lemma 5.3 is enough for every γ
+
+    If $\tau \ge \log(N/(1-\gamma))/\log(1/\gamma)$ then $\|\hat Q_\tau - \hat Q^*_{pe}\|_\infty \le 1/N$.
+    """,
+    mdp=spaces.mdps(gamma=(0.001, 0.99)),
+    c_b=spaces.fixed(144.0),
+    assumptions=[],
+    examples=[OVERSHOOT],
+)
+
+
+def falling_state(gamma: float, digits: int) -> dict[str, Any]:
+    """A state that pays 1 until it falls into a sink, at a rate that makes its value hard to estimate."""
+    p = (4 * gamma - 1) / (3 * gamma)
+    mdp = MDP([[[p, 1 - p]], [[0, 1]]], [[1], [0]], gamma)
+    return {"mdp": mdp, "mu": np.full(2, 0.5), "pi_b": np.ones((2, 1)), "digits": digits}
+
+
+@claim(
+    "offline.pessimism",
+    mdp=spaces.mdps(states=(2, 5), actions=(1, 3), gamma=(0.5, 0.99)),
+    mu=spaces.distributions(),
+    pi_b=spaces.policies(),
+    digits=spaces.integers(5, 10),
+    source="Tutorial, Section 5.3, implicit in Theorem 5.4",
+    assumptions=[*LARGE_GAMMA, "$c_b = 144$"],
+    variants=[Variant("no penalty", c_b=0), Variant("c_b = 0.01", c_b=0.01)],
+    examples=[falling_state(gamma, digits) for gamma in (0.5, 0.75, 0.9, 0.95) for digits in (7, 8, 9)],
+    cases=150,
+    models_up_to=20,
+)
+def pessimism(mdp: MDP, mu: Array, pi_b: Array, digits: int, c_b: float = 144) -> Chance:
+    r"""VI-LCB underestimates the value of its own policy
+
+    With probability at least $1 - 2\delta$ over the dataset, the output obeys
+    $\hat Q \le Q^{\hat\pi} \le Q^*$ at every pair, where $\hat\pi$ is greedy for $\hat Q$.
+    Here $\delta = 0.05$.
+    """
+
+    def trials(rng: np.random.Generator, n: int) -> Relation:
+        counts = offline_dataset(mdp, mu[:, None] * pi_b, 10**digits, trials=n, seed=int(rng.integers(2**62)))
+        run = vi_lcb(counts, mdp.r, mdp.gamma, delta=0.05, c_b=c_b)
+        policies, which = np.unique(run.policy, axis=0, return_inverse=True)
+        truth = np.array([evaluate(mdp, policy).Q for policy in policies])
+        return le(run.Q, truth[which.ravel()], informative=teeth(run))
+
+    return whp(trials, delta=0.1, batched=True)

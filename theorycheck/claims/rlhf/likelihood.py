@@ -1,0 +1,170 @@
+"""The Bradley-Terry model, its likelihood, and when the likelihood has a minimiser."""
+
+import math
+
+import numpy as np
+
+import theorycheck.spaces as spaces
+from theorycheck.algorithms.preferences import vpo
+from theorycheck.algorithms.rlhf import bradley_terry, preference_loss, vpo_objective
+from theorycheck.claims.rlhf.setting import SHIFTS, TASK, comparisons, mean, policies, rewards
+from theorycheck.engine.claims import Erratum, Proof, Variant, claim
+from theorycheck.engine.relations import Relation, assume, eq, ge, le
+from theorycheck.mdp.checks import Array
+
+A2 = Erratum(
+    "A2",
+    "ambiguous",
+    "The estimators (79), (85), (88) and (91) are written as minimisers over a class that is left open. Over "
+    "all tabular rewards they need not exist: after one comparison the likelihood keeps improving as the "
+    "winner's reward grows, and the online objective (91) can tend to −∞. Bounded rewards cure this.",
+)
+
+
+def prove_logistic(order: int = 1) -> Relation:
+    from sympy import exp, symbols
+
+    a, b = symbols("a b", real=True)
+    return eq(exp(a) / (exp(a) + exp(b)), 1 / (1 + exp(-order * (a - b))))
+
+
+@claim(
+    "rlhf.bradley-terry",
+    r=rewards(40),
+    source="Tutorial, (78)",
+    proof=Proof("any two real rewards", prove_logistic),
+    variants=[Variant("the difference reversed", order=-1)],
+    cases=1000,
+)
+def logistic(r: Array, order: int = 1) -> Relation:
+    r"""The softmax of two rewards is the logistic of their difference
+
+    $e^{r_1}/(e^{r_1} + e^{r_2}) = \sigma(r_1 - r_2)$. The logarithms are compared, so that rare upsets count.
+    """
+    first, second = np.exp(r[:, :, None]), np.exp(r[:, None, :])
+    return eq(np.log(first / (first + second)), np.log(bradley_terry(order * r)))
+
+
+def prove_likelihood(curvature: int = 1, scale: int = 1) -> list[Relation]:
+    from sympy import exp, log, symbols
+
+    a, b, c = symbols("a b c", real=True)
+    term = log(1 + exp(b - a))
+    return [
+        eq(exp(-term), exp(a) / (exp(a) + exp(b)), label="probability"),
+        eq(term.subs({a: scale * a + c, b: scale * b + c}, simultaneous=True), term, label="shift"),
+        ge(curvature * term.subs(b, 0).diff(a, 2), 0, label="convex in the margin, which is linear in r"),
+    ]
+
+
+@claim(
+    "rlhf.likelihood",
+    r=rewards(2),
+    other=rewards(2),
+    wins=comparisons(most=3),
+    c=SHIFTS,
+    t=spaces.reals(0, 1),
+    source="Tutorial, (79)–(80)",
+    proof=Proof("each term of the sum, with any real rewards", prove_likelihood),
+    variants=[Variant("concave", curvature=-1), Variant("unchanged by doubling r too", scale=2)],
+    cases=1000,
+)
+def likelihood(
+    r: Array, other: Array, wins: Array, c: Array, t: float, curvature: int = 1, scale: int = 1
+) -> list[Relation]:
+    r"""The loss ℓ is a convex negative log-likelihood, blind to shifts
+
+    $e^{-\ell(r)}$ is the probability of the observed preferences. $\ell$ is convex in $r$, and
+    $\ell(r + c) = \ell(r)$ for any $c$ that depends on the prompt alone.
+    """
+    loss, data = preference_loss(r, wins), wins.any()
+    between = preference_loss(t * r + (1 - t) * other, wins)
+    chord = t * loss + (1 - t) * preference_loss(other, wins)
+    return [
+        eq(loss, -math.log(np.prod(bradley_terry(r) ** wins)), informative=data, label="probability"),
+        eq(preference_loss(scale * r + c[:, None], wins), loss, informative=data, label="shift"),
+        le(curvature * between, curvature * chord, informative=data, label="convexity"),
+    ]
+
+
+@claim(
+    "rlhf.bounded-minimiser",
+    **TASK,
+    wins=comparisons(),
+    pi_cal=policies(0),
+    alpha=spaces.reals(0, 10),
+    features=spaces.arrays("X", "Y", "d", values=(-1, 1), d=(1, 4)),
+    model=spaces.choices("tabular", "linear"),
+    towards=rewards(2),
+    step=spaces.choices(1, 0.1, 0.01, 0.001),
+    source="Tutorial, (79), (85) and (92)",
+    assumptions=["the rewards, or the parameters of linear rewards, lie in $[-2, 2]$"],
+    erratum=A2,
+    variants=[Variant("the minimiser over a smaller box", bound=1.9)],
+    cases=800,
+)
+def bounded_minimiser(
+    wins: Array,
+    beta: float,
+    alpha: float,
+    features: Array,
+    model: str,
+    towards: Array,
+    step: float,
+    bound: float = 2,
+    **laws: Array,
+) -> Relation:
+    r"""Over bounded rewards the MLE, DPO and offline VPO exist
+
+    For $\alpha \ge 0$, the reward $\hat r$ that `vpo` returns obeys
+    $\ell(\hat r) + \alpha J^*(\hat r) \le \ell(r) + \alpha J^*(r)$ for every $r$ of the class,
+    both calibrated.
+    """
+    phi = features if model == "linear" else None
+    fit = vpo(wins, beta, alpha=alpha, features=phi, bound=bound, **laws)
+    theta = (1 - step) * fit.theta + step * np.resize(towards, fit.theta.shape)
+    rival = theta if phi is None else phi @ theta
+    least, other = (vpo_objective(r, wins, beta, alpha=alpha, sign=-1, **laws) for r in (fit.r, rival))
+    return le(least, other, informative={model: True})
+
+
+@claim(
+    "errata.a2-mle-exists",
+    wins=comparisons(),
+    u=rewards(),
+    source="Tutorial, (79) and (85)",
+    expected="refuted",
+    erratum=A2,
+    examples=[{"wins": np.array([[[0, 1], [0, 0]]]), "u": np.array([[1.0, 0.0]])}],
+)
+def mle_exists(wins: Array, u: Array) -> Relation:
+    r"""The likelihood always has a minimiser
+
+    If it does, a direction $u$ that lowers no winner against its loser can raise none, since adding $u$ would
+    improve on the minimiser. So such a direction has $\ell(u) = \ell(0)$.
+    """
+    assume(ge(wins * (u[:, :, None] - u[:, None, :]), 0))
+    return eq(preference_loss(u, wins), preference_loss(0 * u, wins))
+
+
+@claim(
+    "errata.a2-online-minimiser",
+    wins=comparisons(),
+    u=rewards(),
+    pi_cal=policies(),
+    rho=TASK["rho"],
+    alpha=spaces.reals(0.1, 10),
+    source="Tutorial, (88) and (91)",
+    expected="refuted",
+    erratum=A2,
+    examples=[{**mle_exists.examples[0], "pi_cal": np.full((1, 2), 0.5), "rho": np.ones(1), "alpha": 1.0}],
+)
+def online_minimiser(wins: Array, u: Array, pi_cal: Array, rho: Array, alpha: float) -> Relation:
+    r"""The online VPO objective always has a minimiser
+
+    If it does, it is bounded below along every ray $r = tu$. So as $t \to \infty$ the slope of $\ell$,
+    $\sum \max\{u(x,y_-) - u(x,y_+), 0\}$, is at least that of $\alpha J^*$, which after calibration is
+    $\alpha E_{\rho,\pi_{cal}}[\max_{y'} u(x,y') - u(x,y)]$.
+    """
+    upsets = (wins * np.maximum(u[:, None, :] - u[:, :, None], 0)).sum()
+    return ge(upsets, alpha * mean(rho, pi_cal, u.max(axis=1, keepdims=True) - u))
