@@ -10,17 +10,16 @@ import sys
 import time
 
 import pytest
-import typer
 from typer.testing import CliRunner
 
 from theorycheck import InputError
-from theorycheck.cli.sweep import sweep
+from theorycheck.cli import app
 
 LEARNER = """
 import os, pathlib, time
 
-def learner(samples):
-    '''A random but repeatable policy. After 20 calls a process waits while the file "hold" exists.'''
+def f(samples):
+    '''Random but repeatable. After 20 calls a process waits while the file "hold" exists.'''
     log = pathlib.Path(os.environ["CALLS"], str(os.getpid()))
     with log.open("a") as file:
         file.write(".")
@@ -34,17 +33,15 @@ LOOPBACK_ONLY = """
 import sys
 
 def guard(event, args):
-    if event in ("socket.connect", "socket.bind") and isinstance(args[1], tuple) and args[1][0] != "127.0.0.1":
-        raise OSError(f"this test allows 127.0.0.1 alone, not {args[1]}")
+    if event in ("socket.connect", "socket.bind") and isinstance(args[1], tuple):
+        if args[1][0] != "127.0.0.1":
+            raise OSError(f"this test allows 127.0.0.1 alone, not {args[1]}")
 
 sys.addaudithook(guard)
 """
-COMMAND = "import typer; from theorycheck.cli.sweep import sweep; typer.run(sweep)"
+COMMAND = "from theorycheck.cli import main; main()"
 DASK = "from dask.__main__ import main; main()"
-ARGUMENTS = (
-    "generative-horizon --set h=10 --budgets 999,9000 --trials 150 --chunk 5"
-ARGUMENTS += " --learner mine.py:learner"
-)
+ARGUMENTS = "sweep generative-horizon --set h=9 --budgets 999,9000 --trials 150 --chunk 5 --learner mine.py:f"
 
 
 def until(condition):
@@ -58,7 +55,7 @@ def until(condition):
 def start(tmp_path):
     """Starts Python processes in a folder with the learner, and ends them after the test."""
     (tmp_path / "mine.py").write_text(LEARNER)
-    environment = {**os.environ, "CALLS": str(tmp_path)}
+    environment = {**os.environ, "CALLS": str(tmp_path), "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "10s"}
     with contextlib.ExitStack() as processes:
 
         def start(code, arguments):
@@ -98,7 +95,7 @@ def test_ctrl_c_ends_a_stuck_run_and_a_rerun_resumes(start, tmp_path):
 def test_a_cluster_survives_a_killed_run_and_a_lost_worker(start, tmp_path):
     distributed = pytest.importorskip("distributed")
     local = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
-    start(DASK, f"scheduler {local} --port 0 --scheduler-file scheduler.json")
+    scheduler = start(DASK, f"scheduler {local} --port 0 --scheduler-file scheduler.json")
     assert start(COMMAND, f"{ARGUMENTS} --threads 1 --out one").wait(120) == 0
     until(lambda: (tmp_path / "scheduler.json").exists() and "}" in (tmp_path / "scheduler.json").read_text())
     address = json.loads((tmp_path / "scheduler.json").read_text())["address"]
@@ -120,11 +117,16 @@ def test_a_cluster_survives_a_killed_run_and_a_lost_worker(start, tmp_path):
     assert not (tmp_path / str(rerun.pid)).exists(), "the trials must run on the workers"
     assert results(tmp_path / "cluster") == results(tmp_path / "one")
 
+    (tmp_path / "hold").touch()
+    (held := tmp_path / f"{workers[1].pid}.held").unlink()
+    orphan = start(COMMAND, f"{ARGUMENTS} --scheduler {address} --out orphan")
+    until(held.exists)
+    scheduler.kill()
+    assert orphan.wait(120) == 2, "a lost scheduler must end the run, not hang it"
+
 
 def invoke(arguments):
-    app = typer.Typer()
-    app.command()(sweep)
-    return CliRunner().invoke(app, arguments.split(), catch_exceptions=False)
+    return CliRunner().invoke(app, ["sweep", *arguments.split()], catch_exceptions=False)
 
 
 def test_listing():

@@ -152,9 +152,11 @@ def _list() -> None:
 
     from theorycheck.claims.lower_bounds.named import NAMED
 
-    table = Table(Column("sweep", no_wrap=True), "family", "learner", "over", "exponent", box=None)
+    table = Table(
+        Column("sweep", no_wrap=True), "family", "learner", "over", "theory", box=None, pad_edge=False
+    )
     for name, named in NAMED.items():
-        grid = f"{named.parameter} = {named.values[0]:g} … {named.values[-1]:g}"
+        grid = f"{named.parameter}={named.values[0]:g}…{named.values[-1]:g}"
         theory = "" if named.theory is None else f"{named.theory:g}"
         table.add_row(name, type(named.family).__name__, named.learner, grid, theory)
     Console().print(table)

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from theorycheck.algorithms.trials import as_seed, threads
+from theorycheck.algorithms.trials import as_seed, one_thread, threads
 from theorycheck.engine.rates import Findings, Moments
 from theorycheck.errors import InputError
 from theorycheck.files import write_atomically
@@ -141,10 +141,12 @@ def _arguments(job: Job, number: int) -> tuple[Any, int, int]:
 
 def _run_chunk(sample: Callable[[Any, int, int], ArrayLike], point: Any, trials: int, seed: int) -> Sums:
     """The chunk's sums. Floats add up the powers about its mean only, so a large mean costs no accuracy."""
-    outcomes = as_array(sample(point, trials, seed), "outcomes", (trials,))
+    with one_thread():  # the executor decides how many threads run
+        outcomes = as_array(sample(point, trials, seed), "outcomes", (trials,))
     centre = float(outcomes.mean())
     with np.errstate(over="ignore", invalid="ignore"):
-        powers = np.vander(outcomes - centre, 5, increasing=True).sum(axis=0)
+        x = outcomes - centre
+        powers = [trials, x.sum(), (x * x).sum(), (x * x * x).sum(), np.square(x * x).sum()]
     return _shifted(
         tuple(map(Fraction, as_array(powers, "the outcomes' moments").tolist())), Fraction(centre)
     )

@@ -67,10 +67,9 @@ class Learner:
             V = as_array(as_stack(self._answers(family, mdp, "V", budget, trials, rng), "V", (mdp.S,)), "V")
             return (V[:, s] - family.values()[s]) ** 2
         hidden, repeats = family.draw(rng, trials), np.ones(trials, int)
-        if isinstance(
-            self.rule, str
-        ):  # these keep nothing between trials, so equal hypotheses can share a call
-            hidden, repeats = np.unique(hidden, axis=0, return_counts=True)
+        if isinstance(self.rule, str):
+            # A built-in keeps nothing between trials, so equal hypotheses can share a call.
+            hidden, repeats = _grouped(hidden)
         found = []
         for truth, count in zip(hidden, repeats.tolist(), strict=True):
             if isinstance(family, EpisodicFamily):
@@ -122,6 +121,14 @@ def built_in(family: Hard) -> list[str]:
     if isinstance(family, EpisodicFamily):
         return list(_EPISODIC)
     return ["plug-in", "vi-lcb" if isinstance(family, OfflinePair) else "q-learning"]
+
+
+def _grouped(stack: Array) -> tuple[Array, Array]:
+    """The distinct entries and their counts. ``np.unique`` along an axis holds the GIL for far longer."""
+    rows = stack.reshape(len(stack), -1)
+    order = np.lexsort(rows.T)
+    starts = np.flatnonzero(np.append(True, np.diff(rows[order], axis=0).any(axis=1)))
+    return stack[order[starts]], np.diff(starts, append=len(stack))
 
 
 def _as_answer(answer: Any, kind: str) -> Array:

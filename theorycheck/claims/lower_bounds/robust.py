@@ -77,7 +77,7 @@ def chi2_lower(run: Run, floor: float = 1.0) -> Findings:
         [_pairs(0.1, "chi2")], constants=[sample_constant("n·ε²/(σh⁴) at error ⅛", pair, 0.1**2 / 20**4)]
     )
     return pooled(
-        scaling(run, "chi2-horizon", trials=3000),
+        scaling(run, "chi2-horizon", trials=4000),
         scaling(run, "chi2-radius"),
         scaling(run, "chi2-accuracy"),
         curve(run, RobustPair(0.9, 0.1, 0.1, "chi2", K=4, L=3), "plug-in", "4 states, 3 actions", _AROUND),

@@ -17,6 +17,7 @@ from theorycheck.engine.sweeps import Job, SweepResult, run_job
 from theorycheck.errors import InputError
 from theorycheck.instances.episodic import EpisodicFamily
 from theorycheck.instances.family import DecisionFamily
+from theorycheck.instances.robust import RobustPair
 from theorycheck.mdp.checks import Array, as_count, as_real
 
 
@@ -143,4 +144,6 @@ def _chunk(family: Hard, learner: Learner) -> int:
     fitting = max(1, 2_000_000 // family.mdp().P.size)
     if isinstance(family, EpisodicFamily):
         return min(fitting, 1 if callable(learner.rule) else 20)
-    return min(fitting, 16 if callable(learner.rule) else 2000 if learner.rule == "plug-in" else 128)
+    if learner.rule == "plug-in":
+        return min(fitting, 2000 if isinstance(family, RobustPair) else 50_000)
+    return min(fitting, 16 if callable(learner.rule) else 128)
