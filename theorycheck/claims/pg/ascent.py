@@ -75,8 +75,7 @@ def projected_ascent(
     source="Tutorial, Theorem 6.1",
     assumptions=[SAFE_STEP, r"$\rho > 0$"],
     variants=[Variant("0.3 in place of 4", constant=0.3), Variant("a run with steps of η/1000", pace=0.001)],
-    cases=1200,
-    models_up_to=50,
+    cases=1600,
 )
 def projected_rate(
     mdp: MDP, pi: Array, rho: Array, fraction: float, T: int, constant: float = 4, pace: float = 1
@@ -163,32 +162,33 @@ def projected_fast_rate(run: Run) -> Findings:
     "pg.softmax-convergence",
     mdp=spaces.mdps(states=(1, 4), actions=(2, 4), gamma=(0, 0.9)),
     pi=spaces.policies(least=0.001),
-    rho=spaces.distributions(least=0.05),
+    rho=spaces.distributions(least=0.01),
     fraction=spaces.reals(0.01, 1),
     source="Tutorial, Theorem 6.2",
-    assumptions=[r"$\rho(s) \ge 1/20$ for every $s$", r"$\eta$ is a fraction of $(1-\gamma)^3/8$"],
+    assumptions=[r"$\rho > 0$", r"$\eta$ is a fraction of $(1-\gamma)^3/8$"],
     erratum=E5,
     variants=[
         Variant(
-            "a state that is never visited",
+            "progress also where ρ is 0",
+            unvisited=0.01,
             rho=spaces.distributions(),
             examples=[{"mdp": TWO_ISLANDS, "pi": [[0.5, 0.5]] * 2, "rho": [1, 0], "fraction": 1}],
         )
     ],
     cases=1500,
-    models_up_to=20,
+    models_up_to=200,
 )
-def softmax_convergence(mdp: MDP, pi: Array, rho: Array, fraction: float) -> Relation:
+def softmax_convergence(mdp: MDP, pi: Array, rho: Array, fraction: float, unvisited: float = 0) -> Relation:
     r"""Softmax policy gradient improves every state
 
     The theorem says that $V^{(t)}(s) \to V^*(s)$ for all $s$, and no finite run checks a limit. This checks
     the ascent behind it, in a form of our own: from any policy, one step raises each $V^\pi(s)$ by at least
-    $\frac{\eta}{40} \sum_a \pi(a|s)^2 (Q^\pi(s,a) - V^\pi(s))^2$.
+    $\frac{\eta \rho(s)}{2} \sum_a \pi(a|s)^2 (Q^\pi(s,a) - V^\pi(s))^2$.
     """
     eta, values = fraction / (8 * mdp.h**3), evaluate(mdp, pi)
-    least = eta / 40 * ((pi * (values.Q - values.V[:, None])) ** 2).sum(axis=1)
+    least = eta * np.maximum(rho, unvisited) / 2 * ((pi * (values.Q - values.V[:, None])) ** 2).sum(axis=1)
     after = softmax_pg(mdp, steps=1, eta=eta, rho=rho, policy=pi).V[1]
-    return ge(after - values.V, least, informative=least > 1e-8 * mdp.h)
+    return ge(after - values.V, least, informative=least > 1e-9 * mdp.h)
 
 
 @claim(

@@ -169,14 +169,14 @@ def soft_npg_step(
 
 @claim(
     "pg.soft-npg-sup-rate",
-    mdp=MODELS,
+    mdp=spaces.mdps(states=(1, 4), actions=(2, 8), gamma=(0, 0.9)),
     tau=TEMPERATURES,
     fraction=FRACTIONS,
     T=spaces.integers(1, 100),
     source="Tutorial, Theorem 6.5",
     assumptions=["a uniform first policy", SAFE_STEP],
     variants=[Variant("0.9 in place of 15", constant=0.9), Variant("the rate cubed", power=3)],
-    cases=500,
+    cases=900,
     models_up_to=100,
 )
 def soft_npg_sup_rate(
@@ -206,7 +206,7 @@ def soft_npg_sup_rate(
         Variant("0.9 times the bound", factor=0.9),
         Variant("the faster of the two rates", slower=False),
     ],
-    cases=500,
+    cases=900,
 )
 def soft_npg_weighted_rate(
     P: Array,

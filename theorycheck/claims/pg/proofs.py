@@ -96,13 +96,15 @@ def softmax_gradient(power: int = 0) -> list[Relation]:
     return relations
 
 
-def soft_value(first_entropy: int = 0) -> list[Relation]:
+def soft_value(first_entropy: int = 0, power: int = 1) -> list[Relation]:
     """The bonus τ·entropy(s) is a free symbol in each state, so this holds for any regulariser."""
     m = _two_by_two(normalised=True)
     bonus = m.x[:, 1]
     V = m.V + m.inverse @ bonus
     backup = _times(m.D, m.r_pi + (1 + first_entropy) * bonus) + _times(m.gamma, m.chain @ V)
-    return [_same(V[s], backup[s], f"the soft equation at state {s}") for s in range(2)]
+    total = (1 - m.gamma) ** power * sum(m.visits)
+    equations = [_same(V[s], backup[s], f"the soft equation at state {s}") for s in range(2)]
+    return [*equations, _same(total, m.D, "the bonuses have total weight h")]
 
 
 def _one_state() -> tuple[Any, ...]:
