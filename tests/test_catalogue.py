@@ -1,0 +1,65 @@
+"""The catalogue's own rules: every check can fail, is pinned, is run by one suite, and is documented."""
+
+import inspect
+import runpy
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import theorycheck as tc
+from theorycheck.claims.pages import pages
+from theorycheck.engine.loading import as_claims
+from theorycheck.engine.proofs import unproved_step
+
+ROOT = Path(__file__).parents[1]
+CLAIMS = tc.catalogue()
+
+
+def each(claims):
+    return pytest.mark.parametrize("claim", claims, ids=lambda claim: claim.id)
+
+
+@each(CLAIMS)
+def test_a_claim_is_stated_sourced_and_able_to_fail(claim):
+    assert claim.title and claim.statement and claim.source
+    assert claim.expected or claim.variants
+
+
+@each([claim for claim in CLAIMS if not claim.experimental])
+def test_every_false_form_has_a_pin_inside_its_space(claim):
+    from theorycheck.engine.cases import decode
+
+    false = {variant.name: claim.broken(variant) for variant in claim.variants}
+    false |= {"": claim} if claim.expected else {}
+    assert claim.pins.keys() == false.keys()
+    for name, broken in false.items():
+        assert tc.replay(broken, decode(claim.pins[name])).verdict == "refuted", name
+
+
+@each([claim for claim in CLAIMS if claim.proof])
+def test_a_proof_does_not_also_prove_a_broken_variant(claim):
+    taken = inspect.signature(claim.proof.function).parameters.keys()
+    broken = [claim.broken(v) for v in claim.variants if v.changes.keys() & taken]
+    assert broken, "no variant reaches the proof, so nothing shows that it can fail"
+    for variant in broken:
+        assert unproved_step(claim.proof, variant.knobs), variant.knobs
+
+
+def test_every_claim_is_in_exactly_one_suite():
+    files = [*(ROOT / "properties").glob("test_*.py"), *(ROOT / "lower_bounds").glob("test_*.py")]
+    names = (item for file in files for item in runpy.run_path(str(file)).items())
+    counts = Counter(claim.id for name, value in names for claim in as_claims(name, value))
+    assert {claim.id: counts[claim.id] for claim in CLAIMS if counts[claim.id] != 1} == {}
+
+
+def test_every_erratum_appears_as_printed_and_corrected():
+    printed = {claim.erratum.tag for claim in CLAIMS if claim.erratum and claim.expected}
+    assert printed == {claim.erratum.tag for claim in CLAIMS if claim.erratum and not claim.expected}
+    assert printed >= {f"E{number}" for number in range(1, 10)}
+
+
+@pytest.mark.parametrize("name", ["catalogue.md", "errata.md"])
+def test_the_generated_pages_are_current(name):
+    written = (ROOT / "docs" / name).read_text(encoding="utf-8")
+    assert written == pages()[name], "run python -m theorycheck.claims.pages docs"

@@ -1,0 +1,143 @@
+"""The command line and the pytest plugin, used as a user would, from another folder."""
+
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import theorycheck as tc
+
+FIXTURES = Path(__file__).with_name("fixtures")
+LEMMAS = """
+import theorycheck as tc
+from theorycheck import spaces
+
+@tc.claim(mdp=spaces.mdps(), pi=spaces.policies(), variants=[tc.Variant("half", c=0.5)], cases=300)
+def bounded(mdp, pi, c=1):
+    return tc.le(tc.evaluate(mdp, pi).V, c * mdp.h)
+
+@tc.claim(mdp=spaces.mdps(gamma=(0.5, 0.9)))
+def myopia(mdp):
+    return tc.le(tc.solve(mdp).V, tc.evaluate(mdp, mdp.r.argmax(1)).V + 0)
+"""
+MODEL = "idstatefrom,idaction,idstateto,probability,reward\n0,0,0,1,5\n0,1,1,1,-3\n1,0,1,1,8\n"
+
+
+@pytest.fixture
+def shell(tmp_path):
+    def run(command, status=0):
+        done = subprocess.run(
+            [sys.executable, "-m", *shlex.split(command)], cwd=tmp_path, capture_output=True, encoding="utf-8"
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done.stdout + done.stderr
+
+    return run
+
+
+def test_verify_writes_results_and_a_page(shell, tmp_path):
+    assert "dp.bellman-contraction" in shell("theorycheck verify 'dp.*' --seed 3 --jobs 2")
+    data = json.loads((tmp_path / "reports/latest/results.json").read_bytes())
+    assert (data["format"], data["seed"], data["profile"]) == (1, 3, "quick")
+    result = next(result for result in data["results"] if result["id"] == "dp.bellman-contraction")
+    assert result["verdict"] == result["expected"] and result["tightness"] == pytest.approx(1)
+    assert {variant["verdict"] for variant in result["variants"]} == {"refuted"}
+
+    shell(result["command"] + " --out again")
+    assert tc.load_results(tmp_path / "again")[0].case == tc.Result.from_json(result).case
+    page = (tmp_path / "again/index.html").read_bytes()
+    shell("theorycheck report again")
+    assert (tmp_path / "again/index.html").read_bytes() == page
+    name = shlex.quote(result["variants"][0]["name"])
+    assert "refuted" in shell(f"theorycheck replay again --variant {name}")
+
+
+def test_a_counterexample_is_kept_until_the_claim_is_mended(shell, tmp_path):
+    (tmp_path / "lemmas.py").write_text(LEMMAS)
+    output = shell("theorycheck check lemmas.py --out run", 1)
+    replay = next(line for line in output.splitlines() if line.startswith("Replay: "))[8:]
+    assert "refuted" in shell(replay, 1)
+    assert "--claims lemmas.py" in shell("theorycheck replay run", 2)
+    assert r"\begin{tabular}" in shell("theorycheck replay run --latex")
+    (tmp_path / "test_kept.py").write_text(shell("theorycheck replay run --pytest"), encoding="utf-8")
+    assert "1 failed" in shell("pytest test_kept.py", 1)
+
+    (tmp_path / "lemmas.py").write_text(LEMMAS.replace("+ 0)", "+ mdp.h)"))
+    shell("theorycheck check lemmas.py --out run --cases 200")
+    assert "held" in shell(replay)
+    assert "1 passed" in shell("pytest test_kept.py")
+
+
+def test_pytest_collects_claims_from_any_test_file(shell, tmp_path):
+    (tmp_path / "test_lemmas.py").write_text(LEMMAS + "\ndef test_other():\n    assert False\n")
+    output = shell("pytest -m theory -v --strict-markers", 1)
+    assert "::bounded PASSED" in output and "::bounded[half] PASSED" in output
+    assert "1 failed, 2 passed, 1 deselected" in output
+    assert "Rerun: pytest test_lemmas.py::myopia" in output
+
+
+def test_the_plugin_leaves_other_test_runs_alone(shell, tmp_path):
+    (tmp_path / "test_plain.py").write_text(
+        "import sys\ndef test():\n    assert not {'numba', 'numpy'} & set(sys.modules)"
+    )
+    assert "1 passed" in shell("pytest")
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, theorycheck.cli; assert not {'numba', 'numpy', 'hypothesis'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_users_model_is_solved_in_its_own_units(shell, tmp_path):
+    (tmp_path / "model.csv").write_text(MODEL)
+    assert "rescaled" in shell("theorycheck verify 'dp.*' --mdp model.csv --gamma 0.9")
+    data = json.loads((tmp_path / "reports/latest/results.json").read_bytes())
+    assert data["model"]["V"] == pytest.approx([-3 + 0.9 * 80, 80])
+    assert data["model"]["policy"] == [1, 0] and len(data["results"]) > 3
+
+
+def test_list(shell):
+    rows = json.loads(shell("theorycheck list robust --json"))
+    assert "robust.tv-duality" in [row["id"] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("verify dp.belman-contraction", "did you mean dp.bellman-contraction"),
+        ("verify --gamma 0.9", "goes with --mdp"),
+        ("verify --mdp model.csv --gamma 1", "gamma must lie in [0, 1)"),
+        ("verify --mdp leaky.csv --gamma 0.9", "state 0, action 1"),
+        ("verify --mdp absent.csv --gamma 0.9", "absent.csv"),
+        ("verify dp.variance --out model.csv/run", "cannot write"),
+        ("verify --seconds 0", "seconds must lie in"),
+        ("check absent.py", "there is no file"),
+        ("check empty.py", "has no claims"),
+        ("check broken.py", "broken.py:2: NameError"),
+        ("report cut.json", "not a theorycheck results file"),
+        ("report later.json", "format 2"),
+        ("replay absent.json", "cannot read"),
+    ],
+)
+def test_bad_input_exits_with_2_and_names_the_cause(shell, tmp_path, command, message):
+    files = {"model.csv": MODEL, "leaky.csv": MODEL.replace("1,1,-3", "1,0.9,-3"), "empty.py": ""}
+    files |= {"broken.py": "\nnonsense", "cut.json": '{"format": 1, "resu', "later.json": '{"format": 2}'}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert message in shell(f"theorycheck {command}", 2)
+
+
+def test_stored_files_of_format_1_still_open(shell, tmp_path):
+    results = tc.load_results(FIXTURES / "results-format-1.json")
+    assert {result.verdict for result in results} == {"proved", "held", "consistent", "refuted"}
+    shell(f"theorycheck report {FIXTURES / 'results-format-1.json'} --out page.html")
+    assert all(result.id in (tmp_path / "page.html").read_text(encoding="utf-8") for result in results)
+
+    (tmp_path / "lemmas.py").write_text(LEMMAS)
+    assert "refuted" in shell(
+        f"theorycheck replay {FIXTURES / 'counterexample-format-1.json'} --claims lemmas.py", 1
+    )
