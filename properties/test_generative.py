@@ -66,12 +66,19 @@ def test_td_evaluates_a_mixed_policy():
 def test_two_full_steps_draw_independent_next_states(S, trials):
     """With η = 1, γ = ½ and r(s) = s, the second iterate is s + s′/2, which shows the next state s′."""
     p = np.arange(1, S + 1) / (S * (S + 1) / 2)
-    mdp = MDP(np.tile(p, (S, 1, 1)), np.arange(S)[:, None], 0.5)
-    drawn = 2 * (td_learning(mdp, steps=2, eta=1, trials=trials).V - np.arange(S))
+    mdp = MDP([[np.roll(p, s)] for s in range(S)], np.arange(S)[:, None], 0.5)
+    following = 2 * (td_learning(mdp, steps=2, eta=1, trials=trials).V - np.arange(S))
+    drawn = (following - np.arange(S)) % S
     mean = p @ np.arange(S)
     assert_mean(drawn.ravel(), mean)
     assert_mean(drawn.ravel() ** 2, p @ np.arange(S) ** 2)
     assert_mean(((drawn[:, :-1] - mean) * (drawn[:, 1:] - mean)).ravel(), 0)
+
+
+def test_a_long_trial_is_the_same_alone_and_among_others():
+    mdp = MDP(np.full((20, 1, 20), 0.05), np.eye(20, 1), 0.9)
+    alone, together = (td_learning(mdp, steps=200_000, trials=trials).V[0] for trials in (1, 16))
+    np.testing.assert_array_equal(alone, together)
 
 
 def test_variance_reduction_uses_its_stated_samples():
@@ -109,3 +116,10 @@ def test_the_plug_in_estimate_has_its_exact_error():
 def test_the_perturbation_adds_half_of_xi_h_on_average():
     rise = model_based(ONE_STATE, samples=1, trials=5000, xi=0.5).V[:, 0] - 4
     assert stats.kstest(rise / (0.5 * 4), "uniform").pvalue > 1e-9
+
+
+def test_the_perturbation_is_independent_of_the_samples():
+    mdp = MDP([[[0.2, 0.8]]] * 2, [[0], [0]], 0.5)
+    noise = model_based(mdp, samples=1, trials=5000, xi=1).r[:, 0, 0]
+    stayed = sample_counts(mdp, samples=1, trials=5000)[:, 0, 0, 0]
+    assert_mean((noise - 0.5) * (stayed - 0.2), 0)

@@ -1,6 +1,7 @@
 """Generative sampling and model-based planning, against exact laws and enumeration."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from scipy import stats
 from theorycheck.algorithms import trials as runner
 from theorycheck.algorithms.generative import empirical_mdp, model_based, sample_counts
 from theorycheck.errors import InputError
+from theorycheck.kernels.counts import _log_rise
 from theorycheck.mdp.model import MDP
 
 RNG = np.random.default_rng(0)
@@ -41,6 +43,13 @@ def test_two_outcomes_are_binomial(n, p, side):
     law = np.diff([0, *stats.binom.cdf(edges, n, p), 1])
     found = np.bincount(edges.searchsorted(x), minlength=len(law))
     assert stats.chisquare(found, len(x) * law).pvalue > 1e-8
+
+
+@pytest.mark.parametrize("a", [40, 1030, 10**6, 10**15])
+@pytest.mark.parametrize("d", [-35, 0, 700])
+def test_the_ratio_of_factorials_keeps_its_digits(a, d):
+    wanted = math.copysign(math.fsum(map(math.log, range(min(a, a + d) + 1, max(a, a + d) + 1))), d)
+    assert _log_rise(float(a), float(d)) == pytest.approx(wanted, abs=1e-10)
 
 
 def test_huge_samples_keep_their_spread():

@@ -239,7 +239,7 @@ def _learner(mdp: MDP) -> Callable[[Array, ArrayLike, ArrayLike, Array, int, Sch
                 advance(owner, mdp.gamma, etas(start, stop), *own, V)
             Q[part], states[part] = (_from_lanes(x)[: len(Q[part])] if lanes else x for x in own[2:])
 
-        cost = 0.3 * len(rows) + 0.05 * successors if few else 2.0 * len(rows)
+        cost = 1 + 0.3 * len(rows) + 0.05 * successors if few else 2.0 * len(rows)
         run_trials(job, trials=len(Q), steps=steps, cost=cost, lanes=math.prod(lanes))
 
     return learn

@@ -44,7 +44,7 @@ def gather(array: Array, rows: Any) -> Any:
     return array[rows, np.arange(LANES)] if array.ndim == 2 else array[rows]
 
 
-def lookup(table: Array, row: int, columns: Any) -> Any:
+def lookup(table: Array, row: Any, columns: Any) -> Any:
     """The vector ``table[row, columns]``, from a table of any width."""
     return table[row, columns]
 

@@ -54,7 +54,7 @@ def _fill(rows: Array, bits: int, tables: Array, mass: Array, stack: Array) -> N
             tables[row, taker] = (mass[taker] << Word(bits + 1)) | Word(giver)
             mass[giver] -= full - mass[taker]
             stack[short - 1] = giver
-            spent = mass[giver] < full
+            spent = int(mass[giver] < full)
             short += spent - 1
             rich += spent
 

@@ -235,7 +235,7 @@ def exact_recovery(run: Run, logs: int = 1) -> Findings:
 def _tied(h: float) -> MDP:
     """State 0 takes 1 now and ends, or moves to state 1 and earns the same amount slowly."""
     gamma, slow = 1 - 1 / h, 1 / (h - 1)
-    return MDP(np.eye(3)[[[2, 1], [1, 1], [2, 2]]], [[1, 0], [slow, slow], [0, 0]], gamma)
+    return MDP(np.eye(3)[[[2, 1], [1, 1], [2, 2]]], [[1.0, 0.0], [slow, slow], [0.0, 0.0]], gamma)
 
 
 def _gap_and_steps(mdp: MDP, epsilon: float) -> tuple[float, int]:

@@ -180,7 +180,7 @@ def variance_reduced_rate(run: Run, base: int = 2) -> Findings:
         trials, epochs = errors.shape
         sigma = mdp.gamma * math.sqrt((mdp.P @ V**2 - (mdp.P @ V) ** 2).max())
         above = np.count_nonzero(errors[:, -1] > (sigma + (1 - mdp.gamma) * V.max()) / base**epochs)
-        rate = proportion_interval(above, trials)
+        rate = proportion_interval(int(above), trials)
         comparisons.append(compare(f"runs above the bound, h = {h}", rate, "<=", DELTA))
         costs.append(_squared_quantile(errors[:, -1]).scaled(found.samples[-1]))
     # Each epoch is read off trials of its own, so that the points are independent.
