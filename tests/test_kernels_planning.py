@@ -82,7 +82,7 @@ def test_solve_matches_both_linear_programmes():
 
 
 @pytest.mark.parametrize("kind", ["dense", "signed", "by state", "twins", "sink", "garnet", "ring"])
-@pytest.mark.parametrize("S", [20, 70, 150])
+@pytest.mark.parametrize("S", [20, 70, 270])
 def test_every_road_reaches_the_fixed_point(kind, S):
     rng = np.random.default_rng(S)
     for gamma in GAMMAS:
@@ -124,7 +124,7 @@ def test_values_stay_accurate_as_the_discount_nears_one(gamma):
     assert_allclose(solve(MDP([[[0.75, 0.25]], [[0.25, 0.75]]], [[1], [0]], gamma)).V, V, rtol=1e-15)
 
 
-@pytest.mark.parametrize("S", [2, 50, 150])
+@pytest.mark.parametrize("S", [2, 50, 270])
 def test_a_gap_below_the_last_digit_of_q_is_seen(S):
     P, r = np.full((S, 2, S), 1 / S), np.tile([1, 1 + 1e-13], (S, 1))
     assert solve(MDP(P, r, 0.999999)).policy.all()

@@ -127,4 +127,4 @@ def workloads() -> Iterator[Workload]:
         yield row("slow-mixing ring", mdp, peers(mdp, mixing=False), 1)
     pairs = np.indices((S, A)).reshape(2, -1)
     sparse = DiscreteDP(mdp.r.flatten(), csr_array(mdp.P.reshape(-1, S)), GAMMA, *pairs)
-    yield row("ring, peer given a sparse matrix", mdp, quantecon(sparse, "QuantEcon sparse"), 1)
+    yield row("ring, peer given a sparse matrix", mdp, quantecon(sparse, "QuantEcon sparse"), None)

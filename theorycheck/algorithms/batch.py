@@ -1,16 +1,18 @@
 """Solving many models of one shape in a single call."""
 
+import functools
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from theorycheck.algorithms.chains import SMALL, tie_tolerance
+from theorycheck.algorithms.chains import SMALL, rounding_in
 from theorycheck.algorithms.planning import Solution, solve
 from theorycheck.algorithms.trials import Spans, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
-from theorycheck.kernels.planning import iterate_many
-from theorycheck.kernels.tables import is_stochastic
-from theorycheck.mdp.checks import Array, as_array, as_distributions, as_numbers
+from theorycheck.kernels.batch import iterate_many
+from theorycheck.kernels.simd import LANES
+from theorycheck.mdp.checks import Array, as_array, as_discount, as_distributions, as_numbers
 from theorycheck.mdp.model import MDP
 
 
@@ -24,29 +26,38 @@ def solve_batch(P: ArrayLike, r: ArrayLike, gamma: ArrayLike) -> Solution:
     if kernels.ndim != 4 or kernels.shape[1] != kernels.shape[3] or kernels.size == 0:
         raise InputError(f"P must have shape (models, S, A, S), not {kernels.shape}")
     n, S, A, _ = kernels.shape
-    if not is_stochastic(_read_only(kernels).reshape(-1, S)):
-        kernels = as_distributions(kernels, "P", axes=("model", "state", "action"))
-    kernels, rewards = _read_only(kernels), _read_only(as_array(r, "r", (n, S, A)))
-    gammas = as_array(gamma, "gamma")
+    rewards, gammas = _read_only(as_array(r, "r", (n, S, A))), as_array(gamma, "gamma")
     if gammas.shape not in [(), (n,)]:
         raise InputError(f"gamma must be one number or {n} of them, not an array of shape {gammas.shape}")
-    gammas = np.full(n, gammas)
-    # The model with the most extreme rewards and discounts is valid only if all are.
-    for extreme in (gammas.min(), gammas.max()):
-        MDP([[[1.0]]], [[max(rewards.max(), -rewards.min())]], extreme)
-    V, Q, policy = np.empty((n, S)), np.empty((n, S, A)), np.empty((n, S), np.int64)
-    eps = tie_tolerance(MDP(kernels[0], rewards[0], gammas[0]))
+    as_discount(gammas.min())
+    MDP([[[1.0]]], [[max(rewards.max(), -rewards.min())]], gammas.max())  # valid only if every model is
+    gammas, V, Q, policy = (
+        np.full(n, gammas),
+        np.empty((n, S)),
+        np.empty((n, S, A)),
+        np.empty((n, S), np.int64),
+    )
 
-    def job(part: slice, spans: Spans) -> None:
-        for _ in spans:
-            if S <= SMALL:
-                iterate_many(kernels[part], rewards[part], gammas[part], eps, V[part], Q[part], policy[part])
-                continue
-            for i in range(part.start, part.stop):
-                best = solve(MDP(kernels[i], rewards[i], gammas[i]))
-                V[i], Q[i], policy[i] = best.V, best.Q, best.policy
+    def job(P: Array, part: slice, spans: Spans) -> bool:
+        next(spans)
+        if S <= SMALL:
+            return iterate_many(
+                P[part], rewards[part], gammas[part], rounding_in(S), V[part], Q[part], policy[part]
+            )
+        for i in range(part.start, part.stop):
+            best = solve(MDP(P[i], rewards[i], gammas[i]))
+            V[i], Q[i], policy[i] = best.V, best.Q, best.policy
+        return True
 
-    run_trials(job, trials=n, steps=1, cost=2 * S * S * (A + min(S, SMALL)))
+    def solved(P: Array) -> bool:
+        cost = S * S * (A + min(S, SMALL)) / 2
+        return all(
+            run_trials(functools.partial(job, _read_only(P)), trials=n, steps=1, cost=cost, lanes=LANES)
+        )
+
+    if S > SMALL or not solved(kernels):  # the kernel checks rows as it goes; this mends them or says why not
+        checked = as_distributions(kernels, "P", axes=("model", "state", "action"))
+        solved(checked / checked.sum(axis=-1, keepdims=True))
     return Solution(V, Q, policy)
 
 

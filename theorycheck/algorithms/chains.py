@@ -18,7 +18,7 @@ from theorycheck.mdp.model import MDP
 SMALL = 32
 """Up to this many states a direct solve is quicker than sweeps, however well the chain mixes."""
 
-UNBLOCKED = 128
+UNBLOCKED = 256
 """The most states that are factored in one piece."""
 
 _BLOCK = 48
@@ -35,9 +35,14 @@ class Step(NamedTuple):
     eps: float
 
 
+def rounding_in(S: int) -> float:
+    """The relative error that rounding leaves in the values of S states."""
+    return (2 + math.isqrt(S)) * roundoff()
+
+
 def tie_tolerance(mdp: Model) -> float:
-    """The relative error that rounding leaves in a model's values: 0 if the model is exact."""
-    return 0 if mdp.exact else (2 + math.isqrt(mdp.S)) * roundoff()
+    """`rounding_in` a model's values, or 0 if the model is exact."""
+    return 0 if mdp.exact else rounding_in(mdp.S)
 
 
 def chain(mdp: MDP, pi: Array) -> tuple[Array, Array]:

@@ -18,6 +18,7 @@ from theorycheck.algorithms.chains import (
     last_solution,
     q_values,
     resolvent,
+    rounding_in,
     tie_tolerance,
 )
 from theorycheck.algorithms.tables import (
@@ -37,20 +38,31 @@ from theorycheck.kernels.sweeps import modified_policy_iteration
 from theorycheck.mdp.checks import Array, as_distributions
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 
+_INT = np.dtype(np.int64)
+_TOLERANCES = [rounding_in(S) for S in range(SMALL + 1)]
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, init=False)
 class Values:
     """``V[s]`` and ``Q[s, a]``. On a finite horizon, ``V[t, s]`` for t = 0, …, H and ``Q[t, s, a]``."""
 
     V: Array
     Q: Array
 
+    def __init__(self, V: Array, Q: Array) -> None:
+        fields = self.__dict__  # twice as quick as the initialiser that a frozen dataclass is given
+        fields["V"], fields["Q"] = V, Q
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, init=False)
 class Solution(Values):
     """V* and Q*, with the lowest-numbered optimal action as ``policy[s]`` (``policy[t, s]``)."""
 
     policy: Array
+
+    def __init__(self, V: Array, Q: Array, policy: Array) -> None:
+        fields = self.__dict__
+        fields["V"], fields["Q"], fields["policy"] = V, Q, policy
 
 
 class _DeferredSolution(Solution):
@@ -67,6 +79,10 @@ class _DeferredSolution(Solution):
 
 def solve(mdp: Model) -> Solution:
     """The optimal values and policy (6), or (8)–(10) on a finite horizon, accurate to rounding."""
+    if type(mdp) is MDP and mdp.S <= SMALL and mdp.allowed is None and not mdp.exact:  # a search's inner loop
+        V, Q, policy = np.empty(mdp.S), np.empty(mdp.r.shape), np.empty(mdp.S, _INT)
+        iterate_policies(mdp.P, mdp.r, mdp.gamma, _TOLERANCES[mdp.S], V, Q, policy)
+        return Solution(V, Q, policy)
     return suited(as_model(mdp), _solve)(mdp)
 
 
@@ -104,7 +120,7 @@ def _solve(mdp: Model) -> Solution:
         if S > UNBLOCKED or mdp.exact:
             V, Q, policy = last_solution(improving_policies(mdp, mdp.r.argmax(axis=1), hurry=not mdp.exact))
         else:
-            iterate_policies(mdp.P, mdp.r, mdp.gamma, eps, np.empty((S + 2, S)), V, Q, policy)
+            iterate_policies(mdp.P, mdp.r, mdp.gamma, eps, V, Q, policy)
     return Solution(V, masked(mdp, Q), offered_actions(mdp, policy))
 
 

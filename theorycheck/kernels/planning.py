@@ -64,15 +64,14 @@ def myopic(r: Array, policy: Array) -> None:
 
 
 @kernel
-def iterate_policies(
-    P: Array, r: Array, gamma: float, eps: float, work: Array, V: Array, Q: Array, policy: Array
-) -> None:
+def iterate_policies(P: Array, r: Array, gamma: float, eps: float, V: Array, Q: Array, policy: Array) -> None:
     """Policy iteration from the myopic policy, ending on V*, Q* and the lowest-numbered optimal actions.
 
-    ``work`` is scratch of shape ``[S + 2, S]``. A true improvement lifts some value above its record. A round
-    that lifts none was moved by rounding and doubles ``eps``, so the loop cannot cycle.
+    A true improvement lifts some value above its record. A round that lifts none was moved by rounding and
+    doubles ``eps``, so the loop cannot cycle.
     """
     S = len(V)
+    work = np.empty((S + 2, S))
     W, size, record = work[:S], work[S], work[S + 1]
     myopic(r, policy)
     first, moved = True, True
@@ -101,14 +100,6 @@ def iterate_policies(
     for s in range(S):
         policy[s] = 0
     improve(P, r, gamma, V, size, eps, Q, policy)
-
-
-@kernel
-def iterate_many(P: Array, r: Array, gamma: Array, eps: float, V: Array, Q: Array, policy: Array) -> None:
-    """`iterate_policies` on each model along the first axis."""
-    work = np.empty((V.shape[1] + 2, V.shape[1]))
-    for i in range(len(V)):
-        iterate_policies(P[i], r[i], gamma[i], eps, work, V[i], Q[i], policy[i])
 
 
 @kernel

@@ -83,19 +83,24 @@ def _move_mass(P: Array, sigma: float, order: Array, worst: Array) -> None:
             worst[s, a, order[0]] = P[s, a, order[0]] + moved
 
 
-@kernel
-def normalise(P: Array, s: int, a: int, V: Array, order: Array, x: Array) -> tuple[float, float]:
-    """The least value and the span on the support of P[s, a], with ``x`` ← V rescaled by them to [0, 1]."""
+@kernel(inline=True)
+def support_range(P: Array, s: int, a: int, V: Array, order: Array) -> tuple[float, float]:
+    """The least and the greatest value on the support of P[s, a]."""
     first, last = 0, len(V) - 1
     while P[s, a, order[first]] == 0:
         first += 1
     while P[s, a, order[last]] == 0:
         last -= 1
-    low, high = V[order[first]], V[order[last]]
-    scale = 1 / max(high - low, 1e-300)
+    return V[order[first]], V[order[last]]
+
+
+@kernel
+def rescale(V: Array, low: float, high: float, x: Array) -> float:
+    """x ← V clipped to [low, high] and mapped onto [0, 1]. Return the span that undoes this."""
+    span = max(high - low, 1e-300)
     for j in range(len(V)):
-        x[j] = (min(max(V[j], low), high) - low) * scale
-    return low, 1 / scale
+        x[j] = (min(max(V[j], low), high) - low) / span
+    return span
 
 
 @kernel(vectorise=True)
@@ -106,22 +111,35 @@ def chi2_backup(P: Array, r: Array, gamma: float, sigma: float, V: Array, Q: Arr
     and η = μ + √(v/e). States above η are dropped, which only lowers η, until none is left to drop.
     """
     S, order, x = len(V), ascending(V), np.empty(len(V))
+    low, high, span = V[0], V[0], rescale(V, V[0], V[0], x)
     for s in range(r.shape[0]):
         for a in range(r.shape[1]):
-            low, span = normalise(P, s, a, V, order, x)
+            least, most = support_range(P, s, a, V, order)
+            if least != low or most != high:
+                low, high, span = least, most, rescale(V, least, most, x)
             cut, top = 1.0, S - 1
             while True:
-                kept, dropped, mean, variance = 0.0, 0.0, 0.0, 0.0
-                for j in range(S):
-                    weight = P[s, a, j] if x[j] <= cut else 0.0
-                    kept += weight
-                    dropped += P[s, a, j] if x[j] > cut else 0.0
-                    mean += weight * x[j]
-                mean /= kept
-                for j in range(S):
-                    weight = P[s, a, j] if x[j] <= cut else 0.0
-                    variance += weight * (x[j] - mean) * (x[j] - mean)
-                variance /= kept
+                kept, dropped, mean, square = 1.0, 0.0, 0.0, 0.0
+                if top == S - 1:
+                    for j in range(S):
+                        mean += P[s, a, j] * x[j]
+                        square += P[s, a, j] * x[j] * x[j]
+                else:
+                    kept = 0.0
+                    for j in range(S):
+                        weight = P[s, a, j] if x[j] <= cut else 0.0
+                        kept += weight
+                        dropped += P[s, a, j] if x[j] > cut else 0.0
+                        mean += weight * x[j]
+                        square += weight * x[j] * x[j]
+                    mean, square = mean / kept, square / kept
+                variance = square - mean * mean
+                if 32 * variance < square:  # too much cancelled
+                    variance = 0.0
+                    for j in range(S):
+                        weight = P[s, a, j] if x[j] <= cut else 0.0
+                        variance += weight * (x[j] - mean) * (x[j] - mean)
+                    variance /= kept
                 excess = max(sigma * kept - dropped, 0.0)
                 slope = math.sqrt(excess / variance) if variance > 0 else 0.0  # 1/(η − μ)
                 if not slope * (x[order[top]] - mean) > 1:

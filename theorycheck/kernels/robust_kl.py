@@ -5,84 +5,103 @@ import math
 import numpy as np
 
 from theorycheck.kernels.jit import kernel
-from theorycheck.kernels.robust import ascending, normalise
+from theorycheck.kernels.robust import ascending, rescale, support_range
+from theorycheck.kernels.simd import LANES, above, load, splat, store
+from theorycheck.kernels.simplex import exp
 from theorycheck.mdp.checks import Array
-
-_TAYLOR = tuple(1 / math.factorial(n) for n in range(13, 1, -1))
-_LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10  # the head has 32 bits
-_ROUNDER = 1.5 * 2.0**52  # adding this leaves a whole number in the low bits
 
 
 @kernel
-def _decay(x: Array, beta: float, exp: Array, expm1: Array) -> None:
-    """exp(−βx) and exp(−βx) − 1 for βx ≥ 0, written out so that the loop vectorises."""
-    c = _TAYLOR
-    for j in range(len(x)):
-        y = max(-beta * x[j], -708.0)
-        shifted = y * (1 / math.log(2.0)) + _ROUNDER
-        n = shifted - _ROUNDER
-        t = y - n * _LOG2_HEAD - n * _LOG2_TAIL
-        t2 = t * t
-        t4 = t2 * t2
-        series = (c[0] * t + c[1]) * t2 + (c[2] * t + c[3])
-        series = series * t4 + ((c[4] * t + c[5]) * t2 + (c[6] * t + c[7]))
-        series = series * t4 + ((c[8] * t + c[9]) * t2 + (c[10] * t + c[11]))
-        power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
-        rest = power * (series * t2 + t)
-        exp[j], expm1[j] = rest + power, rest + (power - 1)
+def _total(x: Array, spare: Array) -> float:
+    store(spare, (0,), x)
+    return ((spare[0] + spare[1]) + (spare[2] + spare[3])) + ((spare[4] + spare[5]) + (spare[6] + spare[7]))
 
 
-@kernel(vectorise=True)
-def kl_backup(P: Array, r: Array, gamma: float, sigma: float, V: Array, Q: Array, worst: Array) -> None:
-    """The ball KL(q‖p) ≤ σ for σ > 0, by the dual: max over β of −(log p·exp(−βV) + σ)/β.
+@kernel
+def _moments(p: Array, x: Array, mean: float, spare: Array) -> tuple[float, float, float]:
+    """Σp(x − mean)ᵏ for k = 2, 3 and 4."""
+    second, third, fourth = splat(0.0), splat(0.0), splat(0.0)
+    for j in range(0, len(x), LANES):
+        d = load(x, (j,)) - mean
+        term = load(p, (j,)) * d * d
+        second, third, fourth = second + term, third + term * d, fourth + term * (d * d)
+    return _total(second, spare), _total(third, spare), _total(fourth, spare)
 
-    The worst case is q ∝ p·exp(−βV) with KL(q‖p) = σ, or p on its lowest states if that is in the ball.
-    β comes from Newton's method on log KL against log β, kept inside a bracket.
+
+@kernel
+def _tilt(p: Array, x: Array, beta: float, q: Array, spare: Array) -> tuple[float, float, float]:
+    """Set q ← p·exp(−βx). Return its mass Z, −log Z to full precision even where Z is near 1, and qx/Z."""
+    mass, lost, first = splat(0.0), splat(0.0), splat(0.0)
+    for j in range(0, len(x), LANES):
+        y = -beta * load(x, (j,))
+        factor = exp(y)
+        series = 1 / 24 + y * (1 / 120 + y * (1 / 720 + y * (1 / 5040 + y * (1 / 40320))))
+        drop = above(y, -1 / 24, y + y * y * (1 / 2 + y * (1 / 6 + y * series)), factor - 1.0)
+        weight = load(p, (j,)) * factor
+        store(q, (j,), weight)
+        mass, lost, first = mass + weight, lost + load(p, (j,)) * drop, first + weight * load(x, (j,))
+    Z = _total(mass, spare)
+    return Z, -(math.log1p(_total(lost, spare)) if Z > 0.5 else math.log(Z)), _total(first, spare) / Z
+
+
+@kernel
+def _least(p: Array, x: Array, sigma: float, accuracy: float, q: Array, spare: Array) -> tuple[float, float]:
+    """min qx over the ball, for x in [0, 1] with mass at 0, and the mass of ``q``, the unscaled minimiser.
+
+    It is p on its lowest states if that is in the ball, and otherwise p·exp(−βx) with KL(q‖p) = σ. β comes
+    from the cumulants, then from Newton's method on log KL against log β, kept inside a bracket.
     """
-    S, order, work = len(V), ascending(V), np.empty((3, len(V)))
-    x, tilt, drop = work[0], work[1], work[2]
-    accuracy = 1e-14 if len(worst) else 1e-6  # of β; the value's error is its cube
+    lowest, rest, first = splat(0.0), splat(0.0), splat(0.0)
+    for j in range(0, len(x), LANES):
+        higher = above(load(x, (j,)), 0.0, load(p, (j,)), 0.0)
+        store(q, (j,), load(p, (j,)) - higher)
+        lowest, rest, first = lowest + load(q, (j,)), rest + higher, first + higher * load(x, (j,))
+    Z, mean = _total(lowest, spare), _total(first, spare)
+    if sigma >= 1 - Z - 1e-9 and sigma >= math.log1p(_total(rest, spare) / Z):
+        return 0.0, Z
+    second, third, fourth = _moments(p, x, mean, spare)
+    beta = math.sqrt(2 * sigma / second)
+    skew, tails = beta * third / second, beta * beta * (fourth / second - 3 * second)
+    if abs(skew) < 1 and abs(tails) < 2:
+        beta *= 1 + skew / 3 + 5 / 18 * skew * skew - tails / 8
+    beta = min(beta, 16 / mean, 1e16)
+    low, high, rounds = 0.0, math.inf, 0
+    while True:
+        Z, cost, mean = _tilt(p, x, beta, q, spare)
+        second, third, _ = _moments(q, x, mean, spare)
+        kl, curvature = cost - beta * mean, beta * beta * second / Z
+        value, miss = (cost - sigma) / beta, sigma - kl
+        if abs(miss) < accuracy * curvature:  # two more terms of the value's series in σ
+            step = miss / curvature
+            return value + miss * step / (2 * beta) * (1 - step * (1 - beta * third / (3 * second))), Z
+        low, high = (beta, high) if miss > 0 else (low, beta)
+        if abs(miss) <= 2e-15 * cost or low >= min(high * (1 - 1e-15), 1e300):
+            return value, Z
+        step = math.log(sigma / kl) * kl / curvature if kl > 0 else 3.0
+        beta *= math.exp(min(max(step, -3.0), 3.0))
+        rounds += 1
+        slow = rounds > 8 and rounds % 2 == 0
+        if low > 0 and high < math.inf and (slow or not low < beta < high):
+            beta = low * math.sqrt(high / low)
+
+
+@kernel
+def kl_backup(P: Array, r: Array, gamma: float, sigma: float, V: Array, Q: Array, worst: Array) -> None:
+    """The ball KL(q‖p) ≤ σ for σ > 0, by the dual: max over β of −(log p·exp(−βV) + σ)/β."""
+    S, order = len(V), ascending(V)
+    work = np.zeros((4, -(-S // LANES) * LANES))
+    p, x, q, spare = work[0], work[1], work[2], work[3]
+    accuracy = 1e-14 if len(worst) else 1e-4  # of β; the value's error is its fourth power
+    low, high, span = math.inf, math.inf, 0.0
     for s in range(r.shape[0]):
         for a in range(r.shape[1]):
-            low, span = normalise(P, s, a, V, order, x)
-            Z, rest, mean, variance, value = 0.0, 0.0, 0.0, 0.0, 0.0
+            least, most = support_range(P, s, a, V, order)
+            if least != low or most != high:
+                low, high, span = least, most, rescale(V, least, most, x)
             for j in range(S):
-                tilt[j] = 1.0 if x[j] == 0 else 0.0
-                Z += P[s, a, j] * tilt[j]
-                rest += P[s, a, j] if x[j] > 0 else 0.0
-                mean += P[s, a, j] * x[j]
-            if sigma < math.log1p(rest / Z):
-                for j in range(S):
-                    variance += P[s, a, j] * (x[j] - mean) * (x[j] - mean)
-                beta = min(math.sqrt(2 * sigma / variance), 16 / mean, 1e16)
-                below, above, rounds = 0.0, math.inf, 0
-                while True:
-                    _decay(x, beta, tilt, drop)
-                    Z, rest, mean, variance = 0.0, 0.0, 0.0, 0.0
-                    for j in range(S):
-                        Z += P[s, a, j] * tilt[j]
-                        rest += P[s, a, j] * drop[j]
-                        mean += P[s, a, j] * tilt[j] * x[j]
-                    mean /= Z
-                    for j in range(S):
-                        variance += P[s, a, j] * tilt[j] * (x[j] - mean) * (x[j] - mean)
-                    curvature = beta * beta * variance / Z
-                    cost = -(math.log1p(rest) if Z > 0.5 else math.log(Z))
-                    kl = cost - beta * mean
-                    value, miss = (cost - sigma) / beta, sigma - kl
-                    if abs(miss) < accuracy * curvature:
-                        value += miss * miss / (2 * beta * curvature)
-                        break
-                    below, above = (beta, above) if miss > 0 else (below, beta)
-                    if abs(miss) <= 1e-15 * cost or below >= min(above * (1 - 1e-15), 1e300):
-                        break
-                    step = math.log(sigma / kl) * kl / curvature if kl > 0 else 3.0
-                    beta *= math.exp(min(max(step, -3.0), 3.0))
-                    rounds += 1
-                    slow = rounds > 8 and rounds % 2 == 0
-                    if below > 0 and above < math.inf and (slow or not below < beta < above):
-                        beta = below * math.sqrt(above / below)
+                p[j] = P[s, a, j]
+            value, Z = _least(p, x, sigma, accuracy, q, spare)
             Q[s, a] = r[s, a] + gamma * (low + span * max(value, 0.0))
             if len(worst):
                 for j in range(S):
-                    worst[s, a, j] = P[s, a, j] * tilt[j] / Z
+                    worst[s, a, j] = q[j] / Z
