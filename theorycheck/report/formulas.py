@@ -88,7 +88,11 @@ def _line(node: Element, tight: bool = False) -> str:
         marks = "^" if tag in ("msup", "mover") else "_^"
         written = "".join(map(_script, marks, scripts))
         base = f"({base})" if node[0].tag == "mfrac" else base
-        return base.rstrip() + written + " " * (base[-1:] in " ∑∏" or written[:1] == "_") * (not tight)
+        return (
+            base.rstrip()
+            + written
+            + " " * (base[-1:] in " ∑∏" or bool(re.search(r"[_^]\w+$", written))) * (not tight)
+        )
     if tag == "mfrac" and len(node) == 2:
         top, bottom = (_line(child, tight).strip() for child in node)
         if node.get("linethickness") == "0":
@@ -105,7 +109,9 @@ def _line(node: Element, tight: bool = False) -> str:
         return text
     if text in _RELATIONS or text == "+":
         return f" {text} "
-    return text + " " if text == "," or (len(text) > 1 and text.isalpha() and text.islower()) else text
+    if len(text) > 1 and text.isalpha() and text.islower():  # log, max, …
+        return f" {text} "
+    return text + " " * (text == ",")
 
 
 def _script(mark: str, text: str) -> str:

@@ -1,16 +1,97 @@
-"""A run as one web page."""
+"""A run as one web page that needs no network, and a result as a fragment for a notebook."""
 
-from html import escape
+import base64
+import functools
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from typing import Any
 
+import jinja2
+from markupsafe import Markup
+
+from theorycheck.engine.rates import Plot, Series
 from theorycheck.engine.results import Record, Result
-from theorycheck.report.terminal import describe
+from theorycheck.errors import InputError
+from theorycheck.report import sheets, wording
+from theorycheck.report.charts import chart
+from theorycheck.report.diagrams import diagrams
+from theorycheck.report.formulas import as_html, as_unicode
+
+_SYMBOLS = {"proved": "∎", "held": "✓", "consistent": "≈", "refuted": "✗", "inconclusive": "?", "error": "!"}
 
 
 def page(record: Record) -> str:
-    """The whole report."""
-    return '<!doctype html><meta charset="utf-8">' + "".join(map(fragment, record.results))
+    """The whole report. Its security policy allows no request, and no script but its own."""
+    script = _asset("page.js")
+    return _render(
+        "page.html",
+        record=record,
+        totals=wording.totals(record),
+        topics=wording.topics(record.results),
+        anchors=_anchors(record.results),
+        style=_asset("result.css") + _asset("page.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
 
 
 def fragment(result: Result) -> str:
-    """One result, for a notebook."""
-    return f"<pre>{escape(describe(result))}</pre>"
+    """One result, with no script. Its styles apply to nothing outside it."""
+    return _render("fragment.html", result=result, style=_asset("result.css"))
+
+
+def _render(template: str, **values: Any) -> str:
+    try:
+        return wording.printable(_environment().get_template(template).render(values))
+    except (
+        jinja2.UndefinedError,
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise InputError(f"these results cannot be shown: {error}") from error
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(
+        sheets=sheets, wording=wording, chart=chart, diagrams=diagrams, symbols=_SYMBOLS
+    )
+    environment.filters.update(
+        typeset=lambda text: Markup(as_html(text)), number=wording.number, keywords=_keywords, plot=_plot
+    )
+    return environment
+
+
+def _asset(name: str) -> Markup:
+    return Markup(resources.files(__package__).joinpath("templates", name).read_text("utf-8"))
+
+
+def _anchors(results: Sequence[Result]) -> dict[str, str]:
+    """A link target for each id: the id itself where that is plain, so that links outlive the run."""
+    return {
+        r.id: f"claim-{r.id}" if re.fullmatch(r"[\w.-]+", r.id, re.ASCII) else f"result-{i}"
+        for i, r in enumerate(results)
+    }
+
+
+def _keywords(result: Result) -> str:
+    """What the search box looks in. Formulas are there twice, so both "gamma" and "γ" are found."""
+    texts = [result.id, result.title, result.source, result.statement, as_unicode(result.statement)]
+    texts += [*result.assumptions, *(variant.name for variant in result.variants)]
+    return " ".join([*texts, *(result.erratum or {}).values(), wording.topic(result)]).lower()
+
+
+def _plot(data: Mapping[str, Any]) -> Plot:
+    return Plot(**{**data, "series": [Series(**series) for series in data["series"]]})

@@ -1,4 +1,4 @@
-"""Drawing an experiment's plots."""
+"""An experiment's plots as matplotlib figures, for image files and papers."""
 
 from typing import TYPE_CHECKING
 
@@ -31,6 +31,12 @@ def draw(plot: Plot) -> "Figure":
     axes.set_xlabel(plot.x_label, parse_math=False)
     axes.set_ylabel(plot.y_label, parse_math=False)
     axes.grid(alpha=0.25)
-    for text in axes.legend(handles, [series.label for series in plot.series], frameon=False).get_texts():
+    labels = [series.label for series in plot.series]
+    if len(labels) > 5:  # inside the axes they would cover the data
+        figure.set_figheight(4.2 + 0.11 * len(labels))
+        legend = figure.legend(handles, labels, loc="outside lower center", ncols=2, frameon=False)
+    else:
+        legend = axes.legend(handles, labels, frameon=False)
+    for text in legend.get_texts():
         text.set_parse_math(False)
     return figure

@@ -59,7 +59,9 @@ def findings(result: Result) -> list[Sheet]:
 
 def notes(result: Result) -> list[Sheet]:
     """A result's free notes, such as an audit's, except its ready-made test."""
-    return [s for key, value in result.notes.items() if key != "test" for s in _note(key, value)]
+    return [
+        s for key, value in result.notes.items() if key not in ("test", "trivial") for s in _note(key, value)
+    ]
 
 
 def users_model(model: Mapping[str, Any], rows: int = 12) -> list[Sheet]:
@@ -128,16 +130,22 @@ def _note(key: str, value: Any) -> Iterator[Sheet]:
         yield Sheet(f"{caption}: {_entry(value)}")
 
 
+def stages(model: Mapping[str, Any]) -> list[tuple[Any, Any]]:
+    """A stored model's ``P`` and ``r``: one pair, or one for each step if either changes with the step."""
+    P, r = model["P"], model["r"]
+    kernels, rewards = P if isinstance(P[0][0][0], list) else [P], r if isinstance(r[0][0], list) else [r]
+    steps = range(max(len(kernels), len(rewards)))
+    return [(kernels[t % len(kernels)], rewards[t % len(rewards)]) for t in steps]
+
+
 def _model(name: str, model: Mapping[str, Any], rows: int, columns: int) -> Sheet:
-    P, r, allowed = model["P"], model["r"], model.get("allowed")
-    kernels = P if isinstance(P[0][0][0], list) else [P]
-    rewards = r if isinstance(r[0][0], list) else [r]
-    steps, S, A = max(len(kernels), len(rewards)), len(rewards[0]), len(rewards[0][0])
+    tables, allowed = stages(model), model.get("allowed")
+    steps, S, A = len(tables), len(tables[0][1]), len(tables[0][1][0])
     pairs = [(s, a) for s in range(S) for a in range(A) if allowed is None or allowed[s][a]]
-    table = []
-    for t, (s, a) in itertools.islice(itertools.product(range(steps), pairs), rows):
-        law, reward = _law(kernels[t % len(kernels)][s][a], columns), rewards[t % len(rewards)][s][a]
-        table.append([str(t)] * (steps > 1) + [str(s), str(a), _entry(reward), law])
+    table = [
+        [str(t)] * (steps > 1) + [str(s), str(a), _entry(r[s][a]), _law(P[s][a], columns)]
+        for (t, (P, r)), (s, a) in itertools.islice(itertools.product(enumerate(tables), pairs), rows)
+    ]
     if "gamma" in model:
         horizon = f"γ = {_entry(model['gamma'])}"
     else:
@@ -159,11 +167,17 @@ def _array(name: str, value: Sequence[Any], rows: int, columns: int) -> Sheet:
     if not value or not isinstance(value[0], list):
         return Sheet(f"{name} = [{_listed(map(_entry, value), 2 * columns)}]")
     table = list(_rows(value, ()))
+    if len(table) <= 4 and len(line := _nested(value)) <= 44:
+        return Sheet(f"{name} = {line}")
     width = len(table[0][1])
     header = ["", *(f"[…, {j}]" for j in range(min(width, columns)))]
     cells = [[f"[{', '.join(map(str, at))}]", *map(_entry, row[:columns])] for at, row in table[:rows]]
     more = filter(None, (_more(len(table) - rows, "row"), _more(width - columns, "column")))
     return Sheet(name, header, cells, " ".join(more))
+
+
+def _nested(value: Any) -> str:
+    return f"[{', '.join(map(_nested, value))}]" if isinstance(value, list | tuple) else _entry(value)
 
 
 def _rows(value: Sequence[Any], at: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Sequence[Any]]]:

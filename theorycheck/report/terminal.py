@@ -104,13 +104,18 @@ def statement(title: str, text: str, assumptions: Iterable[str], source: str) ->
         yield from wrapped(f"Source: {source}", "  ")
 
 
-def _described(result: Result) -> Iterator[str]:
-    yield f"{wording.mark(result)} {wording.heading(result)}: {wording.verdict(result)}"
-    title = "" if result.title == result.id.replace("_", " ") else result.title
-    yield from statement(title, result.statement, result.assumptions, result.source)
+def erratum(result: Result) -> Iterator[str]:
+    """The note on what a source got wrong, if there is one."""
     if result.erratum:
         tag, kind, note = (result.erratum.get(key, "") for key in ("tag", "kind", "note"))
         yield from wrapped(f"Erratum {tag} ({kind}): {as_unicode(note)}", "  ")
+
+
+def _described(result: Result) -> Iterator[str]:
+    yield f"{wording.mark(result)} {wording.heading(result)}: {wording.verdict(result)}"
+    title = wording.title(result)
+    yield from statement(title, result.statement, result.assumptions, result.source)
+    yield from erratum(result)
     if title or result.statement:
         yield ""
     yield from wrapped(result.reason, "  ", "")

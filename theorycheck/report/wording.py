@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from theorycheck.engine.cases import Case
 from theorycheck.engine.results import Record, Result
@@ -17,6 +18,19 @@ MEANINGS = {
     "refuted": "There is a stored counterexample, or a measurement that excludes the statement.",
     "inconclusive": "The run shows nothing either way. This is not a pass.",
     "error": "The claim's own code failed. This says nothing about the statement.",
+}
+
+_TOPICS = {
+    "dp": "Dynamic programming",
+    "lemma": "Lemmas",
+    "generative": "Generative model",
+    "online": "Online",
+    "offline": "Offline",
+    "pg": "Policy optimisation",
+    "robust": "Robust",
+    "rlhf": "RLHF",
+    "errata": "Errata",
+    "audit": "Audits",
 }
 
 _UNPRINTABLE = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -34,6 +48,11 @@ def number(x: float, digits: int = 4) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def title(result: Result) -> str:
+    """The title, unless it only repeats the id."""
+    return "" if result.title == result.id.replace("_", " ") else result.title
 
 
 def heading(result: Result) -> str:
@@ -93,7 +112,7 @@ def sides(case: Case) -> str:
         decimal = number(value, 15 if alike else 6)
         if exact is None or exact == decimal.replace(",", ""):
             return decimal
-        return f"{exact} ≈ {decimal}" if "/" in exact else exact
+        return f"{exact} ≈ {decimal}" if "/" in exact and "+/-" not in exact else exact
 
     where = f" at {case.entry}" if case.entry else ""
     values = f"left = {side(case.lhs, case.exact_lhs)}, right = {side(case.rhs, case.exact_rhs)}"
@@ -101,8 +120,9 @@ def sides(case: Case) -> str:
 
 
 def topic(result: Result) -> str:
-    """What comes before the first dot of an id."""
-    return result.id.partition(".")[0] if "." in result.id else "claims"
+    """What comes before the first dot of an id, spelt out for the catalogue."""
+    prefix = result.id.partition(".")[0] if "." in result.id else "Claims"
+    return prefix if result.file else _TOPICS.get(prefix, prefix)
 
 
 def is_erratum(result: Result) -> bool:
@@ -114,7 +134,7 @@ def topics(results: Sequence[Result]) -> dict[str, list[Result]]:
     """The results by topic, with the errata last."""
     groups: dict[str, list[Result]] = {}
     for result in sorted(results, key=is_erratum):
-        groups.setdefault("errata" if is_erratum(result) else topic(result), []).append(result)
+        groups.setdefault("Errata" if is_erratum(result) else topic(result), []).append(result)
     return groups
 
 
@@ -155,3 +175,22 @@ def totals(record: Record) -> Totals:
             f"{counted(bare, 'passing claim')} with no broken variant to show that the check can fail"
         )
     return Totals(headline, {name: counts[name] for name in MEANINGS if counts[name]}, unexpected, trust)
+
+
+def meaning(record: Record, verdict: str) -> str:
+    """What a verdict means. Where refutations were expected, it says so."""
+    known = sum(result.verdict == verdict == "refuted" and result.as_expected for result in record.results)
+    return MEANINGS[verdict] + f" Expected for {known:,} of these." * bool(known)
+
+
+def line_formula(line: Mapping[str, Any]) -> str:
+    """One line of a lesson's proof, as LaTeX between dollars."""
+    sign = {"": "", "<=": r"\le ", ">=": r"\ge ", "==": "= "}[line["sign"]]
+    return f"${sign}{line['formula']}$"
+
+
+def first_break(run: Mapping[str, Any]) -> str:
+    """What became of a lesson's proof on one case."""
+    if not run["lines"]:
+        return "This case does not meet the proof's assumptions."
+    return f"Step {run['broken']} breaks first." if run["broken"] else "Every step holds on this case."

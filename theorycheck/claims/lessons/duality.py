@@ -1,0 +1,145 @@
+"""Robust duality: moving mass is clipping values."""
+
+from typing import Any
+
+import numpy as np
+
+import theorycheck.spaces as spaces
+from theorycheck.algorithms.planning import solve
+from theorycheck.algorithms.robust import worst_case
+from theorycheck.claims.lessons.common import RIVER, variances
+from theorycheck.claims.notation import span
+from theorycheck.engine.lessons import Chain, Drop, Exercise, Figure, Lesson, Line, Question
+from theorycheck.engine.rates import Plot, Series
+from theorycheck.mdp.checks import Array
+from theorycheck.mdp.model import MDP
+
+
+def weak_duality(p: Array, aim: Array, V: Array, alpha: float, sigma: float, reach: float = 1) -> list[Line]:
+    distance = abs(aim - p).sum() / 2
+    q = aim if distance <= reach * sigma else p + reach * sigma / distance * (aim - p)
+    clipped = np.minimum(V, alpha)
+    return [
+        Line("", "qV", q @ V),
+        Line(">=", r"q[V]_\alpha", q @ clipped, "Clipping only lowers values."),
+        Line(
+            ">=",
+            r"p[V]_\alpha - \mathrm{TV}(p, q)\,(\alpha - \min [V]_\alpha)",
+            p @ clipped - abs(q - p).sum() / 2 * (alpha - clipped.min()),
+            "Each unit of moved mass falls at most from the ceiling to the lowest value.",
+        ),
+        Line(
+            ">=",
+            r"p[V]_\alpha - \sigma (\alpha - \min [V]_\alpha)",
+            _dual(p, V, alpha, sigma),
+            "$q$ is in the ball.",
+        ),
+    ]
+
+
+def strong_duality(p: Array, V: Array, sigma: float, reach: float = 1) -> list[Line]:
+    worst, order = worst_case(p, V, reach * sigma), np.argsort(-V)
+    alpha = V[order[min(int((np.cumsum(p[order]) < sigma).sum()), len(p) - 1)]]
+    return [
+        Line("", r"\inf_q qV", worst.value),
+        Line(
+            "==",
+            r"q^*[V]_\alpha",
+            worst.q @ np.minimum(V, alpha),
+            r"No mass is left above $\alpha$, so clipping changes nothing.",
+        ),
+        Line(
+            "==",
+            r"p[V]_\alpha - \sigma (\alpha - \min V)",
+            _dual(p, V, alpha, sigma),
+            "All the moved mass fell from the ceiling to the lowest value.",
+        ),
+    ]
+
+
+def _dual(p: Array, V: Array, alpha: float, sigma: float) -> float:
+    return p @ np.minimum(V, alpha) - sigma * (alpha - min(V.min(), alpha))
+
+
+def _riskiest(mdp: MDP) -> dict[str, Any]:
+    V = solve(mdp).V
+    return {"p": mdp.P.reshape(-1, mdp.S)[variances(mdp.P, V).argmax()], "V": V, "sigma": 0.3}
+
+
+def _towards_the_worst(mdp: MDP) -> dict[str, Any]:
+    V = (case := _riskiest(mdp))["V"]
+    return {**case, "aim": 1.0 * (np.arange(mdp.S) == V.argmin()), "alpha": V.min() + 0.7 * span(V)}
+
+
+_P, _V = np.array([0.1, 0.4, 0.3, 0.2]), np.array([0.0, 3, 6, 10])
+
+
+def _dual_curve(sigma: float) -> tuple[Plot, str]:
+    worst, dual = worst_case(_P, _V, sigma), [_dual(_P, _V, alpha, sigma) for alpha in _V]
+    series = [
+        Series("the dual bound at α", _V, dual, style="line"),
+        Series("the worst mean in the ball", _V[[0, -1]], [worst.value] * 2, style="bound"),
+    ]
+    says = f"The worst law is ({', '.join(f'{x:.2f}' for x in worst.q)}), with mean {worst.value:.2f}. "
+    plot = Plot("V = (0, 3, 6, 10), p = (0.1, 0.4, 0.3, 0.2)", "ceiling α", "mean of V", series, False, False)
+    return plot, f"{says}The curve touches it at α = {_V[np.argmax(dual)]:g}."
+
+
+_SPACES = {
+    "p": spaces.distributions(),
+    "V": spaces.value_functions(values=(0, 10)),
+    "sigma": spaces.reals(0, 1),
+}
+
+LESSON = Lesson(
+    name="duality",
+    title="Robust duality: moving mass is clipping values",
+    claims=["robust.tv-duality", "robust.contraction", "robust.bellman-fixed-point"],
+    idea=r"An adversary may move a mass $\sigma$ of the next-state law $p$. It takes that mass from the best "
+    r"states and drops it on the worst. Emptying the best states looks like putting a ceiling on the values, "
+    r"$[V]_\alpha = \min\{V, \alpha\}$, so a search over laws becomes a search over one number.",
+    predict=Question(
+        "The worst state has probability 0 under $p$. Does its value affect the robust backup?",
+        ["No: it cannot be reached", "Yes: the moved mass lands there"],
+        1,
+        "A total variation ball allows mass outside the support of $p$. A KL ball does not.",
+    ),
+    chains=[
+        Chain(
+            name="weak-duality",
+            title="Every ceiling gives a lower bound",
+            setting=r"$V = V^*$, $p$ is the row of $P$ under which it varies most, and $\sigma = 0.3$. The "
+            r"law $q$ moves straight towards the worst state, and $\alpha$ is 70% of the way up the range of "
+            "$V$.",
+            function=weak_duality,
+            spaces={**_SPACES, "aim": spaces.distributions(), "alpha": spaces.reals(0, 10)},
+            example=_towards_the_worst,
+            model=RIVER,
+            drops=[Drop("ball", "The adversary moves twice the mass allowed.", {"reach": 2})],
+        ),
+        Chain(
+            name="strong-duality",
+            title="One ceiling leaves no slack",
+            setting=r"Now $q^*$ is the worst law, and $\alpha$ is the value at which the top $\sigma$ of the "
+            "mass ends.",
+            function=strong_duality,
+            spaces=_SPACES,
+            example=_riskiest,
+            model=RIVER,
+            drops=[Drop("whole-budget", "The adversary uses only half of its budget.", {"reach": 0.5})],
+        ),
+    ],
+    figure=Figure(
+        "The dual is concave, bends only at entries of $V$, and just touches the worst mean.",
+        _dual_curve,
+        {"σ": [0, 0.1, 0.25, 0.35, 0.45, 0.6, 0.75, 0.95]},
+    ),
+    takeaway=r"The worst mean is $\max_\alpha\,p[V]_\alpha - \sigma(\alpha - \min V)$. A robust backup "
+    "therefore costs one sort more than an ordinary one, and needs no linear programme.",
+    exercise=Exercise(
+        r"$V = (0, 4, 10)$, $p = (0, 0.8, 0.2)$ and $\sigma = 0.3$. What is the worst mean?",
+        lambda: worst_case([0, 0.8, 0.2], [0, 4, 10], 0.3).value,
+        r"Move all 0.2 from the top and 0.1 from the middle, which leaves $0.7 \cdot 4$. The dual at $\alpha "
+        r"= 4$ agrees: $4 - 0.3 \cdot 4$.",
+    ),
+)

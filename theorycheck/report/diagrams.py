@@ -1,0 +1,107 @@
+"""The small models of a case as state diagrams, in SVG. Points are complex numbers."""
+
+import cmath
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import Any
+
+from markupsafe import Markup
+
+from theorycheck.engine.cases import Case
+from theorycheck.report.sheets import stages
+
+MOST_STATES, MOST_LABELS, MOST_STEPS = 5, 18, 3
+"""Beyond these a picture is harder to read than the table beside it."""
+
+_RADIUS, _LINE, _LETTER = 16, 14, 6.6
+Arrows = dict[tuple[int, int], list[str]]
+
+
+def diagrams(case: Case) -> Iterator[tuple[str, Markup]]:
+    """A name and a picture for each model that is small enough, and for each step of one that changes."""
+    for name, model in case.inputs.items():
+        steps = stages(model) if "P" in model else []
+        if not steps or len(steps) > MOST_STEPS or len(steps[0][1]) > MOST_STATES:
+            continue
+        drawn = [_arrows(P, r, model.get("allowed")) for P, r in steps]
+        if all(sum(map(len, arrows.values())) <= MOST_LABELS for arrows in drawn):
+            for t, arrows in enumerate(drawn):
+                yield name + f", step {t}" * (len(steps) > 1), _picture(len(steps[0][1]), arrows)
+
+
+def _arrows(P: Sequence[Any], r: Sequence[Any], allowed: Sequence[Any] | None) -> Arrows:
+    """One arrow for each pair of states. Actions with the same probability and reward share a label."""
+    found: dict[tuple[int, int], dict[str, list[str]]] = {}
+    for s, rows in enumerate(P):
+        for a, row in enumerate(rows):
+            reward = _short(r[s][a])
+            paid = "" if reward == "0" else f" {'+' * (reward[0] != '-')}{reward}"
+            for successor, p in enumerate(map(_short, row)):
+                if p != "0" and (allowed is None or allowed[s][a]):
+                    label = f" ({p})" * (p != "1") + paid
+                    found.setdefault((s, successor), {}).setdefault(label, []).append(f"a{a}")
+    return {
+        pair: [",".join(acts) + label for label, acts in labels.items()] for pair, labels in found.items()
+    }
+
+
+def _short(text: str) -> str:
+    """A stored number, written anew: a short fraction as it is, and anything else to three digits."""
+    value = Fraction(text) if "/" in text else Fraction(float(text))
+    return str(value) if len(str(value)) <= 7 else f"{float(value):#.3g}"
+
+
+def _picture(S: int, arrows: Arrows) -> Markup:
+    outward = [-cmath.exp(2j * math.pi * s / S) for s in range(S)] if S > 1 else [1 + 0j]
+    centres = [(0, 0, 70, 100, 135, 160)[S] * direction for direction in outward]
+    shapes, labels = [], []
+    corners = [c + _RADIUS * corner for c in centres for corner in (1 + 1j, -1 - 1j)]
+    for (s, successor), lines in arrows.items():
+        a, b = centres[s], centres[successor]
+        if s == successor:
+            side = outward[s]
+            start, end = (a + _RADIUS * side * cmath.exp(turn) for turn in (-0.55j, 0.55j))
+            first, last = (a + 58 * side * cmath.exp(turn) for turn in (-0.6j, 0.6j))
+            anchor = a + 44 * side
+        else:
+            side = -1j * (b - a) / abs(b - a)
+            bend = 26 * ((successor, s) in arrows)
+            first, last = (a + share * (b - a) + bend * side for share in (0.3, 0.7))
+            start, end = a + _RADIUS * _unit(first - a), b + _RADIUS * _unit(last - b)
+            crossing = (successor - s) % S not in (1, S - 1)  # a chord's label stays clear of the middle
+            anchor = a + (0.3 if crossing else 0.5) * (b - a) + (0.8 * bend + 3) * side
+        back = _unit(last - end)
+        head = " ".join(_at(end + 9 * back * cmath.exp(turn)) for turn in (0.35j, -0.35j))
+        shapes.append(f'<path d="M{_at(start)}C{_at(first)} {_at(last)} {_at(end + 4 * back)}"/>')
+        shapes.append(f'<polygon points="{_at(end)} {head}"/>')
+        half = complex(_LETTER * max(map(len, lines)), _LINE * len(lines)) / 2
+        middle = anchor + complex(half.real * _lean(side.real), half.imag * _lean(side.imag))
+        corners += [middle - half, middle + half, anchor + 14 + 14j, anchor - 14 - 14j]
+        labels += [_text(middle + 1j * ((i + 0.5) * _LINE - half.imag), line) for i, line in enumerate(lines)]
+    for s, c in enumerate(centres):
+        shapes.append(f'<circle cx="{c.real:.0f}" cy="{c.imag:.0f}" r="{_RADIUS}"/>')
+        labels.append(_text(c, str(s), ' class="state"'))
+    (left, *_, right), (top, *_, bottom) = sorted(c.real for c in corners), sorted(c.imag for c in corners)
+    width, height = right - left + 8, bottom - top + 8
+    return Markup(
+        f'<svg class="diagram" role="img" aria-label="State diagram; the table gives its numbers" '
+        f'width="{width:.0f}" viewBox="{left - 4:.0f} {top - 4:.0f} {width:.0f} {height:.0f}">'
+        f"{''.join(shapes)}{''.join(labels)}</svg>"
+    )
+
+
+def _lean(component: float) -> float:
+    return max(-1, min(1, 2.5 * component))
+
+
+def _unit(z: complex) -> complex:
+    return z / abs(z)
+
+
+def _at(z: complex) -> str:
+    return f"{z.real:.0f},{z.imag:.0f}"
+
+
+def _text(z: complex, text: str, attributes: str = "") -> str:
+    return f'<text x="{z.real:.0f}" y="{z.imag + 4:.0f}"{attributes}>{text}</text>'
