@@ -141,6 +141,10 @@ def test_datasets_follow_the_joint_law():
     assert not offline_dataset(mdp, behaviour, 10**18)[2].any()
 
 
+def test_a_law_that_exceeds_one_by_rounding():
+    assert offline_dataset(MDP([[[1]]], [[0]], 0.5), [[1 + 2**-52]], 7).tolist() == [[[7]]]
+
+
 def test_the_empirical_kernel_is_uniform_on_holes():
     assert empirical_kernel([[[1, 3]], [[0, 0]]]).tolist() == [[[0.25, 0.75]], [[0.5, 0.5]]]
 

@@ -86,7 +86,7 @@ def offline_dataset(
 def draw_counts(joint: Array, samples: int, stack: tuple[int, ...], seed: int) -> Array:
     """How often each cell of the law ``joint`` comes up in independent draws, with leading axes ``stack``."""
     # NumPy gives the last cell whatever rounding leaves over, so that cell is the likeliest.
-    p, cells = joint.ravel(), np.flatnonzero(joint)
+    p, cells = joint.ravel() / joint.sum(), np.flatnonzero(joint)
     cells = cells[np.argsort(p[cells], kind="stable")]
     counts = np.zeros((*stack, p.size), np.int64)
     counts[..., cells] = np.random.default_rng(as_seed(seed)).multinomial(samples, p[cells], stack)

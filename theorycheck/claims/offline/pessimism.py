@@ -68,9 +68,13 @@ def dataset(mdp: MDP, visits: Array) -> Array:
     return counts
 
 
-def teeth(result: Pessimistic) -> dict[str, Array]:
-    """Where each term of the penalty gave a positive estimate."""
-    return {f"Q̂ > 0 on the {BRANCHES[i]} branch": (result.Q > 0) & (result.branch == i) for i in (0, 1)}
+def teeth(mdp: MDP, result: Pessimistic) -> dict[str, Array]:
+    """Where each term of the penalty gave a positive estimate. A deterministic model has no variance."""
+    terms = ("range",) if (mdp.P.max(axis=-1) == 1).all() else ("range", "variance")
+    positive = result.Q > 0
+    return {
+        f"Q̂ > 0 on the {term} branch": positive & (result.branch == BRANCHES.index(term)) for term in terms
+    }
 
 
 def written_out(counts: Array, mdp: MDP, Q: Array, c_b: float, combine: Combine) -> Array:
@@ -113,7 +117,7 @@ def monotone(
     counts = dataset(mdp, copies * visits)
     low, high = (backup(counts, mdp, Q, c_b, combine) for Q in (np.minimum(Q1, Q2), np.maximum(Q1, Q2)))
     return [
-        le(low.Q, high.Q, informative=teeth(low), label="order"),
+        le(low.Q, high.Q, informative=teeth(mdp, low), label="order"),
         ge(low.Q, 0, informative=False, label="floor"),
         le(high.Q, 1 / (1 - mdp.gamma), informative=False, label="ceiling"),
     ]
@@ -148,7 +152,7 @@ def contraction(
     counts = dataset(mdp, copies * visits)
     first, second = (backup(counts, mdp, Q, c_b, combine) for Q in (Q1, Q2))
     m = mdp.gamma if always_gamma else modulus(mdp.gamma)
-    return le(sup(first.Q - second.Q), m * sup(Q1 - Q2), informative=teeth(first))
+    return le(sup(first.Q - second.Q), m * sup(Q1 - Q2), informative=teeth(mdp, first))
 
 
 printed_contraction = contraction.as_printed(
@@ -185,8 +189,13 @@ def fixed_point(
     star = limit.Q if penalised else solve(mdp.replace(P=empirical_kernel(counts))).Q
     residual = sup(Q - backup(counts, mdp, Q, c_b).Q)
     return [
-        eq(written_out(counts, mdp, star, c_b, np.maximum), star, informative=teeth(limit), label="fixed"),
-        ge(residual, (1 - modulus(mdp.gamma)) * sup(Q - star), informative=teeth(limit), label="unique"),
+        eq(
+            written_out(counts, mdp, star, c_b, np.maximum),
+            star,
+            informative=teeth(mdp, limit),
+            label="fixed",
+        ),
+        ge(residual, (1 - modulus(mdp.gamma)) * sup(Q - star), informative=teeth(mdp, limit), label="unique"),
     ]
 
 
@@ -211,11 +220,11 @@ def iterates(mdp: MDP, visits: Array, copies: int, c_b: float, tau: int, lead: i
     run = vi_lcb(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=c_b, iterations=tau)
     limit = pessimistic_fixed_point(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=c_b).Q
     return [
-        le(run.Q, limit, informative=teeth(run), label="below"),
+        le(run.Q, limit, informative=teeth(mdp, run), label="below"),
         le(
             sup(run.Q - limit),
             mdp.gamma ** (tau + lead) / (1 - mdp.gamma),
-            informative=teeth(run),
+            informative=teeth(mdp, run),
             label="rate",
         ),
     ]
@@ -311,6 +320,6 @@ def pessimism(mdp: MDP, mu: Array, pi_b: Array, digits: int, c_b: float = 144) -
         run = vi_lcb(counts, mdp.r, mdp.gamma, delta=0.05, c_b=c_b)
         policies, which = np.unique(run.policy, axis=0, return_inverse=True)
         truth = np.array([evaluate(mdp, policy).Q for policy in policies])
-        return le(run.Q, truth[which.ravel()], informative=teeth(run))
+        return le(run.Q, truth[which.ravel()], informative=teeth(mdp, run))
 
     return whp(trials, delta=0.1, batched=True)
