@@ -92,6 +92,11 @@ def test_npg_with_a_huge_step_is_policy_iteration():
     assert_allclose(npg_step(mdp, pi, 1e200), np.eye(4)[evaluate(mdp, pi).Q.argmax(axis=1)])
 
 
+def test_tied_actions_keep_their_odds_under_a_huge_step():
+    tied = MDP(np.ones((1, 3, 1)), [[1, 1, 0]], 0.5)
+    assert_allclose(npg_step(tied, [[0.3, 0.1, 0.6]], 1e200), [[0.75, 0.25, 0]])
+
+
 @pytest.mark.parametrize("S", [11, 43], ids=["by elimination", "by sweeps"])
 def test_larger_models_follow_the_differentiated_value(S):
     (mdp, rho), pi = random_model(S, 2, 0.9), np.full((S, 2), 0.5)

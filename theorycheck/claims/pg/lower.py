@@ -70,7 +70,7 @@ def softmax_lower(run: Run, p: float = 0.04, growth: float = 1.4) -> Findings:
         ],
         [
             compare(
-                "lumped T against full", tiny.run(steps=500, eta=_ETA).T, "==", np.argmax(errors <= 0.15)
+                "lumped T against full", tiny.run(steps=500, eta=_ETA).T, "==", int(np.argmax(errors <= 0.15))
             ),
             compare(
                 "relative error of the flow against iterations", abs(flow[:n] / real - 1).max(), "<=", 0.05
@@ -162,9 +162,9 @@ def npg_lower(run: Run, power: int = 1, factor: float = 1) -> Findings:
     def worst(h: float, steps: int) -> float:
         return measured(NPGBandit.worst(1 - 1 / h, 4, steps=steps, eta=eta), steps)
 
-    omega, curve = NPGBandit(0.9, 4, 1.0).omega, np.array([worst(10, steps) for steps in T])
-    grid = list(itertools.product([0.5, 0.9], [2, 4, 64], [0.001, 0.01, 0.1], [1, 10, 100]))
-    cases = [(NPGBandit(*shape), steps) for *shape, steps in grid]
+    omega, curve = NPGBandit(0.9, 4, 1.0).omega, np.array([worst(10, steps) for steps in T.tolist()])
+    grid = itertools.product([0.5, 0.9], [2, 4, 64], [0.001, 0.01, 0.1], [1, 10, 100])
+    cases = [(NPGBandit(gamma, A, delta), steps) for gamma, A, delta, steps in grid]
     found = np.array([measured(bandit, steps) for bandit, steps in cases])
     floors = [
         factor * bandit.floor(steps=steps, eta=eta * bandit.h ** (power - 1)) for bandit, steps in cases
@@ -173,7 +173,7 @@ def npg_lower(run: Run, power: int = 1, factor: float = 1) -> Findings:
     return Findings(
         [
             fit_exponent("worst gap in T", T, curve, -1, spacing=0.5),
-            fit_exponent("worst gap in h", horizons, [worst(h, T[0]) for h in horizons], 0),
+            fit_exponent("worst gap in h", horizons, [worst(h, 64) for h in horizons], 0),
         ],
         [
             compare("least gap over the floor", (found / floors).min(), ">=", 1),

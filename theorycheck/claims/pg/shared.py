@@ -78,5 +78,5 @@ def gaps(mdp: MDP, run: Ascent) -> Array:
 
 def worst_gaps(mdp: MDP, method: Callable[[MDP], Ascent]) -> Array:
     """The largest of the `gaps` as the rewards shrink, which is where a sublinear rate shows."""
-    models = [mdp.replace(r=scale * mdp.r) for scale in 2 ** -np.arange(0, 12, 0.5)]
+    models = [mdp.replace(r=scale * mdp.r) for scale in 2 ** -np.arange(0, 18, 0.5)]
     return np.max([gaps(model, method(model)) for model in models], axis=0)
