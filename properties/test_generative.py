@@ -62,7 +62,7 @@ def test_td_evaluates_a_mixed_policy():
     assert V[0, 0] == pytest.approx(2 - 1 / (1 + 20 / 4))
 
 
-@pytest.mark.parametrize(("S", "trials"), [(5, 3000), (20, 3000), (300, 8)])
+@pytest.mark.parametrize(("S", "trials"), [(5, 3000), (20, 3000), (500, 8)])
 def test_two_full_steps_draw_independent_next_states(S, trials):
     """With η = 1, γ = ½ and r(s) = s, the second iterate is s + s′/2, which shows the next state s′."""
     p = np.arange(1, S + 1) / (S * (S + 1) / 2)
