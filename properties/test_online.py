@@ -1,0 +1,69 @@
+"""Online learning: the claims of both sources, and cases small enough to do by hand."""
+
+import math
+
+import numpy as np
+import pytest
+
+from theorycheck.algorithms.online import mvp, ucb_vi, ucbvi, uniform_play
+from theorycheck.algorithms.optimism import safe_alpha, ucb_vi_plan
+from theorycheck.claims import catalogue
+from theorycheck.claims.online.rates import two_coins
+from theorycheck.mdp.model import FiniteHorizonMDP
+
+pytestmark = pytest.mark.theory
+
+claims = catalogue(
+    "online.*",
+    "errata.e8-*",
+    "errata.e9-*",
+    "errata.t4-doubling-count",
+    "errata.a3-*",
+    "errata.a4-*",
+    without=["online.minimax-lower", "online.chain-exploration"],
+)
+
+
+def test_fifty_unlucky_episodes_break_optimism():
+    """N = 100 and b = 1/5, so V̂₀ = 2/5, below V*₀ = 1/2."""
+    mdp = FiniteHorizonMDP([[[0.5, 0.5]], [[0, 1]]], [[0], [1]], 2)
+    assert ucb_vi_plan(mdp, [[[100, 0]], [[0, 0]]]).V[0, 0] == pytest.approx(0.4)
+
+
+def test_one_state_earns_a_bonus_at_every_step():
+    """Episode k has N = Hk, so V̂₀ = H(r + H√(α/(Hk))); an untried pair is worth H√α."""
+    run = ucb_vi(FiniteHorizonMDP([[[1]]], [[0.25]], 3), episodes=5, alpha=4, history=True)
+    k = np.arange(1, 5)
+    np.testing.assert_allclose(run.history.V[0, :, 0, 0], [6, *(3 * (0.25 + 3 * np.sqrt(4 / (3 * k))))])
+
+
+def test_optimism_wears_off_at_a_terminal_state():
+    """Staying pays 0.1 and quitting 0.3, so with H = 5 the best return is 0.7: quit at the last step."""
+    mdp = FiniteHorizonMDP([[[1, 0], [0, 1]], [[0, 1], [0, 1]]], [[0.1, 0.3], [0, 0]], 5)
+    returns = ucb_vi(mdp, episodes=20_000, alpha=0.01).returns[0, -1000:]
+    assert np.median(returns) == pytest.approx(0.7)
+
+
+def test_the_safe_alpha_spends_delta_on_a_union_bound():
+    S, A, H, K = 3, 2, 4, 100
+    assert (S * A) * H * (H * K) * math.exp(-2 * safe_alpha(S, A, H, K, 0.05)) == pytest.approx(0.05)
+
+
+def test_uniform_play_loses_half_of_the_gap():
+    np.testing.assert_allclose(uniform_play(two_coins(0.2), episodes=3).regret, 0.1)
+
+
+@pytest.mark.parametrize(
+    "learn",
+    [
+        lambda scale, **run: ucbvi(two_coins(0.25), scale=0.2 * scale, pooled=False, **run),
+        lambda scale, **run: mvp(two_coins(0.25), c1=1.5 * scale, c3=0.15 * scale, **run),
+    ],
+    ids=["UCBVI", "MVP"],
+)
+def test_without_a_bonus_some_runs_never_find_the_better_coin(learn):
+    greedy, optimistic = (
+        learn(scale, episodes=4000, trials=200, every=2000).regret[:, 1] for scale in (0, 1)
+    )
+    assert (greedy == 500).sum() >= 5
+    assert optimistic.max() < 500

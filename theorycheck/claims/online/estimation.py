@@ -1,0 +1,177 @@
+"""The lecture's empirical model, and the steps of its bonus lemma. Every probability is an exact sum."""
+
+import functools
+import itertools
+import math
+
+import numpy as np
+
+import theorycheck.spaces as spaces
+from theorycheck.algorithms.online import ucb_vi
+from theorycheck.algorithms.optimism import ucb_vi_bonus, ucb_vi_estimate
+from theorycheck.claims.notation import sup
+from theorycheck.engine.claims import Erratum, Variant, claim
+from theorycheck.engine.relations import Relation, assume, eq, le
+from theorycheck.mdp.checks import Array
+from theorycheck.mdp.model import FiniteHorizonMDP
+
+A4 = Erratum(
+    "A4",
+    "ambiguous",
+    "The lecture lets α depend on S, A, H and the failure probability. That is enough for one episode, but "
+    "optimism is claimed for all of them, and by the law of the iterated logarithm any fixed α fails "
+    "eventually. A union bound repairs it, at the price of the logarithm of the number of episodes in α.",
+)
+
+
+@claim(
+    "online.counts",
+    mdp=spaces.finite_horizon_mdps(states=(1, 4), actions=(1, 3), horizon=(1, 4), stationary=True),
+    episodes=spaces.integers(1, 12),
+    seed=spaces.integers(0, 1000),
+    source="Lecture, model estimation",
+    variants=[
+        Variant("the last move is not counted", dropped=1),
+        Variant("r̂ = r at pairs never tried too", everywhere=True),
+    ],
+    cases=300,
+)
+def counts(
+    mdp: FiniteHorizonMDP, episodes: int, seed: int, dropped: int = 0, everywhere: bool = False
+) -> list[Relation]:
+    r"""UCB-VI's counts are those of its trajectories
+
+    After $i - 1$ episodes, $N_i(s,a,s')$ counts the moves from $(s,a)$ to $s'$, the one into $s_H$ included.
+    So $\sum_{s'} N_i(s,a,s') = N_i(s,a)$ and $\sum_{s,a} N_i(s,a) = (i-1) H$. Where $N_i(s,a) > 0$,
+    $\hat P_i = N_i(s,a,s') / N_i(s,a)$ and $\hat r_i = r$.
+    """
+    run = ucb_vi(mdp, episodes=episodes, seed=seed, history=True)
+    assert run.history
+    states, actions, N = run.history.states[0], run.history.actions[0], run.counts[0]
+    moves, visits, paid = np.zeros(N.shape), np.zeros(N.shape[:2]), np.zeros(N.shape[:2])
+    for k, t in np.ndindex(episodes, mdp.H - dropped):
+        pair = states[k, t], actions[k, t]
+        moves[pair][states[k, t + 1]] += 1
+        visits[pair] += 1
+        paid[pair] += mdp.r[t][pair]
+    return [
+        eq(N, moves, label="N(s, a, s′)"),
+        eq(N.sum(), episodes * mdp.H, label="total"),
+        eq(ucb_vi_estimate(N) * visits[..., None], moves, label="P̂"),
+        eq(paid / np.maximum(visits, 1), mdp.r[0] * (everywhere | (visits > 0)), label="r̂"),
+        eq(run.returns.sum(), paid.sum(), label="returns"),
+    ]
+
+
+@claim(
+    "online.holder-step",
+    p=spaces.distributions(),
+    p_hat=spaces.distributions(),
+    V=spaces.value_functions(values=(-5, 5)),
+    source="Lecture, proof of the bonus lemma",
+    variants=[
+        Variant("a quarter in place of a half", share=0.25),
+        Variant("a half for any sign", signed=0.5),
+    ],
+    cases=2500,
+)
+def holder_step(p: Array, p_hat: Array, V: Array, share: float = 0.5, signed: float = 1) -> list[Relation]:
+    r"""The error of an expectation is at most the L1 error times ‖V‖
+
+    $|(\hat P - P) V| \le \|\hat P - P\|_1 \|V\|_\infty$ for every real $V$. For $V \ge 0$, half of that
+    suffices.
+    """
+    bound = np.abs(p_hat - p).sum() * sup(V)
+    return [
+        le(abs((p_hat - p) @ V), signed * bound, label="any V"),
+        le(abs((p_hat - p) @ np.abs(V)), share * bound, label="V ≥ 0"),
+    ]
+
+
+@functools.cache
+def _histograms(N: int, S: int) -> tuple[Array, Array]:
+    """Every way that N draws can fall on S outcomes, and the number of sequences behind each."""
+    bars = np.array([(-1, *cuts, N + S - 1) for cuts in itertools.combinations(range(N + S - 1), S - 1)])
+    rows = np.diff(bars) - 1
+    return rows, np.array([math.factorial(N) // math.prod(map(math.factorial, row)) for row in rows.tolist()])
+
+
+@claim(
+    "online.l1-concentration",
+    p=spaces.distributions(states=(2, 7)),
+    N=spaces.integers(1, 40),
+    delta=spaces.reals(0.01, 0.9),
+    source="Lecture, proof of the bonus lemma",
+    assumptions=[r"$N$ is fixed in advance", r"$\alpha$ is that of Weissman et al.; the lecture gives none"],
+    variants=[Variant("α free of S", free_of_S=True)],
+    cases=1500,
+)
+def l1_concentration(p: Array, N: int, delta: float, free_of_S: bool = False) -> Relation:
+    r"""An empirical distribution is close in L1
+
+    For $N$ independent draws on $S$ outcomes, $\|\hat P - P\|_1 \le \sqrt{\alpha / N}$ with probability at
+    least $1 - \delta$, where $\alpha = 2 \log((2^S - 2) / \delta)$. The tail is summed exactly, in cases with
+    at most 1,000 histograms.
+    """
+    S = len(p)
+    assume(le(math.comb(N + S - 1, N), 1000))
+    alpha = 2 * math.log((2 if free_of_S else 2**S - 2) / delta)
+    rows, ways = _histograms(N, S)
+    far = np.abs(rows - N * p).sum(axis=1) > math.sqrt(alpha * N)
+    tail = (ways * far * (p**rows).prod(axis=1)).sum()
+    return le(tail, delta, informative=tail > 0)
+
+
+def _ever_outside(p: float, widths: Array) -> float:
+    """The chance that, for some n, a coin's frequency in n tosses is off by over ``widths[n − 1]``."""
+    inside, escaped = np.eye(1, len(widths) + 1)[0], 0 * p
+    heads, tosses = np.arange(len(inside)), np.arange(1, len(inside))[:, None]
+    for outside in np.abs(heads - tosses * p) > tosses * widths[:, None]:
+        inside[1:], inside[0] = (1 - p) * inside[1:] + p * inside[:-1], (1 - p) * inside[0]
+        escaped, inside = escaped + inside @ outside, inside * ~outside
+    return escaped
+
+
+@claim(
+    "online.bonus-lemma",
+    p=spaces.reals(0, 1),
+    pairs=spaces.integers(1, 8),
+    H=spaces.integers(1, 5),
+    T=spaces.integers(1, 30),
+    delta=spaces.reals(0.01, 0.5),
+    source="Lecture, bonus lemma",
+    assumptions=[
+        r"$V$ is fixed in advance",
+        r"$\alpha = \frac{1}{2} \log(2SA \cdot TH / \delta)$; the lecture gives no formula",
+    ],
+    erratum=A4,
+    variants=[Variant("half of the bonus", scale=0.5)],
+    cases=400,
+)
+def bonus_lemma(
+    p: float, pairs: int, H: int, T: int, delta: float, scale: float = 1, all_episodes: bool = True
+) -> Relation:
+    r"""The bonus covers the error of a fixed V, in all episodes at once
+
+    For a fixed $V$ with values in $[0, H]$, with probability at least $1 - \delta$,
+    $|(\hat P_i - P)(s,a) V| \le H \sqrt{\alpha / N_i(s,a)}$ at every pair and in each of $T$ episodes. The
+    chance that some pair fails at some count up to $TH$ is computed exactly, for the most variable $V$: $H$
+    with probability $p$, and otherwise 0.
+    """
+    alpha = math.log(2 * pairs * (T * H if all_episodes else 1) / delta) / 2
+    one = _ever_outside(p, scale * ucb_vi_bonus(np.arange(1, T * H + 1), H, alpha) / H)
+    return le(1 - (1 - one) ** pairs, delta, informative=one > 0)
+
+
+alpha_without_episodes = bonus_lemma.as_printed(
+    "errata.a4-bonus-lemma",
+    r"""The bonus lemma in all episodes, with α free of their number
+
+    With $\alpha = \frac{1}{2} \log(2SA / \delta)$, which suffices at any one count,
+    $|(\hat P_i - P) V| \le H \sqrt{\alpha / N_i}$ holds in every episode $i$ with probability at least
+    $1 - \delta$.
+    """,
+    all_episodes=False,
+    assumptions=[r"$V$ is fixed in advance"],
+    examples=[{"p": 0.5, "pairs": 1, "H": 4, "T": 25, "delta": 0.1}],
+)

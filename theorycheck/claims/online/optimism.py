@@ -1,0 +1,236 @@
+"""Optimism: in real runs of UCB-VI, on the good event, and in the backups of UCBVI and MVP."""
+
+import math
+
+import numpy as np
+
+import theorycheck.spaces as spaces
+from theorycheck.algorithms.online import ucb_vi
+from theorycheck.algorithms.optimism import (
+    exploration_bonus,
+    mvp_rule,
+    safe_alpha,
+    ucb_vi_backup,
+    ucb_vi_bonus,
+    ucb_vi_estimate,
+    ucb_vi_plan,
+)
+from theorycheck.algorithms.planning import evaluate, occupancy, solve
+from theorycheck.engine.claims import Erratum, Variant, claim
+from theorycheck.engine.relations import Chance, Relation, assume, eq, ge, le, whp
+from theorycheck.mdp.checks import Array
+from theorycheck.mdp.model import FiniteHorizonMDP
+
+E9 = Erratum(
+    "E9",
+    "missing assumption",
+    "The lecture's optimism lemma is stated without a condition, though its proof uses the bonus lemma, "
+    "which holds only with high probability. Unlucky data break it for every finite α. It holds on the event "
+    "that the bonus covers the error of each V*, provided that Q̂ is at least H at pairs never tried.",
+)
+
+_SMALL = spaces.finite_horizon_mdps(states=(1, 4), actions=(1, 3), horizon=(1, 4), stationary=True)
+
+
+@claim(
+    "online.optimism",
+    mdp=spaces.finite_horizon_mdps(states=(2, 4), actions=(1, 3), horizon=(2, 3), stationary=True),
+    cap=spaces.choices(False, True),
+    source="Lecture, optimism lemma",
+    assumptions=[
+        r"$\alpha = \frac{1}{2} \log(SAH^2K/\delta)$ for $K$ episodes; the lecture gives no formula",
+        r"$\hat Q \ge H$ at pairs never tried",
+    ],
+    erratum=E9,
+    variants=[Variant("no bonus", scale=0), Variant("a thirtieth of the bonus", scale=1 / 30)],
+    cases=80,
+)
+def optimism(mdp: FiniteHorizonMDP, cap: bool, scale: float = 1) -> Chance:
+    r"""UCB-VI is optimistic in every episode, with high probability
+
+    With probability at least $1 - \delta$, a run of UCB-VI has $\hat V_t^i(s) \ge V_t^*(s)$ at every episode
+    $i$, step $t$ and state $s$, whether or not $\hat Q$ is capped at $H$. A case counts only if a move from
+    the start is random and most of its 500 episodes begin with $\hat V_0(s_0) < H$.
+    """
+    assume(le(mdp.P[0, 0].max(axis=-1).min(), 0.95))
+    K, delta = 500, 0.1
+    alpha = scale**2 * safe_alpha(mdp.S, mdp.A, mdp.H, K, delta)
+
+    def runs(rng: np.random.Generator, n: int) -> Relation:
+        run = ucb_vi(mdp, episodes=K, trials=n, seed=int(rng.integers(2**62)), alpha=alpha, cap=cap)
+        return ge(run.margin, 0, informative=run.below_cap.mean() > K / 2, label="least V̂ − V*")
+
+    return whp(runs, delta=delta, batched=True)
+
+
+@claim(
+    "online.optimism-on-event",
+    mdp=_SMALL,
+    counts=spaces.datasets(most=50),
+    alpha=spaces.reals(0, 2),
+    source="Lecture, optimism lemma",
+    assumptions=[r"$\hat Q \ge H$ at pairs never tried"],
+    erratum=E9,
+    variants=[
+        Variant("half of the bonus that is needed", cover=0.5),
+        Variant("Q̂ = 0 at pairs never tried", unvisited=0),
+    ],
+    cases=500,
+)
+def optimism_on_event(
+    mdp: FiniteHorizonMDP, counts: Array, alpha: float, cover: float = 1, unvisited: float | None = None
+) -> Relation:
+    r"""On the good event, UCB-VI's plan is optimistic
+
+    Whatever the counts, if $H \sqrt{\alpha / N(s,a)} \ge (P - \hat P)(s,a) V_{t+1}^*$ at every step and every
+    pair with $N(s,a) > 0$, then $\hat V_t(s) \ge V_t^*(s)$ for all $t$ and $s$. Where the drawn $\alpha$ is
+    too small for that, it is raised to the least that will do.
+    """
+    H, best = mdp.H, solve(mdp).V
+    error = np.maximum((mdp.P[0] - ucb_vi_estimate(counts)) @ best.T, 0).max(axis=-1)
+    needed = (counts.sum(axis=-1) * (cover * error / H) ** 2).max()
+    V = ucb_vi_plan(mdp, counts, alpha=max(alpha, needed), unvisited=unvisited).V
+    return ge(V[:H], best[:H], informative=best[0, 0] > 0 and V[0, 0] < H)
+
+
+unconditional = optimism_on_event.as_printed(
+    "errata.e9-optimism",
+    r"""The optimism lemma without a condition
+
+    As long as $r(s,a) \in [0, 1]$, $\hat V_t^i(s) \ge V_t^*(s)$ for all $t$, $i$ and $s$. Here $H = 2$, and
+    the start moves to a paying state with probability one half. The counts are those of 50 episodes that
+    never did.
+    """,
+    mdp=spaces.fixed(FiniteHorizonMDP([[[0.5, 0.5]], [[0, 1]]], [[0], [1]], 2)),
+    counts=spaces.fixed(np.array([[[100, 0]], [[0, 0]]])),
+    alpha=spaces.reals(1, 2),
+    cover=0,
+    assumptions=[],
+)
+
+
+@claim(
+    "online.greedy-optimism",
+    Q=spaces.q_functions(states=(1, 2), values=(-1, 1)),
+    Q_hat=spaces.q_functions(values=(-1, 1)),
+    source="Lecture, the exercise after the optimism lemma",
+    variants=[Variant("the converse", converse=True)],
+    cases=2500,
+)
+def greedy_optimism(Q: Array, Q_hat: Array, converse: bool = False) -> Relation:
+    r"""Optimism passes from Q to V
+
+    If $\hat Q(s,a) \ge Q^*(s,a)$ for every action, then $\max_a \hat Q(s,a) \ge \max_a Q^*(s,a)$.
+    """
+    differ = (Q_hat.argmax(axis=1) != Q.argmax(axis=1)).any()
+    steps = ge(Q_hat, Q), ge(Q_hat.max(axis=1), Q.max(axis=1), informative=differ)
+    premise, conclusion = steps[::-1] if converse else steps
+    assume(premise)
+    return conclusion
+
+
+@claim(
+    "online.regret-decomposition",
+    mdp=_SMALL,
+    counts=spaces.datasets(most=20),
+    alpha=spaces.reals(0, 2),
+    source="Lecture, regret in the RL setting",
+    assumptions=[r"At a pair never tried, $\hat P = 0$ and $\hat r + b = H$"],
+    variants=[Variant("V* in place of V̂ in the sum", true_values=True)],
+    cases=400,
+)
+def regret_decomposition(
+    mdp: FiniteHorizonMDP, counts: Array, alpha: float, true_values: bool = False
+) -> list[Relation]:
+    r"""An episode's regret is at most the errors along its path
+
+    For the greedy policy $\pi$ of UCB-VI,
+    $\hat V_0 - V_0^\pi = E_\pi \sum_t [\hat r - r + b + (\hat P - P) \hat V_{t+1}]$.
+    Under optimism, this bounds $V_0^* - V_0^\pi$.
+    """
+    N, best = counts.sum(axis=-1), solve(mdp).V
+    plan = ucb_vi_plan(mdp, counts, alpha=alpha, unvisited=mdp.H)
+    value, d = evaluate(mdp, plan.policy).V[0, 0], occupancy(mdp, plan.policy)
+    boost = np.where(N > 0, ucb_vi_bonus(N, mdp.H, alpha), mdp.H - mdp.r[0])
+    error, V = ucb_vi_estimate(counts) - mdp.P[0], best if true_values else plan.V
+    total = sum((d[t] * (boost + error @ V[t + 1])).sum() for t in range(mdp.H))
+    identity = eq(plan.V[0, 0] - value, total, informative=mdp.H > 1 and N[0].all(), label="identity")
+    if plan.V[0, 0] < best[0, 0]:
+        return [identity]
+    return [identity, le(best[0, 0] - value, total, informative=value < best[0, 0], label="under optimism")]
+
+
+@claim(
+    "online.ucbvi-optimism",
+    mdp=spaces.finite_horizon_mdps(states=(1, 4), actions=(1, 3), horizon=(1, 4)),
+    P_hat=spaces.simplices("H", "S", "A", "S"),
+    spare=spaces.arrays("H", "S", "A", values=(0, 2)),
+    source="Tutorial, (39)",
+    variants=[Variant("half of the bonus that is needed", cover=0.5), Variant("no cap", cap=False)],
+    cases=1000,
+)
+def ucbvi_optimism(
+    mdp: FiniteHorizonMDP, P_hat: Array, spare: Array, cover: float = 1, cap: bool = True
+) -> list[Relation]:
+    r"""A bonus that covers the error of V* makes UCBVI optimistic
+
+    If $b_t \ge 0$ and $b_t \ge (P_t - \hat P_t) V_{t+1}^*$ at every step and pair, then the backup
+    $Q_t = \min\{r_t + \hat P_t V_{t+1} + b_t, H\}$ has $Q_t^* \le Q_t \le H$.
+    """
+    best = solve(mdp)
+    needed = np.maximum(((mdp.P - P_hat) * best.V[1:, None, None]).sum(axis=-1), 0)
+    Q = ucb_vi_backup(mdp, P_hat, cover * needed + spare, cap=cap).Q
+    return [
+        ge(
+            Q,
+            best.Q,
+            informative={"bonus needed, below the cap": (needed > 0) & (Q < mdp.H)},
+            label="optimism",
+        ),
+        le(Q, mdp.H, informative={"at the cap": Q >= mdp.H}, label="cap"),
+    ]
+
+
+@claim(
+    "online.mvp-monotone-bonus",
+    p=spaces.distributions(states=(2, 4)),
+    V=spaces.value_functions(values=(0, 1)),
+    rise=spaces.value_functions(values=(0, 1)),
+    H=spaces.integers(1, 10),
+    n=spaces.integers(1, 30_000),
+    source="Tutorial, §4.3; the formula is from Zhang, Chen, Lee and Du",
+    variants=[
+        Variant("the variance term alone", form="variance"),
+        Variant("MVP's own bonus, a sum", form="sum"),
+    ],
+    cases=2000,
+)
+def mvp_monotone_bonus(p: Array, V: Array, rise: Array, H: int, n: int, form: str = "max") -> list[Relation]:
+    r"""The bonus behind MVP's optimism is monotone
+
+    With $b(V) = \max\{\frac{20}{3} \sqrt{\mathrm{Var}_{\hat P}(V) L / n}, \frac{400}{9} H L / n\}$, the
+    function $\hat P V + b(V)$ does not decrease in $V$ on $[0, H]^S$. The bonus that MVP adds is at least
+    $b(V)$; it is a sum of two such terms, and is not itself monotone.
+    """
+    rule, L = mvp_rule(len(p), 2, H, 1000), math.log(200 * len(p) * 2 * H**2 * 1000**2 / 0.1)
+
+    def terms(U: Array) -> tuple[float, float, Array]:
+        variance = p @ (U - p @ U) ** 2
+        return (
+            20 * math.sqrt(variance * L / n) / 3,
+            400 * H * L / (9 * n),
+            exploration_bonus(rule, n, variance),
+        )
+
+    def boosted(U: Array) -> float:
+        spread, linear, shipped = terms(U)
+        return p @ U + {"max": max(spread, linear), "variance": spread, "sum": shipped}[form]
+
+    low, high = H * V, H * (V + rise * (1 - V))
+    spread, linear, shipped = terms(low)
+    moved = p @ (high - low) > 0
+    kinds = {"variance branch": moved and spread > linear, "range branch": moved and spread < linear}
+    return [
+        le(boosted(low), boosted(high), informative=kinds, label="monotone"),
+        le(max(spread, linear), shipped, label="covered by MVP's bonus"),
+    ]

@@ -1,0 +1,217 @@
+"""What regret is, and the arithmetic around its bounds."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import theorycheck.spaces as spaces
+from theorycheck.algorithms.optimism import doubling_visits
+from theorycheck.algorithms.planning import evaluate, occupancy, solve
+from theorycheck.engine.claims import Erratum, Proof, Variant, claim
+from theorycheck.engine.relations import Relation, eq, ge, le
+from theorycheck.mdp.checks import Array
+from theorycheck.mdp.model import FiniteHorizonMDP
+
+T4 = Erratum(
+    "T4",
+    "typo",
+    "The tutorial says that MVP updates a tuple's estimate no more than log₂K times. Updates come at the "
+    "counts 1, 2, 4, …, so there can be ⌊log₂K⌋ + 1 of them: two for K = 3. No rate is affected.",
+)
+
+_MODELS = spaces.finite_horizon_mdps(states=(1, 4), actions=(1, 3), horizon=(1, 4))
+
+
+def _luckiest_return(mdp: FiniteHorizonMDP, pi: Array) -> float:
+    """The largest return that an episode of π has with positive probability."""
+    V = np.zeros(mdp.S)
+    for t in reversed(range(mdp.H)):
+        V = ((pi[t] > 0) * (mdp.r[t] + ((mdp.P[t] > 0) * V).max(axis=-1))).max(axis=-1)
+    return V[0]
+
+
+@claim(
+    "online.regret-range",
+    mdp=_MODELS,
+    pi=spaces.policies(steps=True),
+    source="Tutorial, (36) and §4.2",
+    variants=[
+        Variant("a sampled return in place of V^π", sampled=True),
+        Variant("H − 1 in place of H", less=1),
+    ],
+    cases=1500,
+)
+def regret_range(mdp: FiniteHorizonMDP, pi: Array, sampled: bool = False, less: int = 0) -> list[Relation]:
+    r"""Regret lies between 0 and HK
+
+    Each term $V_1^*(s) - V_1^\pi(s)$ of the regret lies in $[0, H]$, so $0 \le \mathrm{Regret}(K) \le HK$.
+    """
+    best, value = solve(mdp).V[0, 0], _luckiest_return(mdp, pi) if sampled else evaluate(mdp, pi).V[0, 0]
+    return [
+        ge(best, value, informative=mdp.A > 1, label="at least 0"),
+        le(best - value, mdp.H - less, informative=mdp.A > 1, label="at most H"),
+    ]
+
+
+def _symbols() -> Any:
+    import sympy
+
+    return sympy.sqrt, *sympy.symbols("S A H K", positive=True)
+
+
+def _crossover_proof(power: int = 1) -> Relation:
+    sqrt, S, A, H, K = _symbols()
+    return eq((H * K) ** 2 - sqrt(S * A * H**3 * K) ** 2, H**2 * K * (K - S * A * H**power))
+
+
+@claim(
+    "online.lower-crossover",
+    S=spaces.integers(1, 4),
+    A=spaces.integers(1, 4),
+    H=spaces.integers(1, 4),
+    K=spaces.integers(1, 70),
+    source="Tutorial, (38)",
+    proof=Proof("all positive S, A, H and K", _crossover_proof),
+    variants=[Variant("K ≥ SA", power=0)],
+    cases=1500,
+)
+def lower_crossover(S: int, A: int, H: int, K: int, power: int = 1) -> Relation:
+    r"""The square root is the smaller term of the lower bound once K ≥ SAH
+
+    $\sqrt{SAH^3K} \le HK$ if and only if $K \ge SAH$.
+    """
+    return eq(np.sign(H * K - math.sqrt(S * A * H**3 * K)), np.sign(K - S * A * H**power))
+
+
+def _burn_in_proof(power: int = 3) -> Relation:
+    sqrt, S, A, H, K = _symbols()
+    return eq(sqrt(S * A * H**3 * K) ** 2 - (H**3 * S**2 * A) ** 2, S * A * H**3 * (K - S**power * A * H**3))
+
+
+@claim(
+    "online.ucbvi-burn-in",
+    S=spaces.integers(1, 3),
+    A=spaces.integers(1, 3),
+    H=spaces.integers(1, 2),
+    K=spaces.integers(1, 700),
+    source="Tutorial, (40)",
+    proof=Proof("all positive S, A, H and K", _burn_in_proof),
+    variants=[Variant("K ≥ S²AH³", power=2)],
+    cases=1500,
+)
+def ucbvi_burn_in(S: int, A: int, H: int, K: int, power: int = 3) -> Relation:
+    r"""UCBVI's bound reaches the minimax rate once K ≥ S³AH³
+
+    $H^3S^2A \le \sqrt{SAH^3K}$ if and only if $K \ge S^3AH^3$. This is about the bound, not about the regret.
+    """
+    return eq(np.sign(math.sqrt(S * A * H**3 * K) - H**3 * S**2 * A), np.sign(K - S**power * A * H**3))
+
+
+@claim(
+    "online.doubling-count",
+    K=spaces.integers(1, 130),
+    source="Tutorial, §4.3",
+    erratum=T4,
+    variants=[Variant("rounded up, with no 1 added", most=lambda x: math.ceil(x))],
+    exhaustive=True,
+    cases=130,
+)
+def doubling_count(K: int, most: Any = lambda x: math.floor(x) + 1) -> Relation:
+    r"""The doubling rule updates a tuple at most ⌊log₂K⌋ + 1 times
+
+    In $K$ episodes a tuple $(s, a, h)$ is visited at most $K$ times, so MVP estimates it afresh at most
+    $\lfloor \log_2 K \rfloor + 1$ times.
+    """
+    return le(len(doubling_visits(K)), most(math.log2(K)))
+
+
+unrounded = doubling_count.as_printed(
+    "errata.t4-doubling-count",
+    r"""The number of updates, without rounding
+
+    MVP updates the estimate for a tuple $(s, a, h)$ no more than $\log_2 K$ times.
+    """,
+    K=spaces.integers(3, 130),
+    most=lambda x: x,
+)
+
+
+@claim(
+    "online.regret-to-pac",
+    mdp=_MODELS,
+    policies=spaces.simplices("K", "H", "S", "A", K=(1, 4)),
+    epsilon=spaces.reals(0.01, 1),
+    source="Tutorial, (42)",
+    variants=[Variant("the last policy does as well", last=True)],
+    cases=600,
+)
+def regret_to_pac(
+    mdp: FiniteHorizonMDP, policies: Array, epsilon: float, last: bool = False
+) -> list[Relation]:
+    r"""A randomly chosen episode's policy loses Regret/K
+
+    The policy of a uniformly drawn episode has an expected gap of $\mathrm{Regret}(K) / K$. So a regret of
+    $\sqrt{SAH^3K}$ gives the gap $\varepsilon$ after $SAH^3 / \varepsilon^2$ episodes.
+    """
+    best, size = solve(mdp).V[0, 0], mdp.S * mdp.A * mdp.H**3
+    gaps = [best - evaluate(mdp, pi).V[0, 0] for pi in policies]
+    mean, enough = sum(gaps) / len(gaps), size / epsilon**2
+    if last:
+        return [le(gaps[-1], mean)]
+    mixture = sum(occupancy(mdp, pi) for pi in policies) / len(policies)
+    return [
+        eq(best - (mixture * mdp.r).sum(), mean, informative=min(gaps) < max(gaps), label="gap"),
+        eq(math.sqrt(size * enough) / enough, epsilon, informative=False, label="episodes"),
+    ]
+
+
+_PULLS = 3
+
+
+def _histories(means: Any, first_arm: Any, best: Any) -> Iterator[tuple[Any, Any, Any]]:
+    """Each history of a two-armed Bernoulli bandit: its probability, its lost reward and its summed gaps.
+
+    ``first_arm[i]`` is the chance of pulling arm 0 at node i of the tree of histories.
+    """
+    for history in itertools.product(range(4), repeat=_PULLS):
+        chance, lost, gaps, node = 1, 0, 0, 0
+        for outcome in history:
+            arm, reward = divmod(outcome, 2)
+            chance *= (1 - first_arm[node] if arm else first_arm[node]) * (
+                means[arm] if reward else 1 - means[arm]
+            )
+            lost, gaps, node = lost + best - reward, gaps + best - means[arm], 4 * node + 1 + outcome
+        yield chance, lost, gaps
+
+
+def _regrets(means: Any, first_arm: Any, best: Any, pathwise: bool) -> Relation:
+    chance, lost, gaps = map(np.array, zip(*_histories(means, first_arm, best), strict=True))
+    return eq(chance * lost, chance * gaps) if pathwise else eq(chance @ lost, chance @ gaps)
+
+
+def _bandit_proof(pathwise: bool = False) -> Relation:
+    import sympy
+
+    _, best, *rest = sympy.ring("best, mu0:2, p0:21", sympy.ZZ)
+    both = _regrets(rest[:2], rest[2:], best, pathwise)
+    return eq(*(np.frompyfunc(lambda x: x.as_expr(), 1, 1)(side) for side in (both.lhs - both.rhs, 0 * best)))
+
+
+@claim(
+    "online.bandit-regret",
+    means=spaces.arrays(2),
+    first_arm=spaces.arrays(21),
+    source="Lecture, recap of bandits",
+    proof=Proof("two Bernoulli arms, three pulls and every rule that looks at the history", _bandit_proof),
+    variants=[Variant("path by path", pathwise=True)],
+    cases=400,
+)
+def bandit_regret(means: Array, first_arm: Array, pathwise: bool = False) -> Relation:
+    r"""A bandit's expected regret is the sum of its expected gaps
+
+    However each arm $a_t$ is chosen from the history, $E \sum_t [\mu^* - r_t] = \sum_t E[\mu^* - \mu_{a_t}]$.
+    """
+    return _regrets(means, first_arm, means.max(), pathwise)
