@@ -85,9 +85,8 @@ def sweep(
         sys.stderr.flush()
         os._exit(130)  # an ordinary exit would wait for the chunks that are still running
     _show(result, save_sweep(result, folder))
-    if any(
-        part.verdict != "consistent" for part in (*result.findings.exponents, *result.findings.comparisons)
-    ):
+    judged = result.findings.exponents or result.findings.comparisons
+    if judged and result.findings.verdict != "consistent":
         raise typer.Exit(1)
     return None
 

@@ -61,7 +61,7 @@ class RewardProcess:
 
     def mdp(self) -> MDP:
         """The process as a one-action model."""
-        return MDP([[[self.p, 1 - self.p]], [[0, 1]]], [[1], [self.tau]], self.gamma)
+        return MDP([[[self.p, 1 - self.p]], [[0.0, 1.0]]], [[1.0], [self.tau]], self.gamma)
 
     def values(self) -> Array:
         """V = ((3+τ)h/4, τh)."""

@@ -67,7 +67,7 @@ def sweep(
     chunks = [_chunk(member, player) for member in members]
     ladders = [_budgets(member, budgets, ladder) for member in members]
     points = [
-        {"parameters": dataclasses.asdict(member), "budget": n}  # type: ignore[call-overload]
+        {"parameters": vars(member), "budget": n}
         for member, rungs in zip(members, ladders, strict=True)
         for n in rungs
     ]
