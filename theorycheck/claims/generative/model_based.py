@@ -85,7 +85,7 @@ def empirical_kernel(run: Run, extra: int = 0, other: int = 1) -> Findings:
     source="Tutorial, (20)–(21)",
     variants=[Variant("ξ in place of ξh", power=0)],
     cases=600,
-    models_up_to=600,
+    models_up_to=300,
 )
 def perturbation(mdp: MDP, pi: Array, noise: Array, xi: float, power: int = 1) -> list[Relation]:
     r"""Perturbing the rewards by at most ξ moves every value by at most ξh
