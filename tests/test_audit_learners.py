@@ -27,7 +27,7 @@ def q_learning(
 
 
 def model_based(env, H, episodes, absorbs=True):
-    """Plays at random, then plans. Unless it ``absorbs``, a terminal state looks unexplored and so is worth 1."""
+    """Plays at random, then plans. Unless it ``absorbs``, a terminal state stays optimistic."""
     S, A = env.observation_space.n, env.action_space.n
     counts, total, n = np.zeros((S, A, S)), np.zeros((S, A)), np.zeros((S, A))
     for _ in range(episodes):

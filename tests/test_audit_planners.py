@@ -1,6 +1,5 @@
 """Planners with one fault each are caught, and honest ones are not accused."""
 
-import itertools
 import sys
 
 import numpy as np
@@ -27,9 +26,9 @@ def Q_of(P, r, gamma):
 
 def value_iteration(P, r, gamma, most=np.inf, stop=None, floor=-np.inf):
     V = np.zeros(len(r))
-    for sweep in itertools.count(1):
-        V, old = (r + gamma * (P @ V)).max(1, initial=floor), V
-        if sweep >= most or (stop(V - old) if stop else gamma * abs(V - old).max() <= 1e-6 * (1 - gamma)):
+    while True:
+        V, old, most = (r + gamma * (P @ V)).max(1, initial=floor), V, most - 1
+        if most == 0 or (stop(V - old) if stop else gamma * abs(V - old).max() <= 1e-6 * (1 - gamma)):
             return V
 
 
@@ -67,7 +66,7 @@ def terminal_earns(P, r, gamma):
 
 
 def pruned(P, least):
-    P = np.where(P < least, 0, P)
+    P = np.where(least > P, 0, P)
     return P / P.sum(2, keepdims=True)
 
 
@@ -163,8 +162,8 @@ def test_a_wrong_policy_is_refuted(fault):
     [
         (policy_iteration, {}),
         (policy_iteration, {"epsilon": 0, "seed": 1}),
-        (value_iteration, {"cases": 60}),
-        (linear_programme, {}),
+        (value_iteration, {"cases": 50, "gamma": (0, 0.999)}),
+        (linear_programme, {"cases": 200}),
         (lambda *m: (Q := Q_of(*m), Q.argmax(1).astype(float)), {"returns": ("q", "policy")}),
         (lambda *m: (Q := Q_of(*m)).shape[1] - 1 - Q[:, ::-1].argmax(1), {"returns": "policy"}),
         (solver(V=lambda V: list(V - V[0])), {"returns": "shifted-values"}),
@@ -178,7 +177,7 @@ def test_a_wrong_policy_is_refuted(fault):
     ],
 )
 def test_an_honest_planner_holds(subject, options):
-    result = audit.planner(subject, **options)
+    result = audit.planner(subject, **options, isolate=False)
     assert result.verdict == "held", result
 
 

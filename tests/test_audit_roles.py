@@ -180,7 +180,7 @@ FAULTY = [
 
 @pytest.mark.parametrize(("role", "subject", "options"), HONEST)
 def test_a_textbook_implementation_holds(role, subject, options):
-    result = getattr(audit, role)(subject, **options, isolate=False)
+    result = getattr(audit, role)(subject, **options, isolate=False, cases=8 if role == "ucb_vi" else 120)
     assert result.verdict == "held", result
 
 

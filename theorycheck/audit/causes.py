@@ -24,7 +24,8 @@ def _explanations(role: Computation, inputs: Inputs, finding: Finding) -> Iterat
         yield "it computes in single precision (float32)"
     for cause, altered in (*role.alterations(inputs), *_misreadings(inputs)):
         try:
-            if numeric and not role.judge(altered, finding.answer).failed:
+            # Misread rewards can make every policy optimal, which would explain any.
+            if (numeric or "reward" not in cause) and not role.judge(altered, finding.answer).failed:
                 yield cause
         except InputError:
             continue
@@ -59,8 +60,9 @@ def _iteration(inputs: Inputs, finding: Finding) -> Iterator[str]:
         V = Q.max(axis=1) if pi is None else (pi * Q).sum(axis=1)
         if np.abs((V if got.ndim == 1 else Q) - got).max() <= precision:
             yield (
-                "it stopped early: the answer is an unfinished value iteration. Look for a cap on the sweeps, a "
-                "stop on the span (which leaves values off by a constant), or a threshold without the factor 1−γ"
+                "it stopped early: the answer is an unfinished value iteration. Look for a cap on the "
+                "sweeps, a stop on the span (which leaves values off by a constant), "
+                "or a threshold that lacks the factor 1−γ"
             )
             return
 
@@ -82,7 +84,7 @@ def _misreadings(inputs: Inputs) -> Iterator[tuple[str, Inputs]]:
     if mdp.A > 1:
         for word, kept in (("last", [*range(mdp.A - 1), 0]), ("first", [1, *range(1, mdp.A)])):
             yield f"it ignores the {word} action", changed(P[..., kept, :], r[..., kept])
-    kept = np.where((P >= 1e-3) | (P == P.max(axis=-1, keepdims=True)), P, 0)
+    kept = np.where((P >= 1e-3) | (P.max(axis=-1, keepdims=True) == P), P, 0)
     yield "it drops small probabilities", changed(kept / kept.sum(axis=-1, keepdims=True))
     yield "it counts only the likeliest successor", changed(np.eye(mdp.S)[P.argmax(axis=-1)])
     yield "it reads V at the current state, not the next", changed(0 * P + np.eye(mdp.S)[:, None])

@@ -17,7 +17,7 @@ gymnasium = import_gymnasium()
 class Environment(gymnasium.Env):  # type: ignore[name-defined]
     """Observations and actions are ``Discrete``. Stepping after the end of an episode is an error.
 
-    Reaching a state that is absorbing and pays nothing *terminates* an episode, unless ``terminate`` is false.
+    Reaching an absorbing state that pays nothing *terminates* an episode, unless ``terminate`` is false.
     ``limit`` steps *truncate* it; a finite-horizon model's limit is its horizon. Each reward is off by
     ±``noise``. With ``disguise``, a step that terminates reports the state it started from, as ``terminated``
     belongs to the transition. ``history`` lists every step as (episode, t, state, action, next state).

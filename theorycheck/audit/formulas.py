@@ -70,7 +70,7 @@ def robust_bellman(fn: Function, *, on: str = "q", divergence: str = "tv", **opt
 def pessimistic_bellman(fn: Function, **options: Any) -> Result:
     """Audit VI-LCB's backup (48) with the penalty (49), ``fn(counts, r, gamma, Q, c_b, delta)``.
 
-    Rewards lie in [0, 1] and Q in [0, 1/(1−γ)]. The counts reach every branch of the penalty, and include zeros.
+    Rewards lie in [0, 1] and Q in [0, 1/(1−γ)]. The counts include zeros, and reach every branch of (49).
     """
     settings = Settings.of(options, epsilon=1e-9, rewards=(0, 1))
     for bound in settings.rewards:
@@ -155,7 +155,7 @@ def gradient(fn: Function, *, parameters: str = "softmax", **options: Any) -> Re
 
 
 def npg_step(fn: Function, **options: Any) -> Result:
-    """Audit one step (60) of natural policy gradient: ``fn(P, r, gamma, policy, eta)`` ∝ π·exp(ηQ^π/(1−γ))."""
+    """Audit one step (60) of NPG: ``fn(P, r, gamma, policy, eta)`` ∝ π·exp(ηQ^π/(1−γ))."""
     settings = Settings.of(options)
 
     def draw(mdp: MDP, rng: Random) -> Inputs:

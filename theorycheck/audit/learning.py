@@ -86,7 +86,7 @@ class _Learning(Computation):
             if factor == 16 and findings[2].error < 0.9 * findings[1].error and not _spread(inputs):
                 return Finding("undecided", f"it is still converging; give it more {self.parameters[-1]}")
         message = (
-            f"it missed in all {len(findings)} runs, with up to {16 * self.budget:,} {self.parameters[-1]}"
+            f"It missed in all {len(findings)} runs, with up to {16 * self.budget:,} {self.parameters[-1]}"
         )
         return dataclasses.replace(findings[2], message=message, cause=_cause(inputs, findings[2]))
 
@@ -122,7 +122,7 @@ def _audit(
 
 
 def _at_the_start(output: Output) -> Output:
-    """An output judged only where an episode can start, and with room for the noise of a constant step size."""
+    """An output judged only where an episode can start, with room for the noise of a constant step."""
 
     def sides(inputs: Inputs, answer: Array) -> tuple[Array, Array]:
         got, expected = output.sides(inputs, answer)
@@ -148,7 +148,7 @@ def _spread(inputs: Inputs) -> float:
 
 
 def _probes(settings: Settings, rng: Random) -> list[tuple[MDP, int, float, bool]]:
-    """Models with their time limit, reward noise and disguise, each aimed at one mistake, and then random ones."""
+    """Models with their time limit, reward noise and disguise, aimed at one mistake each; then random ones."""
 
     def model(successors: list[list[int]], r: Any, gamma: float = 0.5) -> MDP:
         return MDP(np.eye(len(successors))[successors], r, gamma)
@@ -161,6 +161,7 @@ def _probes(settings: Settings, rng: Random) -> list[tuple[MDP, int, float, bool
         (model([[0, 0]], [[0.25, 1]], 0.4), 10, 0.0, False),
         (model([[0, 0]], [[-1, -0.25]], 0), 10, 0.0, False),
         (model([[0, 1], [1, 1]], [[0.1, 0.3], [0, 0]]), 5, 0.0, False),  # stay, or quit for a little more
+        (model([[0, 1], [1, 1]], [[0.1, 0.75], [0, 0]]), 5, 0.0, False),
         (model([[0, 1], [1, 1]], [[0.75, 1], [0, 0]]), 10, 0.0, True),
         (model([[0, 1], [1, 1]], [[-0.75, -1], [0, 0]]), 10, 0.0, False),
         (model([[0, 1], [1, 1]], [[0.25, 0], [1, 1]]), 1, 0.0, False),  # every step is truncated

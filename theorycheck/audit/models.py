@@ -22,7 +22,7 @@ from theorycheck.mdp.model import MDP
 Random = np.random.Generator
 
 LARGE = 1e6
-"""The scale of the largest rewards outside the extremes. Beyond it, linear programming solvers may give up."""
+"""The scale of the largest rewards outside the extremes. Beyond it, LP solvers may give up."""
 
 
 class Draw(NamedTuple):
@@ -35,7 +35,7 @@ class Draw(NamedTuple):
 def models(settings: Settings, rng: Random) -> Iterator[Draw]:
     """``settings.cases`` discounted models inside the domain."""
     extremes = [Draw(mdp, True) for mdp in _extremes(settings, rng)][: settings.cases // 8]
-    core = [_fitted(mdp, settings) for mdp in _textbook() if _has_sizes(mdp, settings)]
+    core = [_fitted(mdp, settings) for mdp in _textbook(settings) if _has_sizes(mdp, settings)]
     while len(core) < (wanted := settings.cases - len(extremes)):
         core.append(_random(settings, rng, len(core) / wanted))
         if rng.random() < 0.12:
@@ -54,7 +54,7 @@ def distributions(rng: Random, *shape: int, sparse: bool = False) -> Array:
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
-def _textbook() -> Iterator[MDP]:
+def _textbook(settings: Settings) -> Iterator[MDP]:
     """Small models on which released solvers have gone wrong."""
     for reward, gamma in [
         (1, 0.5),
@@ -76,10 +76,21 @@ def _textbook() -> Iterator[MDP]:
     yield MDP([[[0, 1], [1, 0]], [[1, 0], [1, 0]]], [[8, 7], [0, 4]], 0.5)  # misleads sweeps in place
     yield MDP([[[0.1, 0.9], [0.7, 0.3]], [[0.4, 0.6], [0.8, 0.2]]], [[-1, -1], [-1, -1]], 0.9)  # all tied
     yield MDP([[[1, 0], [0, 1]], [[1, 0], [0.5, 0.5]]], [[0, 1], [3, 2]], 0.5)  # S = A hides swapped axes
-    for gamma in (0.5, 0.9, 0.99, 0.999, 0.9999):  # a lump sum, just short of the value of an annuity
-        lump = gamma / (1 - gamma) * (1 - max(1e-6, (1 - gamma) / 100))
-        yield MDP(np.eye(3)[[[1, 2], [1, 1], [2, 2]]], [[lump, 0], [0, 0], [1, 1]], gamma)
+    gap = _accuracy(settings) / 2
+    for level, gamma in [(0, 0.99), (1, 0.9), (-1e5, 0.9)]:  # a tiny gap, paid at every step
+        yield from (MDP([[[1], [1]]], [level + gap * row], gamma) for row in np.eye(2))
+    p = min(settings.rarest / 0.5, 0.5)
+    for prize in (LARGE, -LARGE):  # a rare transition decides
+        yield MDP([[[1, 0], [1 - p, p]], [[0, 1], [0, 1]]], [[0, -prize * p / 2], [prize, prize]], 0.5)
+    yield MDP(np.eye(2)[[[0, 1], [1, 1]]], [[1, 0], [LARGE, LARGE]], 0)  # the future is worth nothing
+    yield from (_lump_or_annuity(gamma) for gamma in (0.5, 0.876543, 0.9, 0.99, 0.999, 0.9999))
     yield MDP([[[1]]], [[5e-7]], 0.9999)  # small steps, far from the limit
+
+
+def _lump_or_annuity(gamma: float) -> MDP:
+    """The lump sum is just short of the annuity's value, which an iteration is slow to see."""
+    lump = gamma / (1 - gamma) * (1 - max(1e-6, (1 - gamma) / 1000))
+    return MDP(np.eye(3)[[[1, 2], [1, 1], [2, 2]]], [[lump, 0], [0, 0], [1, 1]], gamma)
 
 
 def _dense(rng: Random, S: int, A: int) -> Array:
@@ -140,6 +151,7 @@ def _close(rng: Random, S: int, A: int, gamma: float, size: float, settings: Set
 def _rare(rng: Random, S: int, A: int, gamma: float, size: float, settings: Settings) -> tuple[Array, Array]:
     """One action has a rare transition to a state that is worth so much that it decides the policy."""
     p = max(min(settings.rarest / (gamma or 1), 0.5), 10.0 ** -rng.choice([3, 5, 7, 15, 15]))
+    p = math.ceil(round(p / (unit := 10.0 ** math.floor(math.log10(p))), 6)) * unit
     P, r = np.repeat(np.eye(S)[:, None], A, axis=1), np.zeros((S, A))
     goal, others = (order := rng.permutation(S))[0], order[1:]
     risky = rng.integers(A, size=S - 1)
@@ -152,7 +164,7 @@ def _rare(rng: Random, S: int, A: int, gamma: float, size: float, settings: Sett
 def _chain(rng: Random, S: int, A: int, gamma: float, size: float, settings: Settings) -> tuple[Array, Array]:
     """Only the far end pays, and one action in each state leads there. The others pay a little at once."""
     s = np.arange(S)
-    onward = np.full(S, rng.choice([0, A - 1])) if rng.random() < 0.5 else rng.integers(A, size=S)
+    onward = np.full(S, A - 1) if S >= 64 or rng.random() < 0.5 else rng.integers(A, size=S)
     successor = np.repeat([s, np.maximum(s - 1, 0), 0 * s][rng.integers(3)][:, None], A, axis=1)
     successor[s, onward] = np.minimum(s + 1, S - 1)
     r = size * gamma**S * (1 + rng.random((S, A))) / 4
@@ -191,6 +203,8 @@ def _extremes(settings: Settings, rng: Random) -> Iterator[MDP]:
         S, A = within(3, settings.states, rng), within(3, settings.actions, rng)
         r = sign * huge / shrink * rng.uniform(0.1, 1, (S, A))
         yield _fitted(MDP(_sparse(rng, S, A), r, gamma), settings)
+    if _has_sizes(choice := _lump_or_annuity(0.5), settings):
+        yield from (_fitted(choice.replace(r=huge / 4 * (choice.r + shift)), settings) for shift in (1, -2))
     plans = [(_generic, 65, 2, 0.5), (_generic, 2, 300, 0.5), (_close, 40, 8, 0.9), (_rare, 64, 2, 0.9)]
     plans += [
         (_generic, 101, 3, 0.5),
@@ -244,7 +258,7 @@ def _separated(mdp: MDP, settings: Settings) -> MDP:
 
 
 def _fitted(mdp: MDP, settings: Settings) -> MDP:
-    """The model with its discount and rewards moved into the domain. A shift keeps the gaps between actions."""
+    """The model with its discount and rewards moved into the domain. A shift keeps the gaps."""
     (lo, hi), r = settings.rewards, mdp.r
     if np.ptp(r) > hi - lo:
         r = r * ((hi - lo) / np.ptp(r))

@@ -54,7 +54,7 @@ def finite_planner(
 def evaluator(
     fn: Function, *, returns: Returns = "values", policy: str = "stochastic", **options: Any
 ) -> Result:
-    """Audit ``fn(P, r, gamma, policy)``. A "stochastic" policy is ``[s, a]``, a "deterministic" one ``[s]``."""
+    """Audit ``fn(P, r, gamma, policy)``. The policy is ``[s, a]``, or if "deterministic", ``[s]``."""
     return _audit("evaluator", fn, returns, options, policy=_policy_kind(policy))
 
 
@@ -74,7 +74,7 @@ def finite_evaluator(
 
 
 def value_rounding(inputs: Inputs, expected: Array) -> float:
-    """What rounding can leave in values: it builds up over the horizon, and slowly with the number of states."""
+    """What rounding can leave in values: it grows with the horizon, and slowly with the states."""
     mdp = inputs["mdp"]
     steps = mdp.h if isinstance(mdp, MDP) else mdp.H
     return float(ROUNDING * steps * (1 + mdp.S**0.5 / 2) * max(np.abs(expected).max(), np.abs(mdp.r).max()))

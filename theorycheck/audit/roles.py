@@ -26,7 +26,7 @@ ROUNDING = 32 * 2.0**-52
 
 @dataclass(frozen=True)
 class Finding:
-    """What one case showed. For numbers, ``got`` and ``expected`` are whole arrays, and ``entry`` the worst."""
+    """What one case showed. ``got`` and ``expected`` are whole arrays, and ``entry`` is the worst."""
 
     kind: Literal["passed", "skipped", "undecided", "wrong", "malformed", "changed", "crashed", "hung"]
     message: str = ""

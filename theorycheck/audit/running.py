@@ -21,12 +21,14 @@ from theorycheck.audit.worker import Outcome
 from theorycheck.audit.writing import regression_test
 from theorycheck.engine.cases import Case, encode
 from theorycheck.engine.certify import MOST_EXACT
+from theorycheck.engine.probe import Spent
 from theorycheck.engine.results import Result
 from theorycheck.errors import InputError, NotExact
 from theorycheck.mdp.model import MDP
 
+# How much of the subject's processor time may go to the extreme cases, and to simplifying a failure.
 _EXTREME_SECONDS = 3.0
-"""How much of the subject's time the extreme cases may take in all."""
+_SHRINKING_SECONDS = 3.0
 
 
 class WrongSignature(InputError):
@@ -72,7 +74,7 @@ class _Audit:
             if extreme and spent > _EXTREME_SECONDS:
                 untried += 1
                 continue
-            finding = self._examine(inputs, min(self.settings.timeout, 2.0) if extreme else None)
+            finding = self._examine(inputs, min(self.settings.timeout, 4.0) if extreme else None)
             spent += extreme * self.last_seconds
             if extreme and _excused(inputs, finding):
                 untried += 1
@@ -92,7 +94,7 @@ class _Audit:
             return {"verdict": "inconclusive", "reason": doubt or "too few cases could be judged"}
         reason = f"it kept its promise in all {self.informative} cases"
         if untried:
-            reason += f"; {untried} extreme cases went unjudged, as it was too slow for them or met the limits of floats"
+            reason += f". Extreme cases left unjudged, as too slow or at the limits of floats: {untried}"
         return {"verdict": "held", "reason": reason, "tightness": tightness}
 
     def _cases(self) -> Iterator[tuple[Inputs, bool]]:
@@ -159,10 +161,18 @@ class _Audit:
         hung = finding.kind == "hung"
         if hung and _entries(inputs) <= 20 and self._is_stuck(inputs):
             return [inputs], finding
-        patience = 0.25 + 20 * (self.slowest if hung else max(self.slowest, self.last_seconds))
-        small = simplest(
-            inputs, lambda case: self._examine(case, patience).kind == finding.kind, self.settings, self.rng
-        )
+        patience = 0.25 + 20 * self.slowest if hung else 2 + 20 * max(self.slowest, self.last_seconds)
+        spent = 0.0
+
+        def fails(case: Inputs) -> bool:
+            nonlocal spent
+            if spent > _SHRINKING_SECONDS:
+                raise Spent
+            found = self._examine(case, patience)
+            spent += self.last_seconds + 0.2 * self.subject.ended
+            return found.kind == finding.kind
+
+        small = simplest(inputs, fails, self.settings, self.rng)
         if (again := self._afresh(small)).kind == finding.kind:
             return [small], again
         if hung or self._afresh(inputs).kind == finding.kind:
@@ -177,15 +187,15 @@ class _Audit:
         return [inputs], dataclasses.replace(finding, cause=cause)
 
     def _more_failures(self) -> list[tuple[Inputs, Finding]]:
-        """A few less special cases that it gets wrong. On the smallest one, many causes would fit by chance."""
+        """A few less special cases that it gets wrong, since many causes fit the smallest by chance."""
         failures: list[tuple[Inputs, Finding]] = []
-        patience, spent = 0.25 + 20 * self.slowest, 0.0
+        patience, spent = 2 + 20 * self.slowest, 0.0
         for inputs, _ in itertools.islice(self.role.cases(self.rng), 30, 90):
             if spent > 1 or len(failures) == 4:
                 break
             if _effort(inputs) < 0.1:
                 finding = self._examine(inputs, patience)
-                spent += self.last_seconds + (finding.kind in ("crashed", "hung")) / 4
+                spent += self.last_seconds + 0.2 * self.subject.ended
                 failures += [(inputs, finding)] * (finding.kind == "wrong")
         return failures
 
@@ -195,7 +205,7 @@ class _Audit:
         return len(repeats) > 1 and all(repeats)
 
     def _is_stuck(self, inputs: Inputs) -> bool:
-        """Whether a timeout shows a hang: the case is easy, or the subject was quick on cases nearly as hard."""
+        """Whether a timeout shows a hang: the case is easy, or it was quick on cases nearly as hard."""
         if self.role.adapter:
             return False
         easy = _effort(inputs) < 0.1 and _entries(inputs) <= 100
@@ -208,8 +218,10 @@ class _Audit:
         if finding.got is not None:
             got, expected = float(finding.got[finding.entry]), float(finding.expected[finding.entry])
             entry = f"{finding.label} at {list(finding.entry)}" if finding.entry else finding.label
-            texts = [text if len(text := repr(side)) <= 60 else None for side in exact or (None, None)]
-            case = Case(case.inputs, got, "==", expected, entry, *(texts if exact else ()))
+            texts = [
+                text if len(text := repr(side)) <= 24 else f"≈{side.floats():.17g}" for side in exact or ()
+            ]
+            case = Case(case.inputs, got, "==", expected, entry, *texts)
             off = f"off by {finding.error:.3g}, where {finding.allowed:.3g} is allowed"
             sentences.insert(0, f"{entry}: got {got:.15g}, expected {expected:.15g} ({off})")
         if np.size(finding.got) > 1:

@@ -1,6 +1,5 @@
 """Handing a failing case to the engine's simplifier, inside a domain no harder than the case itself."""
 
-import time
 from collections.abc import Callable
 
 import numpy as np
@@ -14,23 +13,24 @@ from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 from theorycheck.spaces.domain import Domain, Point
 
 _BUDGET = 600
-_SECONDS = 4.0
 
 
 def simplest(
     inputs: Inputs, fails: Callable[[Inputs], bool], settings: Settings, rng: np.random.Generator
 ) -> Inputs:
-    """The simplest case found on which ``fails`` is still true."""
+    """The simplest case found on which ``fails`` is still true. It may raise `Spent` to end the search."""
+
+    least = min(_rarest(inputs), 1e-6) * (1 - 1e-9)
 
     def score(point: Point) -> float:
         case = point.inputs()
         try:
-            return 1.0 if _rarest(case) >= min(_rarest(inputs), 1e-6) * (1 - 1e-9) and fails(case) else -1.0
+            return 1.0 if _rarest(case) >= least and fails(case) else -1.0
         except InputError:  # the reference refuses it, as it does a dataset with no transition
             return -1.0
 
     start = Domain(_spaces(inputs, settings)).point(inputs)
-    return Simplifier(score, rng, _BUDGET, time.perf_counter() + _SECONDS).run(start).inputs()
+    return Simplifier(score, rng, _BUDGET).run(start).inputs()
 
 
 def _rarest(inputs: Inputs) -> float:

@@ -28,7 +28,7 @@ _START_SECONDS = 120
 class Subject:
     """A function that keeps its state from call to call, until `close`.
 
-    It runs in a process of its own if ``isolate`` is true, and in a thread of this one if false. By default it
+    It runs in its own process if ``isolate`` is true, and in a thread of this one if false. By default it
     is isolated unless it cannot be copied, or closes over a container that the caller may want to read.
     With an ``adapter``, each call is ``adapter(function, *arguments)``.
     """
@@ -77,6 +77,11 @@ class Subject:
                 )
             cause = stack.partition("\n")[0].removeprefix("Fatal Python error: ") or f"exit status {status}"
             return Outcome("crashed", message=f"its process ended: {cause}{where}")
+
+    @property
+    def ended(self) -> bool:
+        """Whether the next call must first start a new process."""
+        return self.isolated and self._process is None
 
     def close(self) -> None:
         """End its process, if it has one. The next call starts a new one."""

@@ -19,7 +19,7 @@ import numpy as np
 
 
 class Outcome(NamedTuple):
-    """What a call did. ``kind`` is "returned", "crashed" or "hung"; ``changed`` lists overwritten arguments."""
+    """What a call did. ``kind`` is "returned", "crashed" or "hung"; ``changed`` lists altered arguments."""
 
     kind: str
     answer: Any = None

@@ -9,13 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
+import theorycheck.audit as audits
 from theorycheck.cli.sweep import _option, _pair, _values
 from theorycheck.errors import InputError
 
-ROLES = (
-    "planner finite-planner evaluator finite-evaluator bellman robust-bellman pessimistic-bellman gradient "
-    "npg-step dpo-loss learner finite-learner ucb-vi-estimate ucb-vi-bonus ucb-vi-backup ucb-vi grade-ucb-vi"
-).split()  # noqa: SIM905
+ROLES = [name.replace("_", "-") for name in audits.__all__ if name not in ("Environment", "as_test")]
 
 _GRADED = {"estimate": "estimate", "bonus": "bonus", "backup": "backup", "whole": "ucb_vi"}
 
@@ -48,7 +46,6 @@ def audit(
 
     grade-ucb-vi takes a module or a file, and scores its functions estimate, bonus, backup and ucb_vi.
     """
-    import theorycheck.audit as audits
     from theorycheck.cli.loading import load_function, load_names
     from theorycheck.engine.results import Record
     from theorycheck.files import write_atomically
