@@ -54,7 +54,7 @@ PENALTIES = [
     Variant("the second term halved", combine=lambda root, floor: np.maximum(root, floor / 2)),
 ]
 OVERSHOOT = {
-    "mdp": MDP([[[0.2, 0.8]], [[0, 1]]], [[1], [0]], 0.01),
+    "mdp": MDP([[[0.2, 0.8]], [[0.0, 1.0]]], [[1], [0]], 0.01),
     "visits": np.array([[230_400], [0]]),
     "copies": 1,
     "c_b": 144.0,
@@ -290,7 +290,7 @@ printed_accuracy = accuracy.as_printed(
 def falling_state(gamma: float, digits: int) -> dict[str, Any]:
     """A state that pays 1 until it falls into a sink, at a rate that makes its value hard to estimate."""
     p = (4 * gamma - 1) / (3 * gamma)
-    mdp = MDP([[[p, 1 - p]], [[0, 1]]], [[1], [0]], gamma)
+    mdp = MDP([[[p, 1 - p]], [[0.0, 1.0]]], [[1], [0]], gamma)
     return {"mdp": mdp, "mu": np.full(2, 0.5), "pi_b": np.ones((2, 1)), "digits": digits}
 
 

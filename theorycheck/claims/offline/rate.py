@@ -45,7 +45,9 @@ class Task:
 
     def failures(self, N: float, epsilon: float, c_b: float, trials: int, rng: np.random.Generator) -> int:
         """On how many datasets of size N the policy of VI-LCB loses more than ε."""
-        counts = offline_dataset(self.mdp, self.behaviour, int(N), trials=trials, seed=rng.integers(2**62))
+        counts = offline_dataset(
+            self.mdp, self.behaviour, int(N), trials=trials, seed=int(rng.integers(2**62))
+        )
         policy = vi_lcb(counts, self.mdp.r, self.mdp.gamma, delta=DELTA, c_b=c_b).policy
         states = np.arange(len(self.losses))
         return int((self.losses[states, policy[:, states]].mean(axis=1) > epsilon).sum())

@@ -121,7 +121,7 @@ def bounded_minimiser(
     both calibrated.
     """
     phi = features if model == "linear" else None
-    fit = vpo(wins, beta, alpha=alpha, features=phi, bound=bound, **laws)
+    fit = vpo(wins, beta, alpha=alpha, sign=-1, features=phi, bound=bound, **laws)
     theta = (1 - step) * fit.theta + step * np.resize(towards, fit.theta.shape)
     rival = theta if phi is None else phi @ theta
     least, other = (vpo_objective(r, wins, beta, alpha=alpha, sign=-1, **laws) for r in (fit.r, rival))

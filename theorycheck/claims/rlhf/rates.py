@@ -38,8 +38,8 @@ def online_rate(run: Run, growth: float = 0.5) -> Findings:
 
     With linear rewards, $\sum_{t=1}^T (J^*(r^*) - J(r^*, \pi^{(t)})) = \tilde O(\sqrt{T})$.
     """
-    rng, rounds = np.random.default_rng(run.seed), (20, 200, 2000)
-    counts, regrets = [n * (10 if run.thorough else 1) for n in (400, 120, 120)], []
+    rng, rounds = np.random.default_rng(run.seed), (40, 400, 4000)
+    counts, regrets = [n * (10 if run.thorough else 1) for n in (400, 100, 100)], []
     for T, trials in zip(rounds, counts, strict=True):
         options = {"rounds": T, "trials": trials, "seed": int(rng.integers(2**62))}
         played = vpo_online(REWARD / 4, 1.0, alpha=T**growth, features=FEATURES, bound=1, **options)
