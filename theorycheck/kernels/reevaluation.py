@@ -31,14 +31,17 @@ def mix(G: Array, r: Array, gamma: float, pi: Array, W: Array) -> None:
 
 @kernel(inline=True)
 def backup(G: Array, r: Array, V: Array, Q: Array) -> None:
-    """Q ← r + γPV."""
+    """Q ← r + γPV, two actions at a time, and backwards to start on what `mix` left in the cache."""
     blocks, S, A, _ = G.shape
-    for block in range(blocks):
-        for a in range(A):
-            total = load(r, (a, block * LANES))
+    for block in range(blocks - 1, -1, -1):
+        for a in range(0, A, 2):
+            s, b = block * LANES, min(a + 1, A - 1)
+            first, second = load(r, (a, s)), load(r, (b, s))
             for j in range(S):
-                total = total + load(G, (block, j, a, 0)) * V[j]
-            store(Q, (a, block * LANES), total)
+                first = first + load(G, (block, j, a, 0)) * V[j]
+                second = second + load(G, (block, j, b, 0)) * V[j]
+            store(Q, (a, s), first)
+            store(Q, (b, s), second)
 
 
 @kernel(inline=True)
