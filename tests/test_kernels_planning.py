@@ -130,6 +130,21 @@ def test_a_gap_below_the_last_digit_of_q_is_seen(S):
     assert solve(MDP(P, r, 0.999999)).policy.all()
 
 
+def test_near_ties_between_different_moves_are_settled_at_a_vast_horizon():
+    rng = np.random.default_rng(7)
+    P, r, gamma = rng.dirichlet(np.ones(3), (20, 3, 2)), 1 + rng.random((20, 3, 2)) / 1000, 1 - 2.0**-44
+    batch = solve_batch(P, r, gamma)
+    for i in range(20):
+        mdp = MDP(P[i], r[i], gamma)
+        V = exact.exactly(oracle.enumerated_values)(mdp).max(axis=0).floats()
+        assert_allclose([solve(mdp).V, batch.V[i]], [V, V], rtol=1e-14)
+
+
+def test_a_batch_mends_rows_that_are_only_rounded():
+    P = np.random.default_rng(8).dirichlet(np.ones(5), (11, 5, 2)).astype(np.float32)
+    assert_allclose(solve_batch(P, np.ones((11, 5, 2), int), 0.9999).V, 10_000, rtol=1e-12)
+
+
 def test_evaluation_occupancy_and_backup_match_their_definitions():
     rng = np.random.default_rng(3)
     for _ in range(100):

@@ -90,6 +90,14 @@ def test_curved_balls_are_accurate_at_tiny_probabilities_and_radii(divergence):
         assert_allclose([found.value, found.q @ V, quick], truth, rtol=0, atol=1e-13)
 
 
+@pytest.mark.parametrize("divergence", ["chi2", "kl"])
+@pytest.mark.parametrize("chance", [1e-100, 1e-280, 1e-313, 5e-324])
+def test_a_vanishing_chance_of_the_worst_state_barely_counts(divergence, chance):
+    found = worst_case([1, chance], [1e200, 0], 0.1, divergence)
+    assert 0.999e200 < found.value <= 1e200
+    assert found.q[0] * 1e200 == pytest.approx(found.value, rel=1e-12)
+
+
 @pytest.mark.parametrize("S", [1, 2, 7, 40, 130])
 def test_total_variation_backups_match_moved_mass(S):
     rng = np.random.default_rng(S)

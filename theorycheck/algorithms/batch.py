@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.chains import SMALL, rounding_in
-from theorycheck.algorithms.planning import Solution, solve
+from theorycheck.algorithms.planning import FAR_SIGHTED, Solution, solve
 from theorycheck.algorithms.trials import Spans, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
@@ -37,27 +37,25 @@ def solve_batch(P: ArrayLike, r: ArrayLike, gamma: ArrayLike) -> Solution:
         np.empty((n, S, A)),
         np.empty((n, S), np.int64),
     )
+    alone = gammas > FAR_SIGHTED
 
     def job(P: Array, part: slice, spans: Spans) -> bool:
         next(spans)
-        if S <= SMALL:
-            return iterate_many(
-                P[part], rewards[part], gammas[part], rounding_in(S), V[part], Q[part], policy[part]
-            )
-        for i in range(part.start, part.stop):
-            best = solve(MDP(P[i], rewards[i], gammas[i]))
-            V[i], Q[i], policy[i] = best.V, best.Q, best.policy
-        return True
-
-    def solved(P: Array) -> bool:
-        cost = S * S * (A + min(S, SMALL)) / 2
-        return all(
-            run_trials(functools.partial(job, _read_only(P)), trials=n, steps=1, cost=cost, lanes=LANES)
+        return iterate_many(
+            P[part], rewards[part], gammas[part], rounding_in(S), V[part], Q[part], policy[part]
         )
 
+    def solved(P: Array) -> bool:
+        work, cost = functools.partial(job, _read_only(P)), S * S * (A + S) / 8
+        return all(run_trials(work, trials=n, steps=1, cost=cost, lanes=LANES))
+
     if S > SMALL or not solved(kernels):  # the kernel checks rows as it goes; this mends them or says why not
-        checked = as_distributions(kernels, "P", axes=("model", "state", "action"))
-        solved(checked / checked.sum(axis=-1, keepdims=True))
+        kernels = as_distributions(kernels, "P", axes=("model", "state", "action"))
+        if S > SMALL or not solved(kernels):
+            alone[:] = True
+    for i in np.flatnonzero(alone):
+        best = solve(MDP(kernels[i], rewards[i], gammas[i]))
+        V[i], Q[i], policy[i] = best.V, best.Q, best.policy
     return Solution(V, Q, policy)
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+import theorycheck.exact as exact
 from theorycheck.algorithms.chains import (
     SMALL,
     UNBLOCKED,
@@ -37,6 +38,9 @@ from theorycheck.kernels.planning import backward_induction, backward_values, it
 from theorycheck.kernels.sweeps import modified_policy_iteration
 from theorycheck.mdp.checks import Array, as_distributions
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+
+FAR_SIGHTED = 0.99999
+"""The discount past which a gap hidden by rounding can add up to a visible loss."""
 
 _INT = np.dtype(np.int64)
 _TOLERANCES = [rounding_in(S) for S in range(SMALL + 1)]
@@ -78,12 +82,24 @@ class _DeferredSolution(Solution):
 
 
 def solve(mdp: Model) -> Solution:
-    """The optimal values and policy (6), or (8)–(10) on a finite horizon, accurate to rounding."""
-    if type(mdp) is MDP and mdp.S <= SMALL and mdp.allowed is None and not mdp.exact:  # a search's inner loop
-        V, Q, policy = np.empty(mdp.S), np.empty(mdp.r.shape), np.empty(mdp.S, _INT)
-        iterate_policies(mdp.P, mdp.r, mdp.gamma, _TOLERANCES[mdp.S], V, Q, policy)
-        return Solution(V, Q, policy)
-    return suited(as_model(mdp), _solve)(mdp)
+    """The optimal values and policy (6), or (8)–(10) on a finite horizon, accurate to rounding.
+
+    V is the value of the policy found, to its last digits. Actions that rounding cannot tell apart count as
+    tied, which may cost about 10⁻¹⁴·h of the values' size, with h = 1/(1−γ). Past h = 10⁵, in models of up to
+    32 states, such ties are settled in rational arithmetic.
+    """
+    if type(mdp) is not MDP or mdp.S > SMALL or mdp.exact:
+        return suited(as_model(mdp), _solve)(mdp)
+    V, Q, policy = np.empty(mdp.S), np.empty(mdp.r.shape), np.empty(mdp.S, _INT)
+    iterate_policies(mdp.P, mdp.r, mdp.gamma, _TOLERANCES[mdp.S], V, Q, policy)
+    if mdp.allowed is not None:
+        Q, policy = masked(mdp, Q), offered_actions(mdp, policy)
+    if mdp.gamma > FAR_SIGHTED:
+        rounding = 8 * _TOLERANCES[mdp.S] * mdp.h * abs(mdp.r).max()
+        if np.count_nonzero(V[:, None] - Q <= rounding) > mdp.S:
+            policy = solve(exact.exact_data(mdp)).policy
+            return Solution(**vars(evaluate(mdp, policy)), policy=policy)
+    return Solution(V, Q, policy)
 
 
 def evaluate(mdp: Model, policy: ArrayLike) -> Values:

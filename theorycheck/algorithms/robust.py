@@ -9,6 +9,7 @@ For each pair (s, a) an adversary picks any q within ``sigma`` of p = P[s, a], a
 Total variation replays exactly throughout, and χ² in single backups. The rest works in floats only.
 """
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,7 @@ from numpy.typing import ArrayLike
 
 import theorycheck.exact as exact
 from theorycheck.algorithms.chains import (
+    SMALL,
     chain_values,
     improving_policies,
     last_solution,
@@ -35,7 +37,7 @@ from theorycheck.algorithms.tables import (
     offered_actions,
     suited,
 )
-from theorycheck.algorithms.trials import as_seed
+from theorycheck.algorithms.trials import as_seed, one_thread
 from theorycheck.errors import InputError, NotExact
 from theorycheck.exact.markers import floats_only
 from theorycheck.kernels.linear import maximise
@@ -130,7 +132,9 @@ def robust_model_based(
                 found = robust_value_iteration(model, sigma, divergence, steps=steps)
             V[trial], Q[trial], policy[trial] = found.V, found.Q, found.policy
 
-    map_counts(plan, mdp, samples, streams(as_seed(seed), trials), extra=(steps or 50) * (2e3 + mdp.P.size))
+    states, cost = streams(as_seed(seed), trials), (steps or 50) * (2e3 + mdp.P.size)
+    with one_thread() if mdp.S <= SMALL else contextlib.nullcontext():  # small models hold the GIL
+        map_counts(plan, mdp, samples, states, extra=cost)
     return Solution(V, Q, policy)
 
 

@@ -8,6 +8,19 @@ from theorycheck.kernels.simd import LANES, above, greater, largest, lesser, loa
 from theorycheck.mdp.checks import Array
 
 
+@kernel
+def _transpose(P: Array, r: Array, first: int, tables: Array) -> None:
+    """Put the models from ``first`` into the lanes. The last model fills any that are left over."""
+    n, S, A = r.shape
+    for s in range(S):
+        for a in range(A):
+            for j in range(S):
+                for lane in range(LANES):
+                    tables[s, a, j, lane] = P[np.uint64(min(first + lane, n - 1)), s, a, j]
+            for lane in range(LANES):
+                tables[s, a, S, lane] = r[np.uint64(min(first + lane, n - 1)), s, a]
+
+
 @kernel(inline=True)
 def _values(P: Array, policy: Array, gamma: Array, W: Array, V: Array) -> None:
     """Each lane's V^π, by the elimination of `eliminate`. Column S of ``P`` and ``W`` holds the rewards."""
@@ -69,14 +82,9 @@ def iterate_many(P: Array, r: Array, gamma: Array, eps: float, V: Array, Q: Arra
     tables, W, q = np.empty((S, A, S + 1, LANES)), np.empty((S, S + 1, LANES)), np.empty((S, A, LANES))
     v, actions, notes = np.empty((S, LANES)), np.empty((S, LANES)), np.empty((1, LANES))
     for first in range(0, n, LANES):
+        _transpose(P, r, first, tables)
         for lane in range(LANES):
-            i = min(first + lane, n - 1)
-            notes[0, lane] = gamma[i]
-            for s in range(S):
-                for a in range(A):
-                    tables[s, a, S, lane] = r[i, s, a]
-                    for j in range(S):
-                        tables[s, a, j, lane] = P[i, s, a, j]
+            notes[0, lane] = gamma[min(first + lane, n - 1)]
         discount, scale, invalid = load(notes, (0, 0)), splat(0.0), splat(0.0)
         for s in range(S):
             store(v, (s, 0), splat(0.0))

@@ -141,7 +141,7 @@ def chi2_backup(P: Array, r: Array, gamma: float, sigma: float, V: Array, Q: Arr
                         variance += weight * (x[j] - mean) * (x[j] - mean)
                     variance /= kept
                 excess = max(sigma * kept - dropped, 0.0)
-                slope = math.sqrt(excess / variance) if variance > 0 else 0.0  # 1/(η − μ)
+                slope = math.sqrt(excess) / math.sqrt(variance) if variance > 0 else 0.0  # 1/(η − μ)
                 if not slope * (x[order[top]] - mean) > 1:
                     break
                 while slope * (x[order[top]] - mean) > 1:

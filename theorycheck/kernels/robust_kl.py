@@ -11,13 +11,13 @@ from theorycheck.kernels.simplex import exp
 from theorycheck.mdp.checks import Array
 
 
-@kernel
+@kernel(inline=True)
 def _total(x: Array, spare: Array) -> float:
     store(spare, (0,), x)
     return ((spare[0] + spare[1]) + (spare[2] + spare[3])) + ((spare[4] + spare[5]) + (spare[6] + spare[7]))
 
 
-@kernel
+@kernel(inline=True)
 def _moments(p: Array, x: Array, mean: float, spare: Array) -> tuple[float, float, float]:
     """Σp(x − mean)ᵏ for k = 2, 3 and 4."""
     second, third, fourth = splat(0.0), splat(0.0), splat(0.0)
@@ -28,7 +28,7 @@ def _moments(p: Array, x: Array, mean: float, spare: Array) -> tuple[float, floa
     return _total(second, spare), _total(third, spare), _total(fourth, spare)
 
 
-@kernel
+@kernel(inline=True)
 def _tilt(p: Array, x: Array, beta: float, q: Array, spare: Array) -> tuple[float, float, float]:
     """Set q ← p·exp(−βx). Return its mass Z, −log Z to full precision even where Z is near 1, and qx/Z."""
     mass, lost, first = splat(0.0), splat(0.0), splat(0.0)
@@ -49,7 +49,7 @@ def _least(p: Array, x: Array, sigma: float, accuracy: float, q: Array, spare: A
     """min qx over the ball, for x in [0, 1] with mass at 0, and the mass of ``q``, the unscaled minimiser.
 
     It is p on its lowest states if that is in the ball, and otherwise p·exp(−βx) with KL(q‖p) = σ. β comes
-    from the cumulants, then from Newton's method on log KL against log β, kept inside a bracket.
+    from the cumulants, then from Halley's method on log KL against log β, kept inside a bracket.
     """
     lowest, rest, first = splat(0.0), splat(0.0), splat(0.0)
     for j in range(0, len(x), LANES):
@@ -75,19 +75,24 @@ def _least(p: Array, x: Array, sigma: float, accuracy: float, q: Array, spare: A
             step = miss / curvature
             return value + miss * step / (2 * beta) * (1 - step * (1 - beta * third / (3 * second))), Z
         low, high = (beta, high) if miss > 0 else (low, beta)
-        if abs(miss) <= 2e-15 * cost or low >= min(high * (1 - 1e-15), 1e300):
+        if abs(miss) <= 2e-15 * cost or low >= min(high * (1 - 1e-15), 1e300) or high < 1e-300:
             return value, Z
         step = math.log(sigma / kl) * kl / curvature if kl > 0 else 3.0
+        bend = step * (2 - beta * third / second - curvature / kl) / 2
+        step /= 1 + bend if abs(bend) < 0.5 else 1.0
         beta *= math.exp(min(max(step, -3.0), 3.0))
         rounds += 1
         slow = rounds > 8 and rounds % 2 == 0
-        if low > 0 and high < math.inf and (slow or not low < beta < high):
-            beta = low * math.sqrt(high / low)
+        if slow or not low < beta < high:  # bisect, or widen a bracket that is still open
+            beta = high / 16 if low == 0 else 16 * low if high == math.inf else low * math.sqrt(high / low)
 
 
 @kernel
 def kl_backup(P: Array, r: Array, gamma: float, sigma: float, V: Array, Q: Array, worst: Array) -> None:
-    """The ball KL(q‖p) ≤ σ for σ > 0, by the dual: max over β of −(log p·exp(−βV) + σ)/β."""
+    """The ball KL(q‖p) ≤ σ for σ > 0, by the dual: max over β of −(log p·exp(−βV) + σ)/β.
+
+    Positive probabilities count as at least 10⁻²⁸⁰, below which the tilted weights would underflow.
+    """
     S, order = len(V), ascending(V)
     work = np.zeros((4, -(-S // LANES) * LANES))
     p, x, q, spare = work[0], work[1], work[2], work[3]
@@ -99,7 +104,7 @@ def kl_backup(P: Array, r: Array, gamma: float, sigma: float, V: Array, Q: Array
             if least != low or most != high:
                 low, high, span = least, most, rescale(V, least, most, x)
             for j in range(S):
-                p[j] = P[s, a, j]
+                p[j] = max(P[s, a, j], 1e-280) if P[s, a, j] > 0 else 0.0
             value, Z = _least(p, x, sigma, accuracy, q, spare)
             Q[s, a] = r[s, a] + gamma * (low + span * max(value, 0.0))
             if len(worst):
