@@ -13,6 +13,7 @@ from .algorithms.planning import solve as solve
 from .algorithms.q_learning import q_learning as q_learning
 from .algorithms.robust import robust_bellman as robust_bellman
 from .claims import catalogue as catalogue
+from .claims.lower_bounds.sweeps import sweep as sweep
 from .engine.claims import Claim as Claim
 from .engine.claims import Erratum as Erratum
 from .engine.claims import Proof as Proof
@@ -40,3 +41,4 @@ from .mdp.model import FiniteHorizonMDP as FiniteHorizonMDP
 from .mdp.storage import load_mdp as load_mdp
 from .mdp.storage import read_model as read_model
 from .mdp.storage import save_mdp as save_mdp
+from .report.sweeps import save_sweep as save_sweep

@@ -35,7 +35,8 @@ class Tester:
     """Runs the tests of one run. The k-th gets 1/(k(k+1)) of the level, so all of them stay within it."""
 
     def __init__(self, probe: Probe, rng: np.random.Generator, level: float = LEVEL) -> None:
-        self.probe, self.rng, self.level, self.tests = probe, rng, level, 0
+        self.probe, self.rng, self.level = probe, rng, level
+        self.tests = self.trials = 0
 
     def failures(self, point: Point, n: int, rng: np.random.Generator) -> tuple[int, float]:
         """How many of ``n`` trials fail, and the δ that the claim allows."""
@@ -59,7 +60,7 @@ class Tester:
         failures = trials = 0
         while True:
             more, delta = self.failures(point, batch := max(trials, least), self.rng)
-            failures, trials = failures + more, trials + batch
+            failures, trials, self.trials = failures + more, trials + batch, self.trials + batch
             if failures and bdtrc(failures - 1, trials, delta) <= level:
                 return Test(failures, trials, delta, True)
             if failures <= delta * trials * 1.1 or trials >= min(2500 / delta, _MOST_TRIALS):

@@ -155,7 +155,7 @@ class Tally:
     """A probe under a budget, with the counts that a verdict rests on."""
 
     probe: Probe
-    most: float
+    most: float = math.inf
     deadline: float = math.inf
     cases: int = 0
     informative: int = 0
@@ -166,6 +166,10 @@ class Tally:
     ratio: float = -math.inf
     size: float = 0.0
     tightest: Point | None = None
+
+    def rescale(self) -> None:
+        """Let the tolerance follow the sides, if they have only ever been tiny."""
+        self.probe.zoom = share if 0 < (share := self.size / self.probe.unit) < 1e-4 else 1.0
 
     def read(self, point: Point) -> Reading:
         if self.cases >= self.most or time.perf_counter() > self.deadline:

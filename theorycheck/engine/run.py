@@ -11,7 +11,7 @@ from theorycheck.engine.claims import Claim, Run, Variant
 from theorycheck.engine.probe import blame
 from theorycheck.engine.proofs import enumerated_scope, unproved_case, unproved_step
 from theorycheck.engine.rates import Findings
-from theorycheck.engine.refuter import Outcome, Refuter
+from theorycheck.engine.refuter import Budget, Outcome, Refuter
 from theorycheck.engine.results import Result
 from theorycheck.errors import Inaccurate, InputError
 from theorycheck.mdp.checks import as_count, as_real
@@ -55,7 +55,7 @@ def replay(claim: Claim, inputs: Mapping[str, Any], *, seed: int = 0) -> Result:
             "reason": f"The claim does not cover this case: {error}.",
         }
     else:
-        outcome = Refuter(claim, 1, None, 1, as_count(seed, "seed"), False).single(point)
+        outcome = Refuter(claim, Budget(), as_count(seed, "seed")).single(point)
     return Result(**declared(claim) | {"expected": claim.expected or "held"}, **outcome, seed=seed)
 
 
@@ -67,8 +67,9 @@ class Checker:
     ) -> None:
         if profile not in EFFORT:
             raise InputError(f"profile must be 'quick' or 'thorough', not {profile!r}")
-        self.cases = None if cases is None else as_count(cases, "cases", 1)
-        self.seconds = None if seconds is None else as_real(seconds, "seconds", 0, open_lo=True)
+        cases = None if cases is None else as_count(cases, "cases", 1)
+        seconds = None if seconds is None else as_real(seconds, "seconds", 0, open_lo=True)
+        self.budget = Budget(cases, seconds, EFFORT[profile])
         self.seed, self.profile, self.sharpen = as_count(seed, "seed"), profile, sharpen
         self._findings: dict[tuple[Any, str], Findings] = {}
 
@@ -99,8 +100,7 @@ class Checker:
         return dataclasses.replace(self.alone(claim.broken(variant)), name=variant.name, **blank)
 
     def _sampled(self, claim: Claim) -> Outcome:
-        refuter = Refuter(claim, self.cases, self.seconds, EFFORT[self.profile], self.seed, self.sharpen)
-        outcome = refuter.run()
+        outcome = Refuter(claim, self.budget, self.seed, self.sharpen).run()
         if outcome["verdict"] != "held" or _expected(claim) != "proved":
             return outcome
         gap = unproved_step(claim.proof, claim.knobs) if claim.proof else unproved_case(claim)

@@ -119,7 +119,7 @@ def search(tally: Tally, starts: list[Point], rng: np.random.Generator, goal: fl
     elite: dict[tuple[int, ...], tuple[float, Point]] = {}
 
     for turn in itertools.count():
-        probe.zoom = tally.size / probe.unit if 0 < tally.size < 1e-4 * probe.unit else 1.0
+        tally.rescale()
         probe.trial_seed = int(rng.integers(2**62))
         probe.focus = rng.random() if rng.random() < 0.5 else None
         score, grid, plan = relative, 0, turn % 8

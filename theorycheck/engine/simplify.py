@@ -39,18 +39,17 @@ class Simplifier:
 
     def run(self, point: Point) -> Point:
         self.point = point
-        for share, stage in [(0.25, self._drop), (0.5, self._rebuild), (0.6, self._widen), (1, self._round)]:
-            self.limit = share * self.budget + (12 * min(point.layout.size, 100) if share == 1 else 0)
+        spare = max(self.budget - 10 * point.layout.size, 0)  # what plain rounding will not need
+        stages = [(self._drop, self.budget / 2), (self._rebuild, 0.6 * spare), (self._widen, 0.7 * spare)]
+        for stage, limit in [*stages, (self._round, self.budget)]:
+            self.limit = limit
             with contextlib.suppress(Spent):
                 stage()
         return self.point
 
     def _accept(self, point: Point, patience: float = 0, frozen: Array | None = None) -> bool:
-        point, value = (
-            climb(self.score, point, self.rng, patience, frozen=frozen)
-            if patience
-            else (point, self.score(point))
-        )
+        if (value := self.score(point)) <= 0 and patience:
+            point, value = climb(self.score, point, self.rng, patience, frozen=frozen)
         if accepted := value > 0 and self.confirm(point):
             self.point = point
         return accepted
@@ -80,17 +79,18 @@ class Simplifier:
 
     def _widen(self) -> None:
         """Make the failure clearer, which leaves room for rounding."""
-        best = [self.score(self.point), self.point]
+        best, widest = 0.0, self.point
 
         def remembered(point: Point) -> float:
-            if (value := self.score(point)) > best[0]:
-                best[:] = value, point
+            nonlocal best, widest
+            if (value := self.score(point)) > best:
+                best, widest = value, point
             return value
 
         try:
             climb(remembered, self.point, self.rng, 20 + 4 * self.point.layout.size, goal=0.2)
         finally:
-            self.point = best[1] if self.confirm(best[1]) else self.point  # type: ignore[arg-type,assignment]
+            self.point = widest if self.confirm(widest) else self.point
 
     def _round(self) -> None:
         """Fix one row of probabilities or one number at a time, letting the rest move to make up for it."""
@@ -104,7 +104,7 @@ class Simplifier:
         frozen = np.zeros(layout.size, dtype=bool)
         for done, (b, part) in enumerate(parts):
             frozen[part] = True
-            spare = (self.budget - self.used) / (len(parts) - done)
+            spare = (self.budget - self.used) / (len(parts) - done) - 15
             for rank, point in enumerate(self._rounded(b, part, _DENOMINATORS)):
                 patience = min(spare / 8, 60) if rank < 7 and spare > 16 and not frozen.all() else 0
                 if self._accept(point, patience, frozen):
@@ -122,6 +122,7 @@ class Simplifier:
         if block.kind >= SIMPLEX:
             rows = now.reshape(-1, layout.shapes[b][-1])
             options = [_apportion(rows, n) for n in denominators]
+            options.insert(2, np.full_like(rows, 1 / rows.shape[1]))
         else:
             scale = 10.0 ** np.floor(np.log10(np.maximum(abs(now), 1)))
             options = [np.full_like(now, np.clip(0, lo, hi)), np.full_like(now, np.clip(1, lo, hi))]
