@@ -50,6 +50,11 @@ def test_tied_actions_are_judged_by_the_one_in_the_log():
     assert coverage(MDP([[[1], [1]]], [[1, 1]], 0.9), [[[0], [5]]]).concentrability == pytest.approx(1)
 
 
+def test_a_state_that_cannot_be_reached_needs_no_data():
+    found = coverage(MDP([[[1, 0]], [[1, 0]]], [[1], [1]], 0.5), [[[4, 0]], [[0, 0]]], rho=[1, 0])
+    assert (found.pairs, found.visited_pairs, found.least_visits) == (1, 1, 4)
+
+
 def test_transitions_that_the_model_rules_out_are_counted():
     counts = log(10, 10)
     counts[0, 0, 1] = 3

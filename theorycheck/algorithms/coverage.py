@@ -35,8 +35,8 @@ class PessimisticPlan:
 class Coverage:
     """A log against its model. `dataclasses.asdict` of it is plain JSON.
 
-    Terminal states need no data, and count towards none of the figures. A concentrability of ``None`` is
-    infinite: the optimal policy uses the pairs in ``missing``, which the log never visits.
+    States that are terminal or unreachable need no data, so their pairs are not counted. A concentrability of
+    ``None`` is infinite: the optimal policy uses the pairs in ``missing``, which the log never visits.
     """
 
     states: tuple[str, ...]
@@ -79,7 +79,7 @@ def coverage(
     lo, hi = (0.0, 1.0) if lo >= 0 and hi <= 1 else (min(lo, 0.0), max(hi, 0.0))
     plans = tuple(_plan(named, table, start, lo, hi, delta, c) for c in np.ravel(c_b).tolist())
 
-    visits, needed = table.sum(axis=2), mdp.offered & ~terminal[:, None]
+    visits, needed = table.sum(axis=2), mdp.offered & (_reachable(mdp, start) & ~terminal)[:, None]
     best = solve(mdp)
     tied = best.V[:, None] - best.Q <= 1e-13 * np.abs(best.V).max()
     d = occupancy(mdp, np.where(tied, visits, -1).argmax(axis=1), start) * needed
@@ -114,6 +114,15 @@ def coverage(
         plans=plans,
         notes=tuple(notes),
     )
+
+
+def _reachable(mdp: MDP, start: Array) -> Array:
+    edges, seen = mdp.P.any(axis=1), start > 0
+    frontier = seen
+    while frontier.any():
+        frontier = np.asarray(edges)[frontier].any(axis=0) & ~seen
+        seen = seen | frontier
+    return seen
 
 
 def _plan(

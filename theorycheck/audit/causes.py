@@ -84,8 +84,8 @@ def _misreadings(inputs: Inputs) -> Iterator[tuple[str, Inputs]]:
     if mdp.A > 1:
         for word, kept in (("last", [*range(mdp.A - 1), 0]), ("first", [1, *range(1, mdp.A)])):
             yield f"it ignores the {word} action", changed(P[..., kept, :], r[..., kept])
-    kept = np.where((P >= 1e-3) | (P.max(axis=-1, keepdims=True) == P), P, 0)
-    yield "it drops small probabilities", changed(kept / kept.sum(axis=-1, keepdims=True))
+    large = np.where((P >= 1e-3) | (P.max(axis=-1, keepdims=True) == P), P, 0)
+    yield "it drops small probabilities", changed(large / large.sum(axis=-1, keepdims=True))
     yield "it counts only the likeliest successor", changed(np.eye(mdp.S)[P.argmax(axis=-1)])
     yield "it reads V at the current state, not the next", changed(0 * P + np.eye(mdp.S)[:, None])
     if mdp.S == mdp.A:

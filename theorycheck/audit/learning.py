@@ -148,7 +148,7 @@ def _spread(inputs: Inputs) -> float:
 
 
 def _probes(settings: Settings, rng: Random) -> list[tuple[MDP, int, float, bool]]:
-    """Models with their time limit, reward noise and disguise, aimed at one mistake each; then random ones."""
+    """Models aimed at one mistake each, then random ones; with a time limit, noise and disguise."""
 
     def model(successors: list[list[int]], r: Any, gamma: float = 0.5) -> MDP:
         return MDP(np.eye(len(successors))[successors], r, gamma)
@@ -166,7 +166,7 @@ def _probes(settings: Settings, rng: Random) -> list[tuple[MDP, int, float, bool
         (model([[0, 1], [1, 1]], [[-0.75, -1], [0, 0]]), 10, 0.0, False),
         (model([[0, 1], [1, 1]], [[0.25, 0], [1, 1]]), 1, 0.0, False),  # every step is truncated
         (model([[0, 1], [0, 2], [0, 2]], [[0.05, 0], [0, 0], [0, 1]]), 8, 0.0, False),  # needs exploration
-        (MDP([[[0, 0.5, 0.5]], [[0, 0, 1]], [[0, 0, 1]]], [[0], [1], [0]], 0.5), 10, 0.0, False),
+        (MDP(np.array([[[0, 0.5, 0.5]], [[0, 0, 1]], [[0, 0, 1]]]), [[0], [1], [0]], 0.5), 10, 0.0, False),
     ]
     (lo, hi), (S0, S1), (A0, A1) = settings.rewards, settings.states, settings.actions
     probes = [

@@ -10,7 +10,7 @@ The domain is wide, but fair to an honest solver. Outside the extremes:
 
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,20 +69,20 @@ def _textbook(settings: Settings) -> Iterator[MDP]:
         yield MDP([[[1]]], [[reward]], gamma)
     for rewards in ([0, 1], [1, 0], [-2, -1], [1, 1], [0, 0, 1]):
         yield from (MDP([[[1]] * len(rewards)], [rewards], gamma) for gamma in (0.5, 0))
-    yield MDP([[[0.5, 0.5]], [[0, 1]]], [[1], [0]], 0.5)  # exit half of the time
+    yield MDP([[[0.5, 0.5]], [[0.0, 1.0]]], [[1], [0]], 0.5)  # exit half of the time
     yield MDP([[[0, 1]], [[0, 1]]], [[1], [0]], 0.5)  # pay once, then stop
     yield MDP([[[0, 1]], [[1, 0]]], [[1], [-1]], 0.9)  # periodic
     yield MDP([[[0.75, 0.25]], [[0.25, 0.75]]], [[1], [0]], 0.99)  # the span settles before the level
     yield MDP([[[0, 1], [1, 0]], [[1, 0], [1, 0]]], [[8, 7], [0, 4]], 0.5)  # misleads sweeps in place
     yield MDP([[[0.1, 0.9], [0.7, 0.3]], [[0.4, 0.6], [0.8, 0.2]]], [[-1, -1], [-1, -1]], 0.9)  # all tied
-    yield MDP([[[1, 0], [0, 1]], [[1, 0], [0.5, 0.5]]], [[0, 1], [3, 2]], 0.5)  # S = A hides swapped axes
+    yield MDP([[[1.0, 0.0], [0.0, 1.0]], [[1.0, 0.0], [0.5, 0.5]]], [[0, 1], [3, 2]], 0.5)  # S = A
     gap = _accuracy(settings) / 2
     for level, gamma in [(0, 0.99), (1, 0.9), (-1e5, 0.9)]:  # a tiny gap, paid at every step
         yield from (MDP([[[1], [1]]], [level + gap * row], gamma) for row in np.eye(2))
     p = min(settings.rarest / 0.5, 0.5)
     for prize in (LARGE, -LARGE):  # a rare transition decides
-        yield MDP([[[1, 0], [1 - p, p]], [[0, 1], [0, 1]]], [[0, -prize * p / 2], [prize, prize]], 0.5)
-    yield MDP(np.eye(2)[[[0, 1], [1, 1]]], [[1, 0], [LARGE, LARGE]], 0)  # the future is worth nothing
+        yield MDP(np.array([[[1, 0], [1 - p, p]], [[0, 1]] * 2]), [[0.0, -prize * p / 2], [prize] * 2], 0.5)
+    yield MDP(np.eye(2)[[[0, 1], [1, 1]]], [[1.0, 0.0], [LARGE, LARGE]], 0)  # the future is worth nothing
     yield from (_lump_or_annuity(gamma) for gamma in (0.5, 0.876543, 0.9, 0.99, 0.999, 0.9999))
     yield MDP([[[1]]], [[5e-7]], 0.9999)  # small steps, far from the limit
 
@@ -90,7 +90,7 @@ def _textbook(settings: Settings) -> Iterator[MDP]:
 def _lump_or_annuity(gamma: float) -> MDP:
     """The lump sum is just short of the annuity's value, which an iteration is slow to see."""
     lump = gamma / (1 - gamma) * (1 - max(1e-6, (1 - gamma) / 1000))
-    return MDP(np.eye(3)[[[1, 2], [1, 1], [2, 2]]], [[lump, 0], [0, 0], [1, 1]], gamma)
+    return MDP(np.eye(3)[[[1, 2], [1, 1], [2, 2]]], [[lump, 0.0], [0.0, 0.0], [1.0, 1.0]], gamma)
 
 
 def _dense(rng: Random, S: int, A: int) -> Array:
@@ -179,6 +179,8 @@ _FAMILIES: tuple[Family, ...] = (_generic, _generic, _generic, _whole, _whole, _
 
 
 def _random(settings: Settings, rng: Random, progress: float) -> MDP:
+    S: Any
+    A: Any
     if progress < 0.75:
         S, A = rng.integers(1, 4 if progress < 0.45 else 7), rng.integers(1, 5)
     elif progress < 0.82:
@@ -186,7 +188,7 @@ def _random(settings: Settings, rng: Random, progress: float) -> MDP:
     elif progress < 0.93:
         S, A = rng.integers(7, 34), rng.integers(1, 5)
     else:
-        S, A = rng.choice([rng.integers(34, 64), 64]), rng.integers(2, 4)
+        S, A = rng.choice([int(rng.integers(34, 64)), 64]), rng.integers(2, 4)
     S, A = within(S, settings.states, rng), within(A, settings.actions, rng)
     family = _FAMILIES[rng.integers(len(_FAMILIES))]
     gammas = [0, 0.01, 0.1, 0.3, 0.5, 0.5, 0.75, 0.8, 0.9, 0.9, 0.9, round(rng.uniform(0, 0.9), 5)]
@@ -273,7 +275,7 @@ def _has_sizes(mdp: MDP, settings: Settings) -> bool:
 def within(n: int, bounds: tuple[int, int], rng: Random) -> int:
     """``n`` if the range allows it. Otherwise a size at the nearer end of the range, or close to it."""
     lo, hi = bounds
-    return int(min(lo + rng.integers(3), hi) if n < lo else min(n, hi))
+    return int(min(lo + int(rng.integers(3)), hi) if n < lo else min(n, hi))
 
 
 def _accuracy(settings: Settings) -> float:

@@ -195,7 +195,7 @@ def grade_ucb_vi(
         "whole": (ucb_vi, whole, {"cap": cap}),
     }
     Settings.of(options)
-    tests = []
+    tests: list[dict[str, Any]] = []
     for part, worth in (dict.fromkeys(parts, 1.0) if points is None else points).items():
         audit, fn, keywords = parts[choice(part, "a key of points", list(parts))]
         worth, verdict, output = as_real(worth, f"points[{part!r}]", 0), "error", "it is missing"

@@ -121,12 +121,12 @@ def _cases(settings: Settings, stationary: bool | None, policy: str | None) -> C
 
 def episodic(mdp: MDP, stationary: bool, settings: Settings, rng: np.random.Generator) -> FiniteHorizonMDP:
     """A finite-horizon model from a discounted one, whose effective horizon suggests H."""
-    H = rng.choice([round(mdp.h), round(mdp.h), mdp.S + 1, mdp.S, rng.integers(1, 7)])
+    H = rng.choice([round(mdp.h), round(mdp.h), mdp.S + 1, mdp.S, int(rng.integers(1, 7))])
     H = within(min(H, max(2, 600_000 // mdp.P.size)), settings.horizon, rng)
     if stationary:
         return FiniteHorizonMDP(mdp.P, mdp.r, H)
     P = [mdp.P[:, rng.permutation(mdp.A)][..., rng.permutation(mdp.S)] for _ in range(H)]
-    return FiniteHorizonMDP(P, [rng.permuted(mdp.r, axis=rng.integers(2)) for _ in range(H)], H)
+    return FiniteHorizonMDP(P, [rng.permuted(mdp.r, axis=int(rng.integers(2))) for _ in range(H)], H)
 
 
 def _policy(model: Model, kind: str, settings: Settings, rng: np.random.Generator) -> Array:

@@ -171,7 +171,7 @@ def numbers(answer: Any, shapes: Sequence[tuple[int, ...]], *, infinite: bool = 
     array = _as_floats(answer)
     if array is None or array.shape not in shapes:
         wanted = " or ".join(map(str, dict.fromkeys(shapes)))
-        several = isinstance(answer, tuple) and any(np.size(_as_floats(part)) > 1 for part in answer[:1])
+        several = isinstance(answer, tuple) and any(np.ndim(_as_floats(part)) for part in answer[:1])
         hint = (
             "; if that is several results, list them all in `returns`" if several and len(answer) < 4 else ""
         )
@@ -195,7 +195,8 @@ def laid_out(table: Array, layout: str) -> Array:
     return np.moveaxis(table, [axis - 3 for axis in layout_axes(layout)], [-3, -2, -1])
 
 
-def _as_floats(answer: Any) -> Array | None:
+def _as_floats(answer: Any) -> Any:
+    """The answer as one array, or None if it is not one."""
     try:
         array = np.asarray(answer)
     except ValueError:

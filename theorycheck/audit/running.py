@@ -265,7 +265,7 @@ def _like(example: Inputs, inputs: Inputs) -> Inputs:
 
 
 def _shapes(inputs: Inputs) -> list[tuple[int, ...]]:
-    return [np.shape(getattr(x, "P", x)) for x in inputs.values()]
+    return [np.shape(x.P if hasattr(x, "P") else x) for x in inputs.values()]
 
 
 def _entries(inputs: Inputs) -> int:

@@ -69,8 +69,8 @@ class Subject:
             assert self._process is not None
             status, stack = self._process.returncode, str(death)
             self.close()
-            frame = re.search(r'File "(.*)", line (\d+)', stack)
-            where = f" ({Path(frame[1]).name}, line {frame[2]})" if frame else ""
+            frame = re.search(r"line (\d+) in (.*)", stack)
+            where = f" (in {frame[2]}, line {frame[1]})" if frame else ""
             if stack.startswith("Timeout"):
                 return Outcome(
                     "hung", message=f"it was stopped after {seconds:.3g} s{where}", seconds=seconds

@@ -36,7 +36,7 @@ def attempt(function: Callable[..., Any], arguments: Sequence[Any]) -> Outcome:
         answer = _plain(function(*copies))
     except BaseException as error:  # sys.exit is a crash too
         frame = traceback.extract_tb(error.__traceback__)[-1]
-        where = f"{os.path.basename(frame.filename)}, line {frame.lineno}"
+        where = f"in {frame.name}, line {frame.lineno}"
         return Outcome("crashed", message=f"{type(error).__name__}: {str(error)[:300]} ({where})")
     changed = tuple(
         i

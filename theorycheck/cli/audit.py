@@ -13,7 +13,7 @@ import theorycheck.audit as audits
 from theorycheck.cli.sweep import _option, _pair, _values
 from theorycheck.errors import InputError
 
-ROLES = [name.replace("_", "-") for name in audits.__all__ if name not in ("Environment", "as_test")]
+ROLES = [name.replace("_", "-") for name in vars(audits)["__all__"] if name not in ("Environment", "as_test")]
 
 _GRADED = {"estimate": "estimate", "bonus": "bonus", "backup": "backup", "whole": "ucb_vi"}
 
@@ -58,13 +58,18 @@ def audit(
     texts = {"returns": returns, "epsilon": epsilon, "relative": relative, "layout": layout, "states": states}
     texts |= {"actions": actions, "gamma": gamma, "rewards": rewards, "cases": cases, "timeout": timeout}
     texts |= dict(_pair(text, "--option") for text in option or ())
-    options = {"seed": seed} | {name: _parsed(text) for name, text in texts.items() if text is not None}
+    options: dict[str, Any] = {"seed": seed} | {
+        name: _parsed(text) for name, text in texts.items() if text is not None
+    }
 
+    if "fn" in options:
+        raise InputError("there is no option 'fn'; the function is the second argument")
     grading = role == "grade-ucb-vi"
     with contextlib.redirect_stdout(sys.stderr):  # what a module prints on import must not spoil the JSON
         loaded: Any = load_names(subject) if grading else load_function(subject)
     if grading:
-        grades = audits.grade_ucb_vi(**{part: loaded.get(name) for part, name in _GRADED.items()} | options)
+        options |= {part: loaded.get(name) for part, name in _GRADED.items()}
+        grades = audits.grade_ucb_vi(**options)
         document, ok = (
             json.dumps(grades, indent=2) + "\n",
             all(t["verdict"] == "held" for t in grades["tests"]),

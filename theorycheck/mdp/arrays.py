@@ -64,7 +64,7 @@ def from_arrays(
             f"or {shape} by transition, not {given}"
         )
 
-    offered = ~np.isneginf(rewards).any(axis=2)
+    offered = np.asarray(~np.isneginf(rewards).any(axis=2))
     if allowed is not None:
         table = as_numbers(allowed, "allowed", (S, A))
         if not np.isin(table, (0, 1)).all():

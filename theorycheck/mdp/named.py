@@ -103,7 +103,7 @@ def from_transitions(
     refuse((miss > explained)[pair], lambda i: f"the probabilities sum to {sums[pair[i]]:.10g}, not 1")
 
     allowed = (sums > 0).reshape(S, A)
-    idle = ~allowed.any(axis=1)
+    idle = np.asarray(~allowed.any(axis=1))
     refuse(
         idle[rows.successor] & ~rows.ends & (p > 0),
         lambda i: (
