@@ -7,7 +7,7 @@ one before it, so the same function gives a reader live numbers and gives the se
 import dataclasses
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -141,13 +141,15 @@ class Figure:
 
     caption: str
     frame: Callable[..., tuple[Plot, str]]
-    sliders: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    sliders: Mapping[str, Sequence[float]]
+    same_axes: bool = True
 
     def worked(self) -> dict[str, Any]:
         """Every frame, with the last slider varying fastest."""
         frames = itertools.starmap(self.frame, itertools.product(*self.sliders.values()))
         return {
             "caption": self.caption,
+            "same_axes": self.same_axes,
             "sliders": [{"label": label, "values": list(values)} for label, values in self.sliders.items()],
             "frames": [{"plot": dataclasses.asdict(plot), "says": says} for plot, says in frames],
         }

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from markupsafe import Markup, escape
 
 from theorycheck.engine.rates import Exponent, Plot, Series
-from theorycheck.report.wording import number
+from theorycheck.report.wording import theory
 
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 440, 270, 60, 424, 10, 226
 _MARKERS = (
@@ -62,15 +62,18 @@ class _Axis:
         return [(self(value), _tick(value)) for value in values]
 
 
-def chart(plot: Plot, exponents: Sequence[Exponent] = ()) -> Markup:
-    """A figure with its legend. Points whose slope is one of ``exponents`` get their fit and the theory's."""
+def chart(plot: Plot, exponents: Sequence[Exponent] = (), peers: Sequence[Plot] = ()) -> Markup:
+    """A figure with its legend. Points whose slope is one of ``exponents`` get their fit and the theory's.
+
+    The axes also make room for the ``peers``, so that they stay still while a slider moves.
+    """
     curves = [(s, _visible(plot, s)) for s in plot.series]
-    xs, ys = [p[0] for _, points in curves for p in points], [p[1] for _, points in curves for p in points]
+    every = [point for other in (plot, *peers) for s in other.series for point in _visible(plot, s)]
+    xs, ys = [point[0] for point in every], [point[1] for point in every]
     # An end far from its point is one that the data do not bound: it must not set the scale.
     reach = 2 * (max(ys) - min(ys)) or abs(ys[0]) if ys else 0
-    for _, points in curves:
-        for _, y, *ends in points:
-            ys += [end for end in ends if (y / 10 <= end <= y * 10 if plot.log_y else abs(end - y) <= reach)]
+    for _, y, *ends in every:
+        ys += [end for end in ends if (y / 10 <= end <= y * 10 if plot.log_y else abs(end - y) <= reach)]
     X, Y = _Axis.around(xs, plot.log_x, _LEFT, _RIGHT), _Axis.around(ys, plot.log_y, _BOTTOM, _TOP)
     drawn, legend = list(_frame(plot, X, Y)), []
     for i, (series, points) in enumerate(curves):
@@ -83,7 +86,7 @@ def chart(plot: Plot, exponents: Sequence[Exponent] = ()) -> Markup:
                 body += _slope("fit", points, exponent.estimate, X, Y) + _slope(
                     "theory", points, exponent.theory, X, Y
                 )
-                label += f": slope {exponent.estimate:.2f}, theory {number(exponent.theory)} (dotted)"
+                label += f": slope {exponent.estimate:.2f}, theory {theory(exponent)} (dotted)"
         else:
             course = " ".join(f"{X(x)},{Y(y)}" for x, y, *_ in points)
             body, key = f'<polyline class="{series.style}" points="{course}"/>', "M0,6H22"

@@ -63,7 +63,7 @@ def _picture(S: int, arrows: Arrows) -> Markup:
             side = outward[s]
             start, end = (a + _RADIUS * side * cmath.exp(turn) for turn in (-0.55j, 0.55j))
             first, last = (a + 58 * side * cmath.exp(turn) for turn in (-0.6j, 0.6j))
-            anchor = a + 44 * side
+            anchor = a + 46 * side
         else:
             side = -1j * (b - a) / abs(b - a)
             bend = 26 * ((successor, s) in arrows)
@@ -86,7 +86,7 @@ def _picture(S: int, arrows: Arrows) -> Markup:
     width, height = right - left + 8, bottom - top + 8
     return Markup(
         f'<svg class="diagram" role="img" aria-label="State diagram; the table gives its numbers" '
-        f'width="{width:.0f}" viewBox="{left - 4:.0f} {top - 4:.0f} {width:.0f} {height:.0f}">'
+        f'width="{1.15 * width:.0f}" viewBox="{left - 4:.0f} {top - 4:.0f} {width:.0f} {height:.0f}">'
         f"{''.join(shapes)}{''.join(labels)}</svg>"
     )
 

@@ -52,7 +52,7 @@ def _proof(run: Mapping[str, Any]) -> Iterator[str]:
         slack = f"slack {wording.number(line['slack'], 3)} {'█' * round(_BAR * line['slack'] / total)}"
         status = "✗ breaks" if not line["holds"] else {"": "", "==": "exact"}.get(line["sign"], slack)
         numbers = f"{wording.number(line['value']):>10}  {status}".rstrip()
-        formula, column = f"  {i or ' '}  {as_unicode(wording.line_formula(line))}", WIDTH - _BAR - 24
+        formula, column = f"  {i or ' '}  {as_unicode(wording.line_formula(line))}", WIDTH - _BAR - 27
         if len(formula) > column:
             yield formula
             formula = ""

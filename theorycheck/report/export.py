@@ -26,7 +26,7 @@ def test_{name}():
 
 
 def latex(result: Result) -> str:
-    """The whole case as a ``table`` with exact fractions. It needs no package."""
+    """The whole case as a ``table`` with exact fractions."""
     case = _case(result)
     lines = [r"\begin{table}[ht]", r"\centering"]
     for sheet in sheets.whiteboard(case, sys.maxsize, sys.maxsize // 2):

@@ -11,7 +11,8 @@ FORMULA = re.compile(r"(?<!\\)\$\$?(?=\S)((?:[^$\\]|\\.)+?)(?<=\S)\$\$?(?!\d)", 
 
 _LAYOUT = {"accent", "columnalign", "fence", "form", "linethickness", "mathvariant", "stretchy", "width"}
 _LAYOUT |= {"displaystyle", "lspace", "rspace", "maxsize", "minsize", "movablelimits", "scriptlevel"}
-_RELATIONS = set("=<>≤≥≠≈≲≳≍∈∉→←↦⇒⇔⟹⟺∝∼≡⊂⊆∣≪≫")
+_RELATIONS = set("=<>≤≥≠≈≲≳≍∈∉→←↦⇒⇔⟹⟺∝∼~≡⊂⊆∣≪≫")
+_GAP = "\u2009"  # a space that is needed only between two letters
 _BRACKETS = set("()[]{}|‖⟨⟩⌊⌋⌈⌉")
 _ACCENTS = {"^": "\u0302", "~": "\u0303", "¯": "\u0304", "―": "\u0304", "˙": "\u0307"}
 _RAISED = dict(zip("0123456789+−()nitkH⊤*⋆′", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ⁿⁱᵗᵏᴴᵀ**′", strict=True))
@@ -29,12 +30,13 @@ def as_unicode(text: str) -> str:
 
     def convert(match: re.Match[str]) -> str:
         tree = parse(match[1])
-        return match[0] if tree is None else " ".join(_line(tree).split())
+        if tree is None:
+            return match[0]
+        return " ".join(re.sub(f"{_GAP}(?=[‖/−({{|)\\],])|(?<=[−/({{\\[]){_GAP}", "", _line(tree)).split())
 
     return FORMULA.sub(convert, text)
 
 
-@functools.lru_cache(4096)
 def parse(latex: str) -> Element | None:
     """A formula's MathML with only the attributes that lay it out, or None if it is not understood."""
     from latex2mathml.converter import convert_to_element
@@ -55,25 +57,38 @@ def parse(latex: str) -> Element | None:
 
 @functools.lru_cache(4096)
 def _mathml(latex: str) -> str:
-    """A formula as several ``<math>`` elements, cut before relations, since MathML cannot break a line."""
+    """A formula as several ``<math>`` elements, cut before operators, since MathML cannot break a line."""
     tree = parse(latex)
     if tree is None:
         return f"<code>{html.escape(latex)}</code>"
+    _polish(tree)
     pieces, depth = [""], 0
     for node in tree[0] if len(tree) == 1 and tree[0].tag == "mrow" else tree:
         symbol = node.text or ""
         depth += (symbol in ("(", "[", "{")) - (symbol in (")", "]", "}"))
-        if pieces[-1] and depth <= 0 and (symbol in _RELATIONS or (symbol == "+" and len(pieces[-1]) > 250)):
+        if depth <= 0 and symbol in (*_RELATIONS, "+") and pieces[-1].count("</") > 7:
             pieces.append("<mrow></mrow>")  # keeps the operator infix
-        pieces[-1] += _element(node)
+        pieces[-1] += tostring(node, encoding="unicode", method="html")
     return "<wbr>".join(f"<math>{piece}</math>" for piece in pieces)
 
 
-def _element(node: Element) -> str:
-    for part in node.iter():
-        if part.tag == "mo" and part.text in _BRACKETS and "form" not in part.attrib:
-            part.attrib = {"stretchy": "false", "lspace": "0", "rspace": "0", **part.attrib}
-    return tostring(node, encoding="unicode", method="html")
+def _polish(tree: Element) -> None:
+    """Bring a browser's spacing nearer to TeX's."""
+    leaves = [node for node in tree.iter() if node.text]
+    for before, node, after in zip([None, *leaves], leaves, [*leaves[1:], None], strict=False):
+        text = node.text or ""
+        if node.tag == "mo" and text in (*_BRACKETS, "/", "∂") and "form" not in node.attrib:
+            node.attrib = {"stretchy": "false", "lspace": "0", "rspace": "0", **node.attrib}
+        elif node.tag != "mtext" and len(text) > 1 and text.isalpha():  # log, max, …
+            left = before is not None and (before.tag in ("mi", "mn") or before.text == ")")
+            right = after is not None and after.text not in ("(", "[", "{")
+            node.tag = "mo"
+            node.attrib |= {"lspace": "0.17em" if left else "0", "rspace": "0.17em" if right else "0"}
+        elif text == "*":
+            node.text = "∗"
+    for node in tree.iter("msup"):
+        if node[-1].text == "′":  # the glyph is raised already
+            node.tag = "mrow"
 
 
 def _line(node: Element, tight: bool = False) -> str:
@@ -88,11 +103,8 @@ def _line(node: Element, tight: bool = False) -> str:
         marks = "^" if tag in ("msup", "mover") else "_^"
         written = "".join(map(_script, marks, scripts))
         base = f"({base})" if node[0].tag == "mfrac" else base
-        return (
-            base.rstrip()
-            + written
-            + " " * (base[-1:] in " ∑∏" or bool(re.search(r"[_^]\w+$", written))) * (not tight)
-        )
+        open_ended = base.endswith((_GAP, "∑", "∏")) or re.search(r"[_^]\w+$", written)
+        return base.rstrip() + written + (_GAP if open_ended and not tight else "")
     if tag == "mfrac" and len(node) == 2:
         top, bottom = (_line(child, tight).strip() for child in node)
         if node.get("linethickness") == "0":
@@ -110,7 +122,7 @@ def _line(node: Element, tight: bool = False) -> str:
     if text in _RELATIONS or text == "+":
         return f" {text} "
     if len(text) > 1 and text.isalpha() and text.islower():  # log, max, …
-        return f" {text} "
+        return f"{_GAP}{text}{_GAP}"
     return text + " " * (text == ",")
 
 

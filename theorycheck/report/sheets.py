@@ -9,7 +9,7 @@ from theorycheck.engine.cases import Case
 from theorycheck.engine.rates import Estimate
 from theorycheck.engine.results import Result
 from theorycheck.errors import InputError
-from theorycheck.report.wording import SIGNS, counted, number
+from theorycheck.report.wording import SIGNS, counted, number, theory
 
 ROWS, COLUMNS = 24, 8
 """Where a large table is cut."""
@@ -43,9 +43,8 @@ def whiteboard(case: Case, rows: int = ROWS, columns: int = COLUMNS) -> list[She
 
 def findings(result: Result) -> list[Sheet]:
     """An experiment's exponents, comparisons and constants, each with its interval."""
-    sides = {"equal": "", "at most": "≤ ", "at least": "≥ "}
     header = ("estimate", "interval", "theory", "verdict")
-    exponents = [(*_estimate(e), sides[e.side] + number(e.theory), e.verdict) for e in result.exponents]
+    exponents = [(*_estimate(e), theory(e), e.verdict) for e in result.exponents]
     comparisons = [
         (*_estimate(c), f"{SIGNS[c.relation]} {number(c.reference)}", c.verdict) for c in result.comparisons
     ]

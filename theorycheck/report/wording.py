@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from theorycheck.engine.cases import Case
+from theorycheck.engine.rates import Exponent
 from theorycheck.engine.results import Record, Result
 
 SIGNS = {"<=": "≤", ">=": "≥", "==": "="}
@@ -15,7 +16,7 @@ MEANINGS = {
     "proved": "Shown by symbolic algebra or exact enumeration, for the stated scope only.",
     "held": "A search found no counterexample among cases that could have failed. Evidence, not proof.",
     "consistent": "Measured rates and floors match the theory. No finite experiment verifies a rate.",
-    "refuted": "There is a stored counterexample, or a measurement that excludes the statement.",
+    "refuted": "False: there is a stored counterexample, or a measurement that rules it out.",
     "inconclusive": "The run shows nothing either way. This is not a pass.",
     "error": "The claim's own code failed. This says nothing about the statement.",
 }
@@ -33,6 +34,7 @@ _TOPICS = {
     "audit": "Audits",
 }
 
+_GRAVITY = {"wrong formula": 0, "missing assumption": 0, "typo": 1}
 _UNPRINTABLE = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -89,12 +91,16 @@ def tightness(result: Result) -> str:
     return number(result.tightness, 4 if distance > 1e-3 or distance < 1e-9 else 10)
 
 
+def theory(exponent: Exponent) -> str:
+    return {"equal": "", "at most": "≤ ", "at least": "≥ "}[exponent.side] + number(exponent.theory)
+
+
 def evidence(result: Result) -> list[tuple[str, str]]:
     """How much a verdict rests on, as labelled values."""
     facts = []
     if result.cases and (result.exponents or result.comparisons):
         facts.append(("Trials", f"{result.cases:,}"))
-    elif result.cases:
+    elif result.cases and f"{result.informative:,} informative" not in result.reason:
         facts.append(("Cases", f"{result.informative:,} informative of {result.cases:,}"))
     if result.kinds:
         facts.append(("Reached", ", ".join(f"{kind} {count:,}" for kind, count in result.kinds.items())))
@@ -131,9 +137,15 @@ def is_erratum(result: Result) -> bool:
 
 
 def topics(results: Sequence[Result]) -> dict[str, list[Result]]:
-    """The results by topic, with the errata last."""
+    """The results by topic, with the errata last, and the gravest of those first."""
+
+    def place(result: Result) -> tuple[int, str]:
+        if not result.erratum or not is_erratum(result):
+            return -1, ""
+        return _GRAVITY.get(result.erratum["kind"], 2), result.erratum["tag"]
+
     groups: dict[str, list[Result]] = {}
-    for result in sorted(results, key=is_erratum):
+    for result in sorted(results, key=place):
         groups.setdefault("Errata" if is_erratum(result) else topic(result), []).append(result)
     return groups
 
@@ -180,7 +192,7 @@ def totals(record: Record) -> Totals:
 def meaning(record: Record, verdict: str) -> str:
     """What a verdict means. Where refutations were expected, it says so."""
     known = sum(result.verdict == verdict == "refuted" and result.as_expected for result in record.results)
-    return MEANINGS[verdict] + f" Expected for {known:,} of these." * bool(known)
+    return MEANINGS[verdict] + f" {known:,} expected." * bool(known)
 
 
 def line_formula(line: Mapping[str, Any]) -> str:

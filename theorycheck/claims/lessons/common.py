@@ -1,8 +1,5 @@
-"""The default model of the lessons, and what their figures share."""
+"""The default model of the lessons."""
 
-import numpy as np
-
-from theorycheck.engine.rates import Series
 from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
 
@@ -21,9 +18,3 @@ RIVER = MDP(
 def variances(P: Array, V: Array) -> Array:
     """Var_P(V) for each row of ``P``."""
     return (P * (V - (P @ V)[..., None]) ** 2).sum(axis=-1)
-
-
-def above(label: str, x: Array, y: Array, least: float, style: str = "line") -> Series:
-    """A curve for a logarithmic axis: it stops when it first falls below ``least``."""
-    kept = np.logical_and.accumulate(y >= least)
-    return Series(label, x[kept], y[kept], style=style)

@@ -7,10 +7,10 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.iteration import policy_iteration, value_iteration
 from theorycheck.algorithms.planning import bellman, evaluate, solve
-from theorycheck.claims.lessons.common import RIVER, above
+from theorycheck.claims.lessons.common import RIVER
 from theorycheck.claims.notation import sup
 from theorycheck.engine.lessons import Chain, Drop, Exercise, Figure, Lesson, Line, Question
-from theorycheck.engine.rates import Plot
+from theorycheck.engine.rates import Plot, Series
 from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
 
@@ -70,12 +70,14 @@ def _race(gamma: float) -> tuple[Plot, str]:
     by_values = value_iteration(mdp, steps=40, Q0=improved.history[0], history=True).history
     values, policies = (np.array([sup(Q - best) for Q in run]) for run in (by_values, improved.history))
     series = [
-        above("value iteration", k, values, 1e-6),
-        above("policy iteration", k[: len(policies)], policies, 1e-6, "points"),
-        above("the bound γᵏ‖Q₀ − Q*‖", k, values[0] * gamma**k, 1e-6, "bound"),
+        Series("value iteration", k, values / values[0], style="line"),
+        Series("policy iteration", k[: len(policies)], policies / values[0]),
+        Series("the bound γᵏ", k, gamma**k, style="bound"),
     ]
     says = f"Policy iteration is exact after {len(policies) - 1} steps. After 40, value iteration is off by "
-    plot = Plot("A corridor of eight states", "iteration k", "error ‖Qₖ − Q*‖", series, log_x=False)
+    plot = Plot(
+        "A corridor of eight states", "iteration k", "share of the first error left", series, False, False
+    )
     return plot, f"{says}{values[-1]:.2g}."
 
 

@@ -8,9 +8,9 @@ import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.algorithms.policy_gradient import npg, npg_step, soft_npg, softmax_gradient, softmax_pg
 from theorycheck.algorithms.soft import soft_solve
-from theorycheck.claims.lessons.common import RIVER, above
+from theorycheck.claims.lessons.common import RIVER
 from theorycheck.engine.lessons import Chain, Drop, Exercise, Figure, Lesson, Line, Question
-from theorycheck.engine.rates import Plot
+from theorycheck.engine.rates import Plot, Series
 from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
 
@@ -19,18 +19,19 @@ _BANDIT = MDP(np.ones((1, 3, 1)), [[1, 0.9, 0.1]], 0.5)
 
 def plateau(mdp: MDP, pi: Array, pay: float = 1) -> list[Line]:
     mdp, rho = mdp.replace(r=pay * mdp.r), np.full(mdp.S, 1 / mdp.S)
-    now, d = evaluate(mdp, pi), occupancy(mdp, pi, rho)
+    now, star = evaluate(mdp, pi), (np.arange(mdp.S), solve(mdp).policy)
+    d = occupancy(mdp, pi, rho)[star]
     return [
-        Line("", r"\partial V(\rho) / \partial \theta(s,a)", softmax_gradient(mdp, pi, rho)),
+        Line("", r"\partial V(\rho) / \partial \theta(s,a^*)", softmax_gradient(mdp, pi, rho)[star]),
         Line(
             "==",
-            r"h\,d^\pi(s)\,\pi(a \mid s)\,A^\pi(s,a)",
-            mdp.h * d * (now.Q - now.V[:, None]),
+            r"h\,d^\pi(s)\,\pi(a^* \mid s)\,A^\pi(s,a^*)",
+            mdp.h * d * (now.Q[star] - now.V),
             "The policy gradient theorem.",
         ),
         Line(
             "<=",
-            r"h^2\,d^\pi(s)\,\pi(a \mid s)",
+            r"h^2\,d^\pi(s)\,\pi(a^* \mid s)",
             mdp.h**2 * d,
             "An advantage is at most $h$. So a rare action, or a rare state, barely moves.",
         ),
@@ -87,7 +88,8 @@ def _gaps(first: float, tau: float) -> tuple[Plot, str]:
         f"{np.argmax(g < 0.05):,}" if g.min() < 0.05 else "over 20,000" for g in gaps.values()
     )
     bias = (best - evaluate(_BANDIT, soft.policy).V).item()
-    series = [above(name, t, gap[t, 0], 1e-4) for name, gap in gaps.items()]
+    shown = {name: t[gap[t, 0] >= 1e-4] for name, gap in gaps.items()}
+    series = [Series(name, at, gaps[name][at, 0], style="line") for name, at in shown.items()]
     says = f"A gap of 0.05 takes PG {plain} steps, and NPG {natural}. The entropy's optimum loses {bias:.2g}."
     return Plot("Three actions that pay 1, 0.9 and 0.1", "step", "gap to the optimum", series), says
 
@@ -118,8 +120,8 @@ LESSON = Lesson(
         Chain(
             name="plateau",
             title="Where the softmax gradient vanishes",
-            setting=r"The policy takes the worst action at least 98% of the time, and the start $\rho$ is "
-            "uniform.",
+            setting=r"$a^*$ is the optimal action. The policy takes the worst one at least 98% of the time, "
+            r"and the start $\rho$ is uniform.",
             function=plateau,
             spaces=_SPACES,
             example=_bad_start,

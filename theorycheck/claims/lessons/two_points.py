@@ -96,6 +96,7 @@ LESSON = Lesson(
         "each step in n multiplies the samples by 8.",
         _laws,
         {"γ": [0.8, 0.9, 0.95], "n": [100, 800, 6400]},
+        same_axes=False,
     ),
     takeaway=r"Until $n$ reaches order $h^3/\varepsilon^2$, the two MDPs produce much the same data. The "
     "argument never looks inside the algorithm, so it covers all of them.",
