@@ -43,7 +43,8 @@ def refute():
             states = [r.counterexample["mdp"].S for r in results if r.certified] or [0]
             print(
                 f"| {lemma.claim.id} | {group} | {len([r for r in results if r.certified])}/{len(SEEDS)} "
-                f"| {statistics.median(times):.2f} s | {max(times):.2f} s | {statistics.median_low(states)} |",
+                f"| {statistics.median(times):.2f} s | {max(times):.2f} s "
+                f"| {statistics.median_low(states)} |",
                 flush=True,
             )
 
@@ -97,9 +98,7 @@ def with_target(lemma, seconds, seed):
 
 
 def against_hypothesis(seconds=10, seeds=3):
-    print(
-        f"| Lemma | Ours, median | Hypothesis refutes in {seconds} s | Its median | Ratio |\n|---|---|---|---|---|"
-    )
+    print(f"| Lemma | Ours | Hypothesis within {seconds} s | Median | Ratio |\n|---|---|---|---|---|")
     for lemma in LISTED:
         ours = statistics.median(list(refutations(lemma))[1])
         runs = [with_target(lemma, seconds, seed) for seed in range(seeds)]
@@ -133,7 +132,7 @@ def throughput():
 
 
 def chance(runs=100):
-    """A coin that fails with a chance up to ``top``, against δ = 0.05; then the test alone, at a lax level."""
+    """A coin that fails with a chance up to ``top``, against δ = 0.05; then the test at a lax level."""
 
     def coin(p):
         return tc.whp(lambda rng, n: tc.le(p, rng.random(n)), delta=0.05, batched=True)

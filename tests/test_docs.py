@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import theorycheck as tc
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -35,3 +37,10 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
             ]
+
+
+def test_every_public_name_is_listed_and_loads():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    for name in tc.__all__:
+        assert getattr(tc, name) is not None
+        assert re.search(rf"`(tc\.)?{name}`", page), name

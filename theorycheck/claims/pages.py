@@ -11,22 +11,23 @@ from theorycheck.files import write_atomically
 _CATALOGUE = """\
 # The catalogue
 
-"Tutorial" is Y. Chi, Y. Chen and Y. Wei, *Statistical and Algorithmic Foundations of Reinforcement Learning*.
-"Lecture" is S. Dean, Cornell CS 4/5789, Lecture 22, *Exploration in MDPs*. Throughout, states and actions are
-finite, rewards are deterministic and lie in [0, 1], and h = 1/(1−γ).
+"Tutorial" is Y. Chi, Y. Chen and Y. Wei, *Statistical and Algorithmic Foundations of Reinforcement
+Learning*. "Lecture" is S. Dean, Cornell CS 4/5789, Lecture 22, *Exploration in MDPs*. Throughout, states
+and actions are finite, rewards are deterministic and lie in [0, 1], and h = 1/(1−γ).
 
-`theorycheck explain ID` shows a claim's statement, assumptions and broken variants, and `theorycheck verify ID`
-checks it. The last column counts the broken variants; [the verdicts](verdicts.md) are explained separately.
+`theorycheck explain ID` shows a claim's statement, assumptions and broken variants, and `theorycheck verify
+ID` checks it. The last column counts the broken variants; [the verdicts](verdicts.md) are explained
+separately.
 """
 
 _ERRATA = """\
 # Errata
 
-These are the places where the [two sources](catalogue.md) are wrong or incomplete as printed. Most are slips
-that leave the conclusion standing. Nothing here is a claim about the papers that the tutorial cites, which were
-not compared. Each printed statement is refuted by a counterexample that replays exactly, and its corrected form
-is checked like any other claim: `theorycheck verify errata` runs the former, and `theorycheck explain ID` shows
-the counterexample.
+These are the places where the [two sources](catalogue.md) are wrong or incomplete as printed. Most are
+slips that leave the conclusion standing. Nothing here is a claim about the papers that the tutorial cites,
+which were not compared. Each printed statement is refuted by a counterexample that replays exactly, and its
+corrected form is checked like any other claim: `theorycheck verify errata` runs the former, and
+`theorycheck explain ID` shows the counterexample.
 """
 
 _KINDS = {

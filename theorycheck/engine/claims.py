@@ -5,6 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from theorycheck.errors import InputError
@@ -126,7 +127,7 @@ class Claim:
 
     @property
     def location(self) -> str:
-        return f"{self.code.co_filename}:{self.code.co_firstlineno}"
+        return f"{shown(self.code.co_filename)}:{self.code.co_firstlineno}"
 
     def changed(self, /, **changes: Any) -> "Claim":
         """This claim with other spaces, fields or keywords for its function."""
@@ -187,7 +188,7 @@ def claim(id: str | None = None, /, **options: Any) -> Callable[[Function], Clai
         for name in options.keys() - _FIELDS:
             code = function.__code__
             raise InputError(
-                f"{code.co_filename}:{code.co_firstlineno}: {name} must be a space, such as spaces.mdps() or "
+                f"{shown(code.co_filename)}:{code.co_firstlineno}: {name} must be a space, such as spaces.mdps() or "
                 f"spaces.reals(0, 1), not {options[name]!r}"
             )
         name = id or function.__name__
@@ -204,6 +205,14 @@ def experiment(id: str | None = None, /, **options: Any) -> Callable[[Function],
     measurements against another exponent.
     """
     return claim(id, experimental=True, **options)
+
+
+def shown(file: str) -> str:
+    """A source file's path for a result: from the package or the working folder, where it is inside one."""
+    path, package = Path(file), Path(__file__).parents[1]
+    if path.is_relative_to(package):
+        return path.relative_to(package.parent).as_posix()
+    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else file
 
 
 def _wording(text: str) -> dict[str, str]:

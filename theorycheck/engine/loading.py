@@ -7,7 +7,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from theorycheck.engine.claims import Claim
+from theorycheck.engine.claims import Claim, shown
 from theorycheck.errors import InputError
 
 
@@ -22,7 +22,7 @@ def run_file(path: str | os.PathLike[str]) -> dict[str, Any]:
             str(file.resolve()), run_name=file.stem if file.stem not in sys.modules else None
         )
     except (Exception, SystemExit) as error:
-        if isinstance(error, InputError) and str(error).startswith(str(file.resolve())):
+        if isinstance(error, InputError) and str(error).startswith(shown(str(file.resolve()))):
             raise
         lines = [
             f.lineno for f in traceback.extract_tb(error.__traceback__) if Path(f.filename) == file.resolve()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from theorycheck.engine.claims import Claim
+from theorycheck.engine.claims import Claim, shown
 from theorycheck.engine.reading import UNMET, Reading, entry_scores, read
 from theorycheck.engine.relations import Chance, Relation, Unmet, relations_of
 from theorycheck.errors import Inaccurate, InputError
@@ -44,7 +44,7 @@ def blame(error: BaseException, claim: Claim) -> str:
     if not frames:
         return f"{claim.location}: {what}"
     last = frames[-1]
-    return f"{last.filename}:{last.lineno}: {what}" + (f" (in `{last.line}`)" if last.line else "")
+    return f"{shown(last.filename)}:{last.lineno}: {what}" + (f" (in `{last.line}`)" if last.line else "")
 
 
 class Probe:

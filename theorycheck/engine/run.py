@@ -1,13 +1,12 @@
 """`check` and `sharpen`: from a claim of any kind to its result."""
 
 import dataclasses
-import os
 import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from theorycheck.engine.claims import Claim, Run, Variant
+from theorycheck.engine.claims import Claim, Run, Variant, shown
 from theorycheck.engine.probe import blame
 from theorycheck.engine.proofs import enumerated_scope, unproved_case, unproved_step
 from theorycheck.engine.rates import Findings
@@ -143,8 +142,7 @@ class Checker:
 
 def declared(claim: Claim) -> dict[str, Any]:
     """The fields of a result that come from the claim's declaration."""
-    file = Path(claim.code.co_filename)
-    ours = file.is_relative_to(Path(__file__).parents[1])
+    file = claim.code.co_filename
     return {
         "id": claim.id,
         "expected": _expected(claim),
@@ -153,7 +151,7 @@ def declared(claim: Claim) -> dict[str, Any]:
         "source": claim.source,
         "assumptions": tuple(claim.assumptions),
         "erratum": claim.erratum and dataclasses.asdict(claim.erratum),
-        "file": "" if ours else os.path.relpath(file) if file.is_relative_to(Path.cwd()) else str(file),
+        "file": "" if Path(file).is_relative_to(Path(__file__).parents[1]) else shown(file),
     }
 
 
