@@ -27,7 +27,7 @@ from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
 from theorycheck.kernels.lanes import aligned
 from theorycheck.kernels.online import TIES, Log, Memory, World, learn, wander
-from theorycheck.kernels.optimism import Rule
+from theorycheck.kernels.optimism import Rule, Tables
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.sampling import alias_tables
 from theorycheck.kernels.simd import padded
@@ -197,15 +197,14 @@ def _learn(
     check_room(trials * H * S * (A + 2 * kept), "ask for fewer trials, or no history")
     states, plans = np.zeros((trials, kept, H + 1), np.int64), (trials, kept, H, S)
     policies, values = np.zeros(plans, np.int64), np.zeros(plans)
-    Q, margin, tallies = np.zeros((trials, H, S, A)), np.zeros(trials), np.zeros((2, trials), np.int64)
+    Q, margin = np.zeros((trials, H, S, A)), np.zeros(trials)
+    below, refreshes = np.zeros((2, trials), np.int64)
     world, seeds = _world(mdp), streams(as_seed(seed), trials)
     blank = blank_tables(mdp, rule, counts.shape[1])
 
     def job(part: slice, spans: Spans) -> None:
         numbers = range(part.start, part.stop)
-        learners = [
-            (blank._make(map(_on_cache_lines, blank)), _memory(H, seeds[i], counts[i])) for i in numbers
-        ]
+        learners = [(Tables(*map(_on_cache_lines, blank)), _memory(H, seeds[i], counts[i])) for i in numbers]
         for start, stop in spans:
             for i, learner in zip(numbers, learners, strict=True):
                 log = Log(regret[i], returns[i], states[i], policies[i], values[i])
@@ -213,13 +212,15 @@ def _learn(
         for i, (tables, memory) in zip(numbers, learners, strict=True):
             counts[i] += memory.spent
             Q[i], margin[i] = by_state(tables.Q, S), memory.margin[0]
-            tallies[:, i] = memory.marks[1], memory.refreshes.max()
+            below[i], refreshes[i] = memory.marks[1], memory.refreshes.max()
 
     replans = min(1, H * S * A * episodes.bit_length() / max(episodes, 1)) if rule.doubling else 1
     run_trials(job, trials=trials, steps=episodes, cost=H * (10 + replans * A * S * padded(S) / 4))
     Q[..., ~mdp.offered] = -np.inf
     past = History(states, policies, values) if history else None
-    return OptimisticEpisodes(regret, returns, counts[:, 0] if pooled else counts, Q, margin, *tallies, past)
+    return OptimisticEpisodes(
+        regret, returns, counts[:, 0] if pooled else counts, Q, margin, below, refreshes, past
+    )
 
 
 def _pooled(mdp: FiniteHorizonMDP, pooled: bool | None) -> bool:

@@ -118,7 +118,7 @@ def ucb_vi_backup(
 
     ``mdp`` gives the rewards, the horizon and the action sets; its kernel is not read. ``P_hat`` and
     ``bonus`` may have a leading axis for the step. Where a row of ``P_hat`` is zero, Q̂ is ``unvisited``
-    (H by default).
+    (H by default). The policy is read from Q̂ rounded to floats, since a replay cannot order equal balls.
     """
     rule = lecture_rule(as_episodic(mdp).H, cap=cap, unvisited=unvisited)
     P, b = _staged(as_array(P_hat, "P_hat"), "P_hat"), as_array(bonus, "bonus")
@@ -136,7 +136,7 @@ def ucb_vi_backup(
     )
     backup(rule, tables)
     Q = by_state(tables.Q, S)
-    return Solution(tables.V[:, :S].copy(), Q, Q.argmax(axis=-1))
+    return Solution(tables.V[:, :S].copy(), Q, floats(Q).argmax(axis=-1))
 
 
 def ucb_vi_plan(

@@ -101,7 +101,7 @@ unconditional = optimism_on_event.as_printed(
     the start moves to a paying state with probability one half. The counts are those of 50 episodes that
     never did.
     """,
-    mdp=spaces.fixed(FiniteHorizonMDP([[[0.5, 0.5]], [[0, 1]]], [[0], [1]], 2)),
+    mdp=spaces.fixed(FiniteHorizonMDP([[[0.5, 0.5]], [[0.0, 1.0]]], [[0], [1]], 2)),
     counts=spaces.fixed(np.array([[[100, 0]], [[0, 0]]])),
     alpha=spaces.reals(1, 2),
     cover=0,
@@ -197,7 +197,7 @@ def ucbvi_optimism(
     V=spaces.value_functions(values=(0, 1)),
     rise=spaces.value_functions(values=(0, 1)),
     H=spaces.integers(1, 10),
-    n=spaces.integers(1, 30_000),
+    n=spaces.integers(1, 10**6),
     source="Tutorial, §4.3; the formula is from Zhang, Chen, Lee and Du",
     variants=[
         Variant("the variance term alone", form="variance"),

@@ -42,8 +42,9 @@ def worst_regret(missed: Callable[[float, int], Array], stake: float, least: flo
 
 
 def two_coins(gap: float) -> FiniteHorizonMDP:
-    """S = A = H = 2: from the start, the two actions reach the paying state with probability ½ and ½ + gap."""
-    return FiniteHorizonMDP([[[0.5, 0.5], [0.5 - gap, 0.5 + gap]], [[0, 1], [0, 1]]], [[0, 0], [1, 1]], 2)
+    """S = A = H = 2: the start's two actions reach the paying state with probability ½ and ½ + gap."""
+    paying = np.array([[0.5, 0.5 + gap], [1, 1]])
+    return FiniteHorizonMDP(np.stack([1 - paying, paying], axis=-1), [[0, 0], [1, 1]], 2)
 
 
 def _in_episodes(run: Run, name: str, learn: Any, trials: Mapping[int, int], rest: str) -> Findings:
@@ -62,7 +63,7 @@ def _in_episodes(run: Run, name: str, learn: Any, trials: Mapping[int, int], res
         constants=[points[-1].scaled(1 / scale[-1], f"regret/√(SAH³K) at K = {grid[-1]:,}")],
         plots=[Plot(f"{name} at its worst gap", "episodes K", "regret", series)],
         trials=sum(trials.values()),
-        not_shown=f"Only the mean regret's exponent in K is measured, on one family with S = A = H = 2. {rest}",
+        not_shown=f"Only the mean regret's exponent in K is measured, and only with S = A = H = 2. {rest}",
     )
 
 
@@ -79,7 +80,7 @@ def ucbvi_regret(run: Run, scale: float = 1) -> Findings:
 
     With Bernstein bonuses, UCBVI has regret $\tilde O(\sqrt{SAH^3K} + H^3S^2A)$.
     """
-    trials = {125_000: 100, 500_000: 36, 2_000_000: 24} if run.thorough else {32_000: 40, 320_000: 16}
+    trials = {125_000: 100, 500_000: 36, 2_000_000: 24} if run.thorough else {16_000: 60, 192_000: 24}
     rest = (
         "The bonus has the published constants, but the published bound exceeds HK at these K, so it is not "
         "tested. The burn-in term still weighs on the shorter runs, and lowers the slope."
