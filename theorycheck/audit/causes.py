@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.audit.roles import Computation, Finding, Inputs
+from theorycheck.audit.roles import POLICY_VALUE, Computation, Finding, Inputs
 from theorycheck.errors import InputError
 from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
@@ -13,13 +13,15 @@ from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 
 def likely_cause(role: Computation, failures: Sequence[tuple[Inputs, Finding]]) -> str:
     """The first explanation that fits all of the failures, or nothing."""
+    if failures[0][1].label == POLICY_VALUE and len(failures) < 3:
+        return ""  # there are few policies, so a lone failure and its simplest form fit many causes
     first, *others = (list(_explanations(role, inputs, finding)) for inputs, finding in failures)
     return next((cause for cause in first if all(cause in other for other in others)), "")
 
 
 def _explanations(role: Computation, inputs: Inputs, finding: Finding) -> Iterator[str]:
     got, expected, allowed = finding.got, finding.expected, finding.allowed
-    numeric, size = finding.label != "the value of its policy", np.abs(expected).max()
+    numeric, size = finding.label != POLICY_VALUE, np.abs(expected).max()
     if numeric and finding.error < 1e-3 * size and (got == got.astype(np.float32)).all():
         yield "it computes in single precision (float32)"
     for cause, altered in (*role.alterations(inputs), *_misreadings(inputs)):

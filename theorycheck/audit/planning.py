@@ -12,7 +12,7 @@ import numpy as np
 from theorycheck.algorithms.planning import Values, evaluate, solve
 from theorycheck.algorithms.tables import Model, as_policy
 from theorycheck.audit.models import distributions, models, within
-from theorycheck.audit.roles import ROUNDING, Cases, Computation, Inputs, Output
+from theorycheck.audit.roles import POLICY_VALUE, ROUNDING, Cases, Computation, Inputs, Output
 from theorycheck.audit.running import run
 from theorycheck.audit.settings import Settings, choice
 from theorycheck.engine.results import Result
@@ -180,7 +180,7 @@ _OUTPUTS = {
     "shifted-values": Output("V, after the best shift", _value_shapes, _shifted_values, value_rounding),
     "q": Output("Q", _q_shapes, _q, value_rounding),
     "policy": Output(
-        "the value of its policy",
+        POLICY_VALUE,
         lambda inputs: [inputs["mdp"].r.shape[:-1], inputs["mdp"].r.shape],
         lambda inputs, pi: (evaluate(inputs["mdp"], pi).V, solve(inputs["mdp"]).V),
         value_rounding,

@@ -20,6 +20,8 @@ Call = Callable[[Mapping[str, Any]], Outcome]
 Cases = Callable[[np.random.Generator], Iterable[tuple[Inputs, bool]]]
 Alteration = Callable[[Inputs], Iterable[tuple[str, Inputs]]]
 
+POLICY_VALUE = "the value of its policy"
+
 ROUNDING = 32 * 2.0**-52
 """The relative error allowed for each step of the horizon, on top of the promise."""
 
