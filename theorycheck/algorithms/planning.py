@@ -76,7 +76,7 @@ class _DeferredSolution(Solution):
         vars(self).update(V=V, policy=policy, _source=(mdp, V.copy()))
 
     @functools.cached_property
-    def Q(self) -> Array:  # type: ignore[override]
+    def Q(self) -> Array:
         mdp, V = vars(self)["_source"]
         return masked(mdp, q_values(mdp, V))
 
@@ -125,13 +125,16 @@ def occupancy(mdp: Model, policy: ArrayLike, rho: ArrayLike | None = None) -> Ar
 
 
 def _solve(mdp: Model) -> Solution:
+    """Finite-horizon, exact and large models."""
     S, A, eps = mdp.S, mdp.A, tie_tolerance(mdp)
+    V: Array
+    policy: Array
     if isinstance(mdp, FiniteHorizonMDP):
         V, Q, policy = np.zeros((mdp.H + 1, S)), np.zeros((mdp.H, S, A)), np.zeros((mdp.H, S), np.int64)
         backward_induction(*mdp.stages, eps, V, Q, policy)
     else:
         V, Q, policy = np.empty(S), np.empty((S, A)), np.empty(S, np.int64)
-        if S > SMALL and not mdp.exact and modified_policy_iteration(mdp.P, mdp.r, mdp.gamma, eps, V, policy):
+        if not mdp.exact and modified_policy_iteration(mdp.P, mdp.r, mdp.gamma, eps, V, policy):
             return _DeferredSolution(mdp, V, offered_actions(mdp, policy))
         if S > UNBLOCKED or mdp.exact:
             V, Q, policy = last_solution(improving_policies(mdp, mdp.r.argmax(axis=1), hurry=not mdp.exact))
@@ -142,6 +145,7 @@ def _solve(mdp: Model) -> Solution:
 
 def _evaluate(mdp: Model, policy: ArrayLike) -> tuple[Array, Array]:
     S, A, pi = mdp.S, mdp.A, as_policy(mdp, policy)
+    V: Array
     if isinstance(mdp, FiniteHorizonMDP):
         V, Q = np.zeros((mdp.H + 1, S)), np.zeros((mdp.H, S, A))
         backward_values(*mdp.stages, pi, V, Q)

@@ -1,20 +1,16 @@
-"""Markov decision processes and dynamic programming: §1 and §2 of the tutorial."""
-
-import math
+"""Values, optimal policies and occupancies: §1 and §2.1 of the tutorial."""
 
 import numpy as np
 
 import theorycheck.spaces as spaces
-from theorycheck.algorithms.iteration import policy_iteration, value_iteration
-from theorycheck.algorithms.planning import bellman, evaluate, occupancy, solve
+from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.claims.notation import span, sup, variance
-from theorycheck.engine.claims import Erratum, Proof, Variant, claim
-from theorycheck.engine.relations import Relation, assume, eq, ge, le
+from theorycheck.engine.claims import Proof, Variant, claim
+from theorycheck.engine.relations import Relation, eq, ge, le
 from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 from theorycheck.oracles.planning import (
     deterministic_policies,
-    enumerated_q,
     enumerated_values,
     induced_chain,
     lp_occupancy,
@@ -25,23 +21,6 @@ from theorycheck.oracles.planning import (
     solved_values,
     symbolic_chain,
 )
-
-T1 = Erratum(
-    "T1",
-    "typo",
-    "Policy iteration (14) calls the values of the policy before step k by the name Q^k, which leaves Q₀ "
-    "undefined. Read as the first policy's values, Q₀ equals Q₁, so Lemma 2.2 fails at k = 1. The lemma "
-    "holds when Q_k is the value of the k-th policy.",
-)
-T4 = Erratum(
-    "T4",
-    "typo",
-    "After Lemma 2.2, accuracy ε is said to take at most h·log(‖Q₀ − Q*‖/ε) iterations. That number can be "
-    "below 1 when an iteration is needed. It should be rounded up.",
-)
-
-_ENUMERABLE = spaces.mdps(states=(1, 4), actions=(1, 3))
-_ANY_Q = spaces.q_functions(values=(-10, 10))
 
 
 def _variance_proof(divisor: int = 4) -> list[Relation]:
@@ -135,7 +114,7 @@ def policy_evaluation(mdp: MDP, pi: Array, transposed: bool = False) -> list[Rel
 
 @claim(
     "dp.optimal-policy",
-    mdp=_ENUMERABLE,
+    mdp=spaces.mdps(states=(1, 4), actions=(1, 3)),
     pi=spaces.policies(),
     source="Tutorial, (6)",
     variants=[Variant("the myopic policy is optimal", myopic=True)],
@@ -246,137 +225,3 @@ def finite_horizon(mdp: FiniteHorizonMDP, stationary: bool = False) -> list[Rela
         eq((occupancy(mdp, best.policy) * mdp.r).sum(), V[0, 0], informative=counts, label="return"),
         le(V, mdp.H - np.arange(mdp.H)[:, None], informative=counts, label="range"),
     ]
-
-
-@claim(
-    "dp.bellman-fixed-point",
-    mdp=_ENUMERABLE,
-    Q=_ANY_Q,
-    source="Tutorial, (11)–(12)",
-    variants=[
-        Variant("the maximum outside the expectation", outside=True),
-        Variant("γh in place of h", power=1),
-    ],
-    cases=1500,
-)
-def bellman_fixed_point(mdp: MDP, Q: Array, outside: bool = False, power: int = 0) -> list[Relation]:
-    r"""Q* is the only fixed point of the Bellman operator
-
-    $Q^* = \max_\pi Q^\pi$ has $TQ^* = Q^*$. No other table does, since
-    $\|Q - Q^*\|_\infty \le h \|TQ - Q\|_\infty$ for every $Q$.
-    """
-    best = enumerated_q(mdp)
-    image = mdp.r + mdp.gamma * (mdp.P @ best).max(axis=2) if outside else bellman(mdp, best)
-    return [
-        eq(image, best, label="fixed"),
-        le(sup(Q - best), mdp.gamma**power * mdp.h * sup(bellman(mdp, Q) - Q), label="unique"),
-    ]
-
-
-@claim(
-    "dp.bellman-contraction",
-    mdp=spaces.mdps(),
-    Q1=_ANY_Q,
-    Q2=_ANY_Q,
-    source="Tutorial, (13)",
-    variants=[Variant("γ² in place of γ", power=2), Variant("the Euclidean norm", euclidean=True)],
-    cases=3000,
-    models_up_to=5000,
-)
-def bellman_contraction(mdp: MDP, Q1: Array, Q2: Array, power: int = 1, euclidean: bool = False) -> Relation:
-    r"""The Bellman operator is a γ-contraction
-
-    For all real $Q_1, Q_2$: $\|TQ_1 - TQ_2\|_\infty \le \gamma \|Q_1 - Q_2\|_\infty$.
-    """
-    norm = np.linalg.norm if euclidean else sup
-    return le(norm(bellman(mdp, Q1) - bellman(mdp, Q2)), mdp.gamma**power * norm(Q1 - Q2))
-
-
-@claim(
-    "dp.vi-rate",
-    mdp=spaces.mdps(),
-    Q0=_ANY_Q,
-    k=spaces.integers(1, 30),
-    source="Tutorial, (15) and Lemma 2.2",
-    variants=[Variant("γ^(k+1) in place of γ^k", extra=1)],
-    cases=2000,
-    models_up_to=500,
-)
-def vi_rate(mdp: MDP, Q0: Array, k: int, extra: int = 0) -> Relation:
-    r"""Value iteration converges linearly
-
-    From any $Q_0$, the iterates $Q_k = TQ_{k-1}$ have
-    $\|Q_k - Q^*\|_\infty \le \gamma^k \|Q_0 - Q^*\|_\infty$.
-    """
-    best = solve(mdp).Q
-    return le(sup(value_iteration(mdp, steps=k, Q0=Q0).Q - best), mdp.gamma ** (k + extra) * sup(Q0 - best))
-
-
-@claim(
-    "dp.pi-rate",
-    mdp=spaces.mdps(actions=(2, 4)),
-    start=spaces.policies(deterministic=True),
-    source="Tutorial, (14) and Lemma 2.2",
-    erratum=T1,
-    variants=[Variant("the indexing of (14)", lag=1), Variant("γ^(k+1) in place of γ^k", extra=1)],
-    cases=1500,
-    models_up_to=200,
-)
-def pi_rate(mdp: MDP, start: Array, lag: int = 0, extra: int = 0) -> Relation:
-    r"""Policy iteration converges at least as fast as value iteration
-
-    If $\pi_k$ is greedy for $Q^{\pi_{k-1}}$, then
-    $\|Q^{\pi_k} - Q^*\|_\infty \le \gamma^k \|Q^{\pi_0} - Q^*\|_\infty$.
-    """
-    run = policy_iteration(mdp, start)
-    errors, k = abs(run.history - solve(mdp).Q).max(axis=(1, 2)), np.arange(1, run.steps + 1)
-    assume(run.steps > 0)
-    return le(errors[k - lag], mdp.gamma ** (k + extra) * errors[0], informative=run.steps + lag > 1)
-
-
-pi_rate_as_printed = pi_rate.as_printed(
-    "errata.t1-pi-rate",
-    r"""Lemma 2.2 with the indexing of (14)
-
-    With $Q_k = Q^{\pi_{k-1}}$ for $k \ge 1$, and $Q_0$ read as $Q^{\pi_0}$, policy iteration has
-    $\|Q_k - Q^*\|_\infty \le \gamma^k \|Q_0 - Q^*\|_\infty$.
-    """,
-    lag=1,
-    examples=[{"mdp": MDP([[[1], [1]]], [[1, 0]], 0.5), "start": np.array([1])}],
-)
-
-
-@claim(
-    "dp.iteration-count",
-    mdp=spaces.mdps(gamma=(0, 0.99)),
-    Q0=_ANY_Q,
-    share=spaces.reals(0.01, 0.99),
-    source="Tutorial, after Lemma 2.2",
-    assumptions=[r"$\varepsilon < \|Q_0 - Q^*\|_\infty$"],
-    erratum=T4,
-    variants=[Variant("without rounding up", up=False), Variant("√h in place of h", root=True)],
-    cases=1200,
-    models_up_to=150,
-)
-def iteration_count(mdp: MDP, Q0: Array, share: float, up: bool = True, root: bool = False) -> Relation:
-    r"""The number of backups grows linearly with the horizon
-
-    Value iteration has $\|Q_k - Q^*\|_\infty \le \varepsilon$ after
-    $k = \lceil h \log(\|Q_0 - Q^*\|_\infty / \varepsilon) \rceil$ backups. Here $\varepsilon$ is a share of
-    the first error.
-    """
-    best, count = solve(mdp).Q, (math.sqrt(mdp.h) if root else mdp.h) * math.log(1 / share)
-    Q = value_iteration(mdp, steps=math.ceil(count) if up else math.floor(count), Q0=Q0).Q
-    return le(sup(Q - best), share * sup(Q0 - best))
-
-
-iteration_count_as_printed = iteration_count.as_printed(
-    "errata.t4-iteration-count",
-    r"""The number of backups, not rounded up
-
-    Value iteration needs no more than $h \log(\|Q_0 - Q^*\|_\infty / \varepsilon)$ backups to reach
-    $\|Q_k - Q^*\|_\infty \le \varepsilon$.
-    """,
-    up=False,
-    examples=[{"mdp": MDP([[[1]]], [[1]], 0.5), "Q0": np.zeros((1, 1)), "share": 0.75}],
-)

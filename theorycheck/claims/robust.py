@@ -77,12 +77,12 @@ def optimal_policy(
     V, counts = robust_evaluate(mdp, best.policy, sigma).V, mdp.A > 1 and mdp.S > 1 and sigma > 0
     if shared:  # the adversary then moves at most σ·max π of the mixed row, so this bounds π's value below
         P, r = induced_chain(mdp, pi)
-        rival = robust_solve(MDP(P[:, None], r[:, None], mdp.gamma), sigma * pi.max())
+        rival = robust_solve(MDP(P[:, None], r[:, None], mdp.gamma), sigma * pi.max()).V
     else:
-        rival = robust_evaluate(mdp, pi, sigma)
+        rival = robust_evaluate(mdp, pi, sigma).V
     return [
         eq(V, enumerated_robust_values(mdp, sigma).max(axis=0), informative=counts, label="all policies"),
-        ge(V, rival.V, informative=counts, label="a mixed policy"),
+        ge(V, rival, informative=counts, label="a mixed policy"),
     ]
 
 
@@ -178,7 +178,7 @@ def drvi_rate(mdp: MDP, sigma: float, divergence: str, t: int, extra: int = 0) -
     run = robust_value_iteration(mdp, sigma, divergence, steps=t, history=True)
     best, counts = robust_solve(mdp, sigma, divergence).Q, mdp.gamma > 0 and mdp.r.any()
     return [
-        ge(run.history[1:] - run.history[:-1], 0, informative=counts, label="rising"),
+        ge(np.diff(np.asanyarray(run.history), axis=0), 0, informative=counts, label="rising"),
         ge(best - run.Q, 0, informative=counts, label="from below"),
         le(best - run.Q, mdp.h * mdp.gamma ** (t + extra), informative=counts, label="rate"),
     ]
@@ -214,14 +214,14 @@ def zero_radius(mdp: MDP, sigma: float, more: float, divergence: str, fall: floa
     mdp=spaces.mdps(states=(2, 6)),
     V=_ANY_V,
     sigma=spaces.reals(0, 1.25),
-    state=spaces.integers(0, 499),
+    state=spaces.integers(0, 599),
     source="Tutorial, Lemma 7.1",
     variants=[
         Variant("the radius measured in L1", factor=0.5),
         Variant("the minimum over the support", support=True),
     ],
     cases=70,
-    models_up_to=500,
+    models_up_to=600,
 )
 def tv_duality(
     mdp: MDP, V: Array, sigma: float, state: int, factor: float = 1, support: bool = False

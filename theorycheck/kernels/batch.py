@@ -93,9 +93,9 @@ def iterate_many(P: Array, r: Array, gamma: Array, eps: float, V: Array, Q: Arra
                 miss, reward = splat(-1.0), load(tables, (s, a, S, 0))
                 for j in range(S):
                     chance = load(tables, (s, a, j, 0))
-                    miss, invalid = miss + chance, above(0.0, chance, 1.0, invalid)
+                    miss, invalid = miss + chance, above(splat(0.0), chance, 1.0, invalid)
                     store(tables, (s, a, j, 0), discount * chance)
-                invalid = above((S * 2.0**-50) ** 2, miss * miss, invalid, 1.0)
+                invalid = above(splat((S * 2.0**-50) ** 2), miss * miss, invalid, 1.0)
                 scale = greater(scale, greater(reward, 0.0 - reward))
         if largest(invalid) > 0:
             return False
