@@ -22,6 +22,7 @@ from .algorithms.online import mvp as mvp
 from .algorithms.online import ucb_vi as ucb_vi
 from .algorithms.online import ucbvi as ucbvi
 from .algorithms.online import uniform_play as uniform_play
+from .algorithms.optimism import safe_alpha as safe_alpha
 from .algorithms.optimism import ucb_vi_backup as ucb_vi_backup
 from .algorithms.optimism import ucb_vi_bonus as ucb_vi_bonus
 from .algorithms.optimism import ucb_vi_estimate as ucb_vi_estimate

@@ -188,8 +188,8 @@ def claim(id: str | None = None, /, **options: Any) -> Callable[[Function], Clai
         for name in options.keys() - _FIELDS:
             code = function.__code__
             raise InputError(
-                f"{shown(code.co_filename)}:{code.co_firstlineno}: {name} must be a space, such as spaces.mdps() or "
-                f"spaces.reals(0, 1), not {options[name]!r}"
+                f"{shown(code.co_filename)}:{code.co_firstlineno}: {name} must be a space, such as "
+                f"spaces.mdps() or spaces.reals(0, 1), not {options[name]!r}"
             )
         name = id or function.__name__
         wording = _wording(function.__doc__ or name.replace("_", " "))
