@@ -5,6 +5,7 @@ one before it, so the same function gives a reader live numbers and gives the se
 """
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -63,13 +64,8 @@ class Chain:
 
     def as_claim(self) -> Claim:
         """The claim that every step holds. Each dropped assumption is a broken variant of it."""
-        function = self.function
-
-        def steps(**inputs: Any) -> list[Relation]:
-            return _relations(function(**inputs))
-
         return Claim(
-            function=steps,
+            function=functools.partial(_steps, self.function),
             spaces=self.spaces,
             id=f"lesson.{self.name}",
             title=self.title,
@@ -181,13 +177,13 @@ class Lesson:
         }
 
 
-def _relations(lines: Sequence[Line]) -> list[Relation]:
+def _steps(function: Callable[..., Sequence[Line]], /, **inputs: Any) -> list[Relation]:
     """The steps of a chain. Each is a kind of its own, so the search must reach all of them."""
     return [
         Relation(
             a.value, b.sign, b.value, {f"step {i}": np.any(a.value != 0) or np.any(b.value != 0)}, f"step {i}"
         )
-        for i, (a, b) in enumerate(itertools.pairwise(lines), 1)
+        for i, (a, b) in enumerate(itertools.pairwise(function(**inputs)), 1)
     ]
 
 

@@ -120,9 +120,9 @@ def sides(case: Case) -> str:
             return decimal
         return f"{exact} ≈ {decimal}" if "/" in exact and "+/-" not in exact else exact
 
-    where = f" at {case.entry}" if case.entry else ""
+    where = f" at {case.entry}" if case.entry.startswith("[") else f" ({case.entry})" * bool(case.entry)
     values = f"left = {side(case.lhs, case.exact_lhs)}, right = {side(case.rhs, case.exact_rhs)}"
-    return f"Claimed left {SIGNS.get(case.sign, case.sign)} right{where}; {values}"
+    return f"Claimed left {SIGNS.get(case.sign, case.sign)} right{where}; {values.replace('= ≈', '≈ ')}"
 
 
 def topic(result: Result) -> str:

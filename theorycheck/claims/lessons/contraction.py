@@ -68,6 +68,7 @@ def _race(gamma: float) -> tuple[Plot, str]:
     )
     best, improved = solve(mdp).Q, policy_iteration(mdp)
     by_values = value_iteration(mdp, steps=40, Q0=improved.history[0], history=True).history
+    assert by_values is not None
     values, policies = (np.array([sup(Q - best) for Q in run]) for run in (by_values, improved.history))
     series = [
         Series("value iteration", k, values / values[0], style="line"),
@@ -82,8 +83,8 @@ def _race(gamma: float) -> tuple[Plot, str]:
 
 
 def _steps_to_a_tenth() -> float:
-    errors = 10 - value_iteration(MDP([[[1]]], [[1]], 0.9), steps=100, history=True).history[:, 0, 0]
-    return int(np.argmax(errors <= 0.1))
+    mdp = MDP([[[1]]], [[1]], 0.9)
+    return next(k for k in range(100) if sup(value_iteration(mdp, steps=k).Q - solve(mdp).Q) <= 0.1)
 
 
 LESSON = Lesson(

@@ -63,7 +63,9 @@ def _regrets(H: int, alpha: float) -> tuple[Plot, str]:
         Series("random play, exact", k, k * (1 - chance), style="bound"),
     ]
     paid = np.maximum.accumulate(run.returns, axis=1).min(axis=0) > 0
-    found = f"has been paid by episode {paid.argmax() + 1}" if paid.any() else "is not paid in some runs"
+    found = (
+        f"is paid by episode {paid.argmax() + 1} in every run" if paid.any() else "is not paid in some runs"
+    )
     plot = Plot("The chain, with three actions", "episode", "episodes without reward", series, False, False)
     return plot, f"UCB-VI {found}. Random play waits {1 / chance:,.0f} episodes on average."
 
@@ -97,7 +99,7 @@ LESSON = Lesson(
         Chain(
             name="pigeonhole",
             title="The bonuses run out",
-            setting="Regret is bounded by the bonuses collected (see the lesson on optimism). These are the "
+            setting="Under optimism, regret is of the order of the bonuses collected. These are the "
             "counts of $K = 200$ episodes of UCB-VI, with $S = H = 6$ and $A = 3$.",
             function=pigeonhole,
             spaces={"visits": spaces.arrays("S", "A", values=(0, 200), whole=True)},

@@ -97,7 +97,7 @@ def _errors(samples: float) -> tuple[Plot, str]:
 
 
 def _loss() -> float:
-    return 10 - evaluate(MDP([[[0.99, 0.01]], [[0, 1]]], [[1], [0]], 0.9), [0, 0]).V[0]
+    return 10 - evaluate(MDP([[[0.99, 0.01]], [[0.0, 1.0]]], [[1], [0]], 0.9), [0, 0]).V[0]
 
 
 _POLICIES = spaces.policies(deterministic=True)
@@ -113,8 +113,7 @@ LESSON = Lesson(
         "The horizon $h$ doubles. On the hardest MDP, how many more samples keep the error the same?",
         ["4 times", "8 times", "16 times"],
         1,
-        "The sample size grows as $h^3$. The first proof below gives $h^4$, and the second recovers one "
-        "factor.",
+        "The sample size grows as $h^3$. The first proof gives $h^4$, and the second recovers one factor.",
     ),
     chains=[
         Chain(
