@@ -20,7 +20,7 @@ UNMET = -10.0
 class Reading(NamedTuple):
     """One evaluation. ``score`` is positive exactly when the claim fails; nearer zero is nearer failing.
 
-    ``size`` is the largest magnitude that both sides of an entry reach, and ``lead`` holds the score and
+    ``size`` is the largest magnitude of a side, in relations where neither is zero, and ``lead`` holds the score and
     the gap that a climb should follow.
     """
 
@@ -75,8 +75,8 @@ def read(relations: list[Relation], relative: float, floor: float, focus: float 
             score = a
         if b > gap:
             gap = b
-        if lesser > size:
-            size = lesser
+        if lesser > 0 and greater > size:
+            size = greater
         if c > ratio and (a > 0 or not equal):
             ratio = c
     if not informative:
