@@ -196,6 +196,7 @@ def test_latex_has_exact_fractions():
     table = export.latex(REFUTED)
     found = {Fraction(int(a), int(b)) for a, b in re.findall(r"\\frac\{(\d+)\}\{(\d+)\}", table)}
     assert found == set(map(Fraction, ["9/10", "1/7", "1/3", "2/3", "5/8", "4/3", "5/4"]))
+    assert r"\^{V} \ensuremath{\geq} 0" in export.latex(dataclasses.replace(REFUTED, id="V̂ ≥ 0"))
 
 
 def test_latex_stays_text():

@@ -1,5 +1,6 @@
 """A stored case as something to keep: a LaTeX table for a paper, or a test for a suite."""
 
+import functools
 import re
 import sys
 from fractions import Fraction
@@ -69,10 +70,18 @@ def _case(result: Result) -> Case:
     return result.case
 
 
-def _tex(text: str) -> str:
-    from pylatexenc.latexencode import unicode_to_latex
+@functools.cache
+def _encoder() -> Any:
+    from pylatexenc.latexencode import RULE_REGEX, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
-    escaped = unicode_to_latex(" ".join(wording.printable(text).split()), unknown_char_policy="unihex")
+    hats = UnicodeToLatexConversionRule(RULE_REGEX, [(re.compile("([A-Za-z])\u0302"), r"\\^{\1}")])
+    return UnicodeToLatexEncoder(
+        conversion_rules=[hats, "defaults"], unknown_char_policy="unihex", unknown_char_warning=False
+    )
+
+
+def _tex(text: str) -> str:
+    escaped = _encoder().unicode_to_latex(" ".join(wording.printable(text).split()))
     return re.sub(r"(?<![\w./])(-?)(\d+)/(\d+)(?![\w/]|\.\d)", r"$\1\\frac{\2}{\3}$", escaped)
 
 

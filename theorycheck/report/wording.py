@@ -100,10 +100,10 @@ def evidence(result: Result) -> list[tuple[str, str]]:
     facts = []
     if result.cases and (result.exponents or result.comparisons):
         facts.append(("Trials", f"{result.cases:,}"))
-    elif result.cases and f"{result.informative:,} informative" not in result.reason:
+    elif result.cases > 1 and f"{result.informative:,} informative" not in result.reason:
         facts.append(("Cases", f"{result.informative:,} informative of {result.cases:,}"))
-    if result.kinds:
-        facts.append(("Reached", ", ".join(f"{kind} {count:,}" for kind, count in result.kinds.items())))
+    if result.kinds and result.verdict != "refuted":
+        facts.append(("Reached", "; ".join(f"{kind}: {count:,}" for kind, count in result.kinds.items())))
     rest = ("Tightness", tightness(result)), ("Scope", result.scope), ("Not shown", result.not_shown)
     return facts + [(label, text) for label, text in rest if text]
 
