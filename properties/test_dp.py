@@ -45,7 +45,8 @@ def test_ties_go_to_the_lowest_numbered_action(S):
 
 def test_a_tie_between_now_and_later_goes_to_the_lowest_numbered_action():
     mdp = tc.MDP(np.eye(3)[[[1, 2], [1, 1], [2, 2]]], [[0, 0.3], [0.3, 0.3], [0, 0]], 0.5)
-    assert_array_equal(tc.solve(mdp).policy, [0, 0, 0])
+    assert not tc.solve(mdp).policy.any()
+    assert not tc.solve(mdp.replace(P=mdp.P[:, ::-1], r=mdp.r[:, ::-1])).policy.any()
 
 
 def test_a_gap_below_the_last_digit_of_the_values_is_seen():
