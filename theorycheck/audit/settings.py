@@ -9,7 +9,7 @@ from typing import Any
 from theorycheck.errors import InputError
 from theorycheck.mdp.arrays import layout_axes
 from theorycheck.mdp.checks import as_count, as_discount, as_real, check_size
-from theorycheck.spaces.library import _range
+from theorycheck.spaces.library import as_range
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +54,7 @@ def choice(value: Any, name: str, options: Sequence[Any]) -> Any:
 
 
 def _sizes(value: Any, name: str) -> tuple[int, int]:
-    return _range(value, name, lambda n, _: as_count(n, name, 1))
+    return as_range(value, name, lambda n, _: as_count(n, name, 1))
 
 
 def _layout(value: Any, _: str) -> str:
@@ -76,8 +76,8 @@ _CHECKS: dict[str, Any] = {
     "states": _sizes,
     "actions": _sizes,
     "horizon": _sizes,
-    "gamma": lambda x, name: _range(x, name, lambda g, _: as_discount(g)),
-    "rewards": lambda x, name: _range(x, name, lambda r, _: as_real(r, name, -1e100, 1e100)),
+    "gamma": lambda x, name: as_range(x, name, lambda g, _: as_discount(g)),
+    "rewards": lambda x, name: as_range(x, name, lambda r, _: as_real(r, name, -1e100, 1e100)),
     "rarest": lambda x, name: as_real(x, name, 1e-15, 0.1),
     "cases": lambda x, name: as_count(x, name, 1),
     "seconds": lambda x, name: as_real(x, name, 0, open_lo=True),

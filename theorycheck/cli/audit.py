@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import theorycheck.audit as audits
-from theorycheck.cli.sweep import _option, _pair, _values
+from theorycheck.cli.options import flag, read_pair, read_values
 from theorycheck.errors import InputError
 
 ROLES = [name.replace("_", "-") for name in vars(audits)["__all__"] if name not in ("Environment", "as_test")]
@@ -23,24 +23,22 @@ Text = str | None
 def audit(
     role: Annotated[str, typer.Argument(help=f"One of: {', '.join(ROLES)}.", show_default=False)],
     subject: Annotated[str, typer.Argument(help="MODULE:FUNCTION or FILE.py:FUNCTION.", show_default=False)],
-    returns: Annotated[Text, _option("--returns", "A,B", "values, q, shifted-values or policy.")] = None,
-    epsilon: Annotated[Text, _option("--epsilon", "X", "The absolute error that it promises.")] = None,
-    relative: Annotated[
-        Text, _option("--relative", "X", "The error, as a share of the largest value.")
-    ] = None,
-    layout: Annotated[Text, _option("--layout", "SAS", "The axes of P: SAS, ASS or SSA.")] = None,
-    states: Annotated[Text, _option("--states", "LO,HI", "Narrow the number of states.")] = None,
-    actions: Annotated[Text, _option("--actions", "LO,HI", "Narrow the number of actions.")] = None,
-    gamma: Annotated[Text, _option("--gamma", "LO,HI", "Narrow the discount.")] = None,
-    rewards: Annotated[Text, _option("--rewards", "LO,HI", "Narrow the rewards.")] = None,
-    cases: Annotated[Text, _option("--cases", "N", "How many cases to try.")] = None,
-    timeout: Annotated[Text, _option("--timeout", "SECONDS", "When to stop one call.")] = None,
+    returns: Annotated[Text, flag("--returns", "A,B", "values, q, shifted-values or policy.")] = None,
+    epsilon: Annotated[Text, flag("--epsilon", "X", "The absolute error that it promises.")] = None,
+    relative: Annotated[Text, flag("--relative", "X", "The error, as a share of the largest value.")] = None,
+    layout: Annotated[Text, flag("--layout", "SAS", "The axes of P: SAS, ASS or SSA.")] = None,
+    states: Annotated[Text, flag("--states", "LO,HI", "Narrow the number of states.")] = None,
+    actions: Annotated[Text, flag("--actions", "LO,HI", "Narrow the number of actions.")] = None,
+    gamma: Annotated[Text, flag("--gamma", "LO,HI", "Narrow the discount.")] = None,
+    rewards: Annotated[Text, flag("--rewards", "LO,HI", "Narrow the rewards.")] = None,
+    cases: Annotated[Text, flag("--cases", "N", "How many cases to try.")] = None,
+    timeout: Annotated[Text, flag("--timeout", "SECONDS", "When to stop one call.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="The seed that fixes the cases.")] = 0,
     option: Annotated[
-        list[str] | None, _option("--option", "KEY=VALUE", "Any other option of the role.")
+        list[str] | None, flag("--option", "KEY=VALUE", "Any other option of the role.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")] = False,
-    out: Annotated[Path | None, _option("--out", "DIR", "Also write results.json there.")] = None,
+    out: Annotated[Path | None, flag("--out", "DIR", "Also write results.json there.")] = None,
 ) -> None:
     """Check an implementation of your own against exact answers.
 
@@ -57,7 +55,7 @@ def audit(
         raise InputError(f"there is no role {role!r}; try {', '.join(nearest)}")
     texts = {"returns": returns, "epsilon": epsilon, "relative": relative, "layout": layout, "states": states}
     texts |= {"actions": actions, "gamma": gamma, "rewards": rewards, "cases": cases, "timeout": timeout}
-    texts |= dict(_pair(text, "--option") for text in option or ())
+    texts |= dict(read_pair(text, "--option") for text in option or ())
     options: dict[str, Any] = {"seed": seed} | {
         name: _parsed(text) for name, text in texts.items() if text is not None
     }
@@ -87,5 +85,5 @@ def audit(
 
 
 def _parsed(text: str) -> Any:
-    values = _values(text)
+    values = read_values(text)
     return values[0] if len(values) == 1 else tuple(values)

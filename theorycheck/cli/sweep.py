@@ -1,7 +1,6 @@
 """``theorycheck sweep``: a learner on a hard family, over a grid, on threads or on a Dask cluster."""
 
 import contextlib
-import json
 import os
 import sys
 from collections.abc import Iterator
@@ -11,40 +10,27 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from theorycheck.cli.options import flag, read_pair, read_value, read_values
 from theorycheck.errors import InputError
 
 if TYPE_CHECKING:
     from theorycheck.engine.sweeps import SweepResult
 
 
-def _option(flag: str, metavar: str, help: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=help, show_default=False)
-
-
 def sweep(
     name: Annotated[str | None, typer.Argument(help="The sweep to run. Leave it out to list them.")] = None,
-    learner: Annotated[str | None, _option("--learner", "NAME", "A built-in, or FILE.py:FUNCTION.")] = None,
-    option: Annotated[
-        list[str] | None, _option("--option", "KEY=VALUE", "A keyword for the learner.")
-    ] = None,
-    over: Annotated[
-        str | None, _option("--over", "KEY=A,B,…", "The parameter to vary, and its values.")
-    ] = None,
-    fixed: Annotated[
-        list[str] | None, _option("--set", "KEY=VALUE", "Another parameter of the family.")
-    ] = None,
-    budgets: Annotated[str | None, _option("--budgets", "A,B,…", "Numbers of samples or episodes.")] = None,
-    theory: Annotated[
-        float | None, _option("--theory", "X", "The exponent to judge the fit against.")
-    ] = None,
-    trials: Annotated[
-        int | None, _option("--trials", "N", "Trials at each point [2000; episodic 200].")
-    ] = None,
+    learner: Annotated[str | None, flag("--learner", "NAME", "A built-in, or FILE.py:FUNCTION.")] = None,
+    option: Annotated[list[str] | None, flag("--option", "KEY=VALUE", "A keyword for the learner.")] = None,
+    over: Annotated[str | None, flag("--over", "KEY=A,B,…", "The parameter to vary, and its values.")] = None,
+    fixed: Annotated[list[str] | None, flag("--set", "KEY=VALUE", "Another parameter of the family.")] = None,
+    budgets: Annotated[str | None, flag("--budgets", "A,B,…", "Numbers of samples or episodes.")] = None,
+    theory: Annotated[float | None, flag("--theory", "X", "The exponent to judge the fit against.")] = None,
+    trials: Annotated[int | None, flag("--trials", "N", "Trials at each point [2000; episodic 200].")] = None,
     seed: Annotated[int, typer.Option(help="The seed that fixes every trial.")] = 0,
-    chunk: Annotated[int | None, _option("--chunk", "N", "Trials in one task. It affects the draws.")] = None,
-    threads: Annotated[int | None, _option("--threads", "N", "Threads to use [one for each core].")] = None,
-    scheduler: Annotated[str | None, _option("--scheduler", "ADDRESS", "A running Dask scheduler.")] = None,
-    out: Annotated[Path | None, _option("--out", "DIR", "Where to write [reports/sweeps/NAME].")] = None,
+    chunk: Annotated[int | None, flag("--chunk", "N", "Trials in one task. It affects the draws.")] = None,
+    threads: Annotated[int | None, flag("--threads", "N", "Threads to use [one for each core].")] = None,
+    scheduler: Annotated[str | None, flag("--scheduler", "ADDRESS", "A running Dask scheduler.")] = None,
+    out: Annotated[Path | None, flag("--out", "DIR", "Where to write [reports/sweeps/NAME].")] = None,
 ) -> None:
     """Run a learner on a hard family over a grid, against the exact floor. Rerun the command to resume."""
     from rich.console import Console
@@ -68,9 +54,9 @@ def sweep(
             result = sweeps.sweep(
                 name,
                 rule,
-                over=None if over is None else {k: _values(v) for k, v in [_pair(over, "--over")]},
+                over=None if over is None else {k: read_values(v) for k, v in [read_pair(over, "--over")]},
                 fixed=_keywords(fixed, "--set"),
-                budgets=None if budgets is None else _values(budgets),
+                budgets=None if budgets is None else read_values(budgets),
                 options=_keywords(option, "--option"),
                 theory=theory,
                 trials=trials,
@@ -122,27 +108,8 @@ def _executor(count: int | None, scheduler: str | None) -> Iterator[Executor]:
             raise InputError(f"the cluster failed ({error!r}); run the same command to resume") from None
 
 
-def _pair(text: str, flag: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not (key and equals and value):
-        raise InputError(f"{flag} takes KEY=VALUE, not {text!r}")
-    return key, value
-
-
-def _value(text: str) -> Any:
-    """A number, true or false, or else the text itself."""
-    for parse in (json.loads, float):
-        with contextlib.suppress(ValueError):
-            return parse(text)
-    return text
-
-
-def _values(text: str) -> list[Any]:
-    return [_value(part) for part in text.split(",")]
-
-
-def _keywords(texts: list[str] | None, flag: str) -> dict[str, Any]:
-    return {key: _value(value) for key, value in (_pair(text, flag) for text in texts or ())}
+def _keywords(texts: list[str] | None, name: str) -> dict[str, Any]:
+    return {key: read_value(value) for key, value in (read_pair(text, name) for text in texts or ())}
 
 
 def _list() -> None:

@@ -28,7 +28,7 @@ def mdps(
         P, r = arrays
         return MDP.trusted(P=P, r=r, gamma=gamma, S=sizes["S"], A=sizes["A"], allowed=None, exact=is_exact(P))
 
-    blocks = Block(SIMPLEX, ("S", "A", "S")), Block(BOX, ("S", "A"), *_range(rewards, "rewards"))
+    blocks = Block(SIMPLEX, ("S", "A", "S")), Block(BOX, ("S", "A"), *as_range(rewards, "rewards"))
     sizes = _sizes(S=states, A=actions)
     return Space("MDPs", blocks, build, lambda m: ((m.P, m.r), {}, m.gamma), sizes, _gamma(gamma), True)
 
@@ -56,7 +56,7 @@ def finite_horizon_mdps(
         return (model.P[0], model.r[0]) if stationary else (model.P, model.r), {"H": model.H}, None
 
     pairs = ("S", "A") if stationary else ("H", "S", "A")
-    blocks = Block(SIMPLEX, (*pairs, "S")), Block(BOX, pairs, *_range(rewards, "rewards"))
+    blocks = Block(SIMPLEX, (*pairs, "S")), Block(BOX, pairs, *as_range(rewards, "rewards"))
     return Space("finite-horizon MDPs", blocks, build, split, _sizes(S=states, A=actions, H=horizon))
 
 
@@ -118,7 +118,7 @@ def datasets(*, states: Size = None, actions: Size = None, most: int = 1000) -> 
 
 def arrays(*axes: str | int, values: Range = (0, 1), whole: bool = False, **sizes: Size) -> Space:
     """Any array of reals, or of integers if ``whole``: ``arrays("S", "d", values=(-1, 1), d=(1, 3))``."""
-    block = Block(INTEGER if whole else BOX, axes, *_range(values, "values", _whole if whole else as_real))
+    block = Block(INTEGER if whole else BOX, axes, *as_range(values, "values", _whole if whole else as_real))
     return _table(
         f"{'integers' if whole else 'reals'} from {block.lo:g} to {block.hi:g}", block, None, **sizes
     )
@@ -201,10 +201,11 @@ def _table(description: str, block: Block, gamma: tuple[float, float] | None, **
 
 
 def _values(axes: tuple[str, ...], values: Range | None) -> Block:
-    return Block(BOX, axes, scaled=True) if values is None else Block(BOX, axes, *_range(values, "values"))
+    return Block(BOX, axes, scaled=True) if values is None else Block(BOX, axes, *as_range(values, "values"))
 
 
-def _range(bounds: Any, name: str, check: Any = as_real) -> tuple[Any, Any]:
+def as_range(bounds: Any, name: str, check: Any = as_real) -> tuple[Any, Any]:
+    """A number or a pair as ``(lo, hi)``, each end validated by ``check``."""
     pair = tuple(bounds) if isinstance(bounds, tuple | list) else (bounds, bounds)
     if len(pair) != 2:
         raise InputError(f"{name} must be a number or a pair (lo, hi), not {bounds!r}")
@@ -219,7 +220,7 @@ def _whole(n: Any, name: str) -> int:
 
 
 def _gamma(gamma: Range | None) -> tuple[float, float] | None:
-    return None if gamma is None else _range(gamma, "gamma", lambda g, _: as_discount(g))
+    return None if gamma is None else as_range(gamma, "gamma", lambda g, _: as_discount(g))
 
 
 def _sizes(**sizes: Size) -> dict[str, tuple[int, int] | None]:
@@ -227,7 +228,7 @@ def _sizes(**sizes: Size) -> dict[str, tuple[int, int] | None]:
     ranges = {
         axis: None
         if size is None
-        else _range(size, names.get(axis, axis), lambda n, name: as_count(n, name, 1))
+        else as_range(size, names.get(axis, axis), lambda n, name: as_count(n, name, 1))
         for axis, size in sizes.items()
     }
     if (S := ranges.get("S")) and (A := ranges.get("A")):
