@@ -64,7 +64,8 @@ def test_a_counterexample_is_kept_until_the_claim_is_mended(shell, tmp_path):
     assert "--claims lemmas.py" in shell("theorycheck replay run", 2)
     assert r"\begin{tabular}" in shell("theorycheck replay run --latex")
     (tmp_path / "test_kept.py").write_text(shell("theorycheck replay run --pytest"), encoding="utf-8")
-    assert "1 failed" in shell("pytest test_kept.py", 1)
+    (tmp_path / "test_alone.py").write_text(shell(f"{replay} --pytest"), encoding="utf-8")
+    assert "2 failed" in shell("pytest test_kept.py test_alone.py", 1)
 
     (tmp_path / "lemmas.py").write_text(LEMMAS.replace("+ 0)", "+ mdp.h)"))
     shell("theorycheck check lemmas.py --out run --cases 200")

@@ -254,3 +254,26 @@ def test_a_saved_counterexample_replays(tmp_path):
     assert tc.replay(_greedy_loss.changed(c=2), stored.counterexample).verdict == "held"
     narrowed = _greedy_loss.changed(mdp=spaces.mdps(states=(3, 5)))
     assert tc.replay(narrowed, stored.counterexample).verdict == "inconclusive"
+
+
+SHARE = 0.9
+
+
+def _largest(mdp, policy, scale=SHARE):
+    return scale * max(abs(v) for v in tc.evaluate(mdp, policy).V)
+
+
+def test_an_exported_test_stands_alone():
+    slack = np.array([0.25])
+
+    @tc.claim(mdp=spaces.mdps(), pi=spaces.policies(deterministic=True), n=spaces.integers(1, 3))
+    def too_small(mdp: tc.MDP, pi, n, *, c=1):
+        return tc.le(_largest(mdp, pi), c * math.sqrt(n) * SHARE * mdp.h + slack)
+
+    source, names = tc.check(too_small.changed(c=0.5)).to_pytest(), {}
+    assert "test_engine" not in source
+    exec(source, names)
+    with pytest.raises(AssertionError, match="certified in exact arithmetic"):
+        names["test_too_small"]()
+    exec(source.replace("c=0.5", "c=1"), names)
+    names["test_too_small"]()

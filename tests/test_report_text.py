@@ -212,7 +212,7 @@ def test_an_exported_test_fails_until_the_claim_is_mended(tmp_path):
     result = tc.check(claims_in(lemmas)[0], cases=500)
 
     def run(result):
-        test.write_text(export.pytest_source(result), encoding="utf-8")
+        test.write_text(export.pytest_source(dataclasses.replace(result, code="")), encoding="utf-8")
         next(f for name, f in runpy.run_path(str(test)).items() if name.startswith("test_"))()
 
     with pytest.raises(AssertionError, match="refuted"):
@@ -223,8 +223,10 @@ def test_an_exported_test_fails_until_the_claim_is_mended(tmp_path):
         run(result.variants[0])
 
 
-def test_stored_text_never_becomes_code():
+def test_stored_text_never_becomes_code(tmp_path, monkeypatch):
     text = "'''\"\"\"); raise SystemExit #\n{x}"
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / text).touch()
     result = dataclasses.replace(everywhere(text).results[0], name=text, file=text, notes={})
     code = compile(export.pytest_source(result), "test", "exec")
     assert "SystemExit" not in next(c for c in code.co_consts if hasattr(c, "co_names")).co_names

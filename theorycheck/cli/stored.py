@@ -1,5 +1,6 @@
 """``theorycheck replay`` and ``theorycheck report``: using what an earlier run stored."""
 
+import dataclasses
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -34,10 +35,11 @@ def replay(
     from theorycheck.engine.loading import claims_in
     from theorycheck.engine.models import on_model
     from theorycheck.engine.results import Record
+    from theorycheck.engine.source import standalone
 
     record = Record.load(path)
     stored = _pick(record, id, variant)
-    if latex or pytest:
+    if latex or (pytest and claims is None):
         print(stored.to_latex() if latex else stored.to_pytest())
         return
     if "test" in stored.notes:
@@ -53,6 +55,9 @@ def replay(
         claim = broken[0]
     elif record.model and "mdp" in inputs:
         claim = on_model(claim, inputs["mdp"])
+    if pytest:
+        print(dataclasses.replace(stored, code=standalone(claim)).to_pytest())
+        return
     result = run.replay(claim, inputs, seed=record.seed)
     print(result)
     raise typer.Exit(0 if result.ok else 1)

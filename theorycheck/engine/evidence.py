@@ -16,13 +16,11 @@ from theorycheck.spaces.domain import Point
 
 Evidence = Replay | Test
 
-_MOST_STEPS = 5000
-
 
 class Judge:
     """Confirms and simplifies the violations of one run, and remembers those that it turned down.
 
-    Simplifying may take as many evaluations (``cases``) and as long (``seconds``) as the search was given.
+    Simplifying takes no more evaluations (``cases``) or time (``seconds``) than the search was given.
     """
 
     def __init__(self, probe: Probe, rng: np.random.Generator) -> None:
@@ -51,8 +49,13 @@ class Judge:
             return replayed
         return None
 
-    def simplified(self, point: Point, evidence: Evidence, keep_ratio: bool) -> tuple[Point, Evidence]:
-        """A simpler counterexample, with evidence of its own that is at least as good."""
+    def simplified(
+        self, point: Point, evidence: Evidence, spent: int, keep_ratio: bool = False
+    ) -> tuple[Point, Evidence]:
+        """A simpler counterexample, with evidence of its own that is at least as good.
+
+        One that was hard to find, in ``spent`` cases, is hard to find again in a smaller size.
+        """
         if isinstance(evidence, Test):
             return self._simplified_chance(point, evidence)
         probe = self.probe
@@ -68,16 +71,17 @@ class Judge:
             as_good = replayed.outcome == evidence.outcome and probe.plainly_fails(case)
             return replayed if as_good and is_stable(probe, case, self.rng) else None
 
+        steps = max(min(self.cases, 5000 + 3 * spent, 25_000), min(15 * point.layout.size, 5000))
         # Replaying every step is slow, and needed only where floats and rationals break a tie differently.
         for confirm in (lambda _: True, lambda case: evidence_at(case) is not None):
-            simple = self._simplify(point, score, max(self.cases, 15 * point.layout.size), confirm)
+            simple = self._simplify(point, score, steps, confirm)
             if found := evidence_at(simple):
                 return _as_stored(simple), found
         return point, evidence
 
     def simplified_tightest(self, point: Point, share: float) -> Point:
         """A simpler case that is as tight, for a ``share`` of the search's cost."""
-        return self._simplify(point, self._as_tight(point), share * self.cases)
+        return self._simplify(point, self._as_tight(point), min(share * self.cases, 5000))
 
     def simplified_mistake(self, mistake: Mistake) -> Mistake:
         """The same mistake, on the simplest case that makes it in the same place."""
@@ -131,7 +135,7 @@ class Judge:
                 return 3 * UNMET
 
         deadline = time.perf_counter() + max(self.seconds, 1)
-        return Simplifier(guarded, self.rng, min(steps, _MOST_STEPS), deadline, confirm).run(point)
+        return Simplifier(guarded, self.rng, steps, deadline, confirm).run(point)
 
 
 def _as_stored(point: Point) -> Point:

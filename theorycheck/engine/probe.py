@@ -147,7 +147,7 @@ class Probe:
         excess = float(np.mean(scores > 0)) - chance.delta - 2 * math.sqrt(chance.delta / n)
         nearness = (float(np.sort(scores)[-max(n // 8, 1) :].mean()) - 1) / (4 * n)
         score = min(excess, 0.5) + nearness
-        return Reading(score, score, informative=True, kinds=told.kinds, lead=(score, score))
+        return Reading(score, score, informative=True, kinds=told.kinds, lead=(score, score, 0))
 
 
 @dataclass

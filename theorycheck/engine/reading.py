@@ -20,8 +20,9 @@ UNMET = -10.0
 class Reading(NamedTuple):
     """One evaluation. ``score`` is positive exactly when the claim fails; nearer zero is nearer failing.
 
-    ``size`` is the largest magnitude of a side, in relations where neither is zero, and ``lead`` holds the score and
-    the gap that a climb should follow.
+    ``size`` is the largest magnitude of a side, in relations where neither is zero, and ``lead`` holds
+    the score and the gap that a climb should follow, with the widest slack in their relation if it has
+    several entries.
     """
 
     score: float
@@ -30,7 +31,7 @@ class Reading(NamedTuple):
     size: float = 0.0
     informative: bool = False
     kinds: Mapping[str, bool] | None = None
-    lead: tuple[float, float] = (-1.0, -math.inf)
+    lead: tuple[float, float, float] = (-1.0, -math.inf, 0.0)
 
 
 def read(relations: list[Relation], relative: float, floor: float, focus: float | None = None) -> Reading:
@@ -41,17 +42,18 @@ def read(relations: list[Relation], relative: float, floor: float, focus: float 
     """
     score, gap, ratio, size, informative, trivial = -1.0, -math.inf, -math.inf, 0.0, False, -1.0
     kinds: dict[str, bool] = {}
+    widest = 0.0
     lead, chosen, within = None, *(divmod(focus * len(relations), 1) if focus is not None else (-1, 0))
     for position, relation in enumerate(relations):
         small, large = relation.ordered()
         equal = relation.sign == "=="
         if type(small) in _NUMBERS and type(large) in _NUMBERS:
             a, b, c, lesser, greater = one = margin(float(small), float(large), equal, relative, floor)
+            slack = 0.0
         else:
             small, large = _flat(relation)
-            a, b, c, lesser, greater = one = margins(
-                small, large, equal, relative, floor, np.empty(len(small))
-            )
+            one, slack = margins(small, large, equal, relative, floor, np.empty(len(small)))
+            a, b, c, lesser, greater = one
             if position == chosen and len(small):
                 entry = int(within * len(small))
                 one = margin(small[entry], large[entry], equal, relative, floor)
@@ -66,7 +68,7 @@ def read(relations: list[Relation], relative: float, floor: float, focus: float 
         elif isinstance(counts, np.ndarray):
             counts = counts.any()
         if position == chosen:
-            lead = (one[0], one[1]) if counts else (one[0] - 3, -math.inf)
+            lead = (one[0], one[1], slack) if counts else (one[0] - 3, -math.inf, 0.0)
         if not (counts or a > 0):
             trivial = max(trivial, a)
             continue
@@ -74,16 +76,18 @@ def read(relations: list[Relation], relative: float, floor: float, focus: float 
         if a > score:
             score = a
         if b > gap:
-            gap = b
+            gap, widest = b, slack
         if lesser > 0 and greater > size:
             size = greater
         if c > ratio and (a > 0 or not equal):
             ratio = c
     if not informative:
-        return Reading(trivial - 3, kinds=kinds, lead=(trivial - 3, -math.inf))
+        return Reading(trivial - 3, kinds=kinds)
     if ratio == -math.inf and score <= 0 and all(relation.sign == "==" for relation in relations):
         ratio = 1.0
-    return Reading(score, gap, ratio, size, True, kinds, lead if lead and score <= 0 else (score, gap))
+    return Reading(
+        score, gap, ratio, size, True, kinds, lead if lead and score <= 0 else (score, gap, widest)
+    )
 
 
 def entry_scores(relation: Relation, relative: float, floor: float) -> Array:

@@ -107,7 +107,7 @@ class Refuter:
             return self._unrefuted()
         _, point, evidence = best
         if not _among(point, given):
-            point, evidence = self.judge.simplified(point, evidence, keep_ratio=self.sharpen)
+            point, evidence = self.judge.simplified(point, evidence, self.tally.cases, self.sharpen)
         return self._refuted(point, evidence)
 
     def _candidates(self, given: list[Point]) -> Iterator[Point]:
@@ -171,7 +171,7 @@ class Refuter:
         if point is not None and self.probe.probabilistic:
             test = judge.tester.test(point, least=512)
             if test.rejected:
-                return self._refuted(*judge.simplified(point, test, keep_ratio=False))
+                return self._refuted(*judge.simplified(point, test, tally.cases))
             outcome = {"tightness": test.ratio}
             reason += f" At the hardest, {test}."
         if judge.rounding:

@@ -57,6 +57,7 @@ class Result:
     variants: Sequence["Result"] = ()
     notes: dict[str, Any] = field(default_factory=dict)
     file: str = ""
+    code: str = field(default="", compare=False)  # for `to_pytest`; never stored, and never loaded
     command: str = ""
     seed: int = 0
     seconds: float = field(default=0.0, compare=False)
@@ -99,11 +100,14 @@ class Result:
         return str(_view("export").latex(self))
 
     def to_pytest(self) -> str:
-        """The source of a test file that fails for as long as the claim is false on this case."""
+        """The source of a test file that fails on this case.
+
+        It holds the claim's code where that is at hand, and otherwise loads the claim from its file.
+        """
         return str(_view("export").pytest_source(self))
 
     def to_json(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        return dataclasses.asdict(self, dict_factory=_stored)
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Result":
@@ -113,6 +117,7 @@ class Result:
         if data["verdict"] not in (*PASSES, "refuted", "inconclusive", "error"):
             raise ValueError(f"unknown verdict {data['verdict']!r}")
         parts = {
+            "code": "",
             "assumptions": tuple(data.get("assumptions", ())),
             "case": Case(**data["case"]) if data.get("case") else None,
             "exponents": each("exponents", Exponent),
@@ -122,6 +127,10 @@ class Result:
             "variants": each("variants", lambda **variant: cls.from_json(variant)),
         }
         return cls(**{**data, **parts})
+
+
+def _stored(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: value for name, value in fields if name != "code"}
 
 
 def _view(name: str) -> Any:
@@ -155,7 +164,11 @@ class Record:
 
     def dumps(self) -> str:
         return (
-            json.dumps({"format": FORMAT, **dataclasses.asdict(self)}, ensure_ascii=False, allow_nan=False)
+            json.dumps(
+                {"format": FORMAT, **dataclasses.asdict(self, dict_factory=_stored)},
+                ensure_ascii=False,
+                allow_nan=False,
+            )
             + "\n"
         )
 

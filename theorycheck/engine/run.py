@@ -12,6 +12,7 @@ from theorycheck.engine.proofs import enumerated_scope, unproved_case, unproved_
 from theorycheck.engine.rates import Findings
 from theorycheck.engine.refuter import Budget, Outcome, Refuter
 from theorycheck.engine.results import Result
+from theorycheck.engine.source import standalone
 from theorycheck.errors import Inaccurate, InputError
 from theorycheck.mdp.checks import as_count, as_real
 
@@ -83,6 +84,8 @@ class Checker:
             outcome = {"verdict": "inconclusive", "reason": blame(error, claim)}
         except Exception as error:
             outcome = {"verdict": "error", "reason": blame(error, claim)}
+        if outcome["verdict"] in ("refuted", "error") and declared(claim)["file"]:
+            outcome["code"] = standalone(claim)
         return Result(
             **declared(claim), **outcome, seed=self.seed, seconds=round(time.perf_counter() - start, 3)
         )

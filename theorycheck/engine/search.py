@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from theorycheck.engine.probe import Tally
-from theorycheck.engine.reading import UNMET, Reading
+from theorycheck.engine.reading import UNMET
 from theorycheck.kernels.moves import propose
 from theorycheck.kernels.random import streams
 from theorycheck.mdp.checks import Array
@@ -17,6 +17,11 @@ from theorycheck.spaces.families import sample
 Score = Callable[[Point], float]
 
 _TRAIL = 8
+_PLANS = [  # what each climb follows, and where it starts
+    *[("ratio", "fresh"), ("ratio", "fresh"), ("ratio", "grid"), ("ratio", "elite"), ("spread", "fresh")],
+    *[("spread", "grid"), ("ratio", "fresh"), ("spread", "elite"), ("gap", "grid"), ("ratio", "elite")],
+    ("gap", "fresh"),
+]
 
 
 def generate(domain: Domain, count: int, seed: int) -> list[Point]:
@@ -53,15 +58,17 @@ def climb(
     goal: float = 0.0,
     grid: int = 0,
     frozen: Array | None = None,
+    heat: float = 0.0,
 ) -> tuple[Point, float]:
     """Improve a case until its score passes ``goal``, or ``patience`` steps bring no real gain.
 
-    Sideways steps are taken, which crosses plateaus. ``frozen`` marks entries that must not move.
+    Sideways steps are taken, which crosses plateaus. With ``heat``, so are steps down by about that share of
+    the distance still to go. ``frozen`` marks entries that must not move.
     """
     layout, x = point
     table, limits, state = layout.table, layout.limits, streams(int(rng.integers(2**62)), 1)[0]
     trail, reach = np.tile(x, (_TRAIL, 1)), 0.1
-    best = mark = score(point)
+    best = mark = now = score(point)
     idle = gains = 0
     while best <= goal and idle < patience:
         idle += 1
@@ -72,16 +79,44 @@ def climb(
             layout.confined(y)
         if step == 0:
             break
-        value = score(Point(layout, y))
+        value = score(neighbour := Point(layout, y))
+        distance = abs(best - UNMET if best <= UNMET else best)
+        if value < now - 1e-15 and not (
+            heat and now - value < heat * min(distance, 1) * (1 - idle / patience) * rng.exponential()
+        ):
+            continue
+        if value > now + 1e-12:
+            gains += 1
+            trail[gains % _TRAIL], reach = x, reach**0.8 * step**0.2
+        if value > mark + 0.02 * distance + 1e-7:
+            mark, idle = value, 0
         if value >= best - 1e-15:
-            if value > best + 1e-12:
-                gains += 1
-                trail[gains % _TRAIL] = x
-                reach = reach**0.8 * step**0.2
-                if value > mark + 0.01 * abs(mark - UNMET if mark <= UNMET else mark) + 1e-7:
-                    mark, idle = value, 0
-            x, best = y, value
-    return Point(layout, x), best
+            point, best = neighbour, value
+        x, now = y, value
+    return point, best
+
+
+def _guide(tally: Tally, measure: str, strict: bool = False) -> Score:
+    """A score for climbing. No one measure suits every way of writing a relation.
+
+    "ratio" is the gap relative to the sides. "gap" is the gap itself, which still guides where a side is
+    zero. "spread" is the gap relative to the slackest entry's, which cancels an offset that both sides
+    share. A ``strict`` score shuns cases where the sides are simply equal, which would trap a climb.
+    """
+
+    def score(point: Point) -> float:
+        reading = tally.read(point)
+        if not reading.informative or reading.score > 0:
+            return reading.score
+        value, gap, widest = reading.lead
+        if gap == -math.inf or (measure == "ratio" and not strict):
+            return value
+        slack = (floor := tally.probe.floor(point)) - min(gap, 0)
+        if strict and slack < 10 * floor:
+            return -2.0
+        return value if measure == "ratio" else -slack / (1 + slack if measure == "gap" else widest + floor)
+
+    return score
 
 
 def search(tally: Tally, starts: list[Point], rng: np.random.Generator, goal: float) -> Iterator[Point]:
@@ -90,60 +125,46 @@ def search(tally: Tally, starts: list[Point], rng: np.random.Generator, goal: fl
     A climb stops as soon as its score passes ``goal``; with no goal it goes on to the worst violation.
     """
     probe, domain = tally.probe, tally.probe.claim.domain
-
-    def relative(point: Point) -> float:
-        reading = tally.read(point)
-        return reading.lead[0] if reading.informative else reading.score
-
-    def absolute(point: Point) -> float:
-        """The gap itself, which still guides where a side is zero or both share a large offset."""
-        reading = tally.read(point)
-        if not reading.informative or reading.score > 0:
-            return reading.score
-        slack = probe.floor(point) - min(reading.lead[1], 0)
-        return -slack / (1 + slack) if slack < math.inf else reading.lead[0]
-
-    def strict(point: Point) -> float:
-        """The same, but shunning cases where the sides are simply equal, which would trap a climb."""
-        value = absolute(point)
-        return -2.0 if -10 * probe.floor(point) < value <= 0 else value
-
-    ranked: list[tuple[Reading, Point]] = []
+    ranked, several = [], False
     for point in starts:
-        ranked.append((reading := tally.read(point), point))
-        if reading.score > 0:
+        if (reading := tally.read(point)).score > 0:
             yield point
-    queue = [
-        point for reading, point in sorted(ranked, key=lambda pair: pair[0].score) if reading.score <= 0
-    ][-2:]
-    elite: dict[tuple[int, ...], tuple[float, Point]] = {}
+        else:
+            ranked.append((reading.score, point))
+        several |= reading.lead[2] > 0
+    queue = [point for _, point in sorted(ranked, key=lambda pair: pair[0])[-2:]]
+    elite: dict[str, dict[tuple[int, ...], tuple[float, Point]]] = {"ratio": {}, "gap": {}, "spread": {}}
 
-    for turn in itertools.count():
+    for turn, (measure, origin) in enumerate(itertools.cycle(_PLANS)):
+        if queue or probe.probabilistic:
+            measure = "ratio"
+        elif measure == "spread" and not several:
+            measure = "gap" if origin == "grid" else "ratio"
         tally.rescale()
         probe.trial_seed = int(rng.integers(2**62))
-        probe.focus = rng.random() if rng.random() < 0.5 else None
-        score, grid, plan = relative, 0, turn % 8
+        probe.focus = rng.random() if rng.random() < 0.4 else None
+        grid = int(rng.choice([2, 2, 4, 4, 6])) if origin == "grid" and not probe.probabilistic else 0
+        score, best = _guide(tally, measure, strict=grid > 0 or measure == "spread"), elite[measure]
         if queue:
-            start = queue.pop()
-        elif plan in (3, 7) and elite:
-            start = _offspring(sorted(elite.values(), key=lambda pair: -pair[0]), rng)
+            start, grid = queue.pop(), 0
+        elif origin == "elite" and best:
+            start = _offspring(sorted(best.values(), key=lambda pair: -pair[0]), rng)
         else:
             layout = domain.layout({axis: _size(*span, turn, rng) for axis, span in domain.ranges.items()})
-            if plan in (2, 5) and not probe.probabilistic:
-                score, grid = (strict, int(rng.choice([2, 4, 4, 6]))) if plan == 2 else (absolute, 0)
-            draws = [layout.confined(sample(layout, rng).x, grid) for _ in range(4)]
-            start = max(draws, key=score)
-        patience = (20 + 5 * min(start.layout.size, 100)) * (1 + turn / 40) ** 0.5
-        patience = min(patience / (8 if probe.probabilistic else 1), max(tally.most / 25, 6))
-        point, value = climb(score, start, rng, patience, goal=goal, grid=grid)
-        if (grid or score is not relative) and value <= 0:
-            point, value = climb(relative, point, rng, patience / 2, goal=goal)
+            start = max((layout.confined(sample(layout, rng).x, grid) for _ in range(4)), key=score)
+        patience = (15 + 3.5 * min(start.layout.size, 100)) * (1 + turn / 40) ** 0.5
+        patience = min(patience / (6 if probe.probabilistic else 1), max(tally.most / 25, 6))
+        point, value = climb(
+            score, start, rng, patience, goal=goal, grid=grid, heat=rng.choice([0, 0.05, 0.2])
+        )
+        if grid and value <= goal:
+            point, value = climb(_guide(tally, measure), point, rng, patience / 2, goal=goal)
         probe.focus = None
         if value > 0:
             yield point
         key = tuple(point.layout.sizes.values())
-        if value <= goal and value >= elite.get(key, (-math.inf,))[0]:
-            elite[key] = value, point
+        if value <= goal and value >= best.get(key, (-math.inf,))[0]:
+            best[key] = value, point
 
 
 def _size(lo: int, hi: int, turn: int, rng: np.random.Generator) -> int:

@@ -1,9 +1,11 @@
 """Making a case fit on a whiteboard: the fewest states and actions, then the simplest fractions."""
 
 import contextlib
+import itertools
 import math
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -41,15 +43,16 @@ class Simplifier:
         self.point = point
         spare = max(self.budget - 10 * point.layout.size, 0)  # what plain rounding will not need
         stages = [(self._drop, self.budget / 2), (self._rebuild, 0.6 * spare), (self._widen, 0.7 * spare)]
+        stages += [(self._coarsen, 0.85 * spare)]
         for stage, limit in [*stages, (self._round, self.budget)]:
             self.limit = limit
             with contextlib.suppress(Spent):
                 stage()
         return self.point
 
-    def _accept(self, point: Point, patience: float = 0, frozen: Array | None = None) -> bool:
+    def _accept(self, point: Point, patience: float = 0, **options: Any) -> bool:
         if (value := self.score(point)) <= 0 and patience:
-            point, value = climb(self.score, point, self.rng, patience, frozen=frozen)
+            point, value = climb(self.score, point, self.rng, patience, **options)
         if accepted := value > 0 and self.confirm(point):
             self.point = point
         return accepted
@@ -71,11 +74,19 @@ class Simplifier:
     def _rebuild(self) -> None:
         """Search again one size down, from the best of the smaller cases and from fresh ones."""
         while smaller := sorted(self._smaller(), key=self.score, reverse=True):
-            patience = 20 + 3 * smaller[0].layout.size
-            fresh = (sample(smaller[i % len(smaller)].layout, self.rng) for i in range(12))
-            if not any(self._accept(start, patience) for starts in (smaller[:2], fresh) for start in starts):
-                return
+            layouts = list({id(point.layout): point.layout for point in smaller}.values())
+            fresh = (sample(layout, self.rng) for layout in itertools.cycle(layouts))
+            starts = itertools.chain.from_iterable(zip(itertools.cycle(smaller[:4]), fresh, strict=False))
+            any(self._accept(start, 20 + 4 * start.layout.size) for start in starts)
             self._drop()
+
+    def _coarsen(self) -> None:
+        """Look for a failure with every number on a coarse grid at once."""
+        layout, x = self.point
+        any(
+            self._accept(layout.confined(x.copy(), grid), 4 * layout.size, grid=grid)
+            for grid in (1, 2, 4, 10)
+        )
 
     def _widen(self) -> None:
         """Make the failure clearer, which leaves room for rounding."""
@@ -106,8 +117,8 @@ class Simplifier:
             frozen[part] = True
             spare = (self.budget - self.used) / (len(parts) - done) - 15
             for rank, point in enumerate(self._rounded(b, part, _DENOMINATORS)):
-                patience = min(spare / 8, 60) if rank < 7 and spare > 16 and not frozen.all() else 0
-                if self._accept(point, patience, frozen):
+                patience = min(spare / 8, 60) if rank < 9 and spare > 16 and not frozen.all() else 0
+                if self._accept(point, patience, frozen=frozen):
                     break
         for b, part in parts:
             any(self._accept(point) for point in self._rounded(b, part, _DENOMINATORS, strictly=True))
@@ -123,6 +134,8 @@ class Simplifier:
             rows = now.reshape(-1, layout.shapes[b][-1])
             options = [_apportion(rows, n) for n in denominators]
             options.insert(2, np.full_like(rows, 1 / rows.shape[1]))
+            if len(rows) == 1 and rows.max() < 1:
+                options[1:1] = np.eye(min(rows.size, 6), rows.size)
         else:
             scale = 10.0 ** np.floor(np.log10(np.maximum(abs(now), 1)))
             options = [np.full_like(now, np.clip(0, lo, hi)), np.full_like(now, np.clip(1, lo, hi))]

@@ -30,14 +30,18 @@ def margin(small: float, large: float, equal: bool, relative: float, floor: floa
 
 
 @kernel
-def margins(small: Array, large: Array, equal: bool, relative: float, floor: float, scores: Array) -> Margins:
-    """The largest of each `margin` over the entries. Every entry's score goes into ``scores``."""
+def margins(
+    small: Array, large: Array, equal: bool, relative: float, floor: float, scores: Array
+) -> tuple[Margins, float]:
+    """The largest of each `margin` over several entries, and the widest slack. Scores go into ``scores``."""
+    slack = 0.0
     score, gap, ratio, lesser, greater = -1.0, -math.inf, -math.inf, 0.0, 0.0
     for i in range(len(small)):
         a, b, c, d, e = margin(small[i], large[i], equal, relative, floor)
         scores[i] = a
         if math.isnan(a):
-            return a, b, c, d, e
+            return (a, b, c, d, e), slack
         score, gap, ratio = max(score, a), max(gap, b), max(ratio, c)
         lesser, greater = max(lesser, d), max(greater, e)
-    return score, gap, ratio, lesser, greater
+        slack = max(slack, -b)
+    return (score, gap, ratio, lesser, greater), slack if len(small) > 1 else 0.0

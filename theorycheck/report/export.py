@@ -4,6 +4,7 @@ import functools
 import re
 import sys
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 from theorycheck.engine.cases import Case
@@ -18,10 +19,10 @@ _TEST = '''\
 
 
 def test_{name}():
-    claim = {claim}
-{variant}    inputs = {{
+    inputs = {{
 {inputs}    }}
-    result = tc.replay(claim, inputs)
+    claim = {claim}
+{variant}    result = tc.replay(claim, inputs)
     assert result.verdict not in ("refuted", "error"), result
 '''
 
@@ -44,23 +45,26 @@ def latex(result: Result) -> str:
 
 
 def pytest_source(result: Result) -> str:
-    """A test file that replays the case against the claim as it is then written."""
+    """A test file that replays the case: on the claim's code if the result has it, else on its file."""
     if "test" in result.notes:
         return str(result.notes["test"])
     case = _case(result)
     case.values()  # refuses a damaged case
     inputs = "".join(f"        {name!r}: {_source(value)},\n" for name, value in case.inputs.items())
-    imports = ["import numpy as np\n"] * ("np.array" in inputs) + ["import theorycheck as tc"]
-    if result.file:
-        imports.append("from theorycheck.engine.loading import claims_in")
-    claims = f"claims_in({result.file!r})" if result.file else "tc.catalogue()"
     variant = f"    claim = claim.broken({{v.name: v for v in claim.variants}}[{result.name!r}])\n"
+    if result.code:
+        head, variant = result.code, ""
+        claim = "tc.claim('lemma', **{name: tc.spaces.fixed(value) for name, value in inputs.items()})(lemma)"
+    elif result.file and not Path(result.file).is_file():
+        raise InputError(f"the source of {result.id} cannot be read from {result.file}; declare it in a file")
+    else:
+        head = "import numpy as np\n\n" * ("np.array" in inputs) + "import theorycheck as tc"
+        head += "\nfrom theorycheck.engine.loading import claims_in" * bool(result.file)
+        claims = f"claims_in({str(Path(result.file).resolve())!r})" if result.file else "tc.catalogue()"
+        claim = f"{{c.id: c for c in {claims}}}[{result.id!r}]"
+    name = re.sub(r"[^a-z0-9]+", "_", wording.heading(result).lower()).strip("_")
     return _TEST.format(
-        imports="\n".join(imports),
-        name=re.sub(r"[^a-z0-9]+", "_", wording.heading(result).lower()).strip("_"),
-        claim=f"{{c.id: c for c in {claims}}}[{result.id!r}]",
-        variant=variant if result.name else "",
-        inputs=inputs,
+        imports=head, name=name, claim=claim, variant=variant * bool(result.name), inputs=inputs
     )
 
 
