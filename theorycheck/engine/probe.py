@@ -11,7 +11,7 @@ import numpy as np
 
 from theorycheck.engine.claims import Claim, shown
 from theorycheck.engine.reading import UNMET, Reading, entry_scores, read
-from theorycheck.engine.relations import Chance, Relation, Unmet, relations_of
+from theorycheck.engine.relations import Chance, Relation, Unmet, aligned, relations_of
 from theorycheck.errors import Inaccurate, InputError
 from theorycheck.kernels.moves import BOX
 from theorycheck.mdp.checks import Array
@@ -115,6 +115,14 @@ class Probe:
                 )
         return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
+    def sides(self, point: Point) -> tuple[float, float] | None:
+        """The smaller and the larger side at a case's worst entry, if that belongs to an inequality."""
+        worst = self.worst(point)
+        if worst is None or worst[1].sign == "==":
+            return None
+        small, large = aligned(*worst[1].ordered())
+        return float(small[worst[2]]), float(large[worst[2]])
+
     def trials(self, chance: Chance, floor: float, rng: np.random.Generator, n: int) -> tuple[Array, Reading]:
         """The scores of ``n`` independent trials, and whether and how any of them was informative."""
         try:
@@ -166,6 +174,9 @@ class Tally:
     ratio: float = -math.inf
     size: float = 0.0
     tightest: Point | None = None
+    shown: list[Point] = field(default_factory=list)
+    """Cases with a ratio, spread evenly over the run: every ``stride``-th, and never more than 64."""
+    stride: int = 8
 
     def rescale(self) -> None:
         """Let the tolerance follow the sides, if they have only ever been tiny."""
@@ -183,6 +194,10 @@ class Tally:
             if reading.score <= 0:  # a violation counts only once it is confirmed
                 if reading.ratio > self.ratio or (self.ratio == -math.inf and reading.gap > self.gap):
                     self.ratio, self.tightest = reading.ratio, point
+                if self.informative % self.stride == 0 and reading.ratio > 0:
+                    self.shown.append(point)
+                    if len(self.shown) > 64:
+                        self.shown, self.stride = self.shown[1::2], 2 * self.stride
                 if reading.gap > self.gap:
                     self.gap = reading.gap
         elif reading is UNDECIDED:

@@ -16,7 +16,7 @@ from theorycheck.engine.chance import Test
 from theorycheck.engine.claims import Claim
 from theorycheck.engine.evidence import Evidence, Judge
 from theorycheck.engine.probe import Mistake, Probe, Spent, Tally
-from theorycheck.engine.rates import LEVEL
+from theorycheck.engine.rates import LEVEL, Plot, Series
 from theorycheck.engine.reading import UNMET
 from theorycheck.engine.search import climb, generate, search
 from theorycheck.errors import InputError
@@ -180,12 +180,27 @@ class Refuter:
             if tally.ratio > 0 and tally.cases < self.claim.domain.count():
                 point = judge.simplified_tightest(point, 1 if self.sharpen else 0.2)
                 outcome["tightness"] = max(tally.ratio, self.probe.read(point).ratio)
-            outcome["case"] = record(self.probe, point)
+            outcome["case"], outcome["plots"] = record(self.probe, point), self._under_the_bound(point)
         if doubt := self._doubt():
             return outcome | {"verdict": "inconclusive", "reason": doubt}
         if lack := self._lack():
             return outcome | {"verdict": "inconclusive", "reason": lack, "notes": {"trivial": True}}
         return outcome | {"verdict": "held", "reason": reason}
+
+    def _under_the_bound(self, tightest: Point) -> tuple[Plot, ...]:
+        """One side against the other, on a sample of the cases tried."""
+        if self.probe.sides(tightest) is None:
+            return ()
+        sides = [self.probe.sides(point) for point in (*self.tally.shown, tightest)]
+        pairs = [
+            [float(f"{x:.4g}") for x in pair] for pair in sides if pair and pair[0] > 1e-9 * max(pair[1], 1)
+        ]
+        if len({large for _, large in pairs}) < 10:
+            return ()
+        small, large = zip(*pairs, strict=True)
+        ends = [min(large), max(large)]
+        series = Series("cases tried", large, small), Series("equality", ends, ends, style="bound")
+        return (Plot("Under the bound", "larger side", "smaller side", series),)
 
     def _doubt(self) -> str:
         """What the run saw and could not settle, if anything."""

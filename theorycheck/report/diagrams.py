@@ -9,7 +9,7 @@ from typing import Any
 from markupsafe import Markup
 
 from theorycheck.engine.cases import Case
-from theorycheck.report.sheets import stages
+from theorycheck.report.sheets import ranges, stages
 
 MOST_STATES, MOST_LABELS, MOST_STEPS = 5, 18, 3
 """Beyond these a picture is harder to read than the table beside it."""
@@ -32,7 +32,7 @@ def diagrams(case: Case) -> Iterator[tuple[str, Markup]]:
 
 def _arrows(P: Sequence[Any], r: Sequence[Any], allowed: Sequence[Any] | None) -> Arrows:
     """One arrow for each pair of states. Actions with the same probability and reward share a label."""
-    found: dict[tuple[int, int], dict[str, list[str]]] = {}
+    found: dict[tuple[int, int], dict[str, list[int]]] = {}
     for s, rows in enumerate(P):
         for a, row in enumerate(rows):
             reward = _short(r[s][a])
@@ -40,9 +40,10 @@ def _arrows(P: Sequence[Any], r: Sequence[Any], allowed: Sequence[Any] | None) -
             for successor, p in enumerate(map(_short, row)):
                 if p != "0" and (allowed is None or allowed[s][a]):
                     label = f" ({p})" * (p != "1") + paid
-                    found.setdefault((s, successor), {}).setdefault(label, []).append(f"a{a}")
+                    found.setdefault((s, successor), {}).setdefault(label, []).append(a)
     return {
-        pair: [",".join(acts) + label for label, acts in labels.items()] for pair, labels in found.items()
+        pair: ["a" + ",a".join(ranges(acts)) + label for label, acts in labels.items()]
+        for pair, labels in found.items()
     }
 
 

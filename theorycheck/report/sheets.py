@@ -140,11 +140,12 @@ def stages(model: Mapping[str, Any]) -> list[tuple[Any, Any]]:
 def _model(name: str, model: Mapping[str, Any], rows: int, columns: int) -> Sheet:
     tables, allowed = stages(model), model.get("allowed")
     steps, S, A = len(tables), len(tables[0][1]), len(tables[0][1][0])
-    pairs = [(s, a) for s in range(S) for a in range(A) if allowed is None or allowed[s][a]]
-    table = [
-        [str(t)] * (steps > 1) + [str(s), str(a), _entry(r[s][a]), _law(P[s][a], columns)]
-        for (t, (P, r)), (s, a) in itertools.islice(itertools.product(enumerate(tables), pairs), rows)
-    ]
+    lines = []
+    for (t, (P, r)), s in itertools.product(enumerate(tables), range(S)):
+        offered = (a for a in range(A) if allowed is None or allowed[s][a])
+        for outcome, alike in itertools.groupby(offered, list(zip(r[s], P[s], strict=True)).__getitem__):
+            lines += [([str(t)] * (steps > 1) + [str(s), actions], outcome) for actions in ranges(alike)]
+    table = [[*where, _entry(reward), _law(law, columns)] for where, (reward, law) in lines[:rows]]
     if "gamma" in model:
         horizon = f"γ = {_entry(model['gamma'])}"
     else:
@@ -153,8 +154,15 @@ def _model(name: str, model: Mapping[str, Any], rows: int, columns: int) -> Shee
         f"{name}: {counted(S, 'state')}, {counted(A, 'action')}, {horizon}",
         ["step"] * (steps > 1) + ["state", "action", "reward", "next state"],
         table,
-        _more(steps * len(pairs) - rows, "row"),
+        _more(len(lines) - rows, "row"),
     )
+
+
+def ranges(numbers: Iterable[int]) -> Iterator[str]:
+    """Increasing numbers as text, with four or more in a row written as one range."""
+    for _, pairs in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+        run = [str(n) for _, n in pairs]
+        yield from [f"{run[0]}–{run[-1]}"] if len(run) > 3 else run
 
 
 def _law(row: Sequence[str], most: int) -> str:
