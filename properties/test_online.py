@@ -20,6 +20,7 @@ claims = catalogue(
     "errata.t4-doubling-count",
     "errata.a3-*",
     "errata.a4-*",
+    "errata.a5-*",
     without=["online.minimax-lower", "online.chain-exploration"],
 )
 

@@ -1,6 +1,7 @@
 """The catalogue's own rules: every check can fail, is pinned, is run by one suite, and is documented."""
 
 import inspect
+import re
 import runpy
 from collections import Counter
 from pathlib import Path
@@ -8,25 +9,26 @@ from pathlib import Path
 import pytest
 
 import theorycheck as tc
+from theorycheck.claims import TOPICS
 from theorycheck.claims.pages import pages
 from theorycheck.engine.loading import as_claims
 from theorycheck.engine.proofs import unproved_step
 
 ROOT = Path(__file__).parents[1]
-CLAIMS = tc.catalogue()
+_CLAIMS = tc.catalogue()  # the underscore keeps the plugin from checking them all again
 
 
 def each(claims):
     return pytest.mark.parametrize("claim", claims, ids=lambda claim: claim.id)
 
 
-@each(CLAIMS)
+@each(_CLAIMS)
 def test_a_claim_is_stated_sourced_and_able_to_fail(claim):
     assert claim.title and claim.statement and claim.source
     assert claim.expected or claim.variants
 
 
-@each([claim for claim in CLAIMS if not claim.experimental])
+@each([claim for claim in _CLAIMS if not claim.experimental])
 def test_every_false_form_has_a_pin_inside_its_space(claim):
     from theorycheck.engine.cases import decode
 
@@ -37,7 +39,7 @@ def test_every_false_form_has_a_pin_inside_its_space(claim):
         assert tc.replay(broken, decode(claim.pins[name])).verdict == "refuted", name
 
 
-@each([claim for claim in CLAIMS if claim.proof])
+@each([claim for claim in _CLAIMS if claim.proof])
 def test_a_proof_does_not_also_prove_a_broken_variant(claim):
     taken = inspect.signature(claim.proof.function).parameters.keys()
     broken = [claim.broken(v) for v in claim.variants if v.changes.keys() & taken]
@@ -50,16 +52,24 @@ def test_every_claim_is_in_exactly_one_suite():
     files = [*(ROOT / "properties").glob("test_*.py"), *(ROOT / "lower_bounds").glob("test_*.py")]
     names = (item for file in files for item in runpy.run_path(str(file)).items())
     counts = Counter(claim.id for name, value in names for claim in as_claims(name, value))
-    assert {claim.id: counts[claim.id] for claim in CLAIMS if counts[claim.id] != 1} == {}
+    assert {claim.id: counts[claim.id] for claim in _CLAIMS if counts[claim.id] != 1} == {}
 
 
 def test_every_erratum_appears_as_printed_and_corrected():
-    printed = {claim.erratum.tag for claim in CLAIMS if claim.erratum and claim.expected}
-    assert printed == {claim.erratum.tag for claim in CLAIMS if claim.erratum and not claim.expected}
-    assert printed >= {f"E{number}" for number in range(1, 10)}
+    printed = {claim.erratum.tag for claim in _CLAIMS if claim.erratum and claim.expected}
+    assert printed == {claim.erratum.tag for claim in _CLAIMS if claim.erratum and not claim.expected}
+    assert printed == {
+        f"{letter}{n + 1}" for letter, count in zip("ETA", (9, 6, 5), strict=True) for n in range(count)
+    }
 
 
 @pytest.mark.parametrize("name", ["catalogue.md", "errata.md"])
 def test_the_generated_pages_are_current(name):
     written = (ROOT / "docs" / name).read_text(encoding="utf-8")
     assert written == pages()[name], "run python -m theorycheck.claims.pages docs"
+
+
+def test_the_errata_page_and_the_statements_name_only_real_claims():
+    texts = [pages()["errata.md"], *(claim.statement for claim in _CLAIMS)]
+    named = set(re.findall(rf"\b(?:{'|'.join(TOPICS)})\.[a-z][a-z0-9-]*", " ".join(texts)))
+    assert "pg.npg-rate" in named and named <= {claim.id for claim in _CLAIMS}

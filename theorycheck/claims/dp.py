@@ -166,10 +166,11 @@ def linear_programme(mdp: MDP, rho: Array, power: int = 1) -> list[Relation]:
 def _occupancy_proof(normalised: bool = True) -> list[Relation]:
     P, r, gamma, rho, visits = symbolic_chain()
     d = (1 - gamma if normalised else 1) * rho * visits
+    V = (P**0 - gamma * P).LUsolve(r)
     return [
-        eq(sum(d), 1),
-        eq(d, (1 - gamma) * rho + gamma * d * P),
-        eq(rho * visits * r, d * r / (1 - gamma)),
+        eq(sum(d), 1, label="mass"),
+        eq(d, (1 - gamma) * rho + gamma * d * P, label="flow"),
+        eq(rho * V, d * r / (1 - gamma), label="value"),
     ]
 
 

@@ -12,9 +12,7 @@ from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, le
 from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
-from theorycheck.oracles.planning import (
-    enumerated_q,
-)
+from theorycheck.oracles.planning import enumerated_q
 
 T1 = Erratum(
     "T1",

@@ -68,7 +68,8 @@ def simulation(mdp: MDP, P: Array, pi: Array, constant: float = 0.5, power: int 
     $\frac{1}{2} \gamma h^2 \max_{s,a} \|P_{s,a} - P'_{s,a}\|_1$.
     """
     change = sup(evaluate(mdp, pi).V - evaluate(mdp.replace(P=P), pi).V)
-    return le(change, constant * mdp.gamma * mdp.h**power * abs(mdp.P - P).sum(axis=2).max())
+    bound = constant * mdp.gamma * mdp.h**power * abs(mdp.P - P).sum(axis=2).max()
+    return le(change, bound, informative=0 < bound < mdp.h)
 
 
 @claim(
@@ -86,8 +87,8 @@ def greedy_loss(mdp: MDP, Q: Array, constant: float = 2, power: int = 1) -> Rela
     If $\pi$ is greedy for $Q$, then $\|V^* - V^\pi\|_\infty \le 2h \|Q - Q^*\|_\infty$.
     """
     best, greedy = solve(mdp), Q.argmax(axis=1)
-    loss = sup(best.V - evaluate(mdp, greedy).V)
-    return le(loss, constant * mdp.h**power * sup(Q - best.Q), informative=(greedy != best.policy).any())
+    loss, bound = sup(best.V - evaluate(mdp, greedy).V), constant * mdp.h**power * sup(Q - best.Q)
+    return le(loss, bound, informative=bound < mdp.h and (greedy != best.policy).any())
 
 
 @claim(
@@ -102,8 +103,8 @@ def greedy_loss(mdp: MDP, Q: Array, constant: float = 2, power: int = 1) -> Rela
 def total_variance(mdp: MDP, pi: Array, divisor: int = 4, power: int = 3) -> list[Relation]:
     r"""One-step variances add up to h², not h³
 
-    Let $v = \gamma^2 \mathrm{Var}_{P_\pi}(V^\pi)$. The variance of the return is
-    $(I - \gamma^2 P_\pi)^{-1} v \le h^2/4$. Hence $(I - \gamma P_\pi)^{-1} v \le h^2/2$, and
+    Let $v = \gamma^2 \mathrm{Var}_{P_\pi}(V^\pi)$. When each state pays its mean reward $r_\pi$, the variance
+    of the return is $(I - \gamma^2 P_\pi)^{-1} v \le h^2/4$. Hence $(I - \gamma P_\pi)^{-1} v \le h^2/2$, and
     $(I - \gamma P_\pi)^{-1} \sqrt{v} \le \sqrt{h^3/2}$.
     """
     P, gamma = induced_chain(mdp, pi)[0], mdp.gamma

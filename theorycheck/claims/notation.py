@@ -18,3 +18,8 @@ def span(x: Any) -> Any:
 def variance(P: Any, V: Any) -> Any:
     """Var_p(V) = p(V − pV)² for each distribution p along the last axis of ``P``."""
     return (P * (V - (P * V).sum(axis=-1, keepdims=True)) ** 2).sum(axis=-1)
+
+
+def log_or_zero(p: Any) -> Any:
+    """log p, with 0 where p is 0, for sums weighted by p."""
+    return np.log(np.where(p > 0, p, 1.0))

@@ -25,9 +25,9 @@ _ERRATA = """\
 
 These are the places where the [two sources](catalogue.md) are wrong or incomplete as printed. Most are
 slips that leave the conclusion standing. Nothing here is a claim about the papers that the tutorial cites,
-which were not compared. Each printed statement is refuted by a counterexample that replays exactly, and its
-corrected form is checked like any other claim: `theorycheck verify errata` runs the former, and
-`theorycheck explain ID` shows the counterexample.
+which were not compared. Each tagged statement is refuted as printed by a counterexample that replays exactly,
+and its corrected form is checked like any other claim: `theorycheck verify errata` runs the former, and
+`theorycheck explain ID` shows the counterexample. As in the catalogue, h = 1/(1−γ).
 """
 
 _KINDS = {
@@ -36,6 +36,50 @@ _KINDS = {
     "typo": "Typos",
     "ambiguous": "Statements that are false only on one reading",
 }
+
+_REMARKS = """\
+## Slips of wording and notation
+
+These change no result, so they have no claim of their own.
+
+| Where | Printed | Meant |
+|---|---|---|
+| Tutorial, after (3) | an initial action s₀ | an initial state |
+| Tutorial, Lemma 2.2 | Q with the letter o as its index | Q₀ |
+| Tutorial, (29b) and (33b) | any T | T ≥ 2: at T = 1 the logarithm vanishes, so one step would be enough |
+| Tutorial, Theorem 3.6 | a norm with no subscript | the sup norm, as in the sentence before the theorem |
+| Tutorial, §4.3 | "opportunistic" estimates | optimistic |
+| Tutorial, §6 | d(s), though (7) defines only d(s, a) | the sum of d(s, a) over the actions |
+| Tutorial, after Theorem 6.4 | an "iteration complexity" of order 1/T | a bound on the error after T steps |
+| Tutorial, (85) | the prompt x | xⁱ, the prompt of the i-th comparison |
+| Tutorial, before (89) | "Assumption 8.2" | the class (87) |
+| Tutorial, after (92) | "deriving (2)" | (90) |
+| Lecture, recap of UCB | x A⁻¹ x in the linear bonus | xᵀA⁻¹x |
+| Lecture, model estimation | data from episodes 0 to i, but counts from 1 to i − 1 | the episodes before i |
+| Lecture, optimistic DP | a greedy policy with no step index | one greedy policy for each step t |
+| Lecture, both lemmas | Pᵢ | the true kernel P, which has no episode index |
+
+## Suspected, and found correct
+
+These looked as if they might hide a slip, and passed their checks as printed. That is evidence, and a proof
+only where the [catalogue](catalogue.md) says so.
+
+| Statement | Checked by |
+|---|---|
+| The thresholds on K in (38) and (40) | `online.lower-crossover`, `online.ucbvi-burn-in` |
+| The lecture's worked trajectory | `online.chain-trajectory` |
+| The lecture's steps from an L1 error to the bonus | `online.holder-step` |
+| C* ≥ 1, after Definition 5.1 | `offline.concentrability-floor` |
+| Both forms of the policy gradient in §6.1 | `pg.gradient-theorem` |
+| Theorem 6.1 | `pg.projected-rate` |
+| Theorem 6.4, with 1/(1−γ) in the update's exponent | `pg.npg-rate` |
+| The update (61), and its step as mirror descent | `pg.soft-npg-step`, `pg.mirror-descent` |
+| The two bounds of Theorem 6.5 | `pg.soft-npg-sup-rate`, `pg.soft-npg-weighted-rate` |
+| Lemma 7.1, which does not even need V ≥ 0 | `robust.tv-duality` |
+| (84), with log Z inside the factor β | `rlhf.reward-inversion` |
+| (89), under the single constraint (87) | `rlhf.calibrated-value` |
+| The signs in (88) and (90)–(92) | `rlhf.vpo-objective`, `rlhf.vpo-direction` |
+"""
 
 
 def pages() -> dict[str, str]:
@@ -56,12 +100,15 @@ def pages() -> dict[str, str]:
     notes = sorted({claim.erratum for claim in claims if claim.erratum}, key=lambda e: (e.tag, e.note))
     for kind, heading in _KINDS.items():
         errata.append(f"## {heading}\n")
-        for erratum in (erratum for erratum in notes if erratum.kind == kind):
-            errata.append(f"**{erratum.tag}.** {erratum.note}\n")
+        for tag, parts in itertools.groupby((e for e in notes if e.kind == kind), lambda e: e.tag):
+            errata.append(f"**{tag}.** {' '.join(part.note for part in parts)}\n")
+            tagged = [claim for claim in claims if claim.erratum and claim.erratum.tag == tag]
             for label, expected in [("As printed", "refuted"), ("Corrected", None)]:
-                ids = [f"`{c.id}`" for c in claims if c.erratum == erratum and c.expected == expected]
-                errata.append(f"- {label}: {', '.join(ids)}")
+                errata.append(
+                    f"- {label}: {', '.join(f'`{c.id}`' for c in tagged if c.expected == expected)}"
+                )
             errata.append("")
+    errata.append(_REMARKS)
     return {"catalogue.md": "\n".join(listing), "errata.md": "\n".join(errata)}
 
 

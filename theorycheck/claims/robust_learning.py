@@ -13,8 +13,8 @@ from theorycheck.algorithms.robust import (
     robust_solve,
     robust_value_iteration,
 )
-from theorycheck.claims.lower_bounds.evidence import seed_for
 from theorycheck.claims.notation import sup
+from theorycheck.claims.seeds import seed_for
 from theorycheck.engine.claims import Erratum, Proof, Run, Variant, claim, experiment
 from theorycheck.engine.rates import (
     Estimate,
@@ -64,7 +64,8 @@ def drvi_iterations(mdp: MDP, sigma: float, T: int, speed: int = 1, power: int =
     $T \ge 2\log(Nh)/m$ brings the loss below $1/N^2$.
     """
     kappa, loss = mdp.gamma * (1 - sigma), _drvi_loss(mdp, sigma, T)
-    return le(loss, mdp.h**power * kappa ** (speed * T) / (1 - kappa), informative=loss > 0)
+    bound = mdp.h**power * kappa ** (speed * T) / (1 - kappa)
+    return le(loss, bound, informative=loss > 0 and bound < mdp.h)
 
 
 @claim(

@@ -9,7 +9,7 @@ import theorycheck.spaces as spaces
 from theorycheck.algorithms.generative import empirical_mdp, model_based, sample_counts
 from theorycheck.algorithms.iteration import policy_iteration, value_iteration
 from theorycheck.algorithms.planning import evaluate, solve
-from theorycheck.claims.lower_bounds.evidence import seed_for
+from theorycheck.claims.seeds import next_seed, seed_for
 from theorycheck.engine.claims import Proof, Run, Variant, claim, experiment
 from theorycheck.engine.rates import (
     Comparison,
@@ -119,9 +119,10 @@ def perturbation_gap(mdp: MDP, samples: int, xi: float, used: int = 1, power: in
     """
 
     def trials(rng: np.random.Generator, n: int) -> Relation:
-        Q = model_based(mdp, samples=samples, trials=n, seed=int(rng.integers(2**62)), xi=used * xi).Q
+        Q = model_based(mdp, samples=samples, trials=n, seed=next_seed(rng), xi=used * xi).Q
         ranked = np.sort(Q, axis=-1)
-        return ge(ranked[..., -1] - ranked[..., -2], xi * DELTA / (mdp.S * mdp.A) ** power)
+        gap = ranked[..., -1] - ranked[..., -2]
+        return ge(gap, xi * DELTA / (mdp.S * mdp.A) ** power, informative=gap.min() < xi)
 
     return whp(trials, delta=DELTA, batched=True)
 

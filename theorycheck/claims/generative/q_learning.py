@@ -157,7 +157,7 @@ T6 = Erratum(
 @claim(
     "generative.q-learning-steps",
     gamma=spaces.discounts(0.5, 0.999),
-    T=spaces.integers(3, 10**6),
+    T=spaces.integers(2, 10**6),
     elapsed=spaces.reals(0, 1),
     c1=spaces.reals(0.01, 1),
     ratio=spaces.reals(0.01, 1),

@@ -20,7 +20,8 @@ from theorycheck.algorithms.q_learning import (
     variance_reduced_q_learning,
 )
 from theorycheck.claims.generative.model_based import DELTA
-from theorycheck.claims.lower_bounds.evidence import seed_for
+from theorycheck.claims.notation import variance
+from theorycheck.claims.seeds import seed_for
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import (
     LEVEL,
@@ -178,7 +179,7 @@ def variance_reduced_rate(run: Run, base: int = 2) -> Findings:
         mdp, V, found = family.mdp(), family.values(), _reduced(family, run)
         errors = _errors(mdp, found.history)
         trials, epochs = errors.shape
-        sigma = mdp.gamma * math.sqrt((mdp.P @ V**2 - (mdp.P @ V) ** 2).max())
+        sigma = mdp.gamma * math.sqrt(variance(mdp.P, V).max())
         above = np.count_nonzero(errors[:, -1] > (sigma + (1 - mdp.gamma) * V.max()) / base**epochs)
         rate = proportion_interval(int(above), trials)
         comparisons.append(compare(f"runs above the bound, h = {h}", rate, "<=", DELTA))

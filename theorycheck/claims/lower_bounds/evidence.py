@@ -5,22 +5,16 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from theorycheck.claims.lower_bounds.learners import Hard
 from theorycheck.claims.lower_bounds.named import NAMED
 from theorycheck.claims.lower_bounds.summary import natural_budget
 from theorycheck.claims.lower_bounds.sweeps import sweep
+from theorycheck.claims.seeds import seed_for
 from theorycheck.engine.claims import Run
 from theorycheck.engine.rates import Estimate, Exponent, Findings, fit_exponent
 from theorycheck.instances.family import DecisionFamily
 
 FIXED_SAMPLES = "The floors are for learners that sample every pair equally often, not for adaptive ones."
-
-
-def seed_for(run: Run, label: str) -> int:
-    """A seed of its own for each part of an experiment, so that the parts are independent."""
-    return int(np.random.default_rng([run.seed, *label.encode()]).integers(2**63))
 
 
 @functools.lru_cache(maxsize=64)  # a broken variant judges the same measurements

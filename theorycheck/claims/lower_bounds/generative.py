@@ -25,9 +25,10 @@ from theorycheck.mdp.model import MDP
 E6 = Erratum(
     "E6",
     "missing assumption",
-    "Theorem 3.2 is stated for any ε < h and any S, A and γ. The policy that is greedy for the rewards uses "
-    "no sample and loses at most γh, and with one state or one action nothing need be learnt. The bound "
-    "needs S, A ≥ 2, γ away from 0, and small ε/h and δ.",
+    "Theorem 3.2 is stated for any ε < h and any S, A and γ. But the policy that is greedy for the rewards "
+    "uses no sample and loses at most γh, and with one state or one action nothing need be learnt. The usual "
+    "form asks for S, A ≥ 2, γ away from 0, and small ε/h and δ. It also picks the hard MDP after the "
+    "algorithm, not before: on any one MDP, some algorithm is right without looking.",
 )
 _MANY = (10**3, 10**5, 10**7, 10**9)
 _AROUND = (0.25, 1, 4)
@@ -111,7 +112,7 @@ def minimax_range_as_printed(gamma: float, accuracy: float) -> Relation:
 
     For any $\gamma$ and any $\varepsilon < h = 1/(1-\gamma)$, here a given share of $h$, an algorithm that
     uses no samples loses at least $\varepsilon$ on some MDP. The left side is the worst loss of the policy
-    that is greedy for the rewards.
+    that is greedy for the rewards: $\gamma h$, by generative.myopic-loss.
     """
     return ge(_worst_myopic_loss(gamma), accuracy / (1 - gamma))
 

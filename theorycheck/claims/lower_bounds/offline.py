@@ -5,8 +5,9 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.offline import concentrability, offline_dataset
 from theorycheck.algorithms.planning import occupancy, solve
-from theorycheck.claims.lower_bounds.evidence import curve, pooled, sample_constant, scaling, seed_for
+from theorycheck.claims.lower_bounds.evidence import curve, pooled, sample_constant, scaling
 from theorycheck.claims.lower_bounds.summary import TARGET, natural_budget
+from theorycheck.claims.seeds import seed_for
 from theorycheck.engine.claims import Erratum, Run, Variant, claim, experiment
 from theorycheck.engine.rates import Estimate, Findings, compare, proportion_interval
 from theorycheck.engine.relations import Relation, eq
@@ -14,10 +15,11 @@ from theorycheck.instances.offline import OfflinePair
 
 T5 = Erratum(
     "T5",
-    "typo",
-    "Theorem 5.5 writes C* for the clipped coefficient, and says so only in words. Its condition C* ≥ 8γ/S "
-    "and the Ω(·) that follows must be read as clipped: on the hard pair the coefficient of Definition 5.1 "
-    "is larger, by a factor of order S.",
+    "ambiguous",
+    "Theorem 5.5 reuses the symbol C* of Definition 5.1, while its text names the clipped coefficient of "
+    "Remark 5.2. The text is right, and explains how C* ≥ 8γ/S can allow values below 1. The same goes for "
+    "the C* in the order of growth after the theorem. On the hard pair the unclipped coefficient is larger, "
+    "by a factor of order S.",
 )
 _PAIR = OfflinePair(0.9, 0.1)
 
@@ -26,6 +28,7 @@ _PAIR = OfflinePair(0.9, 0.1)
     "offline.minimax-lower",
     source="Tutorial, Theorem 5.5",
     assumptions=["γ ≥ ⅔", "S ≥ 2", "the clipped concentrability C is at least 8γ/S", "0 < ε ≤ h/42"],
+    erratum=T5,
     variants=[
         Variant("h⁴ samples are needed", theory={"exact floor in h": 4}),
         Variant("C² for C", theory={"exact floor in C": 2}),

@@ -6,7 +6,6 @@ only where the estimate is positive, and `teeth` asks that both terms of the pen
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,8 @@ from theorycheck.algorithms.offline import (
     vi_lcb,
 )
 from theorycheck.algorithms.planning import evaluate, solve
-from theorycheck.claims.notation import sup
+from theorycheck.claims.notation import sup, variance
+from theorycheck.claims.seeds import next_seed
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Chance, Relation, assume, eq, ge, le, whp
 from theorycheck.mdp.checks import Array
@@ -68,10 +68,10 @@ def dataset(mdp: MDP, visits: Array) -> Array:
     return counts
 
 
-def teeth(mdp: MDP, result: Pessimistic) -> dict[str, Array]:
+def teeth(mdp: MDP, result: Pessimistic, where: Array | bool = True) -> dict[str, Array]:
     """Where each term of the penalty gave a positive estimate. A deterministic model has no variance."""
     terms = ("range",) if (mdp.P.max(axis=-1) == 1).all() else ("range", "variance")
-    positive = result.Q > 0
+    positive = (result.Q > 0) & where
     return {
         f"Q̂ > 0 on the {term} branch": positive & (result.branch == BRANCHES.index(term)) for term in terms
     }
@@ -81,8 +81,7 @@ def written_out(counts: Array, mdp: MDP, Q: Array, c_b: float, combine: Combine)
     """(48) and (49) in plain NumPy, with ``combine`` where (49) has a maximum."""
     V, N, visits, h = Q.max(axis=1), counts.sum(), counts.sum(axis=-1), 1 / (1 - mdp.gamma)
     P, k = empirical_kernel(counts), c_b * math.log(N * h / DELTA) / np.maximum(visits, 1)
-    variance = (P * (V - (P @ V)[..., None]) ** 2).sum(axis=-1)
-    b = np.where(visits > 0, np.minimum(combine(np.sqrt(k * variance), 2 * k * h), h), h) + 5 / N
+    b = np.where(visits > 0, np.minimum(combine(np.sqrt(k * variance(P, V)), 2 * k * h), h), h) + 5 / N
     return np.maximum(mdp.r + mdp.gamma * P @ V - b, 0)
 
 
@@ -117,7 +116,7 @@ def monotone(
     counts = dataset(mdp, copies * visits)
     low, high = (backup(counts, mdp, Q, c_b, combine) for Q in (np.minimum(Q1, Q2), np.maximum(Q1, Q2)))
     return [
-        le(low.Q, high.Q, informative=teeth(mdp, low), label="order"),
+        le(low.Q, high.Q, informative=teeth(mdp, low, low.Q != high.Q), label="order"),
         ge(low.Q, 0, informative=False, label="floor"),
         le(high.Q, 1 / (1 - mdp.gamma), informative=False, label="ceiling"),
     ]
@@ -152,7 +151,7 @@ def contraction(
     counts = dataset(mdp, copies * visits)
     first, second = (backup(counts, mdp, Q, c_b, combine) for Q in (Q1, Q2))
     m = mdp.gamma if always_gamma else modulus(mdp.gamma)
-    return le(sup(first.Q - second.Q), m * sup(Q1 - Q2), informative=teeth(mdp, first))
+    return le(sup(first.Q - second.Q), m * sup(Q1 - Q2), informative=teeth(mdp, first, first.Q != second.Q))
 
 
 printed_contraction = contraction.as_printed(
@@ -287,11 +286,10 @@ printed_accuracy = accuracy.as_printed(
 )
 
 
-def falling_state(gamma: float, digits: int) -> dict[str, Any]:
+def falling_state(gamma: float) -> MDP:
     """A state that pays 1 until it falls into a sink, at a rate that makes its value hard to estimate."""
     p = (4 * gamma - 1) / (3 * gamma)
-    mdp = MDP([[[p, 1 - p]], [[0.0, 1.0]]], [[1], [0]], gamma)
-    return {"mdp": mdp, "mu": np.full(2, 0.5), "pi_b": np.ones((2, 1)), "digits": digits}
+    return MDP([[[p, 1 - p]], [[0.0, 1.0]]], [[1], [0]], gamma)
 
 
 @claim(
@@ -300,10 +298,14 @@ def falling_state(gamma: float, digits: int) -> dict[str, Any]:
     mu=spaces.distributions(),
     pi_b=spaces.policies(),
     digits=spaces.integers(5, 10),
-    source="Tutorial, Section 5.3, implicit in Theorem 5.4",
+    source="Tutorial, §5.3, implicit in Theorem 5.4",
     assumptions=[*LARGE_GAMMA, "$c_b = 144$"],
     variants=[Variant("no penalty", c_b=0), Variant("c_b = 0.01", c_b=0.01)],
-    examples=[falling_state(gamma, digits) for gamma in (0.5, 0.75, 0.9, 0.95) for digits in (7, 8, 9)],
+    examples=[
+        {"mdp": falling_state(gamma), "mu": np.full(2, 0.5), "pi_b": np.ones((2, 1)), "digits": digits}
+        for gamma in (0.5, 0.75, 0.9, 0.95)
+        for digits in (7, 8, 9)
+    ],
     cases=150,
     models_up_to=20,
 )
@@ -312,11 +314,12 @@ def pessimism(mdp: MDP, mu: Array, pi_b: Array, digits: int, c_b: float = 144) -
 
     With probability at least $1 - 2\delta$ over the dataset, the output obeys
     $\hat Q \le Q^{\hat\pi} \le Q^*$ at every pair, where $\hat\pi$ is greedy for $\hat Q$.
-    Here $\delta = 0.05$.
+    Here $\delta = 0.05$. This $c_b$ is so cautious that no run is expected to fail;
+    offline.pessimism-margin measures how much of it is needed.
     """
 
     def trials(rng: np.random.Generator, n: int) -> Relation:
-        counts = offline_dataset(mdp, mu[:, None] * pi_b, 10**digits, trials=n, seed=int(rng.integers(2**62)))
+        counts = offline_dataset(mdp, mu[:, None] * pi_b, 10**digits, trials=n, seed=next_seed(rng))
         run = vi_lcb(counts, mdp.r, mdp.gamma, delta=0.05, c_b=c_b)
         policies, which = np.unique(run.policy, axis=0, return_inverse=True)
         truth = np.array([evaluate(mdp, policy).Q for policy in policies])

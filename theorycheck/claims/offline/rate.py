@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from theorycheck.algorithms.offline import concentrability, offline_dataset, vi_lcb
+from theorycheck.claims.seeds import next_seed
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import (
     Estimate,
@@ -45,9 +46,7 @@ class Task:
 
     def failures(self, N: float, epsilon: float, c_b: float, trials: int, rng: np.random.Generator) -> int:
         """On how many datasets of size N the policy of VI-LCB loses more than ε."""
-        counts = offline_dataset(
-            self.mdp, self.behaviour, int(N), trials=trials, seed=int(rng.integers(2**62))
-        )
+        counts = offline_dataset(self.mdp, self.behaviour, int(N), trials=trials, seed=next_seed(rng))
         policy = vi_lcb(counts, self.mdp.r, self.mdp.gamma, delta=DELTA, c_b=c_b).policy
         states = np.arange(len(self.losses))
         return int((self.losses[states, policy[:, states]].mean(axis=1) > epsilon).sum())

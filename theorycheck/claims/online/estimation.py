@@ -19,8 +19,8 @@ A4 = Erratum(
     "A4",
     "ambiguous",
     "The lecture lets α depend on S, A, H and the failure probability. That is enough for one episode, but "
-    "optimism is claimed for all of them, and by the law of the iterated logarithm any fixed α fails "
-    "eventually. A union bound repairs it, at the price of the logarithm of the number of episodes in α.",
+    "optimism is claimed for all of them, and a running mean eventually leaves any band of width √(α/N) with "
+    "α fixed. A union bound repairs it, at the price of the logarithm of the number of episodes in α.",
 )
 
 

@@ -16,6 +16,8 @@ from theorycheck.algorithms.optimism import (
     ucb_vi_plan,
 )
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
+from theorycheck.claims.notation import variance
+from theorycheck.claims.seeds import next_seed
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Chance, Relation, assume, eq, ge, le, whp
 from theorycheck.mdp.checks import Array
@@ -25,11 +27,17 @@ E9 = Erratum(
     "E9",
     "missing assumption",
     "The lecture's optimism lemma is stated without a condition, though its proof uses the bonus lemma, "
-    "which holds only with high probability. Unlucky data break it for every finite α. It holds on the event "
-    "that the bonus covers the error of each V*, provided that Q̂ is at least H at pairs never tried.",
+    "which holds only with high probability. Unlucky data break it for every finite α. It is true whenever "
+    "the bonus covers the error made in estimating each V*, provided that Q̂ is at least H at pairs never "
+    "tried, where the lecture leaves it undefined.",
 )
 
 _SMALL = spaces.finite_horizon_mdps(states=(1, 4), actions=(1, 3), horizon=(1, 4), stationary=True)
+
+
+def coin(p: float) -> FiniteHorizonMDP:
+    """Two steps and one action. The start pays 0, and moves to a paying state with probability p."""
+    return FiniteHorizonMDP([[[1 - p, p]], [[0.0, 1.0]]], [[0], [1]], 2)
 
 
 @claim(
@@ -43,21 +51,23 @@ _SMALL = spaces.finite_horizon_mdps(states=(1, 4), actions=(1, 3), horizon=(1, 4
     ],
     erratum=E9,
     variants=[Variant("no bonus", scale=0), Variant("a thirtieth of the bonus", scale=1 / 30)],
-    cases=80,
+    examples=[{"mdp": coin(p), "cap": cap} for p in (0.1, 0.3, 0.5, 0.7, 0.9) for cap in (False, True)],
+    cases=70,
 )
 def optimism(mdp: FiniteHorizonMDP, cap: bool, scale: float = 1) -> Chance:
     r"""UCB-VI is optimistic in every episode, with high probability
 
     With probability at least $1 - \delta$, a run of UCB-VI has $\hat V_t^i(s) \ge V_t^*(s)$ at every episode
     $i$, step $t$ and state $s$, whether or not $\hat Q$ is capped at $H$. A case counts only if a move from
-    the start is random and most of its 500 episodes begin with $\hat V_0(s_0) < H$.
+    the start is random and most of its 500 episodes begin with $\hat V_0(s_0) < H$. This $\alpha$ is
+    so cautious that no run is expected to fail; online.optimism-margin measures how much of it is needed.
     """
     assume(le(mdp.P[0, 0].max(axis=-1).min(), 0.95))
     K, delta = 500, 0.1
     alpha = scale**2 * safe_alpha(mdp.S, mdp.A, mdp.H, K, delta)
 
     def runs(rng: np.random.Generator, n: int) -> Relation:
-        run = ucb_vi(mdp, episodes=K, trials=n, seed=int(rng.integers(2**62)), alpha=alpha, cap=cap)
+        run = ucb_vi(mdp, episodes=K, trials=n, seed=next_seed(rng), alpha=alpha, cap=cap)
         return ge(run.margin, 0, informative=run.below_cap.mean() > K / 2, label="least V̂ − V*")
 
     return whp(runs, delta=delta, batched=True)
@@ -101,7 +111,7 @@ unconditional = optimism_on_event.as_printed(
     the start moves to a paying state with probability one half. The counts are those of 50 episodes that
     never did.
     """,
-    mdp=spaces.fixed(FiniteHorizonMDP([[[0.5, 0.5]], [[0.0, 1.0]]], [[0], [1]], 2)),
+    mdp=spaces.fixed(coin(0.5)),
     counts=spaces.fixed(np.array([[[100, 0]], [[0, 0]]])),
     alpha=spaces.reals(1, 2),
     cover=0,
@@ -215,12 +225,8 @@ def mvp_monotone_bonus(p: Array, V: Array, rise: Array, H: int, n: int, form: st
     rule, L = mvp_rule(len(p), 2, H, 1000), math.log(200 * len(p) * 2 * H**2 * 1000**2 / 0.1)
 
     def terms(U: Array) -> tuple[float, float, Array]:
-        variance = p @ (U - p @ U) ** 2
-        return (
-            20 * math.sqrt(variance * L / n) / 3,
-            400 * H * L / (9 * n),
-            exploration_bonus(rule, n, variance),
-        )
+        v = variance(p, U)
+        return 20 * math.sqrt(v * L / n) / 3, 400 * H * L / (9 * n), exploration_bonus(rule, n, v)
 
     def boosted(U: Array) -> float:
         spread, linear, shipped = terms(U)

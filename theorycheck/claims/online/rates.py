@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from theorycheck.algorithms.online import mvp, ucbvi
+from theorycheck.claims.seeds import next_seed
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import (
     LEVEL,
@@ -52,7 +53,7 @@ def _in_episodes(run: Run, name: str, learn: Any, trials: Mapping[int, int], res
     rng, grid = np.random.default_rng(run.seed), list(trials)
 
     def missed(K: int, gap: float, n: int) -> Array:
-        played = learn(two_coins(gap), episodes=K, trials=n, seed=int(rng.integers(2**62)), every=K)
+        played = learn(two_coins(gap), episodes=K, trials=n, seed=next_seed(rng), every=K)
         return played.counts[:, 0, 0, 0].sum(axis=-1) / K
 
     points = [worst_regret(partial(missed, K), K, 3 / math.sqrt(K), n) for K, n in trials.items()]

@@ -18,7 +18,7 @@ from theorycheck.mdp.model import FiniteHorizonMDP
 T4 = Erratum(
     "T4",
     "typo",
-    "The tutorial says that MVP updates a tuple's estimate no more than log₂K times. Updates come at the "
+    "In §4.3, MVP is said to update a tuple's estimate no more than log₂K times. Updates come at the "
     "counts 1, 2, 4, …, so there can be ⌊log₂K⌋ + 1 of them: two for K = 3. No rate is affected.",
 )
 

@@ -6,10 +6,9 @@ import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.algorithms.policy_gradient import npg_step, soft_npg
 from theorycheck.algorithms.soft import soft_bellman, soft_evaluate, soft_solve
-from theorycheck.claims.notation import sup
+from theorycheck.claims.notation import log_or_zero, sup
 from theorycheck.claims.pg import proofs
 from theorycheck.claims.pg.natural import VISITED, WELL_VISITED
-from theorycheck.claims.pg.shared import log
 from theorycheck.engine.claims import Proof, Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, ge, le
 from theorycheck.mdp.checks import Array
@@ -19,12 +18,13 @@ from theorycheck.oracles import gradients as oracle
 MODELS = spaces.mdps(states=(1, 4), actions=(2, 8), gamma=(0, 0.99))
 TEMPERATURES, FRACTIONS = spaces.reals(0.001, 2), spaces.reals(0.001, 1)
 SAFE_STEP = r"$\eta$ is a fraction of $(1-\gamma)/\tau$"
+ABOVE_ROUNDING = "runs stop before the bound falls to rounding level, 10⁻⁹ of the range of values"
 
 
-def _teeth(error: float, bound: float, widest: float) -> dict[str, bool]:
-    """A linear rate is tested above rounding noise, on runs with an error left and on bounds that bite."""
+def _below(error: float, bound: float, widest: float) -> Relation:
+    """A linear rate. No error exceeds ``widest``, the range of values, so only a smaller bound counts."""
     assume(ge(bound, 1e-9 * widest))
-    return {"the bound is below the range of values": bound < widest, "an error is left": error > 1e-6}
+    return le(error, bound, informative=bound < widest)
 
 
 @claim(
@@ -48,7 +48,7 @@ def soft_value(
     H(\pi(\cdot|s))$. Then $Q_\tau^\pi = r + \gamma P V_\tau^\pi$ has $V_\tau^\pi(s) = \sum_a \pi(a|s)
     (Q_\tau^\pi(s,a) - \tau \log \pi(a|s))$, and $0 \le V_\tau^\pi - V^\pi \le \tau h \log A$.
     """
-    soft, entropy = soft_evaluate(mdp, pi, tau), -(pi * log(pi)).sum(axis=1, keepdims=True)
+    soft, entropy = soft_evaluate(mdp, pi, tau), -(pi * log_or_zero(pi)).sum(axis=1, keepdims=True)
     Q, extra = soft.Q + first_entropy * tau * entropy, soft.V - evaluate(mdp, pi).V
     mixed = entropy.max() > 1e-6
     return [
@@ -56,7 +56,12 @@ def soft_value(
             extra @ rho, tau * mdp.h * (occupancy(mdp, pi, rho) * entropy).sum(), informative=mixed, label="V"
         ),
         eq(Q, mdp.r + mdp.gamma * mdp.P @ soft.V, informative=mixed, label="Q"),
-        eq(soft.V, (pi * (Q - tau * log(pi))).sum(axis=1), informative=mixed, label="the soft equations"),
+        eq(
+            soft.V,
+            (pi * (Q - tau * log_or_zero(pi))).sum(axis=1),
+            informative=mixed,
+            label="the soft equations",
+        ),
         ge(extra, 0, informative=mixed, label="the least bonus"),
         le(extra, tau * mdp.h**power * np.log(mdp.A), informative=mixed, label="the greatest bonus"),
     ]
@@ -87,7 +92,7 @@ def soft_optimal_policy(
     logits = (Q - Q.max(axis=1, keepdims=True)) / tau
     logits = logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
     top = oracle.value(mdp, np.exp(logits), rho, tau)
-    shortfall = tau * mdp.h * (occupancy(mdp, pi, rho) * (log(pi) - logits)).sum()
+    shortfall = tau * mdp.h * (occupancy(mdp, pi, rho) * (log_or_zero(pi) - logits)).sum()
     return [
         eq(
             top - oracle.value(mdp, pi, rho, tau),
@@ -174,7 +179,7 @@ def soft_npg_step(
     fraction=FRACTIONS,
     T=spaces.integers(1, 100),
     source="Tutorial, Theorem 6.5",
-    assumptions=["a uniform first policy", SAFE_STEP],
+    assumptions=["a uniform first policy", SAFE_STEP, ABOVE_ROUNDING],
     variants=[Variant("0.9 in place of 15", constant=0.9), Variant("the rate cubed", power=3)],
     cases=900,
     models_up_to=100,
@@ -185,11 +190,12 @@ def soft_npg_sup_rate(
     r"""Entropy-regularised NPG converges linearly at every state
 
     $\|V_\tau^* - V_\tau^{(T)}\|_\infty \le \frac{15 (1 + \tau \log A)}{1-\gamma} (1 - \eta\tau)^{T-1}$.
+    A case counts only if the bound is below the range of values, and by then almost no error is left.
     """
     eta, widest = fraction / (tau * mdp.h), mdp.h * (1 + tau * np.log(mdp.A))
     error = sup(soft_solve(mdp, tau).V - soft_npg(mdp, steps=T, eta=eta, tau=tau, every=T).V[-1])
     bound = constant * widest * (1 - eta * tau) ** (power * (T - 1))
-    return le(error, bound, informative=_teeth(error, bound, widest))
+    return _below(error, bound, widest)
 
 
 @claim(
@@ -201,7 +207,7 @@ def soft_npg_sup_rate(
     fraction=FRACTIONS,
     T=spaces.integers(0, 60),
     source="Tutorial, Theorem 6.5",
-    assumptions=["a uniform first policy", SAFE_STEP, r"$P > 0$, so that $\nu$ is unique"],
+    assumptions=["a uniform first policy", SAFE_STEP, r"$P > 0$, so that $\nu$ is unique", ABOVE_ROUNDING],
     variants=[
         Variant("0.9 times the bound", factor=0.9),
         Variant("the faster of the two rates", slower=False),
@@ -231,7 +237,7 @@ def soft_npg_weighted_rate(
     gap = (best.V - soft_npg(mdp, steps=T, eta=eta, tau=tau).V[-1]) @ nu
     rate = (max if slower else min)(gamma, 1 - fraction)
     bound = factor * (widest + np.log(mdp.A) / (eta * mdp.h)) * rate**T
-    return le(gap, bound, informative=_teeth(gap, bound, widest))
+    return _below(gap, bound, widest)
 
 
 @claim(

@@ -27,6 +27,7 @@ MODELS = spaces.mdps(states=(1, 5), actions=(2, 4), gamma=(0, 0.99))
     source="Tutorial, §6.1",
     assumptions=[r"$\pi_\theta > 0$", r"$\pi_\theta(\cdot|s)$ sums to 1 at every $\theta$"],
     variants=[
+        Variant("no factor h", power=0),
         Variant("the long-run law in place of d", discount=0.999999),
         Variant("unconstrained direct coordinates", parameters=spaces.choices("direct")),
     ],
@@ -35,7 +36,7 @@ MODELS = spaces.mdps(states=(1, 5), actions=(2, 4), gamma=(0, 0.99))
     models_up_to=20,
 )
 def gradient_theorem(
-    mdp: MDP, pi: Array, rho: Array, parameters: str, discount: float | None = None
+    mdp: MDP, pi: Array, rho: Array, parameters: str, power: int = 1, discount: float | None = None
 ) -> list[Relation]:
     r"""The policy gradient theorem
 
@@ -53,7 +54,12 @@ def gradient_theorem(
     values = evaluate(mdp, pi)
     d = occupancy(mdp if discount is None else mdp.replace(gamma=discount), pi, rho)
     return [
-        eq(gradient, mdp.h * (d * weight).ravel() @ scores, informative=sup(gradient) > 1e-6, label=label)
+        eq(
+            gradient,
+            mdp.h**power * (d * weight).ravel() @ scores,
+            informative=sup(gradient) > 1e-6,
+            label=label,
+        )
         for label, weight in [("Q", values.Q), ("advantage", values.Q - values.V[:, None])]
     ]
 
@@ -185,9 +191,9 @@ def gradient_domination(mdp: MDP, pi: Array, rho: Array, factor: float = 1, powe
 def nonconcavity(gamma: float, tau: float, concave: bool = False) -> Relation:
     r"""The value is not concave in the policy, even with some entropy
 
-    A lock pays 1 for two right moves running. Let $\pi_x$ move rightly with probability $x$. Then the mean of
-    $V_\tau^{\pi_0}$ and $V_\tau^{\pi_1}$ exceeds $V_\tau^{\pi_{1/2}}$ by $\gamma/4 - \tau (1 + \gamma/2) \log
-    2$, which is positive for small $\tau$.
+    A lock pays 1 for two correct moves in a row, and $\pi_x$ makes each with probability $x$. Then the mean
+    of $V_\tau^{\pi_0}$ and $V_\tau^{\pi_1}$ exceeds $V_\tau^{\pi_{1/2}}$ by
+    $\gamma/4 - \tau (1 + \gamma/2) \log 2$, which is positive for small $\tau$.
     """
     policies = [np.array([[x, 1 - x], [x, 1 - x], [1, 0]]) for x in (0.0, 0.5, 1.0)]
     never, half, always = (soft_evaluate(lock(gamma), pi, tau).V[0] for pi in policies)

@@ -68,13 +68,15 @@ def direct_gradient(power: int = 0) -> list[Relation]:
     ]
 
 
-def gradient_theorem() -> list[Relation]:
+def gradient_theorem(power: int = 1) -> list[Relation]:
     """Any normalised parameter acts through the x, so the chain rule extends this. π·∇log π is ∇π."""
     m = _two_by_two(normalised=True)
     return [
         _same(
             m.slope(x),
-            m.visits[s] * sum(m.pi[s, a].diff(x) * (m.Q[s, a] - baseline * m.V[s]) for a in range(2)),
+            (1 - m.gamma) ** (1 - power)
+            * m.visits[s]
+            * sum(m.pi[s, a].diff(x) * (m.Q[s, a] - baseline * m.V[s]) for a in range(2)),
             f"state {s}, with {baseline} times V as the baseline",
         )
         for s, x in enumerate(m.x[:, 0])

@@ -15,9 +15,9 @@ E3 = Erratum(
     "E3",
     "wrong formula",
     "The lower bound after Theorem 6.4 is printed with exp(−ηΔT), which fits the update π·exp(ηQ). The "
-    "tutorial's update is π·exp(ηQ/(1−γ)), so the exponent needs the factor 1/(1−γ); the bound also holds on "
-    "a one-state model, not on every MDP. Its printed maximum drops the factor 1/A, and the corrected one is "
-    "1/(AeηT). The conclusion that 1/T cannot be improved stands.",
+    "tutorial's update is π·exp(ηQ/(1−γ)), so the exponent needs the factor 1/(1−γ). So corrected, it holds "
+    "on models with one state, though not on every MDP. Its printed maximum also lacks the factor 1/A, and "
+    "becomes 1/(AeηT). That is still of order 1/T, which is all that the tutorial takes from it.",
 )
 E4 = Erratum(
     "E4",
@@ -64,11 +64,6 @@ def state_occupancy(mdp: MDP, pi: Array, rho: Array) -> Array:
 def mismatch(mdp: MDP, rho: Array) -> float:
     """‖d*/ρ‖∞, for the lowest-numbered optimal policy."""
     return (state_occupancy(mdp, solve(mdp).policy, rho)[:, 0] / rho).max()
-
-
-def log(p: Array) -> Array:
-    """log p, with 0 where p is 0, for sums weighted by p."""
-    return np.log(np.where(p > 0, p, 1.0))
 
 
 def gaps(mdp: MDP, run: Ascent) -> Array:

@@ -37,7 +37,7 @@ def prove_logistic(order: int = 1) -> Relation:
     cases=1000,
 )
 def logistic(r: Array, order: int = 1) -> Relation:
-    r"""The softmax of two rewards is the logistic of their difference
+    r"""A preference depends on the gap between two rewards alone
 
     $e^{r_1}/(e^{r_1} + e^{r_2}) = \sigma(r_1 - r_2)$. The logarithms are compared, so that rare upsets count.
     """
@@ -125,7 +125,7 @@ def bounded_minimiser(
     theta = (1 - step) * fit.theta + step * np.resize(towards, fit.theta.shape)
     rival = theta if phi is None else phi @ theta
     least, other = (vpo_objective(r, wins, beta, alpha=alpha, sign=-1, **laws) for r in (fit.r, rival))
-    return le(least, other, informative={model: True})
+    return le(least, other, informative={model: wins.any()})
 
 
 @claim(

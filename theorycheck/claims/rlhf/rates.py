@@ -6,6 +6,7 @@ import numpy as np
 
 from theorycheck.algorithms.preferences import vpo, vpo_online
 from theorycheck.algorithms.rlhf import kl_value, optimal_kl_value, preference_dataset
+from theorycheck.claims.seeds import next_seed
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import Estimate, Findings, Plot, Series, fit_exponent, mean_interval
 from theorycheck.mdp.checks import Array
@@ -41,7 +42,7 @@ def online_rate(run: Run, growth: float = 0.5) -> Findings:
     rng, rounds = np.random.default_rng(run.seed), (40, 400, 4000)
     counts, regrets = [n * (10 if run.thorough else 1) for n in (400, 100, 100)], []
     for T, trials in zip(rounds, counts, strict=True):
-        options = {"rounds": T, "trials": trials, "seed": int(rng.integers(2**62))}
+        options = {"rounds": T, "trials": trials, "seed": next_seed(rng)}
         played = vpo_online(REWARD / 4, 1.0, alpha=T**growth, features=FEATURES, bound=1, **options)
         regrets.append(mean_interval(played.regret[:, -1]))
     series = [Series.of("VPO", rounds, regrets), root_line(rounds, regrets[-1], 0.5)]

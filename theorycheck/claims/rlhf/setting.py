@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 import theorycheck.spaces as spaces
+from theorycheck.claims.notation import log_or_zero
 from theorycheck.mdp.checks import Array
 from theorycheck.spaces.space import Space
 
@@ -37,7 +38,7 @@ def mean(rho: Array, pi: Array, f: Array) -> Any:
 
 def divergence(rho: Array, p: Array, q: Array) -> Any:
     """E_ρ KL(p‖q), for a positive q."""
-    return mean(rho, p, np.log(np.where(p > 0, p, 1.0) / q))
+    return mean(rho, p, log_or_zero(p / q))
 
 
 class Symbols:
