@@ -101,6 +101,26 @@ def test_a_users_model_is_solved_in_its_own_units(shell, tmp_path):
     assert data["model"]["policy"] == [1, 0] and len(data["results"]) > 3
 
 
+def test_a_dead_process_costs_one_claim(shell, tmp_path):
+    (tmp_path / "many.py").write_text("""
+import multiprocessing, os, pathlib, time
+import theorycheck as tc
+
+def true(x):
+    if multiprocessing.parent_process():
+        pathlib.Path("died").touch()
+        os._exit(1)
+    while not pathlib.Path("died").exists():
+        time.sleep(0.05)
+    return tc.le(x, 1)
+
+claims = [tc.claim(f"bound[{i}]", x=tc.spaces.reals(0, 1), cases=50)(true) for i in range(6)]
+""")
+    shell("theorycheck check many.py --jobs 2 --out run", 1)
+    assert sorted(result.verdict for result in tc.load_results(tmp_path / "run")) == ["error"] + 5 * ["held"]
+    shell("theorycheck check many.py 'bound[3]'")
+
+
 def test_list(shell):
     rows = json.loads(shell("theorycheck list robust --json"))
     assert "robust.tv-duality" in [row["id"] for row in rows]
@@ -119,13 +139,19 @@ def test_list(shell):
         ("check absent.py", "there is no file"),
         ("check empty.py", "has no claims"),
         ("check broken.py", "broken.py:2: NameError"),
+        ("check twice.py", "replaces the claim on line"),
         ("report cut.json", "not a theorycheck results file"),
         ("report later.json", "format 2"),
         ("replay absent.json", "cannot read"),
     ],
 )
 def test_bad_input_exits_with_2_and_names_the_cause(shell, tmp_path, command, message):
-    files = {"model.csv": MODEL, "leaky.csv": MODEL.replace("1,1,-3", "1,0.9,-3"), "empty.py": ""}
+    files = {
+        "model.csv": MODEL,
+        "leaky.csv": MODEL.replace("1,1,-3", "1,0.9,-3"),
+        "empty.py": "",
+        "twice.py": LEMMAS * 2,
+    }
     files |= {"broken.py": "\nnonsense", "cut.json": '{"format": 1, "resu', "later.json": '{"format": 2}'}
     for name, text in files.items():
         (tmp_path / name).write_text(text)

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import scipy.special
 import scipy.stats
 
 import theorycheck as tc
@@ -78,7 +79,7 @@ def test_rounding_is_not_a_counterexample_where_replay_is_impossible():
 def test_a_float_only_claim_is_refuted_without_a_certificate():
     result = run(lambda x: tc.le(scipy.stats.norm.cdf(x), 0.8), x=UNIT)
     assert (result.verdict, result.certified) == ("refuted", False)
-    assert "cannot be replayed" in result.reason and "test_engine.py" in result.reason
+    assert "no exact replay" in result.reason and "test_engine.py" in result.reason
 
 
 def test_roots_and_logarithms_are_certified_in_balls():
@@ -277,3 +278,86 @@ def test_an_exported_test_stands_alone():
         names["test_too_small"]()
     exec(source.replace("c=0.5", "c=1"), names)
     names["test_too_small"]()
+
+
+def _ties(N):
+    P = (N + 1) / (N + 1).sum(-1, keepdims=True)
+    return tc.eq(np.searchsorted(P[0, 0].cumsum(), 1), len(N) - 1)
+
+
+def _pinsker(p, q):
+    return tc.le(abs(p - q).sum() / 2, np.sqrt((p * np.log(p / q)).sum() / 2))
+
+
+@pytest.mark.parametrize(
+    ("function", "inputs"),
+    [
+        (lambda n: tc.le(np.power(2, n - 1), np.power(2, n)), {"n": spaces.integers(1, 100)}),
+        (lambda N: tc.ge((N + 1).prod(), 1), {"N": spaces.datasets(states=2)}),
+        (lambda n: tc.eq(math.floor(1 / len(range(n)) * n), 1), {"n": spaces.integers(1, 60)}),
+        (_ties, {"N": spaces.datasets(most=20)}),
+        (lambda x: tc.eq(scipy.special.logit(scipy.special.expit(x)), x), {"x": spaces.reals(-25, 25)}),
+        (_pinsker, dict.fromkeys("pq", spaces.distributions(least=0.01))),
+    ],
+)
+def test_a_true_lemma_that_machine_numbers_break_still_holds(function, inputs):
+    assert run(function, **inputs).verdict == "held"
+
+
+@pytest.mark.parametrize(
+    ("function", "inputs"),
+    [
+        (lambda m: tc.le((tc.solve(m).V > 1 / (1 - 0.99)).sum(), 0), {"m": spaces.mdps(gamma=0.99)}),
+        (lambda n: tc.eq(math.floor(math.log(10**n, 10)), n), {"n": spaces.integers(0, 30)}),
+        (lambda p: tc.assume(p.sum() > 1) or tc.le(1, 0), {"p": spaces.distributions()}),
+        (lambda x: tc.whp(lambda rng: tc.le(x, 0.9), delta=0.2), {"x": UNIT}),
+        (lambda x: tc.whp(lambda rng: tc.le(x, 2), delta=0.2), {"x": UNIT}),
+    ],
+)
+def test_what_cannot_be_decided_is_inconclusive(function, inputs):
+    assert run(function, 300, **inputs).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("function", "inputs"),
+    [
+        (lambda n: tc.le(0.5**n, 1e3 * 0.45**n), {"n": spaces.integers(1, 200)}),
+        (lambda x: [tc.le(x, 2), tc.le(2e-10 * x, 1e-10 * x)], {"x": UNIT}),
+        (lambda x: tc.ge(np.cbrt(x), 0), {"x": spaces.reals(-1, -0.1)}),
+    ],
+)
+def test_a_faint_violation_is_certified_and_replays(function, inputs):
+    result = run(function, **inputs)
+    assert result.certified
+    assert tc.replay(tc.claim(**inputs)(function), result.counterexample).certified
+
+
+def test_a_claim_with_its_own_randomness_is_an_error():
+    rng = np.random.default_rng(0)
+    result = run(lambda x: tc.le(rng.normal(), 3), x=UNIT)
+    assert result.verdict == "error" and "tc.whp" in result.reason
+
+
+def test_probabilities_keep_their_teeth_beside_large_values():
+    def visits(mdp, pi, rho):
+        return tc.ge(tc.occupancy(mdp, pi, rho).sum(1), 1.05 * (1 - mdp.gamma) * rho)
+
+    mdp = spaces.mdps(gamma=0.9999, rewards=(0, 1e4))
+    assert run(visits, mdp=mdp, pi=spaces.policies(), rho=spaces.distributions()).certified
+
+
+def test_machine_integers_prove_nothing():
+    result = run(lambda n: tc.le(np.power(2, n), 2**62), n=spaces.integers(1, 100), exhaustive=True)
+    assert result.verdict == "inconclusive"
+
+
+def test_a_replay_that_would_never_end_is_stopped(monkeypatch):
+    def halves(x):
+        y = x + 1
+        while y > 0:
+            y /= 2
+        return tc.le(x, 0.5)
+
+    monkeypatch.setattr("theorycheck.engine.certify._MOST_STEPS", 5000)
+    result = run(halves, 50, x=UNIT)
+    assert (result.verdict, result.certified) == ("refuted", False) and "too many" in result.reason

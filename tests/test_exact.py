@@ -54,7 +54,21 @@ def cached(n):
     return 0.1 * n
 
 
+class Averager:
+    def __init__(self, n):
+        self.total = np.zeros(n)
+
+    def add(self, x):
+        self.total[:] += 0.1 * x
+        return self.total
+
+
 RATIONAL = [
+    lambda M, v: Averager(3).add(v),
+    lambda M, v: (
+        v * sum(1 / k for k in range(1, 30)) + (1 / np.arange(1, 30)).sum() + math.comb(30, 7) / 3**20
+    ),
+    lambda M, v: v * np.isclose(M[0], 0.25) * np.allclose(M.sum(1), 1) + np.linalg.norm(M, np.inf),
     filled_in_a_loop,
     imports_inside,
     scatter,
@@ -80,6 +94,8 @@ RATIONAL = [
     lambda M, v: np.take_along_axis(M, M.argmax(1)[:, None], 1) + np.stack([v, v]).sum(0),
 ]
 IRRATIONAL = [
+    lambda M, v: np.linalg.norm(M, axis=1) + np.linalg.norm(v, 3) + np.linalg.slogdet(M)[1] + np.cbrt(v),
+    lambda M, v: np.log(M, out=np.zeros((3, 3)), where=M > 0) + scipy.special.ndtr(v) + np.arctanh(M[1]),
     lambda M, v: np.sqrt(2) * v + sqrt(3) + math.log(3) + np.pi + 2**0.5,
     lambda M, v: np.exp(v) / np.exp(v).sum() + np.log1p(M[0]) + np.tanh(v) + np.linalg.norm(v) + v.std(),
     lambda M, v: scipy.special.softmax(M, axis=1) + scipy.special.logsumexp(v) + scipy.special.expit(v),

@@ -149,7 +149,7 @@ def test_strategies_work_with_given_at_any_size(case, counts):
         (lambda: spaces.mdps(gamma=1), "gamma must lie in"),
         (lambda: spaces.mdps(states=(3, 2)), "states is an empty range"),
         (lambda: spaces.mdps(actions=0), "actions must be at least 1"),
-        (lambda: spaces.mdps(states=10**5, actions=2), "the limit is"),
+        (lambda: strategies.mdps(states=10**5), "the limit is"),
         (lambda: spaces.reals(0, np.inf), "must lie in"),
         (lambda: spaces.integers(0, 2.5), "whole number"),
         (lambda: Domain({"a": spaces.mdps(states=2), "b": spaces.policies(states=3)}), "nothing in common"),

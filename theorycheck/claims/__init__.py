@@ -31,7 +31,7 @@ def select(claims: Sequence[Claim], patterns: Sequence[str]) -> list[Claim]:
     """The claims that match. A topic stands for all its claims, and a pattern must match something."""
 
     def matches(claim: Claim, pattern: str) -> bool:
-        return fnmatchcase(claim.id, pattern) or claim.id.startswith(f"{pattern}.")
+        return claim.id == pattern or fnmatchcase(claim.id, pattern) or claim.id.startswith(f"{pattern}.")
 
     for pattern in patterns:
         if not any(matches(claim, pattern) for claim in claims):

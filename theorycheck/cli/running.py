@@ -61,10 +61,7 @@ def selected_in(file: Path, patterns: Sequence[str]) -> list[Claim]:
 def run(request: Request, load: Callable[[], list[Claim]], out: Path, processes: int) -> int:
     """Check the claims, show and write the results, and return the exit status."""
     Checker(request.cases, request.seconds, request.seed, request.profile)  # refuses bad settings at once
-    console, errors = (
-        Console(markup=False, highlight=False, emoji=False, soft_wrap=False),
-        Console(stderr=True),
-    )
+    errors = Console(stderr=True)
     mdp, model = _model(request) if request.mdp else (None, None)
     job = Job(load, request.seed, request.profile, request.cases, request.seconds, mdp)
     indices = [i for i, claim in enumerate(job.claims) if mdp is None or applies(claim, mdp)]
@@ -105,18 +102,25 @@ def run(request: Request, load: Callable[[], list[Claim]], out: Path, processes:
         "command": request.command(),
     }
     record = Record(results=results, model=model, lessons=lessons, **settings)
-    console.print(*([terminal.model(record)] if model else []), terminal.table(record))
-    for result in (result for result in results if not result.ok):
+    try:
+        write_run(record, out)
+    finally:  # neither a full disk nor a closed pipe loses the run
+        _show(record, request, out)
+    print(f"Report: {out / 'index.html'}")
+    return 0 if record.ok else 1
+
+
+def _show(record: Record, request: Request, out: Path) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.print(*([terminal.model(record)] if record.model else []), terminal.table(record))
+    for result in (result for result in record.results if not result.ok):
         console.print(f"\n{terminal.describe(result)}", soft_wrap=True)
         if path := counterexample_path(out, result):
             claims = ["--claims", request.words[1]] if request.words[0] == "check" else []
             console.print(
                 f"Replay: {shlex.join(['theorycheck', 'replay', str(path), *claims])}", soft_wrap=True
             )
-    write_run(record, out)
     console.print("", terminal.summary(record))
-    console.print(f"Report: {out / 'index.html'}", soft_wrap=True)
-    return 0 if record.ok else 1
 
 
 def _without_trivial(results: list[Result], notes: list[str]) -> list[Result]:

@@ -10,7 +10,7 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
 from threadpoolctl import threadpool_limits
@@ -53,35 +53,40 @@ def check_all(
     """The results for ``job.claims[i]``, in order. This process calls ``first`` while the others start."""
     queue = deque(sorted(indices, key=lambda i: not job.claims[i].experimental))  # the long ones first
     results: dict[int, Result] = {}
-    finished = threading.Event()
+    stopped = threading.Event()
 
-    def drain(check: Callable[[int], Result]) -> None:
-        while queue:
-            with contextlib.suppress(IndexError):  # another process took the last one
-                index = queue.popleft()
-                results[index] = check(index)
-                done(results[index])
-        if len(results) == len(indices):
-            finished.set()
+    def take() -> Iterator[int]:
+        with contextlib.suppress(IndexError):
+            while True:
+                yield queue.popleft()
+
+    def finish(index: int, result: Result) -> None:
+        results[index] = result
+        done(result)
 
     def feed(pool: ProcessPoolExecutor) -> None:
-        def check(index: int) -> Result:
-            try:
-                return pool.submit(_check, index).result()
-            except (BrokenExecutor, RuntimeError):
-                return Result(**declared(job.claims[index]), verdict="error", reason="Its process died.")
-
-        with contextlib.suppress(BrokenExecutor, RuntimeError):  # this process finished, or goes on, alone
+        """If the other process dies, its claim is an error, and this process goes on with the rest."""
+        index = None
+        try:
             pool.submit(_start, dataclasses.replace(job)).result()
-            drain(check)
+            for index in take():
+                finish(index, pool.submit(_check, index).result())
+        except Exception as error:
+            if index is not None and not stopped.is_set():
+                reason = f"Its process failed: {error!r}"
+                finish(index, Result(**declared(job.claims[index]), verdict="error", reason=reason))
 
     with _workers(min(processes - 1, len(indices) // 3)) as pools:
         for pool in pools:
             threading.Thread(target=feed, args=[pool], daemon=True).start()
-        first()
-        drain(job.check)
-        while not finished.wait(0.25):
-            pass
+        try:
+            first()
+            for index in take():
+                finish(index, job.check(index))
+            while len(results) < len(indices):
+                stopped.wait(0.02)
+        finally:
+            stopped.set()
     return [results[index] for index in indices]
 
 

@@ -1,5 +1,7 @@
 """Deciding whether a violation seen in floats is real, by replaying the claim without rounding."""
 
+import math
+import operator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,10 +10,13 @@ import numpy as np
 from theorycheck.engine.cases import Case, encode
 from theorycheck.engine.claims import Claim
 from theorycheck.engine.probe import Mistake, Probe, blame
-from theorycheck.engine.relations import Relation, Unmet, aligned, relations_of
+from theorycheck.engine.relations import Unmet, aligned, relations_of
 from theorycheck.errors import NotExact, Undecided
 from theorycheck.kernels.moves import BOX
 from theorycheck.spaces.domain import Point
+
+_MOST_STEPS = 3_000_000  # a loop that ends by underflow in floats never ends exactly
+_HOLDS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq}
 
 MOST_EXACT = 30_000
 """The most numbers in a case that is replayed exactly, or stored as fractions."""
@@ -19,11 +24,15 @@ MOST_EXACT = 30_000
 
 @dataclass(frozen=True)
 class Replay:
-    """What exact arithmetic says of a case. ``sides`` has lhs and rhs for each relation."""
+    """What exact arithmetic says of a case. ``sides`` has lhs and rhs for each relation.
+
+    An undecided replay that got as far as the sides bounds their violation by ``at_most``.
+    """
 
     outcome: Literal["fails", "holds", "unmet", "undecided", "impossible"]
     reason: str = ""
     sides: tuple[tuple[Any, Any], ...] = ()
+    at_most: float = math.inf
 
 
 def entries(point: Point) -> int:
@@ -34,36 +43,35 @@ def entries(point: Point) -> int:
 def replay(claim: Claim, point: Point) -> Replay:
     """Run the claim's unchanged function on the rational form of a case."""
     from theorycheck.exact import exact_array, lift
+    from theorycheck.exact.number import limited
 
     if entries(point) > MOST_EXACT:
         return Replay("impossible", f"the case has more than {MOST_EXACT:,} numbers")
     try:
-        relations = relations_of(lift(claim.__wrapped__)(**point.exact()[1]))
+        with limited(_MOST_STEPS):
+            relations = relations_of(lift(claim.__wrapped__)(**point.exact()[1]))
         sides = tuple(aligned(exact_array(r.lhs), exact_array(r.rhs)) for r in relations)
     except Unmet:
         return Replay("unmet")
     except (NotExact, Exception) as error:
-        reason = blame(error, claim).replace(f"{type(error).__name__}: ", "", isinstance(error, NotExact))
-        return Replay("undecided" if isinstance(error, Undecided) else "impossible", reason)
-    outcomes = {
-        _decide(a, r, b) for r, pair in zip(relations, sides, strict=True) for a, b in np.broadcast(*pair)
-    }
-    if "fails" in outcomes:
-        return Replay("fails", sides=sides)
-    if "undecided" in outcomes:
-        return Replay("undecided", "the two sides are too close to compare in ball arithmetic")
-    return Replay("holds", sides=sides)
-
-
-def _decide(lhs: Any, relation: Relation, rhs: Any) -> str:
-    if not (np.isfinite(lhs) and np.isfinite(rhs)):  # 0/0 exactly, where floats divided two rounding errors
-        return "holds"
-    try:
-        return (
-            "holds" if {"<=": lhs.__le__, ">=": lhs.__ge__, "==": lhs.__eq__}[relation.sign](rhs) else "fails"
+        if not isinstance(error, NotExact):
+            return Replay("impossible", blame(error, claim, "this has no exact counterpart"))
+        return Replay(
+            "undecided" if isinstance(error, Undecided) else "impossible", blame(error, claim, str(error))
         )
-    except Undecided:
-        return "undecided"
+    doubts = []
+    for relation, pair in zip(relations, sides, strict=True):
+        for lhs, rhs in np.broadcast(*pair):
+            if not (np.isfinite(lhs) and np.isfinite(rhs)):
+                doubts.append((math.inf, "a side is not finite in exact arithmetic"))
+                continue
+            try:
+                if not _HOLDS[relation.sign](lhs, rhs):
+                    return Replay("fails", sides=sides)
+            except Undecided:
+                doubts.append(((lhs - rhs).bound(), "the sides are too close to compare as balls"))
+    at_most, reason = max(doubts, default=(0.0, ""))
+    return Replay("undecided" if doubts else "holds", reason, sides, at_most)
 
 
 def is_stable(probe: Probe, point: Point, rng: np.random.Generator) -> bool:
@@ -71,16 +79,17 @@ def is_stable(probe: Probe, point: Point, rng: np.random.Generator) -> bool:
     layout, gap = point.layout, probe.read(point).gap
     real = np.repeat(layout.table[:, 0] == BOX, layout.table[:, 2] * layout.table[:, 3])
 
-    def agrees(draws: int) -> bool:
-        jitter = rng.uniform(-1e-12, 1e-12, draws)
+    distinct, alike = np.unique(point.x, return_inverse=True)
+
+    def agrees() -> bool:
+        jitter = rng.uniform(-1e-12, 1e-12, len(distinct))[alike]  # equal numbers stay equal
         try:
             reading = probe.read(layout.confined(point.x * (1 + jitter) + 0.01 * jitter * real))
         except Mistake:
             return False
         return reading.score > 0 and abs(reading.gap - gap) <= 1e-3 * gap
 
-    # One change for the whole case keeps its ties; a change for each entry breaks them.
-    return any(all(agrees(draws) for _ in range(24)) for draws in (1, layout.size))
+    return all(agrees() for _ in range(24))
 
 
 def record(probe: Probe, point: Point, replayed: Replay | None = None) -> Case:

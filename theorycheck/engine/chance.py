@@ -58,9 +58,12 @@ class Tester:
         looks = int(np.log2(_MOST_TRIALS / 64)) + 2
         level = self.level / (self.tests * (self.tests + 1) * looks)
         failures = trials = 0
+        draws = self.probe.draws
         while True:
             more, delta = self.failures(point, batch := max(trials, least), self.rng)
             failures, trials, self.trials = failures + more, trials + batch, self.trials + batch
+            if self.probe.draws == draws:  # one fixed outcome, repeated, is no evidence of a probability
+                return Test(failures, trials, delta, False)
             if failures and bdtrc(failures - 1, trials, delta) <= level:
                 return Test(failures, trials, delta, True)
             if failures <= delta * trials * 1.1 or trials >= min(2500 / delta, _MOST_TRIALS):

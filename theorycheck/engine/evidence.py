@@ -27,27 +27,37 @@ class Judge:
         self.probe, self.rng, self.tester = probe, rng, Tester(probe, rng.spawn(1)[0])
         self.cases = self.seconds = math.inf
         self.doubts: list[str] = []
-        self.rounding, self.faint = 0, ""
+        self.rounding, self.excused, self.faint = 0, 0, ""
+        probe.excused = self.excuse
 
     def confirm(self, point: Point, last: bool = False) -> Evidence | None:
         """The evidence that a violation is real, or None. ``last`` says that no other case will follow."""
         if self.probe.probabilistic:
             test = self.tester.test(point, least=1024 if last else 64)
+            if not test.rejected and test.failures == test.trials:
+                self.doubts.append("every trial failed at a case where the trial did not draw from its rng")
             return test if test.rejected else None
+        self.probe.check_repeatable(point)
         replayed = replay(self.probe.claim, point)
         if replayed.outcome == "fails":
             return replayed
-        if replayed.outcome in ("holds", "unmet"):
+        if replayed.outcome == "unmet" or replayed.at_most < self.probe.read(point).gap / 2:
             self.rounding += 1
         elif not self.probe.plainly_fails(point):
             self.faint = f"the sides are no larger than rounding errors, and {replayed.reason}"
+        elif replayed.outcome == "undecided":
+            self.doubts.append(replayed.reason)
         elif not is_stable(self.probe, point, self.rng):
             self.doubts.append(f"the violation changes with the case's last digits, and {replayed.reason}")
-        elif replayed.outcome == "undecided" and len(self.doubts) < 3 and not last:
-            self.doubts.append(replayed.reason)  # another case may be decidable
         else:
             return replayed
         return None
+
+    def excuse(self, point: Point) -> bool:
+        """Whether a side that is not finite in floats, such as √(−10⁻¹⁷), is finite and in order exactly."""
+        replayed = replay(self.probe.claim, point)
+        self.excused += (fine := replayed.outcome == "unmet" or replayed.at_most < 1e-30)
+        return fine
 
     def simplified(
         self, point: Point, evidence: Evidence, spent: int, keep_ratio: bool = False
@@ -134,7 +144,7 @@ class Judge:
             except Mistake:
                 return 3 * UNMET
 
-        deadline = time.perf_counter() + max(self.seconds, 1)
+        deadline = time.perf_counter() + max(self.seconds, 3)
         return Simplifier(guarded, self.rng, steps, deadline, confirm).run(point)
 
 

@@ -1,5 +1,7 @@
 """Running a user's Python file, to get at its claims or one of its functions."""
 
+import ast
+import itertools
 import os
 import runpy
 import sys
@@ -40,6 +42,13 @@ def claims_in(path: str | os.PathLike[str]) -> list[Claim]:
                 raise InputError(
                     f"{claim.location}: two claims have the id {claim.id}; use @tc.claim('id', …)"
                 )
+    tops = ast.parse(Path(path).read_bytes()).body
+    defined = [node for node in tops if isinstance(node, ast.FunctionDef) and node.decorator_list]
+    for first, second in itertools.combinations(defined, 2):
+        if first.name == second.name and any(c.code.co_name == first.name for c in found.values()):
+            raise InputError(
+                f"{path}:{second.lineno}: {first.name} replaces the claim on line {first.lineno}"
+            )
     if not found:
         raise InputError(f"{path} has no claims; declare one with @tc.claim(…)")
     return list(found.values())

@@ -4,13 +4,15 @@ import math
 import time
 import traceback
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from theorycheck.engine.claims import Claim, shown
-from theorycheck.engine.reading import UNMET, Reading, entry_scores, read
+from theorycheck.engine.reading import UNMET, NotFinite, Reading, entry_scores, read
 from theorycheck.engine.relations import Chance, Relation, Unmet, aligned, relations_of
 from theorycheck.errors import Inaccurate, InputError
 from theorycheck.kernels.moves import BOX
@@ -18,6 +20,7 @@ from theorycheck.mdp.checks import Array
 from theorycheck.spaces.domain import Point
 
 _ACCURACY = {"exact": 1e-9, "conic": 1e-6}
+_DOMAIN_ERRORS = ("math domain error", "expected a nonnegative", "expected a positive")  # from math
 _ENGINE = str(Path(__file__).parent)
 
 
@@ -36,11 +39,12 @@ class Spent(Exception):
     """The budget is used up."""
 
 
-def blame(error: BaseException, claim: Claim) -> str:
-    """An error with the last line of the claim's own file that it passed through."""
+def blame(error: BaseException, claim: Claim, what: str = "") -> str:
+    """An error, or ``what`` in place of its message, with the last line of the claim's own file that it passed through."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == claim.code.co_filename]
     frames = [frame for frame in frames if not frame.filename.startswith(_ENGINE)]
-    what = str(error) if isinstance(error, InputError | Inaccurate) else f"{type(error).__name__}: {error}"
+    ours = isinstance(error, InputError | Inaccurate)
+    what = what or (str(error) if ours else f"{type(error).__name__}: {error}")
     if not frames:
         return f"{claim.location}: {what}"
     last = frames[-1]
@@ -64,11 +68,20 @@ class Probe:
         self.probabilistic = False
         self.trial_seed = 0
         self.zoom = 1.0
+        self.excused: Callable[[Point], bool] = lambda _: False  # whether a NaN there is only rounding
+        self.draws = 0  # how many runs of trials have used their generator
         self.focus: float | None = None
 
     def floor(self, point: Point) -> float:
         h = 1 / (1 - point.x.item(0)) if self.discounted else point.layout.sizes.get("H", 1)
         return self.zoom * self.unit * h * (self.relative + 1e-14 * h)
+
+    def check_repeatable(self, point: Point) -> None:
+        """A claim that draws its own random numbers could be neither searched nor replayed."""
+        first, second = self.read(point).gap, self.read(point).gap
+        if not self.probabilistic and first != second and abs(first - second) > self.floor(point):
+            why = "it gives different sides on the same case; state a random claim with tc.whp"
+            raise Mistake(f"{self.claim.location}: {why}", point)
 
     def plainly_fails(self, point: Point) -> bool:
         """Whether a case fails at the ordinary tolerance, with no zoom."""
@@ -90,6 +103,9 @@ class Probe:
         except Inaccurate:
             return UNDECIDED
         except (Exception, SystemExit) as error:
+            if isinstance(error, NotFinite | OverflowError) or str(error).startswith(_DOMAIN_ERRORS):
+                if self.excused(point):
+                    return Reading(UNMET - 1)
             raise Mistake(blame(error, self.claim), point) from error
 
     def worst(self, point: Point) -> tuple[int, Relation, tuple[int, ...]] | None:
@@ -125,6 +141,7 @@ class Probe:
 
     def trials(self, chance: Chance, floor: float, rng: np.random.Generator, n: int) -> tuple[Array, Reading]:
         """The scores of ``n`` independent trials, and whether and how any of them was informative."""
+        before = _position(rng)
         try:
             if not chance.batched:
                 runs = [relations_of(chance.trial(rng)) for _ in range(n)]
@@ -136,6 +153,8 @@ class Probe:
             raise InputError(
                 "assume belongs before the trial: inside it, it would change the probability"
             ) from None
+        finally:
+            self.draws += _position(rng) != before
         reading, scores = read(relations, self.relative, floor), np.full(n, -1.0)
         for relation in relations:
             entries = entry_scores(relation, self.relative, floor)
@@ -177,6 +196,8 @@ class Tally:
     shown: list[Point] = field(default_factory=list)
     """Cases with a ratio, spread evenly over the run: every ``stride``-th, and never more than 64."""
     stride: int = 8
+    faint: dict[int, Point] = field(default_factory=dict)
+    """Cases that fail by less than the tolerance: one for every three orders of magnitude of the gap."""
 
     def rescale(self) -> None:
         """Let the tolerance follow the sides, if they have only ever been tiny."""
@@ -187,6 +208,8 @@ class Tally:
             raise Spent
         self.cases += 1
         reading = self.probe.read(point)
+        if reading.faint:
+            self.faint[int(math.log10(reading.faint) // 3)] = point
         if reading.informative:
             self.informative += 1
             if reading.size > self.size:
@@ -208,3 +231,7 @@ class Tally:
             for kind, met in reading.kinds.items():
                 self.kinds[kind] += met
         return reading
+
+
+def _position(rng: Any) -> tuple[Any, int]:
+    return rng.bit_generator.state, rng.bit_generator.seed_seq.n_children_spawned

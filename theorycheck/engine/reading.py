@@ -17,6 +17,10 @@ UNMET = -10.0
 """The best score of a case that misses the assumptions. Trivial cases score from −4 to −3."""
 
 
+class NotFinite(InputError):
+    """A side is infinite or NaN."""
+
+
 class Reading(NamedTuple):
     """One evaluation. ``score`` is positive exactly when the claim fails; nearer zero is nearer failing.
 
@@ -32,6 +36,7 @@ class Reading(NamedTuple):
     informative: bool = False
     kinds: Mapping[str, bool] | None = None
     lead: tuple[float, float, float] = (-1.0, -math.inf, 0.0)
+    faint: float = 0.0
 
 
 def read(relations: list[Relation], relative: float, floor: float, focus: float | None = None) -> Reading:
@@ -42,23 +47,26 @@ def read(relations: list[Relation], relative: float, floor: float, focus: float 
     """
     score, gap, ratio, size, informative, trivial = -1.0, -math.inf, -math.inf, 0.0, False, -1.0
     kinds: dict[str, bool] = {}
-    widest = 0.0
+    widest = faint = 0.0
     lead, chosen, within = None, *(divmod(focus * len(relations), 1) if focus is not None else (-1, 0))
     for position, relation in enumerate(relations):
         small, large = relation.ordered()
         equal = relation.sign == "=="
         if type(small) in _NUMBERS and type(large) in _NUMBERS:
-            a, b, c, lesser, greater = one = margin(float(small), float(large), equal, relative, floor)
+            a, b, c, lesser, greater, f = one = margin(float(small), float(large), equal, relative, floor)
             slack = 0.0
         else:
             small, large = _flat(relation)
             one, slack = margins(small, large, equal, relative, floor, np.empty(len(small)))
-            a, b, c, lesser, greater = one
+            a, b, c, lesser, greater, f = one
             if position == chosen and len(small):
                 entry = int(within * len(small))
                 one = margin(small[entry], large[entry], equal, relative, floor)
         if a != a:
-            raise InputError(f"a side is not finite: {_brief(relation.lhs)} against {_brief(relation.rhs)}")
+            raise NotFinite(
+                f"a side is not finite: {_brief(relation.lhs)} against {_brief(relation.rhs)}; "
+                "keep such cases out with tc.assume, or with least= in a space"
+            )
         counts = relation.informative
         if counts is None:
             counts = greater > 0 or (equal and b == 0)
@@ -72,7 +80,7 @@ def read(relations: list[Relation], relative: float, floor: float, focus: float 
         if not (counts or a > 0):
             trivial = max(trivial, a)
             continue
-        informative = True
+        informative, faint = True, faint or f
         if a > score:
             score = a
         if b > gap:
@@ -86,7 +94,7 @@ def read(relations: list[Relation], relative: float, floor: float, focus: float 
     if ratio == -math.inf and score <= 0 and all(relation.sign == "==" for relation in relations):
         ratio = 1.0
     return Reading(
-        score, gap, ratio, size, True, kinds, lead if lead and score <= 0 else (score, gap, widest)
+        score, gap, ratio, size, True, kinds, lead if lead and score <= 0 else (score, gap, widest), faint
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from theorycheck.engine.cases import decode
-from theorycheck.engine.certify import entries, record
+from theorycheck.engine.certify import entries, record, replay
 from theorycheck.engine.chance import Test
 from theorycheck.engine.claims import Claim
 from theorycheck.engine.evidence import Evidence, Judge
@@ -27,6 +27,7 @@ Outcome = dict[str, Any]
 """The fields of a `Result` that a run decides."""
 
 _LEAST_INFORMATIVE = 10
+_NO_FLOOR = 1e-290
 _REPLAY_COST = 50  # in cases
 
 
@@ -68,12 +69,12 @@ class Refuter:
         """The verdict on one case."""
         with np.errstate(all="ignore"):
             try:
-                reading = self.tally.read(point)
+                reading, evidence = self.tally.read(point), None
                 self.tally.rescale()
-                suspect = self.probe.read(point).score > 0 or (
-                    self.probe.probabilistic and reading.score > UNMET
-                )
-                evidence = self.judge.confirm(point, last=True) if suspect else None
+                if self.probe.read(point).score > 0 or (self.probe.probabilistic and reading.score > UNMET):
+                    evidence = self.judge.confirm(point, last=True)
+                elif faint := self._faint_violation():
+                    evidence = faint[2]
             except Mistake as mistake:
                 return self._mistaken(mistake)
             counts = {"cases": 1, "informative": int(reading.informative)}
@@ -103,12 +104,20 @@ class Refuter:
                     if not self.sharpen or isinstance(evidence, Test):
                         break
                 self.tally.most -= (self.judge.tester.trials - trials) // 64 or _REPLAY_COST
-        if best is None:
+        if (best := best or self._faint_violation()) is None:
             return self._unrefuted()
         _, point, evidence = best
         if not _among(point, given):
             point, evidence = self.judge.simplified(point, evidence, self.tally.cases, self.sharpen)
         return self._refuted(point, evidence)
+
+    def _faint_violation(self) -> tuple[float, Point, Evidence] | None:
+        """A failure too small for floats to vouch for, as late in a linear rate, if exact arithmetic does."""
+        for _, point in sorted(self.tally.faint.items(), reverse=True)[:4]:
+            if (replayed := replay(self.claim, point)).outcome == "fails":
+                self.probe.zoom = _NO_FLOOR
+                return 0.0, point, replayed
+        return None
 
     def _candidates(self, given: list[Point]) -> Iterator[Point]:
         domain, tally = self.claim.domain, self.tally
@@ -124,7 +133,7 @@ class Refuter:
         if self.claim.exhaustive or domain.count() <= min(cases, 100_000):
             yield from (point for point in domain.everything() if tally.read(point).score > 0)
             tally.rescale()
-            if self.probe.zoom < 1:
+            if self.probe.zoom < 1:  # once more, at the tolerance that tiny sides call for
                 yield from (point for point in domain.everything() if self.probe.read(point).score > 0)
             return
         tally.most = tally.cases + cases
@@ -138,6 +147,7 @@ class Refuter:
         for _ in range(50):
             if self.probe.read(point := sample(smallest, self.rng)).score > UNMET:
                 break
+        self.probe.check_repeatable(point)
         climb(lambda _: -1.0, point, self.rng, 1)
         import_module("hypothesis.strategies")
 
@@ -152,7 +162,7 @@ class Refuter:
         reading, certified = self.probe.read(point), evidence.outcome == "fails"
         reason = "The counterexample fails in exact arithmetic too."
         if not certified:
-            reason = f"It fails in floats, beyond rounding, but cannot be replayed: {evidence.reason}."
+            reason = f"It fails in floats, but no exact replay rules out rounding: {evidence.reason}."
         return {
             "verdict": "refuted",
             "reason": reason,
@@ -164,6 +174,7 @@ class Refuter:
 
     def _unrefuted(self) -> Outcome:
         tally, judge, point = self.tally, self.judge, self.tally.tightest
+        tally.informative -= min(judge.rounding, tally.informative)
         outcome: Outcome = {"tightness": _finite(tally.ratio), "gap": _finite(tally.gap)}
         reason = f"No counterexample in {tally.informative:,} informative cases of {tally.cases:,}."
         if time.perf_counter() > tally.deadline:
@@ -174,13 +185,15 @@ class Refuter:
                 return self._refuted(*judge.simplified(point, test, tally.cases))
             outcome = {"tightness": test.ratio}
             reason += f" At the hardest, {test}."
-        if judge.rounding:
-            reason += f" {judge.rounding:,} apparent violations were rounding."
+        if rounding := judge.rounding + judge.excused:
+            reason += f" {rounding:,} apparent failures were rounding."
         if point is not None and entries(point) <= 2000:
             if tally.ratio > 0 and tally.cases < self.claim.domain.count():
                 point = judge.simplified_tightest(point, 1 if self.sharpen else 0.2)
                 outcome["tightness"] = max(tally.ratio, self.probe.read(point).ratio)
             outcome["case"], outcome["plots"] = record(self.probe, point), self._under_the_bound(point)
+        if outcome["tightness"] and not self.probe.probabilistic:  # any excess was within the tolerance
+            outcome["tightness"] = min(outcome["tightness"], 1.0)
         if doubt := self._doubt():
             return outcome | {"verdict": "inconclusive", "reason": doubt}
         if lack := self._lack():
@@ -208,6 +221,8 @@ class Refuter:
         tally.rescale()
         if doubts := judge.doubts or [judge.faint] * bool(judge.faint and self.probe.zoom < 1):
             return f"It fails in floats, but that could not be confirmed: {doubts[0]}."
+        if self.probe.probabilistic and tally.informative and not self.probe.draws:
+            return f"{self.claim.location}: the trial never drew from its rng, so it tried one outcome only."
         if tally.undecided > tally.cases / 10:
             return f"A solver was inaccurate in {tally.undecided:,} of {tally.cases:,} cases."
         return ""

@@ -10,7 +10,7 @@ from flint import arb, arb_mat, fmpq_mat
 
 from theorycheck.errors import NotExact, Undecided
 from theorycheck.exact.functions import FUNCTIONS, PREDICATES
-from theorycheck.exact.number import Exact
+from theorycheck.exact.number import Exact, Whole
 
 
 class ExactArray(np.ndarray):
@@ -30,9 +30,38 @@ class ExactArray(np.ndarray):
         return apply_ufunc(ufunc, method, *inputs, **options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if own := LINEAR_ALGEBRA.get(function.__name__):
+        if own := ARRAY_FUNCTIONS.get(function.__name__):
             return own(*args, **options)
         return exact_result(super().__array_function__(function, types, args, options))
+
+
+class WholeArray(np.ndarray):
+    """An integer array that still indexes and counts, but turns exact rather than round or overflow."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        plain = [np.asarray(x) for x in inputs]
+        if "out" in options:
+            options["out"] = tuple(np.asarray(x) if type(x) is WholeArray else x for x in options["out"])
+        call = getattr(ufunc, method)
+        if all(x.dtype.kind in "iub" for x in plain):
+            growing = ufunc in _GROWING and method != "at"
+            shape = {name: options[name] for name in ("axis",) if name in options}
+            if not growing or np.all(abs(call(*(x.astype(float) for x in plain), **shape)) < 2**62):
+                result = call(*plain, **options)
+                if np.asarray(result).dtype.kind != "f":
+                    return result if result is None or result.dtype == bool else guarded(result)
+        return apply_ufunc(ufunc, method, *inputs, **options)
+
+
+_GROWING = (np.add, np.multiply, np.power, np.square, np.matmul)
+
+
+def guarded(x: Any) -> Any:
+    """Integers as a `WholeArray`, or as a `Whole`; anything else unchanged."""
+    array = np.asanyarray(x)
+    if array.dtype.kind != "i":
+        return x
+    return array.view(WholeArray) if array.ndim else Whole(array)
 
 
 def exact_array(x: Any, read: Callable[[Any], Exact] = Exact) -> Any:
@@ -73,8 +102,9 @@ def apply_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **o
     operands = [x if i == index else np.asarray(exact_array(x)) for i, x in enumerate(inputs)]
     options.pop("dtype", None)
     if out is not None:
-        if out[0].dtype.kind == "f":
-            raise NotExact("an exact result was written into a float array")
+        out = out if type(out) is tuple else (out,)
+        if out[0].dtype.kind in "fi":
+            raise NotExact("an exact result was written into an array of machine numbers")
         options["out"] = np.asarray(out[0])
     with np.errstate(all="ignore"):
         result = getattr(_object_loop(ufunc), method)(*operands, **options)
@@ -102,8 +132,37 @@ def _solve(a: Any, b: Any) -> Any:
     return exact_array([Exact(x) for x in entries]).reshape(b.shape)
 
 
-LINEAR_ALGEBRA: dict[str, Callable[..., Any]] = {
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    size = abs(exact_array(x))
+    if ord not in (None, "fro") and np.ndim(axis) + (axis is None) * (size.ndim - 1):  # a matrix norm
+        if axis is not None or keepdims or ord not in (1, np.inf):
+            raise NotExact("this matrix norm has no exact counterpart")
+        return size.sum(axis=0 if ord == 1 else 1).max()
+    if ord == np.inf:
+        return size.max(axis=axis, keepdims=keepdims)
+    power = Exact(2 if ord in (None, "fro") else ord)
+    return np.sum(size**power if power else size > 0, axis=axis, keepdims=keepdims) ** (1 / (power or 1))
+
+
+def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    def close(x: Exact, y: Exact) -> bool:
+        return abs(x - y) <= atol + rtol * abs(y) if np.isfinite(y) else x == y
+
+    return np.asarray(np.frompyfunc(close, 2, 1)(*(np.asarray(exact_array(x)) for x in (a, b))), dtype=bool)[
+        ()
+    ]
+
+
+def _det(a: Any) -> Exact:
+    return Exact(_matrices(exact_array(a))[0].det())
+
+
+ARRAY_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "solve": _solve,
     "inv": lambda a: _solve(a, np.eye(np.shape(a)[-1], dtype=int)),
-    "det": lambda a: Exact(_matrices(exact_array(a))[0].det()),
+    "det": _det,
+    "slogdet": lambda a: (np.sign(det := _det(a)), np.log(abs(det))),
+    "norm": _norm,
+    "isclose": _isclose,
+    "allclose": lambda *args, **options: bool(np.all(_isclose(*args, **options))),
 }

@@ -26,6 +26,7 @@ def _transcendental(method: str, at: int, equals: int, special: Callable[[float]
 
 exp = _transcendental("exp", 0, 1, np.exp)
 log = _transcendental("log", 1, 0, np.log)
+_erfc = _transcendental("erfc", 0, 1, math.erfc)
 
 
 def maximum(x: Exact, y: Exact) -> Exact:
@@ -75,7 +76,7 @@ PREDICATES: dict[str, Callable[..., bool]] = {
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **PREDICATES,
     "sqrt": lambda x: x**0.5,
-    "cbrt": lambda x: x ** (Exact(1) / 3),
+    "cbrt": lambda x: abs(x) ** (Exact(1) / 3) * (-1 if x < 0 else 1),
     "exp": exp,
     "exp2": lambda x: 2**x,
     "expm1": lambda x: exp(x) - 1,
@@ -89,6 +90,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sinh": _transcendental("sinh", 0, 0, np.sinh),
     "cosh": _transcendental("cosh", 0, 1, np.cosh),
     "erf": _transcendental("erf", 0, 0, np.sign),
+    "erfc": _erfc,
+    "ndtr": lambda x: _erfc(-x / Exact(2) ** 0.5) / 2,
+    **dict.fromkeys(["atanh", "arctanh"], lambda x: log((1 + x) / (1 - x)) / 2),
     **dict.fromkeys(["lgamma", "gammaln"], _transcendental("lgamma", 1, 0, lambda _: math.inf)),
     "expit": lambda x: 1 / (1 + exp(-x)),
     "log_expit": lambda x: -log(1 + exp(-x)),
@@ -96,6 +100,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "entr": lambda x: -_xlogy(x, x),
     "xlogy": _xlogy,
     "rel_entr": lambda x, y: _xlogy(x, x / y),
+    "kl_div": lambda x, y: _xlogy(x, x / y) - x + y,
     "logaddexp": _logaddexp,
     "hypot": lambda x, y: (x * x + y * y) ** 0.5,
     "fabs": abs,

@@ -11,12 +11,13 @@ import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, ClassVar
 
 import numpy as np
 
-from theorycheck.exact.array import LINEAR_ALGEBRA, apply_ufunc, exact_array, exact_result
+from theorycheck.exact.array import ARRAY_FUNCTIONS, apply_ufunc, exact_array, exact_result, guarded
+from theorycheck.exact.code import literal
 from theorycheck.exact.functions import FUNCTIONS, maximum, minimum
 from theorycheck.exact.models import exact_model
 from theorycheck.exact.number import Exact
@@ -84,13 +85,15 @@ _REPLACED: dict[Any, Any] = {
     np.finfo: lambda dtype: np.finfo(np.float64 if dtype in (_Float, object) else dtype),
     np.arange: _arange,
     np.linspace: _linspace,
+    np.prod: lambda a, *args, **options: np.prod(guarded(a), *args, **options),
+    np.mean: lambda a, *args, **options: np.mean(exact_array(a), *args, **options),
     math.fsum: sum,
     math.isclose: lambda a, b, rel_tol=1e-9, abs_tol=0: (
         abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol)
     ),
 }
 _BY_NAME: dict[str, Any] = {
-    **LINEAR_ALGEBRA,
+    **ARRAY_FUNCTIONS,
     "logsumexp": _logsumexp,
     "softmax": lambda x, axis=None: np.exp(x - _logsumexp(x, axis, keepdims=True)),
     "log_softmax": lambda x, axis=None: x - _logsumexp(x, axis, keepdims=True),
@@ -102,11 +105,15 @@ def _library_function(function: Any) -> Any:
     name = getattr(function, "__name__", "")
     package = str(getattr(function, "__module__", "")).partition(".")[0]
     if isinstance(function, np.ufunc):  # on integers, np.sqrt(2) would not notice the replay
-        unary = function.nin == 1 and name in FUNCTIONS
-        return functools.partial(apply_ufunc, function, "__call__") if unary else function
+        if name == "power":
+            return lambda base, exponent: (
+                guarded(base if np.isscalar(base) else np.asanyarray(base)) ** guarded(exponent)
+            )
+        real = (function.nin == 1 and name in FUNCTIONS) or name == "divide"
+        return functools.partial(apply_ufunc, function, "__call__") if real else function
     if package == "math" and name in FUNCTIONS:
         return lambda *args: FUNCTIONS[name](*map(Exact, args))
-    if package in ("numpy", "scipy") and name in _BY_NAME:
+    if package in ("numpy", "scipy") and name in _BY_NAME and not isinstance(function, type):
         return _BY_NAME[name]
     if package == "numpy" and not isinstance(function, type):
         make = {"empty": np.zeros, "empty_like": np.zeros_like}.get(name, function)
@@ -126,12 +133,16 @@ def _is_liftable(function: FunctionType) -> bool:
     return not (installed or file.startswith(("<frozen", str(Path(functools.__file__).parent))))
 
 
-def _literal(x: Any) -> Any:
-    if isinstance(x, CodeType):
-        return x.replace(co_consts=_literal(x.co_consts))
-    if type(x) is tuple:
-        return tuple(map(_literal, x))
-    return Exact.constant(x) if isinstance(x, float) and math.isfinite(x) else x
+def _methods(cls: type) -> dict[str, FunctionType]:
+    """The methods that a user wrote in a class."""
+    return {
+        name: method
+        for name, method in vars(cls).items()
+        if isinstance(method, FunctionType)
+        and method.__code__.co_qualname == f"{cls.__qualname__}.{name}"
+        and not cls.__module__.startswith("theorycheck")
+        and _is_liftable(method)
+    }
 
 
 class _Namespace(dict[str, Any]):
@@ -162,14 +173,14 @@ class _Lifter:
     """One replay's copies. Nothing outlives it, so a global changed later is seen by the next replay."""
 
     def __init__(self) -> None:
-        self._functions: dict[FunctionType, FunctionType] = {}
+        self._functions: dict[Any, Any] = {}
         self._namespaces: dict[int, _Namespace] = {}
 
     def lift(self, x: Any) -> Any:
         if isinstance(x, ModuleType):
             return x if x is sys else _Module(x, self)
         if isinstance(x, float):
-            return _literal(x)
+            return literal(x)
         if type(x) is np.ndarray and x.dtype == np.float64:
             return exact_array(x, Exact.constant)
         if isinstance(x, MDP | FiniteHorizonMDP):
@@ -189,6 +200,8 @@ class _Lifter:
             return x.in_replay
         if isinstance(x, FunctionType) and _is_liftable(x):
             return self._functions.get(x) or self._copy(x)
+        if type(x) is type and x.__bases__ == (object,) and _methods(x):
+            return self._subclass(x)
         inner = getattr(x, "__wrapped__", None)  # a Numba kernel, a cached function or another claim
         if isinstance(inner, functools.partial) or (
             isinstance(inner, FunctionType) and not isinstance(x, FunctionType) and _is_liftable(inner)
@@ -198,12 +211,19 @@ class _Lifter:
             return _REPLACED[x]
         return _library_function(x)
 
+    def _subclass(self, cls: type) -> type:
+        if cls not in self._functions:
+            self._functions[cls] = exact = type(cls.__name__, (cls,), {})
+            for name, method in _methods(cls).items():
+                setattr(exact, name, self.lift(method))
+        return self._functions[cls]
+
     def _copy(self, function: FunctionType) -> FunctionType:
         source = function.__globals__
         if id(source) not in self._namespaces:
             self._namespaces[id(source)] = _Namespace(source, self)
         cells = tuple(CellType() for _ in function.__closure__ or ())
-        copy = FunctionType(_literal(function.__code__), self._namespaces[id(source)], closure=cells)
+        copy = FunctionType(literal(function.__code__), self._namespaces[id(source)], closure=cells)
         self._functions[function] = copy  # before the cells, which may refer to the function itself
         copy.__defaults__, copy.__kwdefaults__ = self.lift((function.__defaults__, function.__kwdefaults__))
         for cell, original in zip(cells, function.__closure__ or (), strict=True):

@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.exact.array import exact_array
+from theorycheck.exact.array import exact_array, guarded
 from theorycheck.exact.number import Exact, Whole, rational
 from theorycheck.mdp.checks import Array, is_exact
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 
 
 def exact_data(x: Any) -> Any:
-    """A float, a float array or a model as rationals; an integer as a `Whole`; anything else unchanged."""
+    """A float, a float array or a model as rationals; integers guarded; anything else unchanged."""
     if isinstance(x, MDP | FiniteHorizonMDP):
         return exact_model(x)
     if isinstance(x, float) or (isinstance(x, np.ndarray) and x.dtype.kind == "f"):
         return exact_array(x, lambda entry: Exact(rational(entry) if np.isfinite(entry) else entry))
-    return Whole(x) if type(x) is int else x
+    return Whole(x) if type(x) is int else guarded(x) if isinstance(x, np.ndarray) else x
 
 
 def exact_distributions(p: Array) -> Array:

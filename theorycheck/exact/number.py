@@ -4,11 +4,13 @@ A float that meets an exact number is read as the simple fraction that it stands
 A float that is no such fraction was computed with rounding, and stops the replay.
 """
 
+import contextlib
 import functools
 import math
 import numbers
 import operator
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -20,6 +22,23 @@ from theorycheck.errors import NotExact, Undecided
 ctx.prec = max(ctx.prec, 512)  # flint has one precision for all threads, so it is set once
 
 _MAX_BITS = 8192  # a longer rational becomes a ball, or iterations would grow without bound
+
+
+class _Allowance(threading.local):
+    steps = math.inf
+
+
+_allowance = _Allowance()
+
+
+@contextlib.contextmanager
+def limited(steps: int) -> Iterator[None]:
+    """Stop this thread's exact arithmetic after so many operations."""
+    before, _allowance.steps = _allowance.steps, steps
+    try:
+        yield
+    finally:
+        _allowance.steps = before
 
 
 @functools.lru_cache(maxsize=4096)
@@ -100,6 +119,9 @@ class Exact:
 
     def __init__(self, x: Any = 0) -> None:
         value = x if type(x) in (fmpq, arb) else _value(Fraction(x) if isinstance(x, str) else x)
+        _allowance.steps -= 1
+        if _allowance.steps < 0:
+            raise NotExact("it takes too many operations to replay")
         if type(value) is fmpq:
             if value.height_bits() > _MAX_BITS:
                 value = arb(value)
@@ -114,9 +136,12 @@ class Exact:
 
     @classmethod
     def constant(cls, x: float) -> "Exact":
-        """A float written in a claim: its simple fraction, or else a ball around it (π, or 2 ** 0.5)."""
+        """A float written in a claim: its simple fraction, or else a ball around it.
+
+        The ball is wide enough for what Python folds before a replay sees it, such as 1 / (1 - 0.9999).
+        """
         if math.isfinite(x) and simple_fraction(float(x)) is None:
-            return cls(arb(float(x), 4 * math.ulp(x)))
+            return cls(arb(float(x), 1e-11 * abs(x)))
         return cls(x)
 
     @property
@@ -130,6 +155,10 @@ class Exact:
     def floats(self) -> float:
         """The nearest float. This is the only way back to floating point."""
         return float(arb(self.value)) if self.is_rational else float(self.value)
+
+    def bound(self) -> float:
+        """A float that the magnitude does not exceed, to rounding."""
+        return float(arb(self.value).abs_upper())
 
     __add__, __radd__ = _arithmetic(operator.add)
     __sub__, __rsub__ = _arithmetic(operator.sub)

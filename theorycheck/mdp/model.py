@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from theorycheck.errors import InputError
 from theorycheck.mdp.checks import (
+    MAX_ENTRIES,
     Array,
     as_array,
     as_count,
@@ -117,6 +118,8 @@ class FiniteHorizonMDP(_Model):
         H = as_count(H, "H", 1)
         P, r, allowed = _tables(P, r, allowed, 0.0, stages=H)
         S, A = r.shape[-2:]
+        if H * S * A > MAX_ENTRIES:
+            raise InputError(f"H·S·A is {H * S * A:,}, and the limit is {MAX_ENTRIES:,}")
         rho = _frozen(as_distributions(np.eye(1, S)[0] if rho is None else rho, "rho", (S,)))
         self.__dict__.update(P=over_steps(P, H, 3), r=over_steps(r, H, 2), H=H, rho=rho)
         self.__dict__.update(S=S, A=A, allowed=allowed, exact=is_exact(P))

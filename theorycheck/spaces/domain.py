@@ -12,6 +12,7 @@ from theorycheck.kernels.moves import BOX, INTEGER, SIMPLEX, VERTEX, confine
 from theorycheck.mdp.checks import Array, as_array
 from theorycheck.spaces.space import Block, Sizes, Space
 
+_MOST_NUMBERS = 20_000_000  # a search keeps a few dozen cases at once
 _DEFAULT_SIZES = {"S": (1, 6), "A": (1, 4), "H": (1, 5)}
 
 
@@ -38,6 +39,9 @@ class Domain:
             last = block.axes[-1] if block.kind == SIMPLEX else 0
             if block.lo * (width := self.ranges[last][1] if isinstance(last, str) else last) > 1:
                 raise InputError(f"{width} probabilities cannot each be at least {block.lo:g}")
+        largest = {axis: hi for axis, (_, hi) in self.ranges.items()}
+        if (size := sum(math.prod(block.shape(largest)) for block in own)) > _MOST_NUMBERS:
+            raise InputError(f"a case could hold {size:,} numbers; the limit is {_MOST_NUMBERS:,}")
         self._layouts: dict[tuple[int, ...], Layout] = {}
 
     def layout(self, sizes: Sizes) -> "Layout":

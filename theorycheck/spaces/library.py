@@ -11,7 +11,7 @@ import numpy as np
 
 from theorycheck.errors import InputError
 from theorycheck.kernels.moves import BOX, INTEGER, SIMPLEX, VERTEX
-from theorycheck.mdp.checks import Array, as_count, as_discount, as_real, check_size, floats, is_exact
+from theorycheck.mdp.checks import Array, as_count, as_discount, as_real, floats, is_exact
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP, over_steps
 from theorycheck.spaces.space import Block, Parts, Sizes, Space
 
@@ -195,7 +195,7 @@ def _table(description: str, block: Block, gamma: tuple[float, float] | None, **
         if block.kind != INTEGER:
             return arrays[0].copy() if block.axes else arrays[0].item()
         whole = np.asarray(floats(arrays[0])).astype(np.int64)
-        return whole if block.axes else _as_exact_as(arrays[0], whole.item())
+        return _as_exact_as(arrays[0], whole if block.axes else whole.item())
 
     return Space(description, (block,), build, lambda value: ((value,), {}, None), _sizes(**sizes), gamma)
 
@@ -231,6 +231,4 @@ def _sizes(**sizes: Size) -> dict[str, tuple[int, int] | None]:
         else as_range(size, names.get(axis, axis), lambda n, name: as_count(n, name, 1))
         for axis, size in sizes.items()
     }
-    if (S := ranges.get("S")) and (A := ranges.get("A")):
-        check_size(S[1], A[1])
     return ranges

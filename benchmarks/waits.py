@@ -1,0 +1,127 @@
+"""The waits that a user feels: ``python benchmarks/waits.py [WORD ...]`` runs the rows that contain a word.
+
+Each row is a fresh process, timed by the wall clock on its second run (its first, if the cache is cold).
+Memory is the peak of the process and its children together. Needs the ``bench`` and ``gym`` extras.
+"""
+
+import contextlib
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+import theorycheck as tc
+
+ROOT = Path(__file__).parents[1]
+LEMMA = """
+import theorycheck as tc
+from theorycheck import spaces
+
+@tc.claim(mdp=spaces.mdps(states=(2, 5), actions=(2, 3), gamma=(0.5, 0.95)), Q=spaces.q_functions())
+def greedy_loss(mdp, Q):
+    best = tc.solve(mdp)
+    loss = abs(best.V - tc.evaluate(mdp, Q.argmax(1)).V).max()
+    return tc.le(loss, 1.9 * abs(Q - best.Q).max() / (1 - mdp.gamma))
+"""
+SOLVER = """
+import numpy as np
+
+def policy_iteration(P, r, gamma):
+    states, policy = np.arange(len(r)), r.argmax(1)
+    while True:
+        V = np.linalg.solve(np.eye(len(r)) - gamma * P[states, policy], r[states, policy])
+        Q = r + gamma * P @ V
+        better = Q.max(1) > Q[states, policy] + 1e-14 * abs(V).max()
+        if not better.any():
+            return V
+        policy = np.where(better, Q.argmax(1), policy)
+"""
+
+
+def python(code):
+    return f"python -c {shlex.quote('import theorycheck as tc; ' + code)}"
+
+
+ROWS = {
+    "`import theorycheck`": python("pass"),
+    "`theorycheck --help`": "theorycheck --help",
+    "`verify dp.bellman-contraction`": "theorycheck verify dp.bellman-contraction",
+    "`check`, one false lemma": "theorycheck check lemma.py",
+    "`check`, one false lemma, cold cache": "theorycheck check lemma.py",
+    "`verify`, cold cache": "theorycheck verify",
+    "`verify`": "theorycheck verify --out all",
+    "`verify`, the lower bounds": "theorycheck verify '*-lower' online.chain-exploration",
+    "`pytest -m theory`": f"pytest -q -m theory {shlex.quote(str(ROOT))}",
+    "`report`, the whole catalogue": "theorycheck report all",
+    "`explain online.optimism`": "theorycheck explain online.optimism",
+    "`verify --mdp`, Taxi (501 states)": "theorycheck verify --mdp taxi.npz",
+    "`verify --mdp`, 5,000 states": "theorycheck verify --mdp large.csv --gamma 0.95",
+    "`audit planner`, policy iteration": "theorycheck audit planner solver.py:policy_iteration",
+    "`audit planner`, ten times the cases": "theorycheck audit planner solver.py:policy_iteration --cases 3000",
+    "Load a CSV model, 500 states": python("tc.load_mdp('small.csv', gamma=0.9)"),
+    "Load a CSV model, 5,000 states": python("tc.load_mdp('large.csv', gamma=0.9)"),
+    "Load a log, 10⁶ rows": python("tc.load_log('short.log', tc.read_model('small.csv', gamma=0.9))"),
+    "Load a log, 10⁷ rows": python("tc.load_log('long.log', tc.read_model('small.csv', gamma=0.9))"),
+    "Exact solve, 5 dense states": python("tc.exactly(tc.solve)(tc.load_mdp('dense5.npz'))"),
+    "Exact solve, 50 dense states": python("tc.exactly(tc.solve)(tc.load_mdp('dense50.npz'))"),
+    "`sweep`, one thread": "theorycheck sweep q-learning-horizon --trials 20000 --threads 1 --out {fresh}",
+    "`sweep`, two threads": "theorycheck sweep q-learning-horizon --trials 20000 --threads 2 --out {fresh}",
+}
+
+
+def prepare(folder):
+    import gymnasium
+
+    rng = np.random.default_rng(0)
+    (folder / "lemma.py").write_text(LEMMA)
+    (folder / "solver.py").write_text(SOLVER)
+    taxi = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
+    tc.save_mdp(tc.load_mdp(f"gym:{taxi}", gamma=0.95), folder / "taxi.npz")
+    for S in (5, 50):
+        mdp = tc.MDP(rng.dirichlet(np.ones(S), (S, 3)), rng.random((S, 3)), 0.9)
+        tc.save_mdp(mdp, folder / f"dense{S}.npz")
+    for name, S in [("large", 5000), ("small", 500)]:
+        s, a, _ = np.indices((S, 4, 4)).reshape(3, -1)
+        rows = np.column_stack(
+            [s, a, rng.integers(S, size=len(s)), np.full(len(s), 0.25), rng.random(len(s))]
+        )
+        header = "state,action,next_state,probability,reward"
+        np.savetxt(folder / f"{name}.csv", rows, "%d,%d,%d,%g,%g", header=header, comments="")
+    lines = "".join("{:.0f},{:.0f},{:.0f}\n".format(*row) for row in rng.choice(rows, 100_000))
+    for name, copies in [("short", 10), ("long", 100)]:
+        (folder / f"{name}.log").write_text("state,action,next_state\n" + lines * copies)
+
+
+def measure(command, folder, environment):
+    words = shlex.split(command.replace("{fresh}", tempfile.mkdtemp(dir=folder)))
+    words[0] = str(Path(sys.executable).with_name(words[0]))
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(words, cwd=folder, env=os.environ | environment, **quiet)
+    while process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
+        time.sleep(min(0.1, 0.002 + (time.perf_counter() - start) / 100))
+    return time.perf_counter() - start, peak, process.returncode
+
+
+def main(words):
+    with tempfile.TemporaryDirectory() as name:
+        prepare(folder := Path(name))
+        print("| Job | Time | Peak memory | Exit status |\n|---|---|---|---|")
+        for row, command in ROWS.items():
+            if not words or any(word in row for word in words):
+                cache = {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=folder)} if "cold" in row else {}
+                for _ in range(1 if cache else 2):
+                    seconds, peak, status = measure(command, folder, cache)
+                print(f"| {row} | {seconds:.3g} s | {peak / 2**20:,.0f} MB | {status} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
