@@ -31,11 +31,19 @@ def model(S=3, A=2, H=3, steps=False, restricted=False):
     return FiniteHorizonMDP(P, r, H, rng.dirichlet(np.ones(S)), allowed)
 
 
+def scattered(mdp, places):
+    """``mdp`` on the states ``places`` of a larger model, whose other states are never reached."""
+    spread = np.eye(max(places) + 1)[places]
+    source = spread.argmax(axis=0)
+    return FiniteHorizonMDP(mdp.P[0, source] @ spread, mdp.r[0, source], mdp.H, mdp.rho @ spread)
+
+
 MODELS = {
     "stationary": model(),
     "step-dependent": model(steps=True),
     "action-sets": model(4, 3, restricted=True),
     "ten-states": model(10, 2, 4),
+    "forty-states": scattered(model(5, 2, 3), [0, 9, 17, 18, 39]),
     "smallest": model(1, 1, 1),
 }
 

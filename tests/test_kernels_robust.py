@@ -171,6 +171,7 @@ def test_learning_plans_in_the_empirical_model(divergence):
         empirical = empirical_mdp(mdp, counts)
         assert_allclose(solved.Q[trial], robust_solve(empirical, 0.1, divergence).Q)
         assert_allclose(stopped.Q[trial], robust_value_iteration(empirical, 0.1, divergence, steps=3).Q)
+        assert solved.policy[trial].tolist() == robust_solve(empirical, 0.1, divergence).policy.tolist()
     many = robust_model_based(mdp, 0.1, divergence, samples=10**10)
     assert_allclose(many.V[0], robust_solve(mdp, 0.1, divergence).V, atol=1e-2)
 

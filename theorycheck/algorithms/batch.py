@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.chains import SMALL, rounding_in
 from theorycheck.algorithms.planning import FAR_SIGHTED, Solution, solve
+from theorycheck.algorithms.tables import read_only
 from theorycheck.algorithms.trials import Spans, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
@@ -26,7 +27,7 @@ def solve_batch(P: ArrayLike, r: ArrayLike, gamma: ArrayLike) -> Solution:
     if kernels.ndim != 4 or kernels.shape[1] != kernels.shape[3] or kernels.size == 0:
         raise InputError(f"P must have shape (models, S, A, S), not {kernels.shape}")
     n, S, A, _ = kernels.shape
-    rewards, gammas = _read_only(as_array(r, "r", (n, S, A))), as_array(gamma, "gamma")
+    rewards, gammas = read_only(as_array(r, "r", (n, S, A))), as_array(gamma, "gamma")
     if gammas.shape not in [(), (n,)]:
         raise InputError(f"gamma must be one number or {n} of them, not an array of shape {gammas.shape}")
     as_discount(gammas.min())
@@ -46,7 +47,7 @@ def solve_batch(P: ArrayLike, r: ArrayLike, gamma: ArrayLike) -> Solution:
         )
 
     def solved(P: Array) -> bool:
-        work, cost = functools.partial(job, _read_only(P)), S * S * (A + S) / 8
+        work, cost = functools.partial(job, read_only(P)), S * S * (A + S) / 8
         return all(run_trials(work, trials=n, steps=1, cost=cost, lanes=LANES))
 
     if S > SMALL or not solved(kernels):  # the kernel checks rows as it goes; this mends them or says why not
@@ -57,9 +58,3 @@ def solve_batch(P: ArrayLike, r: ArrayLike, gamma: ArrayLike) -> Solution:
         best = solve(MDP(kernels[i], rewards[i], gammas[i]))
         V[i], Q[i], policy[i] = best.V, best.Q, best.policy
     return Solution(V, Q, policy)
-
-
-def _read_only(array: Array) -> Array:
-    view = array.view()
-    view.flags.writeable = False
-    return view

@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.batch import solve_batch
 from theorycheck.algorithms.planning import Solution
-from theorycheck.algorithms.tables import as_discounted, masked, offered_actions
+from theorycheck.algorithms.tables import as_discounted, check_room, masked, offered_actions
 from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
 from theorycheck.kernels.counts import count_by_binomials, count_by_draws, fill_uniform
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.sampling import alias_tables
-from theorycheck.mdp.checks import MAX_ENTRIES, Array, as_array, as_count, as_real, floats
+from theorycheck.mdp.checks import Array, as_array, as_count, as_real, floats
 from theorycheck.mdp.model import MDP
 
 SAMPLES = "it draws random samples"
@@ -36,10 +36,7 @@ def sample_counts(mdp: MDP, *, samples: int, trials: int = 1, seed: int = 0) -> 
     The cost does not grow with ``samples``. Actions that a state does not offer have no counts.
     """
     mdp, samples, trials = as_discounted(mdp), as_count(samples, "samples"), as_count(trials, "trials", 1)
-    if trials * mdp.P.size > MAX_ENTRIES:
-        raise InputError(
-            f"the counts of {trials:,} trials exceed {MAX_ENTRIES:,} entries; ask for fewer trials"
-        )
+    check_room(trials * mdp.P.size, "ask for fewer trials")
     counts = np.zeros((trials, mdp.S, mdp.A, mdp.S), np.int64)
 
     def keep(part: slice, found: Array) -> None:

@@ -12,6 +12,7 @@ from theorycheck.algorithms.tables import (
     as_discounted,
     as_policy,
     as_q_table,
+    check_room,
     masked,
     offered_actions,
     suited,
@@ -19,7 +20,7 @@ from theorycheck.algorithms.tables import (
 from theorycheck.errors import Inaccurate, InputError
 from theorycheck.exact.markers import roundoff
 from theorycheck.kernels.linear import backup, maximise
-from theorycheck.mdp.checks import MAX_ENTRIES, Array, as_count, as_real, floats
+from theorycheck.mdp.checks import Array, as_count, as_real, floats
 from theorycheck.mdp.model import MDP
 
 
@@ -80,8 +81,7 @@ def iterate(
         previous, Q, k = Q, np.empty(Q.shape), k + 1
         operator(V, Q)
         if history:
-            if max(k, steps or 0) * Q.size > MAX_ENTRIES:
-                raise InputError(f"the history would hold over {MAX_ENTRIES:,} entries; take fewer steps")
+            check_room(max(k, steps or 0) * Q.size, "take fewer steps, or keep no history")
             kept.append(Q)
         if epsilon is None:
             done = k == steps

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 import theorycheck.exact as exact
 from theorycheck.algorithms.planning import occupancy, solve
-from theorycheck.algorithms.tables import as_discounted
+from theorycheck.algorithms.tables import as_discounted, check_offered
 from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only, stays_float, widen
@@ -270,7 +270,7 @@ def _problem(
     rewards[...] = as_numbers(r, "r", (S, A))
     mask = None if allowed is None else MDP(penalty.P[: S * A].reshape(S, A, S), rewards, 0, allowed).allowed
     if mask is not None:
-        _check_offered(floats(as_numbers(counts, "counts")).any(axis=-1), mask, "counts")
+        check_offered(floats(as_numbers(counts, "counts")).any(axis=-1), mask, "counts")
         rewards[~mask] = 0.0
     if not (rewards.min() >= 0 and rewards.max() <= 1):
         where = np.argwhere(~((rewards >= 0) & (rewards <= 1)))[0].tolist()
@@ -281,14 +281,8 @@ def _problem(
 def _as_behaviour(mdp: MDP, behaviour: ArrayLike) -> Array:
     table = as_numbers(behaviour, "behaviour", (as_discounted(mdp).S, mdp.A))
     law = as_distributions(table.ravel(), "behaviour, a law on all the pairs (s, a)").reshape(table.shape)
-    _check_offered(floats(law) > 0, mdp.offered, "behaviour")
+    check_offered(floats(law) > 0, mdp.offered, "behaviour")
     return law
-
-
-def _check_offered(taken: Array, offered: Array, name: str) -> None:
-    if (refused := taken & ~offered).any():
-        s, a = np.argwhere(refused)[0, -2:]
-        raise InputError(f"{name} takes action {a} in state {s}, which does not offer it")
 
 
 def _masked(Q: Array, mask: Array | None) -> Array:

@@ -22,19 +22,20 @@ from theorycheck.algorithms.optimism import (
     ucbvi_rule,
 )
 from theorycheck.algorithms.planning import evaluate, solve
+from theorycheck.algorithms.tables import check_room
 from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
-from theorycheck.kernels.lanes import aligned
 from theorycheck.kernels.online import TIES, Log, Memory, World, learn, wander
 from theorycheck.kernels.optimism import Rule, Tables
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.sampling import alias_tables
-from theorycheck.kernels.simd import padded
-from theorycheck.mdp.checks import MAX_ENTRIES, Array, as_count, check_size
+from theorycheck.kernels.simd import LANES, aligned, padded
+from theorycheck.mdp.checks import Array, as_count, check_size
 from theorycheck.mdp.model import FiniteHorizonMDP
 
 _sampled = floats_only("the episodes are drawn at random")
+_DENSE = 32  # up to this many states, summing over all of them beats listing those reached
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,12 +205,12 @@ def _learn(
 
     def job(part: slice, spans: Spans) -> None:
         numbers = range(part.start, part.stop)
-        learners = [(Tables(*map(_on_cache_lines, blank)), _memory(H, seeds[i], counts[i])) for i in numbers]
+        learners = [_learner(blank, seeds[i], counts[i]) for i in numbers]
         for start, stop in spans:
             for i, learner in zip(numbers, learners, strict=True):
                 log = Log(regret[i], returns[i], states[i], policies[i], values[i])
                 learn(world, rule, TIES.index(ties), *learner, log, every, start, stop)
-        for i, (tables, memory) in zip(numbers, learners, strict=True):
+        for i, (tables, _, memory) in zip(numbers, learners, strict=True):
             counts[i] += memory.spent
             Q[i], margin[i] = by_state(tables.Q, S), memory.margin[0]
             below[i], refreshes[i] = memory.marks[1], memory.refreshes.max()
@@ -244,14 +245,6 @@ def _outputs(
     return episodes, trials, every, np.zeros((trials, blocks)), np.zeros((trials, blocks)), counts
 
 
-def check_room(entries: int, advice: str) -> None:
-    """Refuse a result too large to hold. Call this before allocating it."""
-    if entries > MAX_ENTRIES:
-        raise InputError(
-            f"the result would hold {entries:,} numbers, and the limit is {MAX_ENTRIES:,}: {advice}"
-        )
-
-
 def _world(mdp: FiniteHorizonMDP) -> World:
     best, P = solve(mdp), mdp.stages[0]
     gaps = np.where(mdp.offered, best.Q.max(axis=-1, keepdims=True) - best.Q, 0)
@@ -268,9 +261,10 @@ def _on_cache_lines(table: Array) -> Array:
     return copy
 
 
-def _memory(H: int, stream: Array, counts: Array) -> Memory:
-    S = counts.shape[1]
-    return Memory(
+def _learner(blank: Tables, stream: Array, counts: Array) -> tuple[Tables, Array | None, Memory]:
+    H, (steps, S, A, _) = len(blank.Q), counts.shape
+    reached = np.zeros((steps, A, padded(S) // LANES, S + 1), np.uint32) if S > _DENSE else None
+    memory = Memory(
         stream,
         counts,
         spent=np.zeros(counts.shape, np.int64),
@@ -282,3 +276,4 @@ def _memory(H: int, stream: Array, counts: Array) -> Memory:
         margin=np.array([np.inf]),
         marks=np.array([1, 0], np.int64),
     )
+    return Tables(*map(_on_cache_lines, blank)), reached, memory

@@ -134,7 +134,7 @@ def ucb_vi_backup(
     tables = blank_tables(mdp, rule, 0)._replace(
         P=by_lane(P), bonus=by_lane(b.reshape(-1, S, A)), inverse=seen
     )
-    backup(rule, tables)
+    backup(rule, tables, None)
     Q = by_state(tables.Q, S)
     return Solution(tables.V[:, :S].copy(), Q, floats(Q).argmax(axis=-1))
 

@@ -10,15 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from theorycheck.algorithms.tables import as_discounted, as_policy, suited
+from theorycheck.algorithms.tables import as_discounted, as_policy, check_room, suited
 from theorycheck.algorithms.trials import Spans, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import roundoff
-from theorycheck.kernels.lanes import aligned
 from theorycheck.kernels.policy_gradient import NATURAL, PROJECTED, SOFTMAX, ascend
-from theorycheck.kernels.simd import LANES, padded
+from theorycheck.kernels.simd import LANES, aligned, padded
 from theorycheck.kernels.simplex import project
-from theorycheck.mdp.checks import MAX_ENTRIES, Array, as_array, as_count, as_distributions, as_real, floats
+from theorycheck.mdp.checks import Array, as_array, as_count, as_distributions, as_real, floats
 from theorycheck.mdp.model import MDP
 
 _SWEEP_FROM = 41  # with fewer states, elimination is cheaper than sweeps
@@ -60,7 +59,7 @@ def project_simplex(x: ArrayLike) -> Array:
     rows = x.reshape(-1, x.shape[-1])
     points, nearest = np.zeros((2, x.shape[-1], padded(len(rows))))
     points[:, : len(rows)] = rows.T
-    project(points, nearest, np.empty(points.shape[1]))
+    project(points, nearest)
     return nearest.T[: len(rows)].copy().reshape(x.shape)
 
 
@@ -157,8 +156,7 @@ def _ascend(
     S, A, width = mdp.S, mdp.A, padded(mdp.S)
     steps, every, tau = as_count(steps, "steps"), as_count(every, "every", 1), as_real(tau, "tau", 0, 1e100)
     etas, rows = _as_step_sizes(mdp, eta, steps, tau), 1 - -steps // every
-    if rows * S > MAX_ENTRIES:
-        raise InputError(f"the values of {rows:,} iterates take too much memory; keep fewer with every=")
+    check_room(rows * S, "keep fewer iterates with every=")
     tables, vectors, V = aligned((5, A, width)), aligned((S + 6, width)), np.empty((rows, S))
     r, barrier, theta, pi, direction = tables[:, :, :S].transpose(0, 2, 1)
     r[:], vectors[0, :S] = mdp.r, 1 / S if rho is None else as_distributions(rho, "rho", (S,))

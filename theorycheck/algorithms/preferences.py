@@ -13,12 +13,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.rlhf import Optional, as_problem, as_rewards, as_wins
+from theorycheck.algorithms.tables import read_only
 from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import Inaccurate, InputError
 from theorycheck.exact.markers import floats_only
 from theorycheck.kernels.random import streams
-from theorycheck.kernels.rlhf import Features, Problem, learn, refit, tilt_all
+from theorycheck.kernels.rlhf import Problem
+from theorycheck.kernels.rlhf_fit import learn, refit
+from theorycheck.kernels.rlhf_slopes import Features
 from theorycheck.kernels.sampling import alias_tables
+from theorycheck.kernels.simd import aligned, padded
+from theorycheck.kernels.soft import soften
 from theorycheck.mdp.checks import Array, as_array, as_count, as_real
 
 _STALLED = "Newton's method did not converge; rescale the features, or give a smaller bound"
@@ -102,14 +107,14 @@ def vpo(
     (X, Y), limit = problem[1].shape, _as_bound(bound, problem)
     basis, theta = _as_features(features, X, Y)
     r, policy = np.zeros((X, Y)), np.zeros((X, Y))
-    done = all(refit(basis, problem, limit, block, theta, r) for block in range(len(theta)))
+    done = refit(basis, problem, limit, 0, len(theta), theta, r)
     if bound is None and not (done and _clearly_finite(problem, r)):
         _check_existence(basis[0], problem, len(theta))
     if not done:
         raise Inaccurate(_STALLED)
     if features is None and bound is None:
         theta = r = r - r.mean(axis=1, keepdims=True)
-    tilt_all(r, problem[1], problem[4], policy, np.zeros(X))
+    soften(r, problem[1], problem[4], np.zeros(X), policy)
     return PolicyFit(r, theta if features is None else theta[0], policy)
 
 
@@ -151,7 +156,7 @@ def vpo_online(
 
     run_trials(job, trials=trials, steps=rounds, cost=1000 + len(basis[0]) * (Y + start.shape[1] + 5) ** 2)
     for estimate, policy in zip(estimates, policies, strict=True):
-        tilt_all(estimate, problem[1], problem[4], policy, np.zeros(X))
+        soften(estimate, problem[1], problem[4], np.zeros(X), policy)
     return PreferenceRun(policies, estimates, wins.astype(np.int64), gaps)
 
 
@@ -165,13 +170,14 @@ def _as_bound(bound: float | None, problem: Problem, needed: bool = False) -> fl
 
 def _as_features(features: Optional, X: int, Y: int) -> tuple[Features, Array]:
     """The features of one block of prompts, and θ = 0 as ``[block, i]``."""
-    if features is None:
-        return (np.eye(Y), np.eye(Y), np.ones(Y), True), np.zeros((X, Y))
-    phi = as_array(features, "features")
-    if phi.ndim != 3 or phi.shape[:2] != (X, Y) or phi.size == 0:
+    phi = np.eye(Y)[None] if features is None else as_array(features, "features")
+    if features is not None and (phi.ndim != 3 or phi.shape[:2] != (X, Y) or phi.size == 0):
         raise InputError(f"features must have shape ({X}, {Y}, d), as [prompt, answer, i], not {phi.shape}")
-    rows, columns = phi.reshape(X * Y, -1).copy(), phi.T.copy().reshape(-1, X * Y)
-    return (rows, columns, np.abs(columns).max(axis=1), False), np.zeros((1, len(columns)))
+    count, _, d = phi.shape
+    columns = aligned((d, Y, padded(count)))
+    columns[..., :count] = phi.T
+    reach = np.ones(d) if features is None else np.abs(columns).max(axis=(1, 2))
+    return (read_only(phi.reshape(-1, d)), columns, reach, features is None), np.zeros((X // count, d))
 
 
 def _clearly_finite(problem: Problem, r: Array) -> bool:

@@ -10,14 +10,15 @@ from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.generative import SAMPLES, map_counts, pair_rows
 from theorycheck.algorithms.planning import Values
-from theorycheck.algorithms.tables import as_discounted, as_policy, as_q_table, masked, suited
+from theorycheck.algorithms.tables import as_discounted, as_policy, as_q_table, masked, read_only, suited
 from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
-from theorycheck.kernels.lanes import LANES, aligned
+from theorycheck.kernels.lanes import GROUP
 from theorycheck.kernels.q_learning import BLOCK, follow, learn_by_alias, learn_by_comparing, tabulate
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.sampling import alias_tables
+from theorycheck.kernels.simd import aligned
 from theorycheck.mdp.checks import Array, as_array, as_count, as_numbers, as_real, floats
 from theorycheck.mdp.model import MDP
 
@@ -219,13 +220,13 @@ def _learner(mdp: MDP) -> Callable[[Array, ArrayLike, ArrayLike, Array, int, Sch
     successors = np.count_nonzero(rows)
     if few := successors <= _FEW * len(rows):
         targets, cutoffs = np.empty(successors, np.int64), np.empty(successors + 1, np.uint64)
-        tabulate(rows, targets, cutoffs)
+        tabulate(read_only(rows), targets, cutoffs)
     else:
         tables = alias_tables(rows)
 
     def learn(Q: Array, r: ArrayLike, baseline: ArrayLike, states: Array, steps: int, etas: Schedule) -> None:
         inputs = np.broadcast_to(r, Q.shape), np.broadcast_to(baseline, (len(Q), mdp.S)), Q, states
-        lanes = (LANES,) if few or len(Q) > LANES // 2 else ()
+        lanes = (GROUP,) if few or len(Q) > GROUP // 2 else ()
 
         def job(part: slice, spans: Spans) -> None:
             own = [_to_lanes(x[part]) if lanes else x[part].copy() for x in inputs]
@@ -247,9 +248,9 @@ def _learner(mdp: MDP) -> Callable[[Array, ArrayLike, ArrayLike, Array, int, Sch
 
 def _to_lanes(x: Array) -> Array:
     """``x[trial, i]`` as ``[group, i, lane]``. Spare lanes repeat the last trial."""
-    groups = -(-len(x) // LANES)
-    lanes = aligned((groups, x.shape[1], LANES), x.dtype)
-    lanes[:] = x.take(np.arange(groups * LANES).reshape(groups, LANES), axis=0, mode="clip").swapaxes(1, 2)
+    groups = -(-len(x) // GROUP)
+    lanes = aligned((groups, x.shape[1], GROUP), x.dtype)
+    lanes[:] = x.take(np.arange(groups * GROUP).reshape(groups, GROUP), axis=0, mode="clip").swapaxes(1, 2)
     return lanes
 
 

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from theorycheck.algorithms.offline import draw_counts
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
-from theorycheck.kernels.rlhf import Problem, likelihood, objective, tilt_all
+from theorycheck.kernels.rlhf import Problem, likelihood, objective
+from theorycheck.kernels.soft import soften
 from theorycheck.mdp.checks import Array, as_array, as_count, as_distributions, as_real, floats
 
 Optional = ArrayLike | None
@@ -156,6 +157,7 @@ def as_problem(
 
 def _tilt(r: ArrayLike, beta: float, pi_ref: Optional) -> tuple[Array, Array]:
     r = as_rewards(r)
-    pi, log_Z = np.zeros(r.shape), np.zeros(len(r))
-    tilt_all(r, as_law(pi_ref, "pi_ref", r.shape), as_beta(beta), pi, log_Z)
-    return pi, log_Z
+    pi, V = np.zeros(r.shape), np.zeros(len(r))
+    pi_ref, beta = as_law(pi_ref, "pi_ref", r.shape), as_beta(beta)
+    soften(r, pi_ref, beta, V, pi)
+    return pi, V / beta

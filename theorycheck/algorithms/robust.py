@@ -35,6 +35,7 @@ from theorycheck.algorithms.tables import (
     as_q_table,
     masked,
     offered_actions,
+    read_only,
     suited,
 )
 from theorycheck.algorithms.trials import as_seed, one_thread
@@ -44,6 +45,7 @@ from theorycheck.kernels.linear import maximise
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.robust import chi2_backup, tv_backup
 from theorycheck.kernels.robust_kl import kl_backup
+from theorycheck.kernels.robust_planning import BACKUPS, solve_robustly
 from theorycheck.mdp.checks import Array, as_array, as_count, as_distributions, as_real, is_exact
 from theorycheck.mdp.model import MDP
 
@@ -118,10 +120,15 @@ def robust_model_based(
     Each trial solves its empirical model, or returns the greedy policy (74) after ``steps`` backups of DRVI.
     """
     mdp, samples, trials = as_discounted(mdp), as_count(samples, "samples", 1), as_count(trials, "trials", 1)
-    _ball(sigma, divergence, mdp.P)
+    backup, radius = _ball(sigma, divergence, mdp.P)
     steps, rows = None if steps is None else as_count(steps, "steps"), pair_rows(mdp)
     V, Q = np.empty((trials, mdp.S)), np.empty((trials, mdp.S, mdp.A))
     policy = np.empty((trials, mdp.S), np.int64)
+
+    def solve_together(part: slice, counts: Array) -> None:
+        P, worst = read_only((counts / samples).take(rows, axis=1)), np.empty(mdp.P.shape)
+        ball, out = (BACKUPS.index(backup), radius), (V[part], Q[part], policy[part])
+        solve_robustly(P, mdp.r, mdp.gamma, *ball, tie_tolerance(mdp), worst, read_only(worst), *out)
 
     def plan(part: slice, counts: Array) -> None:
         for trial, P in enumerate((counts / samples).take(rows, axis=1), part.start):
@@ -132,10 +139,13 @@ def robust_model_based(
                 found = robust_value_iteration(model, sigma, divergence, steps=steps)
             V[trial], Q[trial], policy[trial] = found.V, found.Q, found.policy
 
-    states, cost = streams(as_seed(seed), trials), (steps or 50) * (2e3 + mdp.P.size)
-    with one_thread() if mdp.S <= SMALL else contextlib.nullcontext():  # small models hold the GIL
-        map_counts(plan, mdp, samples, states, extra=cost)
-    return Solution(V, Q, policy)
+    states = streams(as_seed(seed), trials)
+    if mdp.S <= SMALL and steps is None:
+        map_counts(solve_together, mdp, samples, states, extra=500 + 50 * mdp.P.size)
+    else:
+        with one_thread() if mdp.S <= SMALL else contextlib.nullcontext():  # small backups hold the GIL
+            map_counts(plan, mdp, samples, states, extra=(steps or 50) * (2e3 + mdp.P.size))
+    return Solution(V, masked(mdp, Q), offered_actions(mdp, policy))
 
 
 def _ball(sigma: Any, divergence: str, P: Array) -> tuple[Callable[..., None], float]:
@@ -153,8 +163,7 @@ def _ball(sigma: Any, divergence: str, P: Array) -> tuple[Callable[..., None], f
 
 
 def _with_kernel(mdp: MDP, P: Array) -> MDP:
-    P.flags.writeable = False
-    return MDP.trusted(**{**vars(mdp), "P": P})
+    return MDP.trusted(**{**vars(mdp), "P": read_only(P)})
 
 
 def _worst_case(p: ArrayLike, V: ArrayLike, sigma: float, divergence: str) -> WorstCase:

@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.planning import Values, evaluate
-from theorycheck.algorithms.tables import as_discounted, as_policy, as_q_table, masked, suited
+from theorycheck.algorithms.tables import as_discounted, as_policy, as_q_table, check_room, masked, suited
 from theorycheck.algorithms.trials import Spans, run_trials
-from theorycheck.errors import InputError
 from theorycheck.exact.markers import widen
 from theorycheck.kernels.soft import soft_backups, soften
-from theorycheck.mdp.checks import MAX_ENTRIES, Array, as_count, as_real, floats
+from theorycheck.mdp.checks import Array, as_count, as_real, floats
 from theorycheck.mdp.model import MDP
 
 
@@ -66,9 +65,8 @@ def _soft_evaluate(mdp: MDP, policy: ArrayLike, tau: float) -> Values:
 
 
 def _soft_value_iteration(mdp: MDP, steps: int, tau: float, Q0: ArrayLike | None) -> SoftIterates:
-    S, A, steps, offered = mdp.S, mdp.A, as_count(steps, "steps"), mdp.offered.copy()
-    if steps * S > MAX_ENTRIES:
-        raise InputError(f"the values of {steps:,} steps would hold over {MAX_ENTRIES:,} entries")
+    S, A, steps, offered = mdp.S, mdp.A, as_count(steps, "steps"), np.where(mdp.offered, 1.0, 0.0)
+    check_room(steps * S, "take fewer steps")
     Q, pi, values = np.zeros((S, A)), np.empty((S, A)), np.empty((steps + 1, S))
     if Q0 is not None:
         Q += as_q_table(mdp, Q0, "Q0")

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 import theorycheck.exact as exact
 from theorycheck.errors import InputError
 from theorycheck.kernels.tables import is_finite, is_stochastic, one_hot
-from theorycheck.mdp.checks import Array, as_array, as_distributions, as_numbers, floats
+from theorycheck.mdp.checks import MAX_ENTRIES, Array, as_array, as_distributions, as_numbers, floats
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 
 Model = MDP | FiniteHorizonMDP
@@ -59,10 +59,31 @@ def as_policy(mdp: Model, policy: ArrayLike, name: str = "policy") -> Array:
             f"{name} must be actions of shape {' or '.join(map(str, choices))}, or probabilities of shape "
             f"{' or '.join(map(str, laws))}, not {table.shape}"
         )
-    if mdp.allowed is not None and (refused := (floats(pi) > 0) & ~mdp.allowed).any():
+    if mdp.allowed is not None:
+        check_offered(floats(pi) > 0, mdp.allowed, name)
+    return np.broadcast_to(pi, laws[-1], subok=True).copy()
+
+
+def check_offered(taken: Array, offered: Array, name: str) -> None:
+    """Refuse any pair ``taken[..., s, a]`` that is not offered."""
+    if (refused := taken & ~offered).any():
         s, a = np.argwhere(refused)[0, -2:]
         raise InputError(f"{name} takes action {a} in state {s}, which does not offer it")
-    return np.broadcast_to(pi, laws[-1], subok=True).copy()
+
+
+def check_room(entries: int, advice: str) -> None:
+    """Refuse a result too large to hold. Call this before allocating it."""
+    if entries > MAX_ENTRIES:
+        raise InputError(
+            f"the result would hold {entries:,} numbers, and the limit is {MAX_ENTRIES:,}: {advice}"
+        )
+
+
+def read_only(array: Array) -> Array:
+    """A view that a kernel takes with the signature of a model's own arrays."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def _one_hot(actions: Array, A: int, name: str) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from theorycheck.kernels.jit import kernel
-from theorycheck.kernels.optimism import Rule, Tables, backup, count_bonus, due, estimate
+from theorycheck.kernels.optimism import Rule, Tables, admit, backup, count_bonus, due, estimate
 from theorycheck.kernels.random import advance, below
 from theorycheck.kernels.sampling import draw, pick
 from theorycheck.kernels.simd import LANES, above, greater, largest, load, splat, store
@@ -94,11 +94,13 @@ def score(P: Array, gaps: Array, policy: Array, first: int, law: Array, rows: Ar
             total += law[0, s] * gaps[t, s, a]
             rows[reached], law[1, reached] = (min(t, last) * S + s) * A + a, law[0, s]
             reached += law[0, s] > 0
-        for s in range(0, S, LANES):
-            mass = splat(0.0)
+        for s in range(0, S if t < H - 1 else 0, 2 * LANES):  # two sums at once hide each other's latency
+            beside, mass, more = min(s + LANES, law.shape[1] - LANES), splat(0.0), splat(0.0)
             for i in range(reached):
                 mass = mass + load(P, (rows[i], s)) * law[1, i]
+                more = more + load(P, (rows[i], beside)) * law[1, i]
             store(law, (0, s), mass)
+            store(law, (0, beside), more)
     return total
 
 
@@ -118,6 +120,7 @@ def learn(
     rule: Rule,
     ties: int,
     tables: Tables,
+    reached: Array | None,
     memory: Memory,
     log: Log,
     every: int,
@@ -131,7 +134,7 @@ def learn(
     last, law, rows = len(moves) // (S * A) - 1, np.zeros((2, V.shape[1])), np.zeros(S, np.int64)
     for episode in range(start, stop):
         if marks[0]:
-            backup(rule, tables)
+            backup(rule, tables, reached)
             if greedy(Q, V, policy, S, ties, stream):
                 for s in range(S):
                     loss[s] = -1
@@ -153,6 +156,8 @@ def learn(
             word, x0, x1, x2, x3 = advance(x0, x1, x2, x3)
             after = pick(moves, (min(t, last) * S + s) * A + a, word)
             earned += r[min(t, len(r) - 1), a, s]
+            if reached is not None and counts[k, s, a, after] == 0:
+                admit(reached[k, a, s // LANES], after)
             counts[k, s, a, after] += 1
             n = visits[k, s, a] = visits[k, s, a] + 1
             if not rule.doubling or due(n):

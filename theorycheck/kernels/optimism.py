@@ -52,6 +52,19 @@ def estimate(P: Array, counts: Array, n: int, t: int, s: int, a: int) -> None:
         P[t, a, y, s] = counts[t, s, a, y] * inverse
 
 
+@kernel
+def admit(reached: Array, y: int) -> None:
+    """Put y on one block's list for `backup`, in order, so that equal rows of P̂ give equal sums."""
+    place = 1
+    while place <= reached[0] and reached[place] < y:
+        place += 1
+    if place > reached[0] or reached[place] != y:
+        reached[0] += 1
+        for i in range(reached[0], place, -1):
+            reached[i] = reached[i - 1]
+        reached[place] = y
+
+
 @kernel(inline=True)
 def count_bonus(rule: Rule, n: int) -> float:
     """The part of the bonus that depends on the count alone."""
@@ -72,34 +85,36 @@ def due(n: int) -> bool:
     return n & (n - 1) == 0
 
 
-@kernel(inline=True)
-def expected(P: Array, stage: int, a: int, s: int, V: Array, t: int) -> Array:
-    """P·V[t] for action a in the eight states from s."""
-    total = splat(0.0)
-    for y in range(P.shape[2]):
-        total = total + load(P, (stage, a, y, s)) * V[t, y]
-    return total
-
-
 @kernel(vectorise=True)
-def backup(rule: Rule, tables: Tables) -> None:
-    """Q_t = r + b + P̂V_{t+1} and V_t = max_a Q_t, from the last step to the first: (39) when capped."""
+def backup(rule: Rule, tables: Tables, reached: Array | None) -> None:
+    """Q_t = r + b + P̂V_{t+1} and V_t = max_a Q_t, from the last step to the first: (39) when capped.
+
+    ``reached[t, a, block]``, if given, holds how many s′ have mass from a block of eight states, and then
+    those s′. The sums skip the others.
+    """
     P, r, bonus, inverse, fallback, W, Q, V = tables
     H, A, S = Q.shape[0], Q.shape[1], P.shape[2]
     for t in range(H - 1, -1, -1):
         k, kr, kb = min(t, len(P) - 1), min(t, len(r) - 1), min(t, len(bonus) - 1)
         for s in range(0, S, LANES):
-            best = splat(0.0)
+            best, block = splat(0.0), s // LANES
             for a in range(A):
-                mean = expected(P, k, a, s, V, t + 1) if t < H - 1 else splat(0.0)
-                weight = load(inverse, (k, a, s))
+                mean, weight = splat(0.0), load(inverse, (k, a, s))
+                count = S if reached is None else reached[k, a, block, 0]
+                if t < H - 1:
+                    for i in range(count):
+                        y = i if reached is None else reached[k, a, block, i + 1]
+                        mean = mean + load(P, (k, a, y, s)) * V[t + 1, y]
                 q = load(r, (kr, a, s)) + load(bonus, (kb, a, s)) + mean
                 if rule.bernstein > 0:
-                    variance = splat(0.0)
-                    for y in range(S):
-                        deviation = mean - V[t + 1, y]
-                        variance = variance + load(P, (k, a, y, s)) * (deviation * deviation)
-                    ahead = expected(P, k, a, s, W, t + 1) if rule.lookahead > 0 else variance
+                    variance, ahead = splat(0.0), splat(0.0)
+                    for i in range(count):
+                        y = i if reached is None else reached[k, a, block, i + 1]
+                        chance, deviation = load(P, (k, a, y, s)), mean - V[t + 1, y]
+                        variance, ahead = (
+                            variance + chance * (deviation * deviation),
+                            ahead + chance * W[t + 1, y],
+                        )
                     q = q + value_bonus(rule, weight, variance, ahead)
                 if rule.capped:
                     q = lesser(q, H)

@@ -64,6 +64,37 @@ def myopic(r: Array, policy: Array) -> None:
 
 
 @kernel
+def values_and_sizes(
+    P: Array, r: Array, gamma: float, policy: Array, W: Array, V: Array, size: Array
+) -> None:
+    """Fill ``V`` and ``size`` for the actions ``policy[s]``. ``W[S, S]`` is scratch."""
+    S, signed = len(V), False
+    for s in range(S):
+        a = policy[s]
+        V[s], size[s] = r[s, a], abs(r[s, a])
+        signed |= V[s] < 0
+        for j in range(S):
+            W[s, j] = P[s, a, j]
+    factor(W, gamma)
+    substitute(W, V)
+    if signed:
+        substitute(W, size)
+    else:
+        for s in range(S):
+            size[s] = V[s]
+
+
+@kernel
+def raise_records(V: Array, record: Array) -> bool:
+    """record ← max{record, V}, and whether that changed it."""
+    rose = False
+    for s in range(len(V)):
+        if V[s] > record[s]:
+            record[s], rose = V[s], True
+    return rose
+
+
+@kernel
 def iterate_policies(P: Array, r: Array, gamma: float, eps: float, V: Array, Q: Array, policy: Array) -> None:
     """Policy iteration from the myopic policy, ending on V*, Q* and the lowest-numbered optimal actions.
 
@@ -74,29 +105,15 @@ def iterate_policies(P: Array, r: Array, gamma: float, eps: float, V: Array, Q: 
     work = np.empty((S + 2, S))
     W, size, record = work[:S], work[S], work[S + 1]
     myopic(r, policy)
-    first, moved = True, True
+    for s in range(S):
+        record[s] = -np.inf
+    moved = True
     while moved:
-        signed = False
-        for s in range(S):
-            a = policy[s]
-            V[s], size[s] = r[s, a], abs(r[s, a])
-            signed |= V[s] < 0
-            for j in range(S):
-                W[s, j] = P[s, a, j]
-        factor(W, gamma)
-        substitute(W, V)
-        if signed:
-            substitute(W, size)
-        rose = False
-        for s in range(S):
-            if not signed:
-                size[s] = V[s]
-            if first or V[s] > record[s]:
-                record[s], rose = V[s], True
-        if not rose:
+        values_and_sizes(P, r, gamma, policy, W, V, size)
+        if not raise_records(V, record):
             eps *= 2
         backup(P, r, gamma, V, Q)
-        first, moved = False, improve(P, r, gamma, V, size, eps, Q, policy)
+        moved = improve(P, r, gamma, V, size, eps, Q, policy)
     for s in range(S):
         policy[s] = 0
     improve(P, r, gamma, V, size, eps, Q, policy)

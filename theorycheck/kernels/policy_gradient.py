@@ -61,7 +61,7 @@ def ascend(
     row = -(-start // every)
     for t in range(start, stop):
         if rule == PROJECTED:
-            project(theta, pi, spare)
+            project(theta, pi)
         else:
             softmax(theta, pi, spare)
         mix(G, r, gamma, pi, W)

@@ -8,9 +8,10 @@ such a sentinel are not unrolled, which suits their few turns. Each trial has it
 import numpy as np
 
 from theorycheck.kernels.jit import kernel
-from theorycheck.kernels.lanes import gather, load, lookup, store, where
+from theorycheck.kernels.lanes import gather, load, lookup, store
 from theorycheck.kernels.random import Word, advance
 from theorycheck.kernels.sampling import resolve, weigh
+from theorycheck.kernels.simd import above, greater
 from theorycheck.mdp.checks import Array
 
 BLOCK = 256
@@ -55,8 +56,7 @@ def _maximise(Q: Array, owner: Array, baseline: Array, V: Array) -> None:
         v = load(Q, row)
         row += 1
         while owner[Word(row)] == s:
-            q = load(Q, row)
-            v = where(v > q, v, q)
+            v = greater(v, load(Q, row))
             row += 1
         store(V, s, v - load(baseline, s))
 
@@ -95,11 +95,11 @@ def learn_by_comparing(
                 if cutoffs[Word(k)]:
                     word, a, b, c, d = advance(a, b, c, d)
                     while cutoffs[Word(k)]:  # two successors to a turn, which halves the jumps
-                        v = where(cutoffs[Word(k)] > word, v, load(V, targets[Word(k)]))
+                        v = above(cutoffs[Word(k)], word, v, load(V, targets[Word(k)]))
                         k += 1
                         if not cutoffs[Word(k)]:
                             break
-                        v = where(cutoffs[Word(k)] > word, v, load(V, targets[Word(k)]))
+                        v = above(cutoffs[Word(k)], word, v, load(V, targets[Word(k)]))
                         k += 1
                 store(table, row, update(load(table, row), load(rewards, row), gamma, v, eta))
         _save(state, a, b, c, d)

@@ -6,30 +6,23 @@ import numpy as np
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.robust import ascending, rescale, support_range
-from theorycheck.kernels.simd import LANES, above, load, splat, store
-from theorycheck.kernels.simplex import exp
+from theorycheck.kernels.simd import LANES, above, exp, load, splat, store, summed
 from theorycheck.mdp.checks import Array
 
 
 @kernel(inline=True)
-def _total(x: Array, spare: Array) -> float:
-    store(spare, (0,), x)
-    return ((spare[0] + spare[1]) + (spare[2] + spare[3])) + ((spare[4] + spare[5]) + (spare[6] + spare[7]))
-
-
-@kernel(inline=True)
-def _moments(p: Array, x: Array, mean: float, spare: Array) -> tuple[float, float, float]:
+def _moments(p: Array, x: Array, mean: float) -> tuple[float, float, float]:
     """Σp(x − mean)ᵏ for k = 2, 3 and 4."""
     second, third, fourth = splat(0.0), splat(0.0), splat(0.0)
     for j in range(0, len(x), LANES):
         d = load(x, (j,)) - mean
         term = load(p, (j,)) * d * d
         second, third, fourth = second + term, third + term * d, fourth + term * (d * d)
-    return _total(second, spare), _total(third, spare), _total(fourth, spare)
+    return summed(second), summed(third), summed(fourth)
 
 
 @kernel(inline=True)
-def _tilt(p: Array, x: Array, beta: float, q: Array, spare: Array) -> tuple[float, float, float]:
+def _tilt(p: Array, x: Array, beta: float, q: Array) -> tuple[float, float, float]:
     """Set q ← p·exp(−βx). Return its mass Z, −log Z to full precision even where Z is near 1, and qx/Z."""
     mass, lost, first = splat(0.0), splat(0.0), splat(0.0)
     for j in range(0, len(x), LANES):
@@ -40,12 +33,12 @@ def _tilt(p: Array, x: Array, beta: float, q: Array, spare: Array) -> tuple[floa
         weight = load(p, (j,)) * factor
         store(q, (j,), weight)
         mass, lost, first = mass + weight, lost + load(p, (j,)) * drop, first + weight * load(x, (j,))
-    Z = _total(mass, spare)
-    return Z, -(math.log1p(_total(lost, spare)) if Z > 0.5 else math.log(Z)), _total(first, spare) / Z
+    Z = summed(mass)
+    return Z, -(math.log1p(summed(lost)) if Z > 0.5 else math.log(Z)), summed(first) / Z
 
 
 @kernel
-def _least(p: Array, x: Array, sigma: float, accuracy: float, q: Array, spare: Array) -> tuple[float, float]:
+def _least(p: Array, x: Array, sigma: float, accuracy: float, q: Array) -> tuple[float, float]:
     """min qx over the ball, for x in [0, 1] with mass at 0, and the mass of ``q``, the unscaled minimiser.
 
     It is p on its lowest states if that is in the ball, and otherwise p·exp(−βx) with KL(q‖p) = σ. β comes
@@ -56,10 +49,10 @@ def _least(p: Array, x: Array, sigma: float, accuracy: float, q: Array, spare: A
         higher = above(load(x, (j,)), 0.0, load(p, (j,)), 0.0)
         store(q, (j,), load(p, (j,)) - higher)
         lowest, rest, first = lowest + load(q, (j,)), rest + higher, first + higher * load(x, (j,))
-    Z, mean = _total(lowest, spare), _total(first, spare)
-    if sigma >= 1 - Z - 1e-9 and sigma >= math.log1p(_total(rest, spare) / Z):
+    Z, mean = summed(lowest), summed(first)
+    if sigma >= 1 - Z - 1e-9 and sigma >= math.log1p(summed(rest) / Z):
         return 0.0, Z
-    second, third, fourth = _moments(p, x, mean, spare)
+    second, third, fourth = _moments(p, x, mean)
     beta = math.sqrt(2 * sigma / second)
     skew, tails = beta * third / second, beta * beta * (fourth / second - 3 * second)
     if abs(skew) < 1 and abs(tails) < 2:
@@ -67,8 +60,8 @@ def _least(p: Array, x: Array, sigma: float, accuracy: float, q: Array, spare: A
     beta = min(beta, 16 / mean, 1e16)
     low, high, rounds = 0.0, math.inf, 0
     while True:
-        Z, cost, mean = _tilt(p, x, beta, q, spare)
-        second, third, _ = _moments(q, x, mean, spare)
+        Z, cost, mean = _tilt(p, x, beta, q)
+        second, third, _ = _moments(q, x, mean)
         kl, curvature = cost - beta * mean, beta * beta * second / Z
         value, miss = (cost - sigma) / beta, sigma - kl
         if abs(miss) < accuracy * curvature:  # two more terms of the value's series in σ
@@ -94,8 +87,8 @@ def kl_backup(P: Array, r: Array, gamma: float, sigma: float, V: Array, Q: Array
     Positive probabilities count as at least 10⁻²⁸⁰, below which the tilted weights would underflow.
     """
     S, order = len(V), ascending(V)
-    work = np.zeros((4, -(-S // LANES) * LANES))
-    p, x, q, spare = work[0], work[1], work[2], work[3]
+    work = np.zeros((3, -(-S // LANES) * LANES))
+    p, x, q = work[0], work[1], work[2]
     accuracy = 1e-14 if len(worst) else 1e-4  # of β; the value's error is its fourth power
     low, high, span = math.inf, math.inf, 0.0
     for s in range(r.shape[0]):
@@ -105,7 +98,7 @@ def kl_backup(P: Array, r: Array, gamma: float, sigma: float, V: Array, Q: Array
                 low, high, span = least, most, rescale(V, least, most, x)
             for j in range(S):
                 p[j] = max(P[s, a, j], 1e-280) if P[s, a, j] > 0 else 0.0
-            value, Z = _least(p, x, sigma, accuracy, q, spare)
+            value, Z = _least(p, x, sigma, accuracy, q)
             Q[s, a] = r[s, a] + gamma * (low + span * max(value, 0.0))
             if len(worst):
                 for j in range(S):

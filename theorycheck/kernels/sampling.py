@@ -9,8 +9,8 @@ by more: it absorbs the amount by which the row's floats miss 1.
 import numpy as np
 
 from theorycheck.kernels.jit import kernel
-from theorycheck.kernels.lanes import where
 from theorycheck.kernels.random import Word, advance
+from theorycheck.kernels.simd import above
 from theorycheck.mdp.checks import Array
 
 
@@ -62,7 +62,7 @@ def _fill(rows: Array, bits: int, tables: Array, mass: Array, stack: Array) -> N
 @kernel(inline=True)
 def resolve(entry: Word, word: Word, mask: Word) -> Word:
     """The outcome, given the entry of column ``word & mask``; ``mask`` is the table's width less one."""
-    return where(entry > (word | mask), word, entry) & mask
+    return above(entry, word | mask, word, entry) & mask
 
 
 @kernel(inline=True)

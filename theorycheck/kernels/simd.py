@@ -1,9 +1,12 @@
-"""Eight neighbouring floats of a table as one value, for loops too short for the compiler to vectorise.
+"""A vector type for kernels, so that speed does not rest on the auto-vectoriser.
 
-Compiled, a value lives in vector registers of whatever width the machine has, and takes + − * / with
-another or with a float. Uncompiled, and in an exact replay, it is a NumPy array of eight entries.
+`load` makes a vector of eight neighbouring floats of a table, and ``lanes`` makes one of sixteen trials.
+Vectors take + − * / and, for words, & | ^ << >>, with each other or with a scalar. Compiled, they are generic
+LLVM vectors, held in registers of whatever width the machine has. Uncompiled, and in an exact replay, they
+are NumPy arrays.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -12,16 +15,28 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, overload, register_model, type_callable
 
 from theorycheck.mdp.checks import Array
 
 LANES = 8
 
+_TAYLOR = tuple(1 / math.factorial(n) for n in range(13, 1, -1))
+_LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10  # the head has 32 bits
+_ROUNDER = 1.5 * 2.0**52 + 1023  # adding this to n leaves the exponent field of 2ⁿ in the low bits
+
 
 def padded(n: int) -> int:
     """The least multiple of `LANES` that is at least ``n``."""
     return -(-n // LANES) * LANES
+
+
+def aligned(shape: tuple[int, ...], dtype: Any = np.float64) -> Array:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 64, dtype)
+    first = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[first : first + size].reshape(shape)
 
 
 def load(array: Array, index: tuple[int, ...]) -> Array:
@@ -35,7 +50,7 @@ def store(array: Array, index: tuple[int, ...], x: Array) -> None:
 
 
 def splat(x: float) -> Array:
-    """``x`` in every lane."""
+    """``x`` in each of eight lanes."""
     return np.zeros(LANES) + x
 
 
@@ -44,18 +59,23 @@ def root(x: Array) -> Array:
     return np.sqrt(x)
 
 
-def lesser(x: Array, y: Array | float) -> Array:
+def exp(x: Array) -> Array:
+    """The exponential of each lane, for x ≤ 0. Compiled, it is 0 where the result would be subnormal."""
+    return np.exp(x)
+
+
+def lesser(x: Any, y: Any) -> Any:
     """The smaller of the two in each lane."""
     return np.minimum(x, y)
 
 
-def greater(x: Array, y: Array | float) -> Array:
+def greater(x: Any, y: Any) -> Any:
     """The larger of the two in each lane."""
     return np.maximum(x, y)
 
 
-def above(x: Array, y: Array | float, yes: Array | float, no: Array | float) -> Array:
-    """``yes`` in the lanes where x > y, and ``no`` in the others."""
+def above(x: Any, y: Any, yes: Any, no: Any) -> Any:
+    """``yes`` in the lanes where x > y, and ``no`` in the others. Any of the four may be a scalar."""
     return np.where(x > y, yes, no)
 
 
@@ -64,18 +84,27 @@ def largest(x: Array) -> float:
     return x.max()
 
 
-class _Lanes(types.Type):
-    pass
+def summed(x: Array) -> float:
+    """The sum of the lanes."""
+    return x.sum()
 
 
-_LANES = _Lanes("Lanes")
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+class Vector(types.Type):
+    """Numba's type for ``lanes`` floats or words."""
+
+    def __init__(self, element: Any, lanes: int) -> None:
+        self.element, self.lanes = element, lanes
+        super().__init__(f"Vector({element}, {lanes})")
 
 
-@register_model(_Lanes)
+@register_model(Vector)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+    def __init__(self, manager: Any, kind: Vector) -> None:
+        element = manager.lookup(kind.element).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.lanes))
+
+
+_FLOATS = Vector(types.float64, LANES)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -87,16 +116,15 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         last = builder.add(index[-1], index[-1].type(LANES - 1))
         for end in (index, [*index[:-1], last]):
             cgutils.get_item_pointer(context, builder, kind, array, end, boundscheck=True)
-    return builder.bitcast(
-        cgutils.get_item_pointer(context, builder, kind, array, index), _VECTOR.as_pointer()
-    )
+    first = cgutils.get_item_pointer(context, builder, kind, array, index)
+    return builder.bitcast(first, context.get_value_type(_FLOATS).as_pointer())
 
 
 def _addressable(array: Any, index: Any) -> bool:
     return array.dtype == types.float64 and array.layout == "C" and array.ndim == len(index)
 
 
-type_callable(load)(lambda _: lambda array, index: _LANES if _addressable(array, index) else None)
+type_callable(load)(lambda _: lambda array, index: _FLOATS if _addressable(array, index) else None)
 type_callable(store)(lambda _: lambda array, index, x: types.none if _addressable(array, index) else None)
 
 
@@ -105,63 +133,124 @@ def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.load(_address(context, builder, signature, args), align=8)
 
 
-@lower_builtin(store, types.Array, types.BaseTuple, _Lanes)
+@lower_builtin(store, types.Array, types.BaseTuple, Vector)
 def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     builder.store(args[2], _address(context, builder, signature, args), align=8)
     return context.get_dummy_value()
 
 
-type_callable(largest)(lambda _: lambda x: types.float64)
+def _common(kinds: Any, others: Any = ()) -> Any:
+    """The type that the operands ``kinds`` are brought to: a vector if any of them or of ``others`` is."""
+    words = all(kind == types.uint64 for kind in kinds)
+    element = next(
+        (k.element for k in kinds if isinstance(k, Vector)), types.uint64 if words else types.float64
+    )
+    return next((Vector(element, k.lanes) for k in (*kinds, *others) if isinstance(k, Vector)), element)
 
 
-@lower_builtin(largest, _Lanes)
-def _largest(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    kind, name = ir.FunctionType(ir.DoubleType(), [_VECTOR]), f"llvm.vector.reduce.fmax.v{LANES}f64"
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+def _spread(context: Any, builder: Any, value: Any, kind: Any, wanted: Any) -> Any:
+    if isinstance(kind, Vector) or not isinstance(wanted, Vector):
+        return context.cast(builder, value, kind, wanted)
+    scalar = context.cast(builder, value, kind, wanted.element)
+    one = builder.insert_element(context.get_value_type(wanted)(None), scalar, cgutils.int32_t(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(cgutils.int32_t, wanted.lanes)(None))
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _LANES:
-        return value
-    lane = ir.IntType(32)
-    one = builder.insert_element(_VECTOR(None), context.cast(builder, value, kind, types.float64), lane(0))
-    return builder.shuffle_vector(one, one, ir.VectorType(lane, LANES)(None))
+def _holds_floats(x: Any) -> bool:
+    return isinstance(getattr(x.type, "element", x.type), ir.DoubleType)
 
 
-def _define(function: Callable[..., Any], emit: Callable[..., Any], *forms: tuple[Any, ...]) -> None:
-    """Compile ``function`` as ``emit(builder, *vectors)`` for arguments of the types in one of ``forms``."""
+def _choose(builder: Any, x: Any, y: Any, yes: Any, no: Any) -> Any:
+    compare = builder.fcmp_ordered if _holds_floats(x) else builder.icmp_unsigned
+    return builder.select(compare(">", x, y), yes, no)
 
-    def result(*kinds: Any) -> Any:
-        return _LANES if any(all(map(isinstance, kinds, form)) for form in forms) else None
+
+type_callable(above)(lambda _: lambda x, y, yes, no: _common((yes, no), (x, y)))
+
+
+@lower_builtin(above, types.Any, types.Any, types.Any, types.Any)
+def _above(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    compared, chosen = _common(signature.args[:2], signature.args[2:]), signature.return_type
+    parts = zip(args, signature.args, (compared, compared, chosen, chosen), strict=True)
+    return _choose(builder, *(_spread(context, builder, *part) for part in parts))
+
+
+def _unary(function: Callable[..., Any], result: Any, emit: Callable[..., Any]) -> None:
+    """Compile ``function`` as ``emit(builder, x)``, for eight floats x."""
+    type_callable(function)(lambda _: lambda x: result)
+    lower_builtin(function, types.Any)(
+        lambda context, builder, signature, args: emit(
+            builder, _spread(context, builder, args[0], signature.args[0], _FLOATS)
+        )
+    )
+
+
+def _binary(function: Callable[..., Any], emit: Callable[..., Any], scalars: bool = False) -> None:
+    """Compile ``function`` as ``emit(builder, x, y)``. Two ``scalars`` are left to Numba, unless told."""
+    forms = [(Vector, Vector), (Vector, types.Number), (types.Number, Vector)]
+    forms += [(types.Number, types.Number)] * scalars
+
+    def result(x: Any, y: Any) -> Any:
+        return _common((x, y)) if any(all(map(isinstance, (x, y), form)) for form in forms) else None
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         parts = zip(args, signature.args, strict=True)
-        return emit(builder, *(_spread(context, builder, value, kind) for value, kind in parts))
+        return emit(builder, *(_spread(context, builder, *part, signature.return_type) for part in parts))
 
-    typers = {1: lambda x: result(x), 2: lambda x, y: result(x, y), 4: lambda x, y, a, b: result(x, y, a, b)}
-    type_callable(function)(lambda _: typers[len(forms[0])])
+    type_callable(function)(lambda _: result)
     for form in forms:
         lower_builtin(function, *form)(lower)
 
 
-def _root(builder: Any, x: Any) -> Any:
-    kind = ir.FunctionType(_VECTOR, [_VECTOR])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f64"), [x])
+def _llvm(name: str, builder: Any, result: Any, x: Any) -> Any:
+    kind = ir.FunctionType(result, [x.type])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64"), [x])
 
 
-def _above(builder: Any, x: Any, y: Any, yes: Any, no: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", x, y), yes, no)
+def _add_in_pairs(builder: Any, x: Any) -> Any:
+    terms = [builder.extract_element(x, cgutils.int32_t(lane)) for lane in range(LANES)]
+    while len(terms) > 1:
+        terms = list(map(builder.fadd, terms[::2], terms[1::2]))
+    return terms[0]
 
 
-_EITHER = (_Lanes, types.Number)
-_PAIRS = [(_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)]
+_unary(splat, _FLOATS, lambda _, x: x)
+_unary(root, _FLOATS, lambda builder, x: _llvm("sqrt", builder, x.type, x))
+_unary(largest, types.float64, lambda builder, x: _llvm("vector.reduce.fmax", builder, x.type.element, x))
+_unary(summed, types.float64, _add_in_pairs)
+_binary(lesser, lambda builder, x, y: _choose(builder, y, x, x, y), scalars=True)
+_binary(greater, lambda builder, x, y: _choose(builder, x, y, x, y), scalars=True)
+_binary(operator.add, lambda builder, x, y: (builder.fadd if _holds_floats(x) else builder.add)(x, y))
+_binary(operator.sub, ir.IRBuilder.fsub)
+_binary(operator.mul, ir.IRBuilder.fmul)
+_binary(operator.truediv, ir.IRBuilder.fdiv)
+_binary(operator.and_, ir.IRBuilder.and_)
+_binary(operator.or_, ir.IRBuilder.or_)
+_binary(operator.xor, ir.IRBuilder.xor)
+_binary(operator.lshift, ir.IRBuilder.shl)
+_binary(operator.rshift, ir.IRBuilder.lshr)
 
-_define(splat, lambda _, x: x, (types.Number,))
-_define(root, _root, (_Lanes,))
-_define(lesser, lambda builder, x, y: _above(builder, y, x, x, y), *_PAIRS)
-_define(greater, lambda builder, x, y: _above(builder, x, y, x, y), *_PAIRS)
-_define(above, _above, *[(*pair, yes, no) for pair in _PAIRS for yes in _EITHER for no in _EITHER])
-_define(operator.add, ir.IRBuilder.fadd, *_PAIRS)
-_define(operator.sub, ir.IRBuilder.fsub, *_PAIRS)
-_define(operator.mul, ir.IRBuilder.fmul, *_PAIRS)
-_define(operator.truediv, ir.IRBuilder.fdiv, *_PAIRS)
+
+@intrinsic
+def _into_exponent(_: Any, x: Any) -> Any:
+    def build(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        words = ir.VectorType(ir.IntType(64), LANES)
+        return builder.bitcast(builder.shl(builder.bitcast(values[0], words), words(52)), values[0].type)
+
+    return x(x), build
+
+
+@overload(exp, strict=False)
+def _compiled_exp(x: Array) -> Callable[[Array], Array]:
+    def series(x: Array) -> Array:
+        c, rounded = _TAYLOR, x * (1 / math.log(2.0)) + _ROUNDER
+        n = rounded - _ROUNDER
+        t = x - n * _LOG2_HEAD - n * _LOG2_TAIL
+        t2 = t * t
+        t4 = t2 * t2
+        tail = (c[0] * t + c[1]) * t2 + (c[2] * t + c[3])
+        tail = tail * t4 + ((c[4] * t + c[5]) * t2 + (c[6] * t + c[7]))
+        tail = tail * t4 + ((c[8] * t + c[9]) * t2 + (c[10] * t + c[11]))
+        return above(x, -708.0, _into_exponent(rounded) * (tail * t2 + t + 1.0), 0.0)
+
+    return series

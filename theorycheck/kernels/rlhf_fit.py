@@ -1,0 +1,219 @@
+"""Newton's method on the objective in ``rlhf``, and online VPO (91), which does so each round."""
+
+import math
+
+import numpy as np
+
+from theorycheck.kernels.jit import kernel
+from theorycheck.kernels.random import uniform
+from theorycheck.kernels.rlhf import Problem, chances, objective
+from theorycheck.kernels.rlhf_slopes import Features, gradient, hessian, lay_out
+from theorycheck.kernels.sampling import draw
+from theorycheck.kernels.simd import LANES, greater, largest, load, splat, store
+from theorycheck.kernels.soft import soften, tilt
+from theorycheck.mdp.checks import Array
+
+
+@kernel(vectorise=True)
+def _multiply(matrix: Array, vector: Array, product: Array) -> None:
+    """product ← matrix·vector."""
+    for i in range(len(product)):
+        total = 0.0
+        for j in range(len(vector)):
+            total += matrix[i, j] * vector[j]
+        product[i] = total
+
+
+@kernel
+def _direction(H: Array, g: Array, damping: Array, free: Array, U: Array, step: Array) -> bool:
+    """The damped Newton step on the free coordinates, or else False and a way down that curves down."""
+    d = last = len(g)
+    for i in range(d):
+        for j in range(i):
+            U[j, i] = H[i, j] if free[i] and free[j] else 0.0
+        U[i, i], U[i, d] = (H[i, i] + damping[i], -g[i]) if free[i] else (1.0, 0.0)
+        step[i] = 0.0
+    for k in range(d):  # symmetric elimination on the upper triangle, with −g as column d
+        if not U[k, k] > 0:
+            last, step[k] = k, -1.0
+            break
+        U[k, k] = 1 / U[k, k]
+        for i in range(k + 1, d):
+            weight = U[k, i] * U[k, k]
+            for j in range(i // LANES * LANES, d + 1, LANES):
+                store(U, (i, j), load(U, (i, j)) - weight * load(U, (k, j)))
+    for i in range(last - 1, -1, -1):
+        total = U[i, last]
+        for j in range(last - 1, i, -1):
+            total -= U[i, j] * step[j]
+        step[i] = total * U[i, i]
+    if last < d and _dot(g, step) > 0:
+        for i in range(d):
+            step[i] = -step[i]
+    return last == d
+
+
+@kernel(vectorise=True)
+def _dot(u: Array, v: Array) -> float:
+    total = 0.0
+    for i in range(len(u)):
+        total += u[i] * v[i]
+    return total
+
+
+@kernel
+def _zeros(count: int, rows: int, width: int) -> Array:
+    """Tables that start on a cache line."""
+    spare = np.zeros(count * rows * width + LANES)
+    first = LANES - spare.ctypes.data // 8 % LANES
+    return spare[int(first) : int(first) + count * rows * width].reshape(count, rows, width)
+
+
+@kernel
+def _distance(u: Array, v: Array) -> float:
+    most = splat(0.0)
+    for y in range(len(u)):
+        for x in range(0, u.shape[1], LANES):
+            gap = load(u, (y, x)) - load(v, (y, x))
+            most = greater(most, greater(gap, 0.0 - gap))
+    return largest(most)
+
+
+@kernel
+def _value(phi: Array, problem: Problem, theta: Array) -> float:
+    r, pi = np.zeros(problem[1].shape), np.zeros(problem[1].shape)
+    _multiply(phi, theta, r.reshape(-1))
+    return objective(r, problem, pi)
+
+
+@kernel
+def minimise(features: Features, problem: Problem, bound: float, theta: Array) -> bool:
+    """Move θ to a local minimiser in the box |θᵢ| ≤ ``bound`` by projected Newton steps, or say False."""
+    phi, columns, reach, _ = features
+    wins, _, _, rho, beta, weight = problem
+    Y, d = wins.shape[1], len(theta)
+    width = columns.shape[2]
+    tables, vectors = _zeros(2 * Y + 9, Y, width), _zeros(1, 2 * d + 6, (d // LANES + 1) * LANES)[0]
+    r, moved, work, links, data = tables[0], tables[1], tables[2:6], tables[6 : 6 + Y], tables[6 + Y :]
+    g, new_g, step, trial, size = vectors[0, :d], vectors[1, :d], vectors[2, :d], vectors[3, :d], vectors[4]
+    damping, H, U, free = vectors[5], vectors[6 : 6 + d], vectors[6 + d :], np.zeros(d, np.bool_)
+    smooth, stale = min(beta, 1.0) if weight != 0 else 1.0, math.inf  # the Hessian varies on this scale of r
+    scale, radius = wins.sum() + abs(weight) * (1 + beta) * rho.sum(), 16.0
+
+    lay_out(problem, data)
+    gradient(features, data, beta, theta, work, r, links, g)
+    for _ in range(500 + 50 * d):
+        if stale > 1e-3 * smooth:
+            hessian(features, links, work[0], H, size)
+            stale = 0.0
+        for i in range(d):  # the damping makes flat directions harmless, and bounds the step
+            damping[i] = 1e-12 * size[i] + abs(g[i]) * reach[i] / radius
+            free[i] = damping[i] > 0 and (abs(theta[i]) < bound or theta[i] * g[i] > 0)
+        blocked = convex = True
+        while blocked:
+            convex, blocked = _direction(H, g, damping, free, U, step), False
+            for i in range(d):
+                if abs(theta[i]) >= bound and theta[i] * step[i] > 0:
+                    free[i], blocked = False, True
+        settled = convex and -_dot(g, step) <= 1e-15 * scale
+
+        edge = math.inf  # how far the step can go before it meets the box
+        for i in range(d):
+            if step[i] != 0:
+                edge = min(edge, (math.copysign(bound, step[i]) - theta[i]) / step[i] * (1 + 1e-12))
+        t, before, length = 1.0 if convex else edge, math.nan, 0.0
+        while True:
+            for i in range(d):
+                trial[i] = min(max(theta[i] + t * step[i], -bound), bound)
+            if settled:
+                break
+            gradient(features, data, beta, trial, work, moved, links, new_g)
+            first = last = 0.0  # the slopes at both ends of the step
+            for i in range(d):
+                first += g[i] * (trial[i] - theta[i])
+                last += new_g[i] * (trial[i] - theta[i])
+            length = _distance(moved, r)
+            if length < smooth / 2:  # the trapezoid rule, free of logarithms and of cancellation
+                change = (first + last) / 2
+            elif weight >= 0 and last <= 1e-4 * first:  # a convex function falls by at least this
+                change = last
+            else:
+                before = _value(phi, problem, theta) if math.isnan(before) else before
+                change = _value(phi, problem, trial) - before
+            if change <= 1e-4 * min(first, 0.0):
+                break
+            if not t > 1e-300:
+                return False
+            t = edge if t / 2 < edge < t else t / 2
+        for i in range(d):
+            theta[i] = trial[i]
+        if settled:
+            return True
+        r, moved, g, new_g = moved, r, new_g, g
+        radius, stale = max(16.0, 4 * length), stale + length
+    return False
+
+
+@kernel
+def refit(
+    features: Features, problem: Problem, bound: float, first: int, last: int, theta: Array, r: Array
+) -> bool:
+    """Refit ``theta[first:last]`` and its rows of ``r``. A block is a run of prompts with its own parameters.
+
+    Linear rewards are one block. Tabular rewards have a block for each prompt, with one-hot features.
+    """
+    wins, pi_ref, pi_cal, rho, beta, weight = problem
+    count = len(wins) // len(theta)
+    for block in range(first, last):
+        lo, hi = block * count, (block + 1) * count
+        part = (wins[lo:hi], pi_ref[lo:hi], pi_cal[lo:hi], rho[lo:hi], beta, weight)
+        done = minimise(features, part, bound, theta[block])
+        _multiply(features[0], theta[block], r[lo:hi].reshape(-1))
+        if not done:
+            return False
+    return True
+
+
+@kernel
+def _sample(p: Array, state: Array) -> int:
+    u, y = uniform(state), 0
+    while y + 1 < len(p) and u >= p[y]:
+        u -= p[y]
+        y += 1
+    return y
+
+
+@kernel
+def learn(
+    features: Features,
+    problem: Problem,
+    bound: float,
+    truth: Array,
+    prompts: Array,
+    state: Array,
+    theta: Array,
+    r: Array,
+    gaps: Array,
+) -> bool:
+    """One round of (91) for each entry of ``gaps``, which receives J*(r*) − J(r*, π) of the policy played."""
+    wins, pi_ref, _, rho, beta, _ = problem
+    X, Y = r.shape
+    pi, best, losses = np.zeros((X, Y)), np.zeros(X), np.zeros(X)
+    soften(truth, pi_ref, beta, best, pi)
+    count, lo, hi = X // len(theta), 0, X
+    for t in range(len(gaps)):
+        for x in range(lo, hi):  # the prompts whose policy has changed
+            losses[x] = best[x] - tilt(r, pi_ref, beta, x, pi)
+            for y in range(Y):
+                losses[x] -= pi[x, y] * (truth[x, y] - r[x, y])
+        gaps[t] = max(_dot(rho, losses), 0.0)
+        x = draw(prompts, 0, state)
+        y, z = _sample(pi[x], state), _sample(pi[x], state)
+        if uniform(state) >= chances(truth[x, y] - truth[x, z])[0]:
+            y, z = z, y
+        wins[x, y, z] += 1
+        lo = x - x % count
+        hi = lo + count
+        if not refit(features, problem, bound, x // count, hi // count, theta, r):
+            return False
+    return True
