@@ -63,7 +63,7 @@ ROWS = {
     "`verify --mdp`, Taxi (501 states)": "theorycheck verify --mdp taxi.npz",
     "`verify --mdp`, 5,000 states": "theorycheck verify --mdp large.csv --gamma 0.95",
     "`audit planner`, policy iteration": "theorycheck audit planner solver.py:policy_iteration",
-    "`audit planner`, ten times the cases": "theorycheck audit planner solver.py:policy_iteration --cases 3000",
+    "`audit planner`, 3,000 cases": "theorycheck audit planner solver.py:policy_iteration --cases 3000",
     "Load a CSV model, 500 states": python("tc.load_mdp('small.csv', gamma=0.9)"),
     "Load a CSV model, 5,000 states": python("tc.load_mdp('large.csv', gamma=0.9)"),
     "Load a log, 10⁶ rows": python("tc.load_log('short.log', tc.read_model('small.csv', gamma=0.9))"),

@@ -40,7 +40,7 @@ class Spent(Exception):
 
 
 def blame(error: BaseException, claim: Claim, what: str = "") -> str:
-    """An error, or ``what`` in place of its message, with the last line of the claim's own file that it passed through."""
+    """An error's message, or ``what``, with the last line of the claim's file that it passed through."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == claim.code.co_filename]
     frames = [frame for frame in frames if not frame.filename.startswith(_ENGINE)]
     ours = isinstance(error, InputError | Inaccurate)
@@ -103,9 +103,9 @@ class Probe:
         except Inaccurate:
             return UNDECIDED
         except (Exception, SystemExit) as error:
-            if isinstance(error, NotFinite | OverflowError) or str(error).startswith(_DOMAIN_ERRORS):
-                if self.excused(point):
-                    return Reading(UNMET - 1)
+            numeric = isinstance(error, NotFinite | OverflowError) or str(error).startswith(_DOMAIN_ERRORS)
+            if numeric and self.excused(point):
+                return Reading(UNMET - 1)
             raise Mistake(blame(error, self.claim), point) from error
 
     def worst(self, point: Point) -> tuple[int, Relation, tuple[int, ...]] | None:

@@ -225,10 +225,9 @@ def _gamma(gamma: Range | None) -> tuple[float, float] | None:
 
 def _sizes(**sizes: Size) -> dict[str, tuple[int, int] | None]:
     names = {"S": "states", "A": "actions", "H": "horizon"}
-    ranges = {
+    return {
         axis: None
         if size is None
         else as_range(size, names.get(axis, axis), lambda n, name: as_count(n, name, 1))
         for axis, size in sizes.items()
     }
-    return ranges
