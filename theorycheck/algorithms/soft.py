@@ -86,7 +86,7 @@ def _soft_solve(mdp: MDP, tau: float) -> SoftSolution:
     while True:
         values = _soft_evaluate(mdp, best.policy, tau)
         V, Q = floats(values.V), as_q_table(mdp, values.Q)
-        best, rose = _soft_value_iteration(mdp, 0, tau, Q), V - record > abs(V).max() / 2**50
+        best, rose = _soft_value_iteration(mdp, 0, tau, Q), V - record > np.ldexp(abs(V).max(), -50)
         if not rose.any():
             break
         record[rose] = V[rose]
