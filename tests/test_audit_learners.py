@@ -79,6 +79,11 @@ def test_a_faulty_q_learner_is_refuted(fault, words):
     assert words in result.reason + result.notes["likely cause"]
 
 
+def test_a_wrong_discount_is_not_blamed_on_the_time_limit():
+    result = audit.learner(lambda env, gamma, steps: q_learning(env, 0.9 * gamma, steps), steps=200)
+    assert (result.verdict, result.notes["likely cause"]) == ("refuted", "")
+
+
 def test_a_slow_learner_is_not_accused():
     result = audit.learner(functools.partial(q_learning, rate=lambda n: 2e-4), steps=500, cases=1)
     assert (result.verdict, result.reason) == ("inconclusive", "it is still converging; give it more steps")

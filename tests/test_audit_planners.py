@@ -123,6 +123,13 @@ VALUES = {
         "expected",
         2,
     ),
+    "rounded rewards": (solver(r=lambda r: r.round(8)), "expected", 1),
+    "gives up on every huge reward": (solver(r=lambda r: r if abs(r).max() < 1e9 else None), "TypeError", 1),
+    "drifts on long horizons": (
+        lambda P, r, g: policy_iteration(P, r, g * (1 - 1e-9 * (len(r) > 10 and g > 0.99))),
+        "expected",
+        12,
+    ),
     "column": (solver(V=lambda V: V[:, None]), "shape (1, 1), not", 1),
     "complex": (solver(V=lambda V: V + 0j), "not real numbers", 1),
     "nothing": (lambda P, r, gamma: None, "returned None", 1),
@@ -157,13 +164,63 @@ def test_a_wrong_policy_is_refuted(fault):
     assert audit.planner(POLICIES[fault], returns="policy", isolate=False).verdict == "refuted"
 
 
+def greedy(values):
+    return lambda P, r, gamma: (r + gamma * P @ values(P, r, gamma)).argmax(1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("values", "options"),
+    [
+        (solver(P=lambda P: (P + 1e-12) / (P + 1e-12).sum(2, keepdims=True)), {}),
+        (solver(V=lambda V: V * (1 + 1e-10)), {}),
+        (solver(V=lambda V: V * (1 - 1e-10)), {}),
+        (solver(V=lambda V: V.round(5)), {"rewards": (0, 1), "gamma": (0, 0.9)}),
+        (solver(V=lambda V: V.round(5)), {"rewards": (-2, -1), "gamma": (0, 0.9)}),
+    ],
+)
+def test_a_slight_error_in_the_values_shows_in_the_policy(values, options, seed):
+    result = audit.planner(greedy(values), returns="policy", seed=seed, isolate=False, **options)
+    assert (result.verdict, result.certified) == ("refuted", True)
+    assert "ignores" not in result.notes["likely cause"]
+
+
+@pytest.mark.parametrize("rewards", [(0, 1), (-2, -1), (3, 3)])
+def test_wagers_stay_inside_the_domain(rewards):
+    def subject(P, r, gamma):
+        assert len(r) <= 6
+        assert rewards[0] <= r.min() <= r.max() <= rewards[1]
+        return Q_of(P, r, gamma).argmax(1)
+
+    result = audit.planner(subject, returns="policy", states=(1, 6), rewards=rewards, cases=99, isolate=False)
+    assert result.verdict == "held", result
+
+
+@pytest.mark.parametrize(("slips", "verdict"), [(2, "held"), (3, "refuted")])
+def test_only_a_few_slips_at_near_ties_are_forgiven_and_they_are_reported(slips, verdict):
+    slipped = []
+
+    def subject(P, r, gamma):
+        Q = Q_of(P, r, gamma)
+        if len(r) >= 5 and (Q.max(1, keepdims=True) - 1e-6 < Q).sum() > len(r) and len(slipped) < slips:
+            slipped.append({"mdp": tc.MDP(P, r, gamma)})
+            return Q.max(1) + 1.9e-6
+        return Q.max(1)
+
+    result = audit.planner(subject, gamma=(0, 0.5), rewards=(-1, 1), states=(1, 9), actions=(1, 3))
+    assert result.verdict == verdict
+    assert ("2 where it missed by up to 1.9e-06" in result.reason) == (verdict == "held")
+    assert audit.planner(subject, only=[slipped.pop()]).verdict == "refuted"
+
+
 @pytest.mark.parametrize(
     ("subject", "options"),
     [
         (policy_iteration, {}),
         (policy_iteration, {"epsilon": 0, "seed": 1}),
         (value_iteration, {"cases": 50, "gamma": (0, 0.999)}),
-        (linear_programme, {"cases": 200}),
+        (linear_programme, {"seed": 21}),  # HiGHS takes the worse side of a near tie at this seed
+        (greedy(linear_programme), {"returns": "policy", "cases": 200}),
         (lambda *m: (Q := Q_of(*m), Q.argmax(1).astype(float)), {"returns": ("q", "policy")}),
         (lambda *m: (Q := Q_of(*m)).shape[1] - 1 - Q[:, ::-1].argmax(1), {"returns": "policy"}),
         (solver(V=lambda V: list(V - V[0])), {"returns": "shifted-values"}),
@@ -205,6 +262,8 @@ def test_the_default_domain_is_wide():
     assert {0, 0.9999} <= {m.gamma for m in seen}
     assert min(m.r.min() for m in seen) < -1e9 < 1e9 < max(m.r.max() for m in seen)
     assert min(m.P[m.P > 0].min() for m in seen) < 1e-8
+    long = [(m.P, m.r, m.gamma) for m in seen if m.S > 100]
+    assert any(abs(policy_iteration(*m, most=100) - policy_iteration(*m)).max() > 1 for m in long)
 
 
 def test_a_narrowed_domain_is_kept_to_and_a_seed_repeats():

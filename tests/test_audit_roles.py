@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.special import rel_entr
 
 from theorycheck import audit
 
@@ -39,6 +40,45 @@ def tv_backup(P, r, gamma, Q, sigma, support=False):
     taken = np.clip(sigma - (mass.cumsum(2) - mass), 0, mass)
     worst = np.where(P > 0, V, np.inf).min(2) if support else V.min()
     return r + gamma * ((mass - taken) @ V[order] + taken.sum(2) * worst)
+
+
+def bisected(lo, hi, is_low):
+    for _ in range(60):
+        low = is_low(middle := (lo + hi) / 2)
+        lo, hi = np.where(low, middle, lo), np.where(low, hi, middle)
+    return lo
+
+
+def chi2_backup(P, r, gamma, Q, sigma):
+    """Maximises the dual, mean − √(σ·variance) of V cut off at a level, by the sign of its slope."""
+    V = Q.max(1)
+
+    def moments(level):
+        cut = np.minimum(V - level[..., None], 0)
+        mean = (P * cut).sum(2)
+        return mean, (P * (cut - mean[..., None]) ** 2).sum(2)
+
+    def rises(level):
+        mean, variance = moments(level)
+        return variance >= sigma * mean**2
+
+    mean, variance = moments(level := bisected(0 * r + V.min(), 0 * r + V.max(), rises))
+    return r + gamma * (level + mean - np.sqrt(sigma * variance))
+
+
+def kl_backup(P, r, gamma, Q, sigma):
+    """Tilts each row towards its worst successors until it reaches the edge of the ball."""
+    V = Q.max(1)
+    excess = np.where(P > 0, V - np.where(P > 0, V, np.inf).min(2, keepdims=True), 0) / (np.ptp(V) or 1)
+
+    def tilted(log_rate):
+        weights = P * np.exp(-np.exp(log_rate)[..., None] * excess)
+        return weights / weights.sum(2, keepdims=True)
+
+    def inside(log_rate):
+        return rel_entr(tilted(log_rate), P).sum(2) < sigma
+
+    return r + gamma * (tilted(bisected(0 * r - 40, 0 * r + 40, inside)) if sigma else P) @ V
 
 
 def lcb_backup(counts, r, gamma, Q, c_b, delta, join=np.maximum, tail=5):
@@ -118,6 +158,8 @@ HONEST = [
     ("bellman", lambda P, r, gamma, Q: r + gamma * P @ Q.max(1), {}),
     ("bellman", lambda P, r, gamma, V: (r.T + gamma * P @ V).max(0), {"on": "values", "layout": "ASS"}),
     ("robust_bellman", tv_backup, {}),
+    ("robust_bellman", chi2_backup, {"divergence": "chi2", "states": (1, 20), "actions": (1, 5)}),
+    ("robust_bellman", kl_backup, {"divergence": "kl", "states": (1, 20), "actions": (1, 5)}),
     ("pessimistic_bellman", lcb_backup, {}),
     ("gradient", softmax_gradient, {}),
     ("gradient", lambda *x: np.multiply(*visits_and_Q(*x)), {"parameters": "direct"}),
@@ -150,6 +192,10 @@ FAULTY = [
     ("robust_bellman", lambda P, r, gamma, Q, sigma: tv_backup(P, r, gamma, Q, sigma / 2), {}, "L1"),
     ("robust_bellman", but(tv_backup, support=True), {}, "expected"),
     ("robust_bellman", tv_backup, {"divergence": "chi2"}, "expected"),
+    ("robust_bellman", lambda *x: chi2_backup(*x[:4], min(x[4], 1)), {"divergence": "chi2"}, "expected"),
+    ("robust_bellman", lambda *x: kl_backup(*x[:4], min(x[4], 1)), {"divergence": "kl"}, "expected"),
+    ("bellman", lambda P, r, g, Q: r + g * P @ Q.max(1) + 0 * np.int32(int(r.max())), {}, "OverflowError"),
+    ("npg_step", lambda P, r, g, pi, eta: npg(P, r, g, softmax(np.log(pi + 1e-8)), eta), {}, "expected"),
     ("pessimistic_bellman", but(lcb_backup, join=np.add), {}, "expected"),
     ("pessimistic_bellman", but(lcb_backup, join=lambda first, second: second), {}, "expected"),
     ("pessimistic_bellman", but(lcb_backup, tail=0), {}, "expected"),
@@ -189,7 +235,8 @@ def test_a_fault_is_refuted_and_its_pasted_test_fails(role, subject, options, wo
     result = getattr(audit, role)(subject, **options, isolate=False)
     assert result.verdict == "refuted"
     assert words in result.reason + result.notes["likely cause"]
-    assert result.certified == (result.notes["failure"] == "wrong" and role != "ucb_vi")
+    replayable = role != "ucb_vi" and options.get("divergence") != "kl"
+    assert result.certified == (result.notes["failure"] == "wrong" and replayable)
     json.dumps(result.to_json(), allow_nan=False)
     names = {"my_function": subject, "backward": backward, "tv_backup": tv_backup}
     exec(result.notes["test"], names)

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -37,6 +38,15 @@ def test_a_cycle_between_tied_policies_is_stopped(isolate):
     assert (result.verdict, result.notes["failure"]) == ("refuted", "hung")
     assert result.counterexample["mdp"].r.tolist() == [[1, 1]]
     assert threading.active_count() <= threads
+
+
+def test_a_quick_subject_that_hangs_on_a_large_model_does_not_hold():
+    def subject(P, r, gamma, Q):
+        while len(r) > 64:
+            time.sleep(0.01)
+        return backup(P, r, gamma, Q)
+
+    assert audit.bellman(subject, timeout=1, isolate=False).notes["failure"] == "hung"
 
 
 def test_a_hang_in_compiled_code_is_stopped():
@@ -115,6 +125,12 @@ def test_the_decorator_passes_a_correct_subject(P, r, gamma, Q):
     return backup(P, r, gamma, Q)
 
 
+class TestInAClass:
+    @audit.as_test(audit.bellman, cases=20)
+    def test_the_decorator_takes_a_method(self, P, r, gamma, Q):
+        return backup(P, r, gamma, Q)
+
+
 def test_the_decorator_fails_a_wrong_subject():
     with pytest.raises(pytest.fail.Exception, match="expected"):
         audit.as_test(audit.bellman)(lambda P, r, gamma, Q: r)()
@@ -133,7 +149,7 @@ def test_the_command(tmp_path, monkeypatch):
     def run(line):
         return CliRunner().invoke(app, line.split(), catch_exceptions=False)
 
-    assert run("planner homework:greedy --returns policy --gamma 0 --cases 30").exit_code == 0
+    assert run("planner homework:greedy --returns policy --gamma 0 --option isolate=False").exit_code == 0
     wrong = run("planner homework.py:greedy --returns policy --gamma 0.5,0.9")
     assert wrong.exit_code == 1
     assert "def test_greedy_as_planner" in wrong.output

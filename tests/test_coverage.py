@@ -5,8 +5,10 @@ import json
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from theorycheck.algorithms.coverage import coverage
+from theorycheck.cli import app
 from theorycheck.errors import InputError
 from theorycheck.mdp.model import MDP
 from theorycheck.mdp.named import NamedModel
@@ -44,6 +46,22 @@ def test_a_log_that_misses_the_optimal_action_says_so_in_plain_json():
     assert (found.concentrability, found.missing) == (None, (("in", "go"),))
     (plan,) = json.loads(json.dumps(dataclasses.asdict(found), allow_nan=False))["plans"]
     assert (plan["informative"], plan["pessimistic_value"], plan["true_value"]) == (False, -6, -6)
+
+
+def test_a_plan_is_informative_only_if_it_says_something_at_the_start():
+    counts = np.array([[[1, 0]], [[0, 10**9]]])
+    mdp = MDP([[[1, 0]], [[0, 1]]], [[1], [1]], 0.5)
+    assert [coverage(mdp, counts, rho=rho).plans[1].informative for rho in np.eye(2)] == [False, True]
+
+
+def test_the_command_reports_on_a_log(tmp_path):
+    model, logged = tmp_path / "model.csv", tmp_path / "log.csv"
+    model.write_text("s,a,s',p,r\nin,wait,in,1,-3\nin,go,in,1/2,-2\nin,go,out,1/2,-2\nout,wait,out,1,0\n")
+    logged.write_text("State;Action;Next State;Count\nin;wait;in;600\nin;go;in;100\nin;go;out;100\n")
+    options = ["--mdp", model, "--gamma", 0.5, "--data", logged, "--out", tmp_path, "--jobs", 1]
+    assert CliRunner().invoke(app, ["verify", "dp.value-range", *map(str, options)]).exit_code == 0
+    found = json.loads((tmp_path / "results.json").read_text(encoding="utf-8"))["model"]["coverage"]
+    assert (found["transitions"], found["concentrability"]) == (800, pytest.approx((2 / 3) / (1 / 4)))
 
 
 def test_tied_actions_are_judged_by_the_one_in_the_log():

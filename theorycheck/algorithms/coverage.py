@@ -18,7 +18,7 @@ from theorycheck.mdp.named import NamedModel
 class PessimisticPlan:
     """VI-LCB's policy for one ``c_b``, with its values in the units of the model, by state and at the start.
 
-    It is not ``informative`` if the penalty pushes every estimate down to the least possible value.
+    It is not ``informative`` if the penalty pushes the estimate at the start down to the least possible value.
     """
 
     c_b: float
@@ -138,7 +138,7 @@ def _plan(
     low, true = np.where(terminal, 0, lo * mdp.h + (hi - lo) * fit.V), evaluate(mdp, fit.policy).V
     return PessimisticPlan(
         c_b=float(c_b),
-        informative=bool((fit.V[~terminal] > 0).any()),
+        informative=bool((fit.V[~terminal & (start > 0)] > 0).any()),
         below_truth=bool((low <= true + 1e-12 * (hi - lo) * mdp.h).all()),
         policy=tuple(model.actions[a] for a in fit.policy),
         pessimistic_values=tuple(low.tolist()),

@@ -13,8 +13,8 @@ from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 
 def likely_cause(role: Computation, failures: Sequence[tuple[Inputs, Finding]]) -> str:
     """The first explanation that fits all of the failures, or nothing."""
-    if failures[0][1].label == POLICY_VALUE and len(failures) < 3:
-        return ""  # there are few policies, so a lone failure and its simplest form fit many causes
+    if failures[0][1].label == POLICY_VALUE and len(failures) < 4:
+        return ""  # there are few policies, so one or two failures fit many causes
     first, *others = (list(_explanations(role, inputs, finding)) for inputs, finding in failures)
     return next((cause for cause in first if all(cause in other for other in others)), "")
 
@@ -85,7 +85,8 @@ def _misreadings(inputs: Inputs) -> Iterator[tuple[str, Inputs]]:
     yield "it clips rewards to [−1, 1]", changed(r=r.clip(-1, 1))
     if mdp.A > 1:
         for word, kept in (("last", [*range(mdp.A - 1), 0]), ("first", [1, *range(1, mdp.A)])):
-            yield f"it ignores the {word} action", changed(P[..., kept, :], r[..., kept])
+            worse = (np.arange(mdp.A) != kept) * (1 + np.abs(r).max())
+            yield f"it ignores the {word} action", changed(P[..., kept, :], r[..., kept] - worse)
     large = np.where((P >= 1e-3) | (P.max(axis=-1, keepdims=True) == P), P, 0)
     yield "it drops small probabilities", changed(large / large.sum(axis=-1, keepdims=True))
     yield "it counts only the likeliest successor", changed(np.eye(mdp.S)[P.argmax(axis=-1)])

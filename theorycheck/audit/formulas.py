@@ -10,10 +10,10 @@ import numpy as np
 
 from theorycheck.algorithms import offline, planning, policy_gradient, robust
 from theorycheck.audit.models import Random, distributions, models
-from theorycheck.audit.planning import Function, value_rounding
-from theorycheck.audit.roles import ROUNDING, Cases, Computation, Inputs, Output
+from theorycheck.audit.roles import ROUNDING, Cases, Computation, Inputs, Output, value_rounding
 from theorycheck.audit.running import run
 from theorycheck.audit.settings import Settings, choice
+from theorycheck.audit.subject import Function
 from theorycheck.engine.results import Result
 from theorycheck.mdp.checks import Array, as_real
 from theorycheck.mdp.model import MDP
@@ -40,15 +40,16 @@ def robust_bellman(fn: Function, *, on: str = "q", divergence: str = "tv", **opt
     """Audit one robust backup (68), ``fn(P, r, gamma, Q, sigma)``, over a "tv", "chi2" or "kl" ball."""
     settings, name = Settings.of(options, rarest=1e-5), _operand(on)
     choice(divergence, "divergence", ("tv", "chi2", "kl"))
+    radii, widest = ([], 1.0) if divergence == "tv" else ([1.5, 4], np.inf)
 
     def draw(mdp: MDP, rng: Random) -> Inputs:
-        sigma = rng.choice([0.5, 0.1, 0.25, 0, 1, 0.001, 0.9, round(rng.random(), 3)])
+        sigma = rng.choice([0.5, 0.1, 0.25, 0, 1, 0.001, 0.9, round(rng.random(), 3), *radii])
         return {"mdp": mdp, name: _table(mdp, name, rng), "sigma": float(sigma)}
 
     def mistakes(x: Inputs) -> Iterator[tuple[str, Inputs]]:
         yield "the radius is ignored", {**x, "sigma": 0.0}
         yield "the radius is halved, as for a ball in L1 distance", {**x, "sigma": x["sigma"] / 2}
-        yield "the radius is doubled", {**x, "sigma": min(2 * x["sigma"], 1.0)}
+        yield "the radius is doubled", {**x, "sigma": min(2 * x["sigma"], widest)}
 
     def backup(x: Inputs, Q: Array) -> Array:
         return robust.robust_bellman(x["mdp"], Q, x["sigma"], divergence)
@@ -62,6 +63,7 @@ def robust_bellman(fn: Function, *, on: str = "q", divergence: str = "tv", **opt
         cases=with_models(settings, draw),
         # The other balls need a square root of a variance or a search, which costs half of the digits.
         outputs=(_backup(name, backup, 8 * ROUNDING if divergence == "tv" else ROUNDING**0.5),),
+        by_programming=True,
         alterations=mistakes,
     )
     return run(role, fn)
@@ -160,6 +162,8 @@ def npg_step(fn: Function, **options: Any) -> Result:
 
     def draw(mdp: MDP, rng: Random) -> Inputs:
         policy = distributions(rng, mdp.S, mdp.A)
+        if rng.random() < 0.25:  # late in a run, when some actions have all but died out
+            policy = (1 - 1e-9) * distributions(rng, mdp.S, mdp.A, sparse=True) + 1e-9 * policy
         Q = planning.evaluate(mdp, policy).Q
         # A step that moves the policy without saturating it, unless that would magnify rounding.
         reach = max(np.ptp(Q, axis=1).max(), 1e-4 * np.abs(Q).max(), 1e-4 * np.abs(mdp.r).max()) or 1

@@ -13,10 +13,11 @@ import numpy as np
 
 from theorycheck.algorithms.planning import solve
 from theorycheck.audit.models import Random, within
-from theorycheck.audit.planning import Function, Returns, outputs_of
+from theorycheck.audit.planning import Returns, outputs_of
 from theorycheck.audit.roles import Call, Computation, Finding, Inputs, Output, misconduct
 from theorycheck.audit.running import run
 from theorycheck.audit.settings import Settings, choice
+from theorycheck.audit.subject import Function
 from theorycheck.engine.results import Result
 from theorycheck.mdp.checks import Array, as_count
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
@@ -190,7 +191,7 @@ def _probes(settings: Settings, rng: Random) -> list[tuple[MDP, int, float, bool
 
 def _cause(inputs: Inputs, finding: Finding) -> str:
     """The mistake that the probe is aimed at, where the error points to it."""
-    terminates, high = not _live(inputs).all(), finding.got[finding.entry] > finding.expected[finding.entry]
+    mdp, got, expected = inputs["mdp"], finding.got[finding.entry], finding.expected[finding.entry]
     if inputs.get("disguise"):
         return (
             "it bootstraps through a step that terminates. Here that step reports a live state; "
@@ -198,8 +199,8 @@ def _cause(inputs: Inputs, finding: Finding) -> str:
         )
     if inputs["noise"]:
         return "the update of a terminal step skips the step size, so the last reward overwrites the average"
-    if terminates and (high or isinstance(inputs["mdp"], FiniteHorizonMDP)):
+    if not _live(inputs).all() and (got > expected >= 0 or isinstance(mdp, FiniteHorizonMDP)):
         return "a terminal state keeps earning, or keeps its initial or optimistic value"
-    if inputs["mdp"].r.size == 1 and not high and "limit" in inputs:
+    if mdp.r.size == 1 and got < 0.8 * expected and "limit" in inputs:
         return "a time limit cuts the bootstrap: truncated is treated as terminated"
     return ""

@@ -84,7 +84,8 @@ def _textbook(settings: Settings) -> Iterator[MDP]:
         yield MDP(np.array([[[1, 0], [1 - p, p]], [[0, 1]] * 2]), [[0.0, -prize * p / 2], [prize] * 2], 0.5)
     yield MDP(np.eye(2)[[[0, 1], [1, 1]]], [[1.0, 0.0], [LARGE, LARGE]], 0)  # the future is worth nothing
     yield from (_lump_or_annuity(gamma) for gamma in (0.5, 0.876543, 0.9, 0.99, 0.999, 0.9999))
-    yield MDP([[[1]]], [[5e-7]], 0.9999)  # small steps, far from the limit
+    for sign, gamma in [(-1, 0.999), (1, 0.9999)]:  # tiny steps, far from the limit
+        yield MDP([[[1]]], [[sign * 3 * _accuracy(settings) * round(1 - gamma, 4)]], gamma)
 
 
 def _lump_or_annuity(gamma: float) -> MDP:
@@ -167,7 +168,8 @@ def _chain(rng: Random, S: int, A: int, gamma: float, size: float, settings: Set
     onward = np.full(S, A - 1) if S >= 64 or rng.random() < 0.5 else rng.integers(A, size=S)
     successor = np.repeat([s, np.maximum(s - 1, 0), 0 * s][rng.integers(3)][:, None], A, axis=1)
     successor[s, onward] = np.minimum(s + 1, S - 1)
-    r = size * gamma**S * (1 + rng.random((S, A))) / 4
+    # Where those are the same in every state, policy iteration gains only one state at a time.
+    r = size * gamma**S * (1 + rng.random((1 if S >= 64 else S, A))) / 4 + np.zeros((S, A))
     r = np.where(r < _accuracy(settings), 0, r)
     r[s, onward] = size * (s == S - 1)
     order = s[:: rng.choice([1, -1])]

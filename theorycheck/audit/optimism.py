@@ -12,7 +12,7 @@ import numpy as np
 
 from theorycheck.audit.formulas import formula, with_models
 from theorycheck.audit.models import Random, distributions, within
-from theorycheck.audit.planning import Function, episodic, value_rounding
+from theorycheck.audit.planning import episodic
 from theorycheck.audit.roles import (
     ROUNDING,
     Call,
@@ -25,9 +25,11 @@ from theorycheck.audit.roles import (
     laid_out,
     misconduct,
     numbers,
+    value_rounding,
 )
 from theorycheck.audit.running import WrongSignature, run
 from theorycheck.audit.settings import Settings, choice
+from theorycheck.audit.subject import Function
 from theorycheck.engine.results import Result
 from theorycheck.errors import InputError
 from theorycheck.mdp.checks import Array, as_real

@@ -4,7 +4,7 @@ The reference is a direct linear solve inside policy iteration, or backward indu
 accused, the reference is computed again in rationals.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,15 @@ import numpy as np
 from theorycheck.algorithms.planning import Values, evaluate, solve
 from theorycheck.algorithms.tables import Model, as_policy
 from theorycheck.audit.models import distributions, models, within
-from theorycheck.audit.roles import POLICY_VALUE, ROUNDING, Cases, Computation, Inputs, Output
+from theorycheck.audit.roles import POLICY_VALUE, Cases, Computation, Inputs, Output, value_rounding
 from theorycheck.audit.running import run
 from theorycheck.audit.settings import Settings, choice
+from theorycheck.audit.subject import Function
+from theorycheck.audit.wagers import with_wagers
 from theorycheck.engine.results import Result
 from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 
-Function = Callable[..., Any]
 Returns = str | Sequence[str]
 
 _PROMISES = {
@@ -73,13 +74,6 @@ def finite_evaluator(
     )
 
 
-def value_rounding(inputs: Inputs, expected: Array) -> float:
-    """What rounding can leave in values: it grows with the horizon, and slowly with the states."""
-    mdp = inputs["mdp"]
-    steps = mdp.h if isinstance(mdp, MDP) else mdp.H
-    return float(ROUNDING * steps * (1 + mdp.S**0.5 / 2) * max(np.abs(expected).max(), np.abs(mdp.r).max()))
-
-
 def outputs_of(returns: Returns, kinds: Sequence[str]) -> tuple[Output, ...]:
     """The outputs that ``returns`` names, each of which must be among ``kinds``."""
     names = returns if isinstance(returns, list | tuple) and returns else [returns]
@@ -97,8 +91,9 @@ def _audit(name: str, fn: Function, returns: Returns, options: dict[str, Any], *
         parameters=("P", "r", "H" if "stationary" in kind else "gamma", *["policy"] * bool(policy)),
         settings=settings,
         keywords={"returns": returns, **kind, **options},
-        cases=_cases(settings, kind.get("stationary"), policy),
+        cases=_cases(settings, kind.get("stationary"), policy, wagers=_OUTPUTS["policy"] in outputs),
         outputs=outputs,
+        by_programming=name == "planner",
     )
     return run(role, fn)
 
@@ -107,10 +102,13 @@ def _policy_kind(policy: str) -> str:
     return str(choice(policy, "policy", ("stochastic", "deterministic")))
 
 
-def _cases(settings: Settings, stationary: bool | None, policy: str | None) -> Cases:
+def _cases(settings: Settings, stationary: bool | None, policy: str | None, wagers: bool) -> Cases:
     def cases(rng: np.random.Generator) -> Iterator[tuple[Inputs, bool]]:
-        for mdp, extreme in models(settings, rng):
+        for i, (mdp, extreme) in enumerate(models(settings, rng)):
             model = mdp if stationary is None else episodic(mdp, stationary, settings, rng)
+            # Half of the cases keep their shape and signs, to which other faults are tied.
+            if wagers and (i % 2 or extreme or mdp.gamma >= 0.99):
+                model = with_wagers(model, settings, rng)
             yield (
                 {"mdp": model} | ({"policy": _policy(model, policy, settings, rng)} if policy else {}),
                 extreme,

@@ -54,7 +54,8 @@ class Role(ABC):
     """A job that a subject does. ``keywords`` are the caller's, to be repeated in a test to paste.
 
     ``cases(rng)`` yields inputs by name, each with whether it is extreme (see `models.Draw`). A role with an
-    ``adapter`` runs its subject in an environment, so its cases are random and are not simplified.
+    ``adapter`` runs its subject in an environment, so its cases are random and are not simplified. One that
+    can be done ``by_programming`` is forgiven the slips of an LP solver on extreme cases.
     """
 
     name: str
@@ -64,6 +65,7 @@ class Role(ABC):
     keywords: Mapping[str, Any]
     cases: Cases
     adapter: Callable[..., Any] | None = None
+    by_programming: bool = False
 
     @abstractmethod
     def examine(self, inputs: Inputs, call: Call) -> Finding:
@@ -145,6 +147,13 @@ class Computation(Role):
         got, expected = map(np.asarray, output.sides(inputs, answer))
         promised = self.settings.epsilon + self.settings.relative * np.abs(expected).max()
         return compared(output.label, got, expected, promised + output.rounding(inputs, expected))
+
+
+def value_rounding(inputs: Inputs, expected: Array) -> float:
+    """What rounding can leave in values: it grows with the horizon, and slowly with the states."""
+    mdp = inputs["mdp"]
+    steps = mdp.h if isinstance(mdp, MDP) else mdp.H
+    return float(ROUNDING * steps * (1 + mdp.S**0.5 / 2) * max(np.abs(expected).max(), np.abs(mdp.r).max()))
 
 
 def compared(label: str, got: Array, expected: Array, allowed: float) -> Finding:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from theorycheck.audit.causes import likely_cause
-from theorycheck.audit.models import LARGE
+from theorycheck.audit.leniency import Leniency
 from theorycheck.audit.roles import Computation, Finding, Inputs, Role
 from theorycheck.audit.shrinking import simplest
 from theorycheck.audit.subject import Function, Subject
@@ -26,8 +26,7 @@ from theorycheck.engine.results import Result
 from theorycheck.errors import InputError, NotExact
 from theorycheck.mdp.model import MDP
 
-# How much of the subject's processor time may go to the extreme cases, and to simplifying a failure.
-_EXTREME_SECONDS = 3.0
+# How much of the subject's processor time may go to simplifying a failure.
 _SHRINKING_SECONDS = 3.0
 
 
@@ -66,18 +65,17 @@ class _Audit:
         self.passed: list[tuple[Inputs, Finding]] = []
         self.answers: Counter[int] = Counter()
         self.last_seconds = self.slowest = self.hardest = 0.0
+        self.slowest_warm = 0.0  # leaves out the first call, which may import or compile
 
     def verdict(self) -> dict[str, Any]:
         """The fields of the result that depend on what the subject does."""
-        tightness, spent, untried, doubt = 0.0, 0.0, 0, ""
+        tightness, doubt, leniency = 0.0, "", Leniency(self.role)
         for inputs, extreme in self._cases():
-            if extreme and spent > _EXTREME_SECONDS:
-                untried += 1
+            if extreme and not leniency.affords(inputs, self.slowest_warm):
                 continue
-            finding = self._examine(inputs, min(self.settings.timeout, 4.0) if extreme else None)
-            spent += extreme * self.last_seconds
-            if extreme and _excused(inputs, finding):
-                untried += 1
+            quick = extreme and self._is_stuck(inputs)
+            finding = self._examine(inputs, self.settings.timeout / (1 if quick else 4) if extreme else None)
+            if leniency.forgives(inputs, extreme, finding, self.last_seconds, quick):
                 continue
             self.cases += 1
             self.informative += finding.kind not in ("skipped", "undecided")
@@ -86,15 +84,12 @@ class _Audit:
             doubt = doubt or finding.message
             tightness = max(tightness, finding.error / (finding.allowed or 1))
             self.passed = [*self.passed[-999:], (inputs, finding)]
-            self.slowest, self.hardest = (
-                max(self.slowest, self.last_seconds),
-                max(self.hardest, _effort(inputs)),
-            )
+            self.slowest = max(self.slowest, self.last_seconds)
+            self.slowest_warm = max(self.slowest_warm, self.last_seconds * (self.cases > 1))
+            self.hardest = max(self.hardest, _effort(inputs))
         if doubt or 2 * self.informative <= self.cases:
             return {"verdict": "inconclusive", "reason": doubt or "too few cases could be judged"}
-        reason = f"it kept its promise in all {self.informative} cases"
-        if untried:
-            reason += f". Extreme cases left unjudged, as too slow or at the limits of floats: {untried}"
+        reason = f"it kept its promise in all {self.informative} cases{leniency.summary()}"
         return {"verdict": "held", "reason": reason, "tightness": tightness}
 
     def _cases(self) -> Iterator[tuple[Inputs, bool]]:
@@ -209,7 +204,9 @@ class _Audit:
         if self.role.adapter:
             return False
         easy = _effort(inputs) < 0.1 and _entries(inputs) <= 100
-        return easy or (self.slowest < self.settings.timeout / 200 and _effort(inputs) < 30 * self.hardest)
+        return easy or (
+            self.slowest_warm < self.settings.timeout / 200 and _effort(inputs) < 30 * self.hardest
+        )
 
     def _report(self, cases: Sequence[Inputs], finding: Finding, exact: Any = None) -> dict[str, Any]:
         case, sentences = Case(encode(cases[-1])), [finding.message]
@@ -228,17 +225,6 @@ class _Audit:
             notes |= {"got": finding.got.tolist(), "expected": finding.expected.tolist()}
         reason = ". ".join(sentence for sentence in sentences if sentence)
         return {"reason": reason, "case": case, "notes": notes, "certified": exact is not None}
-
-
-def _excused(inputs: Inputs, finding: Finding) -> bool:
-    """Whether a failure on an extreme case is one that a sound numerical library can have there."""
-    mdp = inputs.get("mdp")
-    if finding.kind == "wrong":
-        digits = 5 if isinstance(mdp, MDP) and mdp.gamma > 0.99 else 10
-        return bool(finding.error <= 10.0**-digits * np.abs(finding.expected).max())
-    return finding.kind == "hung" or (
-        finding.kind == "crashed" and mdp is not None and abs(mdp.r).max() > 10 * LARGE
-    )
 
 
 def _check_signature(role: Role, function: Function) -> None:

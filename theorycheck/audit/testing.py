@@ -1,6 +1,7 @@
 """An audit as a pytest test."""
 
 from collections.abc import Callable
+from types import MethodType
 from typing import Any
 
 from theorycheck.errors import InputError
@@ -19,10 +20,10 @@ def as_test(
         raise InputError("as_test needs an audit, as in @audit.as_test(audit.planner)")
 
     def decorate(subject: Callable[..., Any]) -> Callable[[], None]:
-        def test() -> None:
+        def test(*instance: Any) -> None:  # pytest passes one to a method of a test class
             import pytest
 
-            result = audit(subject, **options)
+            result = audit(MethodType(subject, *instance) if instance else subject, **options)
             if result.verdict != "held":
                 pytest.fail(str(result), pytrace=False)
 

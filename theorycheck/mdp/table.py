@@ -161,7 +161,9 @@ def label(text: str) -> str:
     """The name that a cell gives to a state or an action. 3, 03 and 3.0 are the same name."""
     if not text:
         raise ValueError("is empty")
-    whole = re.fullmatch(r"([+-]?[0-9]{1,30})(?:[.,]0{1,2}|\.0*(?:e\+00)?)?", text)
+    if re.fullmatch(r"-?[0-9]\.[0-9]+e\+0[0-9]", text) and float(text).is_integer():  # from numpy.savetxt
+        return str(int(float(text)))
+    whole = re.fullmatch(r"([+-]?[0-9]{1,30})(?:[.,]0{1,2}|\.0*)?", text)
     return str(int(whole[1])) if whole else unicodedata.normalize("NFC", " ".join(text.split()))
 
 
@@ -173,9 +175,11 @@ def _find_header(
     for index, line in enumerate(lines):
         for separator in ",;\t| ":
             row = next(csv.reader([line[:100_000].lstrip("# ")], delimiter=separator, skipinitialspace=True))
-            columns = [
-                _COLUMN_OF.get(re.sub(r"[\W_](?<!')", "", re.sub("[’′]", "'", c)).lower()) for c in row
-            ]
+            columns = [_column(heading) for heading in row]
+            absent = set(required) - set(columns)
+            for i, heading in enumerate(row):  # as in "Reward ($)" and "P(s'|s,a)"
+                if columns[i] is None and (bare := _column(re.sub(r"\(.*\)\s*$", "", heading))) in absent:
+                    columns[i] = bare
             missing = [column for column in required if column not in columns]
             if not missing:
                 wanted = [column for column in (*required, *optional) if column in columns]
@@ -191,6 +195,10 @@ def _find_header(
         "no header" if len(missing) == len(required) else f"the header has no {' or '.join(missing)} column"
     )
     raise InputError(f"line {index + 1}: {found}; the columns must include {', '.join(required)}")
+
+
+def _column(heading: str) -> str | None:
+    return _COLUMN_OF.get(re.sub(r"[\W_](?<!')", "", re.sub("[’′]", "'", heading)).lower())
 
 
 def _too_wide(line: int, separator: str) -> str:
