@@ -14,7 +14,7 @@ from theorycheck.algorithms.robust import (
     robust_value_iteration,
 )
 from theorycheck.claims.notation import sup
-from theorycheck.claims.seeds import seed_for
+from theorycheck.claims.sampling import seed_for
 from theorycheck.engine.claims import Erratum, Proof, Run, Variant, claim, experiment
 from theorycheck.engine.rates import (
     Estimate,

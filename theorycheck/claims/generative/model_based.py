@@ -9,7 +9,7 @@ import theorycheck.spaces as spaces
 from theorycheck.algorithms.generative import empirical_mdp, model_based, sample_counts
 from theorycheck.algorithms.iteration import policy_iteration, value_iteration
 from theorycheck.algorithms.planning import evaluate, solve
-from theorycheck.claims.seeds import next_seed, seed_for
+from theorycheck.claims.sampling import next_seed, seed_for
 from theorycheck.engine.claims import Proof, Run, Variant, claim, experiment
 from theorycheck.engine.rates import (
     Comparison,
@@ -195,7 +195,7 @@ def exact_recovery(run: Run, logs: int = 1) -> Findings:
     model within $O(h \log(SAh/(\varepsilon\delta)))$ iterations. The count used here is
     $h \log(2 (1 + \xi) h / \omega)$, where $\omega = \xi\delta/(SA)$ is the gap that the perturbation leaves.
     """
-    epsilon, horizons, trials = 0.1, [10, 30, 100, 300], 3000 if run.thorough else 300
+    epsilon, horizons, trials = 0.1, [10, 30, 100, 300], 5000 if run.thorough else 500
     ratios = []  # the iterations after which the greedy policy stays right, at the least gap ω
     for tied in map(_tied, horizons):
         gap, steps = _gap_and_steps(tied, epsilon)

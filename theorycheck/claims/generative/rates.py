@@ -21,10 +21,9 @@ from theorycheck.algorithms.q_learning import (
 )
 from theorycheck.claims.generative.model_based import DELTA
 from theorycheck.claims.notation import variance
-from theorycheck.claims.seeds import seed_for
+from theorycheck.claims.sampling import quantile_interval, seed_for
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import (
-    LEVEL,
     Estimate,
     Findings,
     Plot,
@@ -48,12 +47,8 @@ def _errors(mdp: MDP, Q: Array) -> Array:
 
 
 def _squared_quantile(errors: Array) -> Estimate:
-    """ε², from 100 errors or more. Its interval is a pair of order statistics, valid for any law."""
-    from scipy.stats import binom
-
-    n, ranked = len(errors), np.sort(errors) ** 2
-    low, high = int(binom.ppf(LEVEL / 2, n, 1 - DELTA)) - 1, int(binom.isf(LEVEL / 2, n, 1 - DELTA))
-    return Estimate("ε²", ranked[int(n * (1 - DELTA))], ranked[low], ranked[high])
+    """ε², the squared error that a share 1 − δ of the trials stay below."""
+    return quantile_interval(errors**2, 1 - DELTA, "ε²")
 
 
 def _rate(
@@ -79,7 +74,7 @@ def _rate(
         in_h[name] = [accuracy(hard(1 - 1 / h).mdp(), T, logs[constant], constant) for h in HORIZONS]
         in_T[name] = [accuracy(short, length, power - 1, constant, trials // 2) for length in LENGTHS]
     dense = MDP(rng.dirichlet(np.ones(16), (16, short.A)), rng.random((16, short.A)), 0.5)
-    in_T["a dense model"] = [accuracy(dense, length, power - 1, False, trials // 8) for length in LENGTHS]
+    in_T["a dense model"] = [accuracy(dense, length, power - 1, False, trials // 4) for length in LENGTHS]
     last = LENGTHS[-1]
     unit = short.h**power * math.log(last) * math.log(short.r.size * last / DELTA) / last
     return Findings(
@@ -93,7 +88,7 @@ def _rate(
                 ("At a fixed horizon", "steps T", LENGTHS, in_T),
             ]
         ],
-        trials=2 * trials * len(HORIZONS) + (trials + trials // 8) * len(LENGTHS),
+        trials=2 * trials * len(HORIZONS) + (trials + trials // 4) * len(LENGTHS),
     )
 
 

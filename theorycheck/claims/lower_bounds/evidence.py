@@ -9,7 +9,7 @@ from theorycheck.claims.lower_bounds.learners import Hard
 from theorycheck.claims.lower_bounds.named import NAMED
 from theorycheck.claims.lower_bounds.summary import natural_budget
 from theorycheck.claims.lower_bounds.sweeps import sweep
-from theorycheck.claims.seeds import seed_for
+from theorycheck.claims.sampling import seed_for
 from theorycheck.engine.claims import Run
 from theorycheck.engine.rates import Estimate, Exponent, Findings, fit_exponent
 from theorycheck.instances.family import DecisionFamily

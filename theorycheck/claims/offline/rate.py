@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from theorycheck.algorithms.offline import concentrability, offline_dataset, vi_lcb
-from theorycheck.claims.seeds import next_seed
+from theorycheck.claims.sampling import next_seed
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import (
     Estimate,

@@ -12,7 +12,7 @@ from theorycheck.algorithms.online import Episodes, ucb_vi, uniform_play
 from theorycheck.algorithms.planning import evaluate, solve
 from theorycheck.claims.lower_bounds.learners import Learner
 from theorycheck.claims.online.rates import worst_regret
-from theorycheck.claims.seeds import next_seed, seed_for
+from theorycheck.claims.sampling import next_seed, seed_for
 from theorycheck.engine.claims import Erratum, Run, Variant, claim, experiment
 from theorycheck.engine.rates import (
     Comparison,
@@ -105,8 +105,8 @@ def minimax_lower(run: Run, factor: float = 1, tuned: str = "tuned MVP") -> Find
     r"""No learner beats a regret of order √(SAH³K)
 
     For $K \ge SAH$, every learner has expected regret $\Omega(\sqrt{SAH^3K})$ on some MDP. On a tree that
-    hides one better move, an exact floor has these exponents and no learner falls below it. MVP with small
-    constants, at the gap that is worst for it, stays within a constant factor of it.
+    hides one better move, an exact floor has these exponents and no learner falls below it. The median regret
+    of MVP with small constants, at the gap that is worst for it, stays within a constant factor of the floor.
     """
     tree, K = EpisodicTree.hardest(6, 2, 2, 200), 200
     floor = factor * tree.floor(K)
@@ -120,7 +120,7 @@ def minimax_lower(run: Run, factor: float = 1, tuned: str = "tuned MVP") -> Find
         sweeps["SA"] = {A * (A + 4): (6, A, 2, 400_000) for A in (4, 8, 16)}
     exponents, constants, plots, total = _floor_exponents(), [], [], 0
     for size, shapes in sweeps.items():
-        x, trials = list(shapes), (200, 72, 48) if size == "K" else (32, 24, 20)
+        x, trials = list(shapes), (200, 72, 48) if size == "K" else (32, 32, 32)
         points = [_at_worst(run, tuned, shape, n) for shape, n in zip(shapes.values(), trials, strict=True)]
         floors, total = [factor * _floor(*shape) for shape in shapes.values()], total + sum(trials)
         for value, point, least in zip(x, points, floors, strict=True):
@@ -132,7 +132,7 @@ def minimax_lower(run: Run, factor: float = 1, tuned: str = "tuned MVP") -> Find
             constants.append(fit_slope(x, points, f"slope in {size} of {tuned}"))
             constants.append(fit_slope(x, floors, f"slope in {size} of the floor, on the same grid"))
         series = [Series.of(tuned, x, points), Series("exact floor", x, floors, style="bound")]
-        plots.append(Plot(f"Regret on the tree, in {size}", size, "regret at the worst gap", series))
+        plots.append(Plot(f"Regret on the tree, in {size}", size, "median regret at the worst gap", series))
     return Findings(
         exponents,
         comparisons,

@@ -17,7 +17,7 @@ from theorycheck.algorithms.optimism import (
 )
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.claims.notation import variance
-from theorycheck.claims.seeds import next_seed
+from theorycheck.claims.sampling import next_seed
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Chance, Relation, assume, eq, ge, le, whp
 from theorycheck.mdp.checks import Array

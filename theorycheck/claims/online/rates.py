@@ -8,17 +8,14 @@ from typing import Any
 import numpy as np
 
 from theorycheck.algorithms.online import mvp, ucbvi
-from theorycheck.claims.seeds import next_seed
+from theorycheck.claims.sampling import next_seed, quantile_interval
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import (
-    LEVEL,
     Estimate,
     Findings,
     Plot,
     Series,
-    bounded_interval,
     fit_exponent,
-    mean_interval,
 )
 from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import FiniteHorizonMDP
@@ -28,18 +25,14 @@ WIDEST = 0.45
 
 
 def worst_regret(missed: Callable[[float, int], Array], stake: float, least: float, trials: int) -> Estimate:
-    """The mean regret, ``stake``·gap·(the share of episodes missed), at the worst gap.
+    """The median regret, ``stake``·gap·(the share of episodes missed), at the worst gap.
 
-    ``missed(gap, n)`` gives that share in n runs. A short pilot chooses among the gaps ``least``·2ʲ and
-    `WIDEST`, and fresh trials measure its choice. The share's range narrows an interval that an outlier
-    widens.
+    ``missed(gap, n)`` gives that share in n runs. A short pilot chooses among the gaps
+    ``least``·2ʲ and `WIDEST`, and fresh trials measure its choice.
     """
     gaps = [least * 2**j for j in range(math.ceil(math.log2(WIDEST / least)))]
     worst = max([*gaps, WIDEST], key=lambda gap: gap * missed(gap, math.isqrt(trials) // 2).mean())
-    normal = mean_interval(missed(worst, trials), level=LEVEL / 2)
-    bounded = bounded_interval(normal.estimate, trials, level=LEVEL / 2)
-    low, high = max(normal.low, bounded.low), min(normal.high, bounded.high)
-    return Estimate("regret", normal.estimate, low, high).scaled(stake * worst)
+    return quantile_interval(missed(worst, trials), 0.5, "regret").scaled(stake * worst)
 
 
 def two_coins(gap: float) -> FiniteHorizonMDP:
@@ -62,9 +55,9 @@ def _in_episodes(run: Run, name: str, learn: Any, trials: Mapping[int, int], res
     return Findings(
         exponents=[fit_exponent("regret in K", grid, points, 0.5, spacing=0.5, side="at most")],
         constants=[points[-1].scaled(1 / scale[-1], f"regret/√(SAH³K) at K = {grid[-1]:,}")],
-        plots=[Plot(f"{name} at its worst gap", "episodes K", "regret", series)],
+        plots=[Plot(f"{name} at its worst gap", "episodes K", "median regret", series)],
         trials=sum(trials.values()),
-        not_shown=f"Only the mean regret's exponent in K is measured, and only with S = A = H = 2. {rest}",
+        not_shown=f"Only the median regret's exponent in K is measured, and only with S = A = H = 2. {rest}",
     )
 
 
@@ -81,7 +74,7 @@ def ucbvi_regret(run: Run, scale: float = 1) -> Findings:
 
     With Bernstein bonuses, UCBVI has regret $\tilde O(\sqrt{SAH^3K} + H^3S^2A)$.
     """
-    trials = {125_000: 100, 500_000: 36, 2_000_000: 24} if run.thorough else {16_000: 60, 192_000: 24}
+    trials = {125_000: 100, 500_000: 36, 2_000_000: 32} if run.thorough else {16_000: 60, 192_000: 32}
     rest = (
         "The bonus has the published constants, but the published bound exceeds HK at these K, so it is not "
         "tested. The burn-in term still weighs on the shorter runs, and lowers the slope."
