@@ -89,7 +89,7 @@ def mvp_regret(run: Run, scale: float = 1) -> Findings:
     With probability at least $1 - \delta$, MVP has regret at most a constant times
     $\min\{\sqrt{SAH^3K \log^5(SAHK/\delta)}, HK\}$.
     """
-    trials = {16_000: 1000, 128_000: 300, 1_024_000: 150} if run.thorough else {2000: 1000, 128_000: 150}
+    trials = {16_000: 1000, 128_000: 400, 1_024_000: 300} if run.thorough else {2000: 1000, 128_000: 300}
     rest = (
         "The theorem's first term is the smaller only past K = 4·10⁷, which is not reached. The published "
         "constants need millions of episodes; these runs have c₁ = 1.5 and c₃ = 0.15, with no guarantee."
