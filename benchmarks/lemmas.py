@@ -115,10 +115,10 @@ def greedy_loss_with_offset(mdp, Q, c=1):
     return tc.ge(tc.evaluate(mdp, Q.argmax(1)).V, best.V - c * mdp.h * sup(Q - best.Q))
 
 
-@lemma(TUNING, 1, 0.9, sharp=False, P=spaces.kernels())
+@lemma(TUNING, 1, 0.9, P=spaces.kernels())
 def planning_in_a_wrong_model(mdp, P, c=1):
     policy = tc.solve(tc.MDP(P, mdp.r, mdp.gamma)).policy
-    return tc.le(loss(mdp, policy), c * 0.5 * 2 * mdp.gamma * mdp.h**2 * abs(mdp.P - P).sum(2).max())
+    return tc.le(loss(mdp, policy), c * mdp.gamma * mdp.h**2 * abs(mdp.P - P).sum(2).max())
 
 
 @lemma(TUNING, 2, 1.9, Q=spaces.q_functions())

@@ -78,7 +78,8 @@ def _encode(value: Any) -> dict[str, Any]:
 
 def _decode(type: str, **fields: Any) -> Any:
     if type == "mdp":
-        return MDP(*(_numbers(fields[name]) for name in ("P", "r", "gamma")), fields.get("allowed"))
+        P, r, gamma = (_numbers(fields[name]) for name in ("P", "r", "gamma"))
+        return MDP(P, r, gamma, fields.get("allowed"))
     if type == "finite-horizon mdp":
         P, r, rho = (_numbers(fields[name]) for name in ("P", "r", "rho"))
         return FiniteHorizonMDP(P, r, fields["H"], rho, fields.get("allowed"))

@@ -153,7 +153,7 @@ class Claim:
 
 
 _FIELDS = {entry.name for entry in dataclasses.fields(Claim)} - {"function", "spaces", "knobs"}
-_BROKEN = {
+_BROKEN: dict[str, Any] = {
     "expected": "refuted",
     "variants": (),
     "examples": (),

@@ -56,5 +56,5 @@ def claims_in(path: str | os.PathLike[str]) -> list[Claim]:
 
 def as_claims(name: str, value: object) -> list[Claim]:
     """The claims that one name of a module stands for."""
-    items = list(value) if isinstance(value, list | tuple) else [value]
+    items: list[Any] = list(value) if isinstance(value, list | tuple) else [value]
     return items if not name.startswith("_") and all(type(item) is Claim for item in items) else []

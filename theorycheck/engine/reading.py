@@ -48,7 +48,8 @@ def read(relations: list[Relation], relative: float, floor: float, focus: float 
     score, gap, ratio, size, informative, trivial = -1.0, -math.inf, -math.inf, 0.0, False, -1.0
     kinds: dict[str, bool] = {}
     widest = faint = 0.0
-    lead, chosen, within = None, *(divmod(focus * len(relations), 1) if focus is not None else (-1, 0))
+    chosen, within = (-1.0, 0.0) if focus is None else divmod(focus * len(relations), 1)
+    lead = None
     for position, relation in enumerate(relations):
         small, large = relation.ordered()
         equal = relation.sign == "=="

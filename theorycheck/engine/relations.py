@@ -120,6 +120,6 @@ def aligned(small: Any, large: Any) -> tuple[np.ndarray, np.ndarray]:
         shape = np.broadcast_shapes(small.shape, large.shape)
     except ValueError:
         shape = None
-    if shape not in (small.shape, large.shape):
+    if shape is None or shape not in (small.shape, large.shape):
         raise InputError(f"the sides have shapes {small.shape} and {large.shape}, which do not match")
     return np.broadcast_to(small, shape, subok=True), np.broadcast_to(large, shape, subok=True)

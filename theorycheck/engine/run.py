@@ -9,7 +9,7 @@ from typing import Any
 from theorycheck.engine.claims import Claim, Run, Variant, shown
 from theorycheck.engine.probe import blame
 from theorycheck.engine.proofs import enumerated_scope, unproved_case, unproved_step
-from theorycheck.engine.rates import Findings
+from theorycheck.engine.rates import Comparison, Exponent, Findings
 from theorycheck.engine.refuter import Budget, Outcome, Refuter
 from theorycheck.engine.results import Result
 from theorycheck.engine.source import standalone
@@ -56,7 +56,8 @@ def replay(claim: Claim, inputs: Mapping[str, Any], *, seed: int = 0) -> Result:
         }
     else:
         outcome = Refuter(claim, Budget(), as_count(seed, "seed")).single(point)
-    return Result(**declared(claim) | {"expected": claim.expected or "held"}, **outcome, seed=seed)
+    outcome |= declared(claim) | {"expected": claim.expected or "held"}
+    return Result(**outcome, seed=seed)
 
 
 class Checker:
@@ -130,9 +131,8 @@ class Checker:
                 if e.name in claim.theory
             ]
             found = Findings(restated, trials=found.trials)
-        parts = [
-            part.name for part in (*found.exponents, *found.comparisons) if part.verdict == found.verdict
-        ]
+        judged: list[Exponent | Comparison] = [*found.exponents, *found.comparisons]
+        parts = [part.name for part in judged if part.verdict == found.verdict]
         reasons = {
             "consistent": "Every measurement matches the theory. No finite experiment can prove it.",
             "refuted": f"The measurements exclude the stated value of: {'; '.join(parts)}.",

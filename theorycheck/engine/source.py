@@ -40,19 +40,20 @@ def _gather(name: str, value: Any, home: dict[str, Any], found: dict[str, tuple[
         return
     found[name] = value, ""
     function = inspect.unwrap(value) if callable(value) and not isinstance(value, Claim) else value
+    module, own = getattr(value, "__module__", ""), getattr(value, "__name__", "")
     if isinstance(value, ModuleType):
-        text = f"import {value.__name__}" + f" as {name}" * (name != value.__name__)
+        text = f"import {own}" + f" as {name}" * (name != own)
     elif isinstance(function, FunctionType) and function.__globals__ is home:
         node = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
         if not isinstance(node, ast.FunctionDef) or not name.isidentifier():
             raise TypeError("a lambda has no source of its own")
-        scope = home | inspect.getclosurevars(function).nonlocals
+        scope = {**home, **inspect.getclosurevars(function).nonlocals}
         for used in dict.fromkeys(_names(function.__code__)):
             if used in scope:
                 _gather(used, scope[used], home, found)
         text = ast.unparse(_bare(node, name, function))
-    elif callable(value) and getattr(sys.modules.get(value.__module__), value.__name__, None) is value:
-        text = f"from {value.__module__} import {value.__name__}" + f" as {name}" * (name != value.__name__)
+    elif callable(value) and getattr(sys.modules.get(module), own, None) is value:
+        text = f"from {module} import {own}" + f" as {name}" * (name != own)
     else:
         text = f"{name} = {_literal(value)}"
     found[name] = found.pop(name)[0], text

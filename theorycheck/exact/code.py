@@ -51,7 +51,7 @@ def _rewritten(code: CodeType, _file: str) -> CodeType:
     ]
     for i, location in reversed(divisions):
         program[i:i] = [
-            Instr("LOAD_CONST", _Divisor, location=location),
+            Instr("LOAD_CONST", _Divisor, location=location),  # type: ignore[arg-type]
             Instr("BINARY_OP", BinaryOp.MATRIX_MULTIPLY, location=location),
         ]
     code = program.to_code() if divisions else code

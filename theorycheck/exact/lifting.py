@@ -116,7 +116,7 @@ def _library_function(function: Any) -> Any:
     if package in ("numpy", "scipy") and name in _BY_NAME and not isinstance(function, type):
         return _BY_NAME[name]
     if package == "numpy" and not isinstance(function, type):
-        make = {"empty": np.zeros, "empty_like": np.zeros_like}.get(name, function)
+        make: Any = {"empty": np.zeros, "empty_like": np.zeros_like}.get(name, function)
         return lambda *args, **options: exact_result(make(*args, **options))
     return function
 

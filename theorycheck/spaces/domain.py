@@ -54,7 +54,7 @@ class Domain:
         """The case with these inputs. Raises `InputError` if it lies outside the domain."""
         if inputs.keys() != self.spaces.keys():
             raise InputError(f"a case needs the inputs {list(self.spaces)}, not {list(inputs)}")
-        arrays, owners, gammas = [], ["gamma"], set()
+        arrays, owners, gammas = [], ["gamma"], set[Any]()
         sizes = {axis: lo for axis, (lo, _) in self.ranges.items()}
         for name, space in self.spaces.items():
             try:

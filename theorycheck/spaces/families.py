@@ -42,7 +42,7 @@ def assemble(
             make = partial(_rows, block, layout.shapes[b], code, rng)
         else:
             make = partial(_entries, lo, hi, block.kind == INTEGER, code, rng)
-        array, twin = make(style), layout.table[b, 4]
+        array, twin = np.asarray(make(style)), layout.table[b, 4]
         if 0 < twin < b and style % 3 == 2:
             array = _near(arrays[twin], array, block.kind >= SIMPLEX, rng)
         if style and (small := (code[..., 3:] if block.kind >= SIMPLEX else code) < _SMALL).any():

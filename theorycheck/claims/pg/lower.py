@@ -192,7 +192,7 @@ def npg_lower(run: Run, power: int = 1, factor: float = 1) -> Findings:
                 [
                     Series("NPG", T, curve),
                     Series("ω/(ηT)", T, omega / (eta * T), style="line"),
-                    Series("the floor's peak, 1/(AeηT)", T, 1 / (4 * np.e * eta * T), style="bound"),
+                    Series("the floor's peak, 1/(AeηT)", T, 1 / (4 * np.exp(1) * eta * T), style="bound"),
                     Series("Theorem 6.4", T, (np.log(4) / eta + 10**2) / T, style="bound"),
                 ],
             )
@@ -228,7 +228,7 @@ def npg_lower_peak(gamma: float, A: int, eta: float, T: int, delta: float, power
     With $h = 1/(1-\gamma)$, the bound $\frac{h\Delta}{A} \exp(-\eta h \Delta T)$ is greatest at
     $\Delta = 1/(\eta h T)$, where it equals $1/(A e \eta T)$.
     """
-    worst, peak = (1 - gamma) / (eta * T), 1 / (A**power * np.e * eta * T)
+    worst, peak = (1 - gamma) / (eta * T), 1 / (A**power * np.exp(1) * eta * T)
     assume(le(worst, 1))
     return [
         eq(NPGBandit(gamma, A, worst).floor(steps=T, eta=eta), peak, label="at the peak"),
@@ -252,4 +252,4 @@ def printed_peak(gamma: float, A: int, eta: float, T: int) -> Relation:
     $1/((1-\gamma) e \eta T)$.
     """
     delta = 1 / (eta * T)
-    return eq(delta / ((1 - gamma) * A) * np.exp(-eta * delta * T), 1 / ((1 - gamma) * np.e * eta * T))
+    return eq(delta / ((1 - gamma) * A) * np.exp(-eta * delta * T), 1 / ((1 - gamma) * np.exp(1) * eta * T))
