@@ -54,7 +54,7 @@ class NPGBandit:
         """Lambert's W at (A−1)/e, which grows like log A."""
         from scipy.special import lambertw
 
-        return float(lambertw((self.A - 1) / np.e).real)
+        return float(lambertw((self.A - 1) / np.exp(1)).real)
 
     def mdp(self) -> MDP:
         """The bandit as a model."""
