@@ -18,7 +18,7 @@ from theorycheck.mdp.named import NamedModel
 class PessimisticPlan:
     """VI-LCB's policy for one ``c_b``, with its values in the units of the model, by state and at the start.
 
-    It is not ``informative`` if the penalty pushes the estimate at the start down to the least possible value.
+    It is not ``informative`` if the penalty pushes the estimate at the start to the least possible value.
     """
 
     c_b: float

@@ -72,7 +72,7 @@ class Leniency:
         if not self.role.by_programming:
             return False
         mdp = inputs["mdp"]
-        hard = kind != "ordinary" or mdp.S >= 5
+        hard = kind != "ordinary" or (mdp.S >= 5 and mdp.gamma <= 0.99)
         return hard and finding.error <= finding.allowed + _LP_ERROR * mdp.h and _nearly_tied(mdp)
 
 

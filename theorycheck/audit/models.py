@@ -134,6 +134,13 @@ def _generic(
     return _KERNELS[rng.integers(len(_KERNELS))](rng, S, A), size * r
 
 
+def _mixing(
+    rng: Random, S: int, A: int, gamma: float, size: float, settings: Settings
+) -> tuple[Array, Array]:
+    """Every state follows every other, and all of them count."""
+    return _dense(rng, S, A), size * rng.random((S, A)).round(7)
+
+
 def _whole(rng: Random, S: int, A: int, gamma: float, size: float, settings: Settings) -> tuple[Array, Array]:
     """Few distinct rewards, so that actions and policies tie."""
     values = [[0, 1], [-1, 0], [-1], [1], [0], [0, 0, 0, 0, 1], range(-2, 3), range(9)][rng.integers(8)]
@@ -222,6 +229,7 @@ def _extremes(settings: Settings, rng: Random) -> Iterator[MDP]:
         (_generic, 64, 16, 0.9),
         (_chain, 110, 2, 0.95),
     ]
+    plans += [(_mixing, 70, 2, 0.8), (_mixing, 129, 2, 0.5)]
     plans += [(_generic, 300, 2, 0.5), (_generic, 33, 33, 0.5), (_close, 8, 70, 0.9), (_generic, 1, 300, 0.9)]
     for gamma in (0.999, 0.9999):
         plans += [(family, S, 3, gamma) for S in (3, 12, 64) for family in (_generic, _close, _rare, _chain)]
@@ -237,7 +245,7 @@ def _built(family: Family, S: int, A: int, gamma: float, settings: Settings, rng
     gamma = min(max(gamma, lo), hi)
     resolved = _accuracy(settings) * (1 - gamma) ** 2 / (16 * 2.0**-52)
     most = min(10.0 ** math.floor(math.log10(resolved)), max(map(abs, settings.rewards)), LARGE)
-    sizes = [most] if family in (_rare, _chain) else [1, 1, 10, 1e-2, most, most / 100]
+    sizes = [most] if family in (_rare, _chain, _mixing) else [1, 1, 10, 1e-2, most, most / 100]
     if family is _generic:
         sizes += [1, 100, 1e-4]
     mdp = _fitted(MDP(*family(rng, S, A, gamma, min(rng.choice(sizes), most), settings), gamma), settings)

@@ -188,7 +188,7 @@ class _Audit:
         for inputs, _ in itertools.islice(self.role.cases(self.rng), 30, 90):
             if spent > 1 or len(failures) == 4:
                 break
-            if _effort(inputs) < 0.1:
+            if _effort(inputs) < 0.1 and (_entries(inputs) > 4 or self.settings.states[1] == 1):
                 finding = self._examine(inputs, patience)
                 spent += self.last_seconds + 0.2 * self.subject.ended
                 failures += [(inputs, finding)] * (finding.kind == "wrong")
