@@ -164,6 +164,17 @@ def test_a_wrong_policy_is_refuted(fault):
     assert audit.planner(POLICIES[fault], returns="policy", isolate=False).verdict == "refuted"
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_policy_iteration_must_not_stop_when_its_values_barely_move(seed):
+    def subject(P, r, gamma):
+        old, most = np.inf, 1
+        while not np.allclose(V := policy_iteration(P, r, gamma, most), old):
+            old, most = V, most + 1
+        return V
+
+    assert audit.planner(subject, cases=50, seed=seed, isolate=False).verdict == "refuted"
+
+
 def greedy(values):
     return lambda P, r, gamma: (r + gamma * P @ values(P, r, gamma)).argmax(1)
 

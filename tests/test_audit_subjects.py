@@ -37,6 +37,7 @@ def test_a_cycle_between_tied_policies_is_stopped(isolate):
     result = audit.planner(cycles, timeout=1, isolate=isolate)
     assert (result.verdict, result.notes["failure"]) == ("refuted", "hung")
     assert result.counterexample["mdp"].r.tolist() == [[1, 1]]
+    assert "cycling" in result.notes["likely cause"]
     assert threading.active_count() <= threads
 
 

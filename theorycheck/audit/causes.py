@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.audit.roles import POLICY_VALUE, Computation, Finding, Inputs
+from theorycheck.audit.models import has_ties
+from theorycheck.audit.roles import POLICY_VALUE, Computation, Finding, Inputs, Role
 from theorycheck.errors import InputError
 from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
@@ -17,6 +18,13 @@ def likely_cause(role: Computation, failures: Sequence[tuple[Inputs, Finding]]) 
         return ""  # there are few policies, so one or two failures fit many causes
     first, *others = (list(_explanations(role, inputs, finding)) for inputs, finding in failures)
     return next((cause for cause in first if all(cause in other for other in others)), "")
+
+
+def cause_of_hang(role: Role, inputs: Inputs) -> str:
+    """What can be said of a planner that does not return."""
+    if role.name == "planner" and has_ties(inputs["mdp"], 1e-12):
+        return "actions tie here, so it may be cycling between policies; switch only for a clear gain"
+    return ""
 
 
 def _explanations(role: Computation, inputs: Inputs, finding: Finding) -> Iterator[str]:

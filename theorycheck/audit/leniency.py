@@ -7,8 +7,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from theorycheck.algorithms.planning import solve
-from theorycheck.audit.models import LARGE
+from theorycheck.audit.models import LARGE, has_ties
 from theorycheck.audit.roles import Finding, Inputs, Role
 from theorycheck.audit.settings import Settings
 from theorycheck.mdp.model import MDP
@@ -73,7 +72,9 @@ class Leniency:
             return False
         mdp = inputs["mdp"]
         hard = kind != "ordinary" or (mdp.S >= 5 and mdp.gamma <= 0.99)
-        return hard and finding.error <= finding.allowed + _LP_ERROR * mdp.h and _nearly_tied(mdp)
+        return (
+            hard and finding.error <= finding.allowed + _LP_ERROR * mdp.h and has_ties(mdp, _LP_ERROR * mdp.h)
+        )
 
 
 def _extreme_kind(inputs: Inputs) -> str:
@@ -81,8 +82,3 @@ def _extreme_kind(inputs: Inputs) -> str:
     if mdp is not None and np.abs(mdp.r).max() > 100 * LARGE:
         return "huge"
     return "long" if isinstance(mdp, MDP) and mdp.gamma > 0.99 else "large"
-
-
-def _nearly_tied(mdp: MDP) -> bool:
-    best = solve(mdp)
-    return bool(np.count_nonzero(best.V[:, None] - best.Q <= _LP_ERROR * mdp.h) > mdp.S)

@@ -54,6 +54,12 @@ def distributions(rng: Random, *shape: int, sparse: bool = False) -> Array:
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
+def has_ties(mdp: MDP, gap: float) -> bool:
+    """Whether some state has a second action within ``gap`` of its best."""
+    best = solve(mdp)
+    return bool(np.count_nonzero(best.V[:, None] - best.Q <= gap) > mdp.S)
+
+
 def _textbook(settings: Settings) -> Iterator[MDP]:
     """Small models on which released solvers have gone wrong."""
     for reward, gamma in [
@@ -79,6 +85,8 @@ def _textbook(settings: Settings) -> Iterator[MDP]:
     gap = _accuracy(settings) / 2
     for level, gamma in [(0, 0.99), (1, 0.9), (-1e5, 0.9)]:  # a tiny gap, paid at every step
         yield from (MDP([[[1], [1]]], [level + gap * row], gamma) for row in np.eye(2))
+    corridor = np.eye(4)[[[0, 1], [1, 2], [2, 3], [3, 3]]]  # each improvement is tiny, and opens the next
+    yield MDP(corridor, 1000 + 20 * gap * np.array([[1, 0], [1, 0], [1, 0], [10, 9]]), 0.9)
     p = min(settings.rarest / 0.5, 0.5)
     for prize in (LARGE, -LARGE):  # a rare transition decides
         yield MDP(np.array([[[1, 0], [1 - p, p]], [[0, 1]] * 2]), [[0.0, -prize * p / 2], [prize] * 2], 0.5)

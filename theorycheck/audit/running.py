@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.audit.causes import likely_cause
+from theorycheck.audit.causes import cause_of_hang, likely_cause
 from theorycheck.audit.leniency import Leniency
 from theorycheck.audit.roles import Computation, Finding, Inputs, Role
 from theorycheck.audit.shrinking import simplest
@@ -137,6 +137,8 @@ class _Audit:
                 **self._report(cases, dataclasses.replace(finding, message=reason)),
                 "verdict": "inconclusive",
             }
+        if finding.kind == "hung":
+            finding = dataclasses.replace(finding, cause=finding.cause or cause_of_hang(role, inputs))
         if isinstance(role, Computation) and repeatable and finding.kind == "wrong":
             with contextlib.suppress(NotExact):
                 exact = role.exact_sides(inputs, finding) if _entries(inputs) <= MOST_EXACT else None
