@@ -33,10 +33,11 @@ from theorycheck.algorithms.tables import (
     suited,
 )
 from theorycheck.errors import InputError
+from theorycheck.exact.markers import stays_float
 from theorycheck.kernels.linear import maximise, policy_values
 from theorycheck.kernels.planning import backward_induction, backward_values, iterate_policies
 from theorycheck.kernels.sweeps import modified_policy_iteration
-from theorycheck.mdp.checks import Array, as_distributions
+from theorycheck.mdp.checks import Array, as_distributions, floats
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 
 FAR_SIGHTED = 0.99999
@@ -137,10 +138,18 @@ def _solve(mdp: Model) -> Solution:
         if not mdp.exact and modified_policy_iteration(mdp.P, mdp.r, mdp.gamma, eps, V, policy):
             return _DeferredSolution(mdp, V, offered_actions(mdp, policy))
         if S > UNBLOCKED or mdp.exact:
-            V, Q, policy = last_solution(improving_policies(mdp, mdp.r.argmax(axis=1), hurry=not mdp.exact))
+            V, Q, policy = last_solution(improving_policies(mdp, _first_policy(mdp), hurry=not mdp.exact))
         else:
             iterate_policies(mdp.P, mdp.r, mdp.gamma, eps, V, Q, policy)
     return Solution(V, masked(mdp, Q), offered_actions(mdp, policy))
+
+
+@stays_float
+def _first_policy(mdp: MDP) -> Array:
+    """Where policy iteration starts. An exact step on a large model is dear, so floats go first."""
+    if not mdp.exact or mdp.S <= SMALL:
+        return floats(mdp.r).argmax(axis=1)
+    return solve(MDP(floats(mdp.P), floats(mdp.r), min(floats(mdp.gamma), FAR_SIGHTED))).policy
 
 
 def _evaluate(mdp: Model, policy: ArrayLike) -> tuple[Array, Array]:
