@@ -90,6 +90,8 @@ SMALL = MODELS["stationary"]
         (lambda: ucb_vi(SMALL, episodes=1, alpha=-1), "alpha"),
         (lambda: ucb_vi(SMALL, episodes=1, ties="best"), "ties"),
         (lambda: ucb_vi(MODELS["step-dependent"], episodes=1, pooled=True), "same at every step"),
+        (lambda: ucb_vi(SMALL, episodes=1, pooled="a"), "pooled must be"),
+        (lambda: ucb_vi_backup(SMALL, SMALL.P, SMALL.r * 1e308), "bonus is too large"),
         (lambda: ucbvi(SMALL, episodes=1, bonus="none"), "bonus"),
         (lambda: mvp(SMALL, episodes=1, delta=1), "delta"),
         (lambda: mvp(SMALL, episodes=10**12), "larger `every`"),

@@ -87,7 +87,11 @@ def linear_ucb(
     (A, d), n = theta.shape, len(contexts)
     law = alias_tables(np.full(n, 1 / n) if weights is None else as_distributions(weights, "weights", (n,)))
     alpha, noise = as_real(alpha, "alpha", 0), as_real(noise, "noise", 0)
-    ridge = as_real(ridge, "ridge", 0, open_lo=True)
+    ridge = as_real(ridge, "ridge", 1e-100)
+    if math.sqrt(ridge) < 1e-6 * abs(contexts).max():  # the updates of A⁻¹ would cancel to nothing
+        raise InputError(
+            f"ridge must be at least 1e-12 of the largest squared entry of contexts, not {ridge:g}"
+        )
     steps, trials, arms, rewards = _outputs(steps, trials)
     check_room(trials * A * d * d, "ask for fewer trials")
     means, states, seen = contexts @ theta.T, streams(as_seed(seed), trials), np.zeros_like(arms)

@@ -64,6 +64,7 @@ def model_based(mdp: MDP, *, samples: int, trials: int = 1, seed: int = 0, xi: f
     the last digit of a reward is lost, and ties then go to the lowest-numbered action.
     """
     mdp, samples, trials = as_discounted(mdp), as_count(samples, "samples", 1), as_count(trials, "trials", 1)
+    check_room(2 * trials * mdp.S * (mdp.A + 1), "ask for fewer trials")
     xi, states = as_real(xi, "xi", 0, 1e300 * (1 - mdp.gamma)), streams(as_seed(seed), trials)
     V, policy = np.empty((trials, mdp.S)), np.empty((trials, mdp.S), np.int64)
     Q, r = np.empty((2, trials, mdp.S, mdp.A))

@@ -225,6 +225,8 @@ def _learn(
 
 
 def _pooled(mdp: FiniteHorizonMDP, pooled: bool | None) -> bool:
+    if not isinstance(pooled, bool | np.bool_ | None):
+        raise InputError(f"pooled must be True, False or None, not {pooled!r}")
     P = mdp.stages[0]
     shared = bool((P[0] == P).all())
     if pooled and not shared:

@@ -127,6 +127,8 @@ def ucb_vi_backup(
         raise InputError(f"P_hat must have shape {(S, A, S)} or {(H, S, A, S)}, not {np.shape(P_hat)}")
     if b.shape not in ((S, A), (H, S, A)):
         raise InputError(f"bonus must have shape {(S, A)} or {(H, S, A)}, not {b.shape}")
+    if abs(floats(b)).max() > 10**200:
+        raise InputError("bonus is too large: its entries must stay below 1e200")
     mass = floats(P).sum(axis=-1)
     if floats(P).min() < 0 or ((mass > 0) & (abs(mass - 1) * 10**5 > 1)).any():
         raise InputError("each row of P_hat must be a distribution, or all zeros at a pair never tried")

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.rlhf import Optional, as_problem, as_rewards, as_wins
-from theorycheck.algorithms.tables import read_only
+from theorycheck.algorithms.tables import check_room, read_only
 from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import Inaccurate, InputError
 from theorycheck.exact.markers import floats_only
@@ -140,6 +140,7 @@ def vpo_online(
     """
     truth, rounds, trials = as_rewards(r), as_count(rounds, "rounds", 1), as_count(trials, "trials", 1)
     X, Y = truth.shape
+    check_room(trials * (rounds + X * Y * (Y + 2)), "ask for fewer trials or rounds")
     alpha, wins = math.sqrt(rounds) if alpha is None else alpha, np.zeros((trials, X, Y, Y))
     problem = as_problem(wins[0], beta, alpha, 1, pi_ref, pi_cal, rho)
     limit, (basis, start) = _as_bound(bound, problem, needed=True), _as_features(features, X, Y)

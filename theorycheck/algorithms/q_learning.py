@@ -10,7 +10,15 @@ from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.generative import SAMPLES, map_counts, pair_rows
 from theorycheck.algorithms.planning import Values
-from theorycheck.algorithms.tables import as_discounted, as_policy, as_q_table, masked, read_only, suited
+from theorycheck.algorithms.tables import (
+    as_discounted,
+    as_policy,
+    as_q_table,
+    check_room,
+    masked,
+    read_only,
+    suited,
+)
 from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
@@ -65,6 +73,7 @@ def q_learning(
     for each step. ``Q0`` is a number or a table ``[s, a]``.
     """
     mdp, steps, trials = as_discounted(mdp), as_count(steps, "steps"), as_count(trials, "trials", 1)
+    check_room(2 * trials * mdp.r.size, "ask for fewer trials")
     schedule, Q = _schedule(mdp.gamma, steps, c, eta), np.tile(_start(mdp, Q0), (trials, 1))
     _learner(mdp)(Q, mdp.r[mdp.offered], 0.0, streams(as_seed(seed), trials), steps, schedule)
     return _values(mdp, Q)
@@ -115,6 +124,7 @@ def variance_reduced_q_learning(
     into T̃. It then makes ⌈c₁h³·log(8MDh/δ)⌉ steps towards T_k(Q) − T_k(Q̄) + T̃, with one sample for both T_k.
     """
     mdp, epochs, trials = as_discounted(mdp), as_count(epochs, "epochs", 1), as_count(trials, "trials", 1)
+    check_room(trials * (epochs + 1) * mdp.r.size, "ask for fewer trials or epochs")
     c1, c2 = as_real(c1, "c1", 0, open_lo=True), as_real(c2, "c2", 0, open_lo=True)
     Q, states = np.tile(_start(mdp, Q0), (trials, 1)), streams(as_seed(seed), trials)
     log = math.log(8 * epochs * Q.shape[1]) - math.log(as_real(delta, "delta", 0, 1, open_lo=True))

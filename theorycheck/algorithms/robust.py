@@ -33,6 +33,7 @@ from theorycheck.algorithms.tables import (
     as_discounted,
     as_policy,
     as_q_table,
+    check_room,
     masked,
     offered_actions,
     read_only,
@@ -120,6 +121,7 @@ def robust_model_based(
     Each trial solves its empirical model, or returns the greedy policy (74) after ``steps`` backups of DRVI.
     """
     mdp, samples, trials = as_discounted(mdp), as_count(samples, "samples", 1), as_count(trials, "trials", 1)
+    check_room(trials * mdp.S * (mdp.A + 2), "ask for fewer trials")
     backup, radius = _ball(sigma, divergence, mdp.P)
     steps, rows = None if steps is None else as_count(steps, "steps"), pair_rows(mdp)
     V, Q = np.empty((trials, mdp.S)), np.empty((trials, mdp.S, mdp.A))
