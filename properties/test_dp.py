@@ -8,6 +8,7 @@ import theorycheck as tc
 from theorycheck.algorithms.batch import solve_batch
 from theorycheck.algorithms.iteration import policy_iteration, value_iteration
 from theorycheck.claims import catalogue
+from theorycheck.errors import InputError
 from theorycheck.oracles import planning as oracle
 
 pytestmark = pytest.mark.theory
@@ -93,6 +94,20 @@ def test_a_batch_matches_enumeration():
     assert_allclose(batch.Q, Q, atol=1e-11)
     assert_allclose(batch.V, Q.max(axis=2), atol=1e-11)
     assert_array_equal(batch.policy, Q.round(9).argmax(axis=2))
+
+
+def test_in_a_batch_too_ties_go_to_the_lowest_numbered_action():
+    """With equal rewards every policy is optimal, and only rounding tells the actions apart."""
+    P = np.random.default_rng(0).dirichlet(np.ones(4), (40, 4, 3))
+    batch = solve_batch(P, np.ones((40, 4, 3)), 0.9)
+    assert_allclose(batch.V, 10)
+    assert not batch.policy.any()
+
+
+def test_a_policy_is_one_action_or_one_distribution_in_each_state():
+    assert_allclose(tc.evaluate(TEMPTATION, np.array([0, 1])).V, [40 / 3, 32 / 3])
+    with pytest.raises(InputError, match="negative"):
+        tc.evaluate(TEMPTATION, np.array([[1.5, -0.5], [0, 1]]))
 
 
 def test_an_action_that_is_not_offered_is_never_taken():

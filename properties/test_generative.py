@@ -15,6 +15,7 @@ from theorycheck.algorithms.q_learning import (
 )
 from theorycheck.claims import catalogue
 from theorycheck.instances.stochastic_approximation import FourStates
+from theorycheck.kernels.random import uniform
 from theorycheck.mdp.model import MDP
 
 pytestmark = pytest.mark.theory
@@ -75,10 +76,17 @@ def test_two_full_steps_draw_independent_next_states(S, trials):
     assert_mean(((drawn[:, :-1] - mean) * (drawn[:, 1:] - mean)).ravel(), 0)
 
 
-def test_a_long_trial_is_the_same_alone_and_among_others():
+def test_long_trials_are_the_same_one_by_one_and_side_by_side():
     mdp = MDP(np.full((20, 1, 20), 0.05), np.eye(20, 1), 0.9)
-    alone, together = (td_learning(mdp, steps=200_000, trials=trials).V[0] for trials in (1, 16))
+    alone, together = (td_learning(mdp, steps=200_000, trials=trials).V[:3] for trials in (3, 16))
     np.testing.assert_array_equal(alone, together)
+
+
+def test_the_generator_is_xoshiro256_plus_plus():
+    """The first words of Blackman and Vigna's generator from the state (1, 2, 3, 4)."""
+    words = [41943041, 58720359, 3588806011781223, 3591011842654386, 9228616714210784205, 9973669472204895162]
+    state = np.array([1, 2, 3, 4], np.uint64)
+    assert [uniform(state) for _ in words] == [(word >> 11) / 2**53 for word in words]
 
 
 def test_variance_reduction_uses_its_stated_samples():
@@ -93,7 +101,10 @@ def test_without_noise_each_epoch_restarts_q_learning():
     np.testing.assert_allclose(4 - found.history[0, :, 0, 1], 4 / (1 + K / 4) ** np.arange(1, 4))
 
 
-@pytest.mark.parametrize(("N", "p"), [(6, 0.4), (40, 0.2), (40, 0.7), (10**4, 0.3), (10**12, 1e-10)])
+@pytest.mark.parametrize(
+    ("N", "p"),
+    [(6, 0.4), (40, 0.2), (40, 0.7), (60, 0.1), (60, 0.2), (60, 0.7), (10**4, 0.3), (10**12, 1e-10)],
+)
 def test_counts_are_binomial(N, p):
     mdp = MDP([[[p, 1 - p]]] * 2, [[0], [0]], 0)
     counts = sample_counts(mdp, samples=N, trials=200_000)[..., 0].ravel()

@@ -35,6 +35,11 @@ def test_six_wins_to_four():
     assert vpo(SIX_TO_FOUR, 1, alpha=1, sign=1, bound=5).policy[0, 0] == pytest.approx(5.5 / 9)
 
 
+def test_a_far_worse_answer_leaves_the_odds_of_the_others_alone():
+    fit = reward_mle([[[0, 6, 1], [4, 0, 1], [0, 0, 0]]], features=[[[1], [0], [-5000]]])
+    assert fit.theta[0] == pytest.approx(math.log(6 / 4))
+
+
 def test_one_comparison_has_no_maximum_likelihood_but_a_pessimistic_fit():
     with pytest.raises(NoMinimiser):
         reward_mle(ONE_WIN)

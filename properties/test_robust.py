@@ -54,6 +54,16 @@ def test_the_hard_pair_has_its_closed_form_and_is_learnt(divergence, V):
     assert_allclose(robust_model_based(mdp, sigma, divergence, samples=10**12).V[0], V, atol=1e-3)
 
 
+def test_each_trial_solves_the_dual_equation_of_its_own_samples():
+    rng, draws = np.random.default_rng(0), {"samples": 30, "trials": 40}
+    mdp = tc.MDP(rng.dirichlet(np.full(6, 0.3), (6, 2)), rng.random((6, 2)), 0.95)
+    found = robust_model_based(mdp, 0.2, **draws)
+    for counts, V, Q in zip(tc.sample_counts(mdp, **draws), found.V, found.Q, strict=True):
+        dual = counts / 30 @ np.minimum.outer(V, V) - 0.2 * (V - V.min())
+        assert_allclose(Q, mdp.r + 0.95 * dual.max(axis=-1), rtol=1e-12)
+        assert_allclose(V, Q.max(axis=1), rtol=1e-12)
+
+
 def test_the_printed_number_of_backups_also_fails_at_constants_of_100():
     [printed] = catalogue("errata.e2-*")
     assert printed(gamma=1 - 1e-6, bonus=1 / 20000, C=100).lhs == pytest.approx(49, abs=1e-3)
