@@ -111,6 +111,21 @@ def _pull(x: Array, start: int, twin: int, rows: int, width: int, step: float, s
 
 
 @kernel
+def _rescale(x: Array, table: Array, limits: Array, factor: float, reach: float) -> None:
+    """Scale together the distances of all the numbers that lie within ``reach`` of an end of their range.
+
+    A ratio whose two sides tend to zero is often largest in that limit.
+    """
+    for b in range(1, len(table)):
+        scale = 1 / (1 - x[0]) if limits[b, 2] else 1.0
+        lo, hi = limits[b, 0] * scale, limits[b, 1] * scale
+        for k in range(table[b, 1], table[b, 1] + table[b, 2] * table[b, 3]):
+            end = lo if 2 * x[k] < lo + hi else hi
+            if abs(x[k] - end) <= reach * (hi - lo):
+                x[k] = end + factor * (x[k] - end)
+
+
+@kernel
 def confine(x: Array, table: Array, limits: Array, grid: int) -> None:
     """Bring a case back inside its space; with ``grid`` > 0, onto multiples of 1/grid of each range."""
     for b in range(len(table)):
@@ -163,6 +178,9 @@ def propose(
             old, stretch = below(state, len(trail)), 2 ** (4 * uniform(state) - 2.5)
             for k in range(len(x)):
                 x[k] += stretch * (parent[k] - trail[old, k])
+            moves -= 1
+        elif grid == 0 and uniform(state) < 0.06:
+            _rescale(x, table, limits, math.exp(2 * uniform(state) - 1.3), 0.5 * 0.05 ** uniform(state))
             moves -= 1
         for _ in range(moves):
             b, pick = 0, uniform(state)
