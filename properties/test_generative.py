@@ -114,6 +114,14 @@ def test_counts_are_binomial(N, p):
     assert stats.chisquare(np.bincount(edges.searchsorted(counts)), len(counts) * law).pvalue > 1e-9
 
 
+def test_counts_are_binomial_at_the_least_mean_that_is_drawn_by_rejection():
+    """The envelope fits worst at a mean of 10, and it takes millions of draws to see one that is off."""
+    mdp = MDP([[[0.1, 0.9]]] * 2, [[0], [0]], 0)
+    counts = sample_counts(mdp, samples=100, trials=1_000_000)[..., 0].ravel()
+    law = np.diff([0, *stats.binom.cdf(range(24), 100, 0.1), 1])
+    assert stats.chisquare(np.bincount(np.minimum(counts, 24)), len(counts) * law).pvalue > 1e-9
+
+
 def test_the_empirical_kernel_is_the_frequencies():
     P = empirical_mdp(MDP(np.full((2, 1, 2), 0.5), [[0], [1]], 0.5), [[[1, 3]], [[2, 0]]]).P
     assert P.tolist() == [[[0.25, 0.75]], [[1, 0]]]
