@@ -34,6 +34,7 @@ from .algorithms.planning import solve as solve
 from .algorithms.policy_gradient import direct_gradient as direct_gradient
 from .algorithms.policy_gradient import npg as npg
 from .algorithms.policy_gradient import npg_step as npg_step
+from .algorithms.policy_gradient import project_simplex as project_simplex
 from .algorithms.policy_gradient import projected_pg as projected_pg
 from .algorithms.policy_gradient import soft_npg as soft_npg
 from .algorithms.policy_gradient import softmax_gradient as softmax_gradient
