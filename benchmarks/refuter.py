@@ -1,6 +1,6 @@
 """The refuter on subtly false lemmas: ``python benchmarks/refuter.py [SECTION ...]``.
 
-Sections: refute, hypothesis, true, throughput, chance. Runs warm, on one core, and prints Markdown.
+Sections: refute, hypothesis, true, throughput, chance. Runs warm, on one core, and prints CPU times.
 """
 
 import contextlib
@@ -26,8 +26,8 @@ GROUPS = {"listed": LISTED, "tuning": TUNING, "held out": HELD_OUT}
 
 
 def timed(call, *args, **options):
-    start = time.perf_counter()
-    return call(*args, **options), time.perf_counter() - start
+    start = time.process_time()
+    return call(*args, **options), time.process_time() - start
 
 
 def refutations(lemma):
@@ -80,12 +80,12 @@ def with_target(lemma, seconds, seed):
     def test(case):
         relation = lemma.claim(**case, c=lemma.false)
         if relation.lhs > relation.rhs + 1e-7:
-            found.append(time.perf_counter() - start)
-        if found or time.perf_counter() - start > seconds:
+            found.append(time.process_time() - start)
+        if found or time.process_time() - start > seconds:
             raise Stop
         hypothesis.target(float(relation.lhs / (relation.rhs + 1e-7)))
 
-    found, start = [], time.perf_counter()
+    found, start = [], time.process_time()
     settings = hypothesis.settings(
         max_examples=2000, database=None, deadline=None, suppress_health_check=list(hypothesis.HealthCheck)
     )
@@ -97,7 +97,7 @@ def with_target(lemma, seconds, seed):
     return found[0] if found else None
 
 
-def against_hypothesis(seconds=10, seeds=3):
+def against_hypothesis(seconds=10, seeds=10):
     print(f"| Lemma | Ours | Hypothesis within {seconds} s | Median | Ratio |\n|---|---|---|---|---|")
     for lemma in LISTED:
         ours = statistics.median(list(refutations(lemma))[1])
