@@ -21,7 +21,7 @@ def _transpose(P: Array, r: Array, first: int, tables: Array) -> None:
                 tables[s, a, S, lane] = r[np.uint64(min(first + lane, n - 1)), s, a]
 
 
-@kernel(inline=True)
+@kernel(vectorise=True, allocates=False)
 def _values(P: Array, policy: Array, gamma: Array, W: Array, V: Array) -> None:
     """Each lane's V^π, by the elimination of `eliminate`. Column S of ``P`` and ``W`` holds the rewards."""
     S, A = P.shape[:2]
@@ -52,7 +52,7 @@ def _values(P: Array, policy: Array, gamma: Array, W: Array, V: Array) -> None:
         store(V, (i, 0), total * load(W, (i, i, 0)))
 
 
-@kernel(inline=True)
+@kernel(vectorise=True, allocates=False)
 def _greedy(P: Array, V: Array, Q: Array, policy: Array) -> tuple[Array, Array]:
     """Back up ``V`` and act greedily. Return, for each lane, 1 if it moved and its least winning margin."""
     S, A = P.shape[:2]

@@ -25,21 +25,26 @@ _IMPORT = re.compile(r"^from theorycheck\.kernels\.(\w+) import", re.MULTILINE)
 @overload
 def kernel(function: F, /) -> F: ...
 @overload
-def kernel(*, vectorise: bool = False, inline: bool = False) -> Callable[[F], F]: ...
-def kernel(function: F | None = None, /, *, vectorise: bool = False, inline: bool = False) -> Any:
+def kernel(*, vectorise: bool = False, inline: bool = False, allocates: bool = True) -> Callable[[F], F]: ...
+def kernel(
+    function: F | None = None, /, *, vectorise: bool = False, inline: bool = False, allocates: bool = True
+) -> Any:
     """Compile a function of plain arrays and numbers.
 
     ``vectorise`` lets sums be reordered and fused; NaN and infinity keep their meaning.
     ``inline`` pastes the function into its callers.
+    ``allocates=False`` is for a function that neither makes nor returns an array. It is spared the atomic
+    counting of references to its arguments, which can cost more than a short kernel does.
     """
     if function is None:
-        return functools.partial(kernel, vectorise=vectorise, inline=inline)
+        return functools.partial(kernel, vectorise=vectorise, inline=inline, allocates=allocates)
     compiled = numba.njit(
         function,
         nogil=True,
         error_model="numpy",
         fastmath={"reassoc", "contract"} if vectorise else False,
         inline="always" if inline else "never",
+        _nrt=allocates,
     )
     if not numba.config.DISABLE_JIT:
         _cache(compiled, Path(function.__code__.co_filename))

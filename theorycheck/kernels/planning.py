@@ -11,7 +11,7 @@ from theorycheck.kernels.linear import backup, factor, substitute
 from theorycheck.mdp.checks import Array
 
 
-@kernel
+@kernel(allocates=False)
 def beats(
     P: Array, r: Array, gamma: float, V: Array, size: Array, eps: float, s: int, a: int, b: int
 ) -> bool:
@@ -29,7 +29,7 @@ def beats(
     return gap > eps * noise
 
 
-@kernel
+@kernel(allocates=False)
 def improve(
     P: Array, r: Array, gamma: float, V: Array, size: Array, eps: float, Q: Array, policy: Array
 ) -> bool:
@@ -63,7 +63,7 @@ def myopic(r: Array, policy: Array) -> None:
         policy[s] = best
 
 
-@kernel
+@kernel(allocates=False)
 def values_and_sizes(
     P: Array, r: Array, gamma: float, policy: Array, W: Array, V: Array, size: Array
 ) -> None:

@@ -9,7 +9,7 @@ from theorycheck.kernels.random import uniform
 from theorycheck.kernels.rlhf import Problem, chances, objective
 from theorycheck.kernels.rlhf_slopes import Features, gradient, hessian, lay_out
 from theorycheck.kernels.sampling import draw
-from theorycheck.kernels.simd import LANES, greater, largest, load, splat, store
+from theorycheck.kernels.simd import LANES, greater, largest, load, splat, store, zero_tables
 from theorycheck.kernels.soft import soften, tilt
 from theorycheck.mdp.checks import Array
 
@@ -24,7 +24,7 @@ def _multiply(matrix: Array, vector: Array, product: Array) -> None:
         product[i] = total
 
 
-@kernel
+@kernel(allocates=False)
 def _direction(H: Array, g: Array, damping: Array, free: Array, U: Array, step: Array) -> bool:
     """The damped Newton step on the free coordinates, or else False and a way down that curves down."""
     d = last = len(g)
@@ -62,14 +62,6 @@ def _dot(u: Array, v: Array) -> float:
 
 
 @kernel
-def _zeros(count: int, rows: int, width: int) -> Array:
-    """Tables that start on a cache line."""
-    spare = np.zeros(count * rows * width + LANES)
-    first = LANES - spare.ctypes.data // 8 % LANES
-    return spare[int(first) : int(first) + count * rows * width].reshape(count, rows, width)
-
-
-@kernel
 def _distance(u: Array, v: Array) -> float:
     most = splat(0.0)
     for y in range(len(u)):
@@ -93,7 +85,7 @@ def minimise(features: Features, problem: Problem, bound: float, theta: Array) -
     wins, _, _, rho, beta, weight = problem
     Y, d = wins.shape[1], len(theta)
     width = columns.shape[2]
-    tables, vectors = _zeros(2 * Y + 9, Y, width), _zeros(1, 2 * d + 6, (d // LANES + 1) * LANES)[0]
+    tables, vectors = zero_tables(2 * Y + 9, Y, width), zero_tables(1, 2 * d + 6, (d // LANES + 1) * LANES)[0]
     r, moved, work, links, data = tables[0], tables[1], tables[2:6], tables[6 : 6 + Y], tables[6 + Y :]
     g, new_g, step, trial, size = vectors[0, :d], vectors[1, :d], vectors[2, :d], vectors[3, :d], vectors[4]
     damping, H, U, free = vectors[5], vectors[6 : 6 + d], vectors[6 + d :], np.zeros(d, np.bool_)
@@ -154,7 +146,7 @@ def minimise(features: Features, problem: Problem, bound: float, theta: Array) -
     return False
 
 
-@kernel
+@kernel(allocates=False)
 def refit(
     features: Features, problem: Problem, bound: float, first: int, last: int, theta: Array, r: Array
 ) -> bool:

@@ -27,7 +27,7 @@ def lay_out(problem: Problem, data: Array) -> None:
                 data[z, y, x] = wins[x, y, z]
 
 
-@kernel(vectorise=True)
+@kernel(vectorise=True, allocates=False)
 def _slopes(r: Array, data: Array, beta: float, work: Array, slope: Array, links: Array) -> None:
     """The gradient ``slope[y, x]`` at ``r[y, x]``, and the Hessian, the Laplacian of ``links[y, z, x]``.
 
@@ -92,7 +92,7 @@ def _project(columns: Array, table: Array, products: Array) -> None:
         )
 
 
-@kernel(vectorise=True)
+@kernel(vectorise=True, allocates=False)
 def gradient(
     features: Features, data: Array, beta: float, theta: Array, work: Array, r: Array, links: Array, g: Array
 ) -> None:
@@ -113,7 +113,7 @@ def gradient(
         _project(columns, slope, g)
 
 
-@kernel(vectorise=True)
+@kernel(vectorise=True, allocates=False)
 def hessian(features: Features, links: Array, pulled: Array, H: Array, size: Array) -> None:
     """The lower triangle of the Hessian in θ, and the ``size`` of the terms that make up its diagonal."""
     _, columns, _, one_hot = features

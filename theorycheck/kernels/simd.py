@@ -17,6 +17,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, overload, register_model, type_callable
 
+from theorycheck.kernels.jit import kernel
 from theorycheck.mdp.checks import Array
 
 LANES = 8
@@ -37,6 +38,14 @@ def aligned(shape: tuple[int, ...], dtype: Any = np.float64) -> Array:
     spare = np.zeros(size + 64, dtype)
     first = -spare.ctypes.data % 64 // spare.itemsize
     return spare[first : first + size].reshape(shape)
+
+
+@kernel
+def zero_tables(count: int, rows: int, width: int) -> Array:
+    """`aligned`, for use inside a kernel."""
+    spare = np.zeros(count * rows * width + LANES)
+    first = LANES - spare.ctypes.data // 8 % LANES
+    return spare[int(first) : int(first) + count * rows * width].reshape(count, rows, width)
 
 
 def load(array: Array, index: tuple[int, ...]) -> Array:

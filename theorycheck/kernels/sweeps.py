@@ -34,7 +34,7 @@ def _sweep(P: Array, r: Array, gamma: float, policy: Array, w: Array, Tw: Array)
         Tw[u], Tw[v] = r[u, c] + gamma * three, r[v, d] + gamma * four
 
 
-@kernel(inline=True)
+@kernel(allocates=False)
 def _reprice(P: Array, r: Array, gamma: float, w: Array, rise: float, bar: Array, bound: Array) -> None:
     """Keep ``bound`` above r + γPw after a ``rise`` in w, and make it exact where it reaches ``bar``."""
     for s in range(len(w)):
