@@ -6,8 +6,12 @@ import numpy as np
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.robust import ascending, rescale, support_range
-from theorycheck.kernels.simd import LANES, above, exp, load, splat, store, summed
+from theorycheck.kernels.simd import LANES, above, exp, load, splat, store, summed, zero_tables
 from theorycheck.mdp.checks import Array
+
+# What is noted of each row: the range of V on its support, β and its bracket, and the tilt by β.
+_FIELDS = 12
+_FLOOR, _CEILING, _SPAN, _BETA, _LOW, _HIGH, _MASS, _COST, _MEAN, _SECOND, _THIRD, _VALUE = range(_FIELDS)
 
 
 @kernel(inline=True)
@@ -26,58 +30,96 @@ def _tilt(p: Array, x: Array, beta: float, q: Array) -> tuple[float, float, floa
     """Set q ← p·exp(−βx). Return its mass Z, −log Z to full precision even where Z is near 1, and qx/Z."""
     mass, lost, first = splat(0.0), splat(0.0), splat(0.0)
     for j in range(0, len(x), LANES):
-        y = -beta * load(x, (j,))
-        factor = exp(y)
-        series = 1 / 24 + y * (1 / 120 + y * (1 / 720 + y * (1 / 5040 + y * (1 / 40320))))
-        drop = above(y, -1 / 24, y + y * y * (1 / 2 + y * (1 / 6 + y * series)), factor - 1.0)
-        weight = load(p, (j,)) * factor
+        weight = load(p, (j,)) * exp(-beta * load(x, (j,)))
         store(q, (j,), weight)
-        mass, lost, first = mass + weight, lost + load(p, (j,)) * drop, first + weight * load(x, (j,))
+        mass, first = mass + weight, first + weight * load(x, (j,))
     Z = summed(mass)
-    return Z, -(math.log1p(summed(lost)) if Z > 0.5 else math.log(Z)), summed(first) / Z
+    if Z <= 0.5:
+        return Z, -math.log(Z), summed(first) / Z
+    for j in range(0, len(x), LANES):
+        y = -beta * load(x, (j,))
+        series = 1 / 24 + y * (1 / 120 + y * (1 / 720 + y * (1 / 5040 + y * (1 / 40320))))
+        drop = y + y * y * (1 / 2 + y * (1 / 6 + y * series))
+        lost = lost + above(y, -1 / 24, load(p, (j,)) * drop, load(q, (j,)) - load(p, (j,)))
+    return Z, -math.log1p(summed(lost)), summed(first) / Z
 
 
-@kernel
-def _least(p: Array, x: Array, sigma: float, accuracy: float, q: Array) -> tuple[float, float]:
-    """min qx over the ball, for x in [0, 1] with mass at 0, and the mass of ``q``, the unscaled minimiser.
-
-    It is p on its lowest states if that is in the ball, and otherwise p·exp(−βx) with KL(q‖p) = σ. β comes
-    from the cumulants, then from Halley's method on log KL against log β, kept inside a bracket.
-    """
+@kernel(inline=True)
+def _lowest(p: Array, x: Array, sigma: float, q: Array) -> tuple[bool, float, float]:
+    """Set q ← p where x = 0. Return whether that is in the ball once scaled, its mass, and px."""
     lowest, rest, first = splat(0.0), splat(0.0), splat(0.0)
     for j in range(0, len(x), LANES):
         higher = above(load(x, (j,)), 0.0, load(p, (j,)), 0.0)
         store(q, (j,), load(p, (j,)) - higher)
         lowest, rest, first = lowest + load(q, (j,)), rest + higher, first + higher * load(x, (j,))
-    Z, mean = summed(lowest), summed(first)
-    if sigma >= 1 - Z - 1e-9 and sigma >= math.log1p(summed(rest) / Z):
-        return 0.0, Z
+    Z = summed(lowest)
+    return sigma >= 1 - Z - 1e-9 and sigma >= math.log1p(summed(rest) / Z), Z, summed(first)
+
+
+@kernel(inline=True)
+def _guess(p: Array, x: Array, sigma: float, mean: float) -> float:
+    """A first β, from the cumulants of x."""
     second, third, fourth = _moments(p, x, mean)
     beta = math.sqrt(2 * sigma / second)
     skew, tails = beta * third / second, beta * beta * (fourth / second - 3 * second)
-    if abs(skew) < 1 and abs(tails) < 2:
-        beta *= 1 + skew / 3 + 5 / 18 * skew * skew - tails / 8
-    beta = min(beta, 16 / mean, 1e16)
-    low, high, rounds = 0.0, math.inf, 0
-    while True:
-        Z, cost, mean = _tilt(p, x, beta, q)
-        second, third, _ = _moments(q, x, mean)
-        kl, curvature = cost - beta * mean, beta * beta * second / Z
-        value, miss = (cost - sigma) / beta, sigma - kl
-        if abs(miss) < accuracy * curvature:  # two more terms of the value's series in σ
-            step = miss / curvature
-            return value + miss * step / (2 * beta) * (1 - step * (1 - beta * third / (3 * second))), Z
-        low, high = (beta, high) if miss > 0 else (low, beta)
-        if abs(miss) <= 2e-15 * cost or low >= min(high * (1 - 1e-15), 1e300) or high < 1e-300:
-            return value, Z
-        step = math.log(sigma / kl) * kl / curvature if kl > 0 else 3.0
-        bend = step * (2 - beta * third / second - curvature / kl) / 2
-        step /= 1 + bend if abs(bend) < 0.5 else 1.0
-        beta *= math.exp(min(max(step, -3.0), 3.0))
-        rounds += 1
-        slow = rounds > 8 and rounds % 2 == 0
-        if slow or not low < beta < high:  # bisect, or widen a bracket that is still open
-            beta = high / 16 if low == 0 else 16 * low if high == math.inf else low * math.sqrt(high / low)
+    skew, tails = min(1.0, max(-1.0, skew)), min(2.0, max(-2.0, tails))  # beyond these the series misleads
+    beta *= 1 + skew / 3 + 5 / 18 * skew * skew - tails / 8
+    return min(beta, 16 / mean, 1e16)
+
+
+@kernel(inline=True)
+def _refine(row: Array, sigma: float, accuracy: float, rounds: int) -> bool:
+    """Settle a row's value and say True, or take a step of Halley's method on log KL against log β."""
+    beta, low, high, cost = row[_BETA], row[_LOW], row[_HIGH], row[_COST]
+    second, third = row[_SECOND], row[_THIRD]
+    kl, curvature = cost - beta * row[_MEAN], beta * beta * second / row[_MASS]
+    value, miss = (cost - sigma) / beta, sigma - kl
+    if abs(miss) < accuracy * curvature:  # two more terms of the value's series in σ
+        step = miss / curvature
+        row[_VALUE] = value + miss * step / (2 * beta) * (1 - step * (1 - beta * third / (3 * second)))
+        return True
+    low, high = (beta, high) if miss > 0 else (low, beta)
+    if abs(miss) <= 2e-15 * cost or low >= min(high * (1 - 1e-15), 1e300) or high < 1e-300:
+        row[_VALUE] = value
+        return True
+    step = math.log(sigma / kl) * kl / curvature if kl > 0 else 3.0
+    bend = step * (2 - beta * third / second - curvature / kl) / 2
+    step /= 1 + bend if abs(bend) < 0.5 else 1.0
+    beta *= math.exp(min(max(step, -3.0), 3.0))
+    slow = rounds > 8 and rounds % 2 == 0
+    if slow or not low < beta < high:  # bisect, or widen a bracket that is still open
+        beta = high / 16 if low == 0 else 16 * low if high == math.inf else low * math.sqrt(high / low)
+    row[_BETA], row[_LOW], row[_HIGH] = beta, low, high
+    return False
+
+
+@kernel(vectorise=True, allocates=False)
+def _least(p: Array, x: Array, sigma: float, accuracy: float, q: Array, rows: Array, done: Array) -> None:
+    """min qx over the ball round each ``p[a]``, for x in [0, 1] with mass at 0, and its unscaled minimiser.
+
+    That is p on its lowest states if this is in the ball, and otherwise p·exp(−βx) with KL(q‖p) = σ. Each
+    stage waits on the last, so the rows go through a stage together and the processor overlaps their waits.
+    """
+    A, rounds = len(p), 0
+    for a in range(A):
+        done[a], rows[a, _MASS], rows[a, _MEAN] = _lowest(p[a], x[a], sigma, q[a])
+        rows[a, _VALUE], rows[a, _LOW], rows[a, _HIGH] = 0.0, 0.0, math.inf
+    for a in range(A):
+        if not done[a]:
+            rows[a, _BETA] = _guess(p[a], x[a], sigma, rows[a, _MEAN])
+    finished = False
+    while not finished:
+        rounds, finished = rounds + 1, True
+        for a in range(A):
+            if not done[a]:
+                rows[a, _MASS], rows[a, _COST], rows[a, _MEAN] = _tilt(p[a], x[a], rows[a, _BETA], q[a])
+        for a in range(A):
+            if not done[a]:
+                rows[a, _SECOND], rows[a, _THIRD], _ = _moments(q[a], x[a], rows[a, _MEAN])
+        for a in range(A):
+            if not done[a]:
+                done[a] = _refine(rows[a], sigma, accuracy, rounds)
+                finished &= done[a]
 
 
 @kernel
@@ -86,20 +128,25 @@ def kl_backup(P: Array, r: Array, gamma: float, sigma: float, V: Array, Q: Array
 
     Positive probabilities count as at least 10⁻²⁸⁰, below which the tilted weights would underflow.
     """
-    S, order = len(V), ascending(V)
-    work = np.zeros((3, -(-S // LANES) * LANES))
-    p, x, q = work[0], work[1], work[2]
+    S, A, order = len(V), r.shape[1], ascending(V)
+    work, rows = zero_tables(3, A, -(-S // LANES) * LANES), np.zeros((A, _FIELDS))
+    p, x, q, done = work[0], work[1], work[2], np.empty(A, np.bool_)
     accuracy = 1e-14 if len(worst) else 1e-4  # of β; the value's error is its fourth power
-    low, high, span = math.inf, math.inf, 0.0
     for s in range(r.shape[0]):
-        for a in range(r.shape[1]):
+        for a in range(A):
             least, most = support_range(P, s, a, V, order)
-            if least != low or most != high:
-                low, high, span = least, most, rescale(V, least, most, x)
+            if s == 0 or least != rows[a, _FLOOR] or most != rows[a, _CEILING]:
+                rows[a, _FLOOR], rows[a, _CEILING], rows[a, _SPAN] = (
+                    least,
+                    most,
+                    rescale(V, least, most, x[a]),
+                )
             for j in range(S):
-                p[j] = max(P[s, a, j], 1e-280) if P[s, a, j] > 0 else 0.0
-            value, Z = _least(p, x, sigma, accuracy, q)
+                p[a, j] = max(P[s, a, j], 1e-280) if P[s, a, j] > 0 else 0.0
+        _least(p, x, sigma, accuracy, q, rows, done)
+        for a in range(A):
+            low, span, value = rows[a, _FLOOR], rows[a, _SPAN], rows[a, _VALUE]
             Q[s, a] = r[s, a] + gamma * (low + span * max(value, 0.0))
             if len(worst):
                 for j in range(S):
-                    worst[s, a, j] = q[j] / Z
+                    worst[s, a, j] = q[a, j] / rows[a, _MASS]
