@@ -27,14 +27,14 @@ from theorycheck.algorithms.tables import (
     as_discounted,
     as_model,
     as_policy,
-    as_q_table,
+    greedy_values,
     masked,
     offered_actions,
     suited,
 )
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import stays_float
-from theorycheck.kernels.linear import maximise, policy_values
+from theorycheck.kernels.linear import policy_values
 from theorycheck.kernels.planning import backward_induction, backward_values, iterate_policies
 from theorycheck.kernels.sweeps import modified_policy_iteration
 from theorycheck.mdp.checks import Array, as_distributions, floats
@@ -168,9 +168,7 @@ def _evaluate(mdp: Model, policy: ArrayLike) -> tuple[Array, Array]:
 
 
 def _bellman(mdp: MDP, Q: ArrayLike) -> Array:
-    V = np.empty(mdp.S)
-    maximise(as_q_table(mdp, Q), V)
-    return q_values(mdp, V)
+    return q_values(mdp, greedy_values(mdp, Q))
 
 
 def _occupancy(mdp: Model, policy: ArrayLike, rho: ArrayLike | None) -> Array:

@@ -32,8 +32,8 @@ from theorycheck.algorithms.planning import Solution, Values
 from theorycheck.algorithms.tables import (
     as_discounted,
     as_policy,
-    as_q_table,
     check_room,
+    greedy_values,
     masked,
     offered_actions,
     read_only,
@@ -42,7 +42,6 @@ from theorycheck.algorithms.tables import (
 from theorycheck.algorithms.trials import as_seed, one_thread
 from theorycheck.errors import InputError, NotExact
 from theorycheck.exact.markers import floats_only
-from theorycheck.kernels.linear import maximise
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.robust import chi2_backup, tv_backup
 from theorycheck.kernels.robust_kl import kl_backup
@@ -189,8 +188,7 @@ def _worst_kernel(mdp: MDP, V: ArrayLike, sigma: float, divergence: str) -> Arra
 
 def _bellman(mdp: MDP, Q: ArrayLike, sigma: float, divergence: str) -> Array:
     backup, sigma = _ball(sigma, divergence, mdp.P)
-    V, TQ = np.empty(mdp.S), np.empty(mdp.r.shape)
-    maximise(as_q_table(mdp, Q), V)
+    V, TQ = greedy_values(mdp, Q), np.empty(mdp.r.shape)
     backup(mdp.P, mdp.r, mdp.gamma, sigma, V, TQ, _UNWANTED)
     return TQ
 

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 import theorycheck.exact as exact
 from theorycheck.errors import InputError
-from theorycheck.kernels.tables import is_finite, is_stochastic, one_hot
+from theorycheck.kernels.linear import maximise
+from theorycheck.kernels.tables import finite_maxima, is_finite, is_stochastic, one_hot
 from theorycheck.mdp.checks import MAX_ENTRIES, Array, as_array, as_distributions, as_numbers, floats
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 
@@ -105,6 +106,21 @@ def as_q_table(mdp: Model, Q: ArrayLike, name: str = "Q") -> Array:
         Q = as_array(np.where(mdp.allowed, Q, 0), name)
         return np.where(mdp.allowed, Q, Q[np.arange(len(Q)), mdp.allowed.argmax(axis=1)][:, None])
     return Q if Q.dtype is _FLOAT and is_finite(Q) else as_array(Q, name)
+
+
+def greedy_values(mdp: Model, Q: ArrayLike) -> Array:
+    """V(s) = max_a Q(s, a), of a table that `as_q_table` accepts."""
+    V = np.empty(mdp.S)
+    if not (
+        type(Q) is np.ndarray
+        and Q.dtype is _FLOAT
+        and Q.shape == (mdp.S, mdp.A)
+        and mdp.allowed is None
+        and not mdp.exact
+        and finite_maxima(Q.copy(), V)
+    ):
+        maximise(as_q_table(mdp, Q), V)
+    return V
 
 
 def masked(mdp: Model, Q: Array) -> Array:

@@ -3,6 +3,7 @@
 import math
 
 from theorycheck.kernels.jit import kernel
+from theorycheck.kernels.linear import maximise
 from theorycheck.mdp.checks import Array
 
 
@@ -39,3 +40,10 @@ def is_finite(Q: Array) -> bool:
             if not math.isfinite(Q[s, a]):
                 return False
     return True
+
+
+@kernel(allocates=False)
+def finite_maxima(Q: Array, V: Array) -> bool:
+    """`maximise` and `is_finite`, for the price of one call."""
+    maximise(Q, V)
+    return is_finite(Q)
