@@ -13,6 +13,9 @@ from theorycheck.kernels.simd import LANES, greater, largest, load, splat, store
 from theorycheck.kernels.soft import soften, tilt
 from theorycheck.mdp.checks import Array
 
+Scratch = tuple[Array, Array, Array]
+"""The tables ``[·, y, x]``, vectors ``[·, i]`` and flags ``[i]`` that one block after another works in."""
+
 
 @kernel(vectorise=True)
 def _multiply(matrix: Array, vector: Array, product: Array) -> None:
@@ -78,17 +81,15 @@ def _value(phi: Array, problem: Problem, theta: Array) -> float:
     return objective(r, problem, pi)
 
 
-@kernel
-def minimise(features: Features, problem: Problem, bound: float, theta: Array) -> bool:
+@kernel(allocates=False)
+def minimise(features: Features, problem: Problem, bound: float, theta: Array, scratch: Scratch) -> bool:
     """Move θ to a local minimiser in the box |θᵢ| ≤ ``bound`` by projected Newton steps, or say False."""
-    phi, columns, reach, _ = features
+    (phi, _, reach, _), (tables, vectors, free) = features, scratch
     wins, _, _, rho, beta, weight = problem
     Y, d = wins.shape[1], len(theta)
-    width = columns.shape[2]
-    tables, vectors = zero_tables(2 * Y + 9, Y, width), zero_tables(1, 2 * d + 6, (d // LANES + 1) * LANES)[0]
     r, moved, work, links, data = tables[0], tables[1], tables[2:6], tables[6 : 6 + Y], tables[6 + Y :]
     g, new_g, step, trial, size = vectors[0, :d], vectors[1, :d], vectors[2, :d], vectors[3, :d], vectors[4]
-    damping, H, U, free = vectors[5], vectors[6 : 6 + d], vectors[6 + d :], np.zeros(d, np.bool_)
+    damping, H, U = vectors[5], vectors[6 : 6 + d], vectors[6 + d :]
     smooth, stale = min(beta, 1.0) if weight != 0 else 1.0, math.inf  # the Hessian varies on this scale of r
     scale, radius = wins.sum() + abs(weight) * (1 + beta) * rho.sum(), 16.0
 
@@ -146,7 +147,7 @@ def minimise(features: Features, problem: Problem, bound: float, theta: Array) -
     return False
 
 
-@kernel(allocates=False)
+@kernel
 def refit(
     features: Features, problem: Problem, bound: float, first: int, last: int, theta: Array, r: Array
 ) -> bool:
@@ -155,11 +156,13 @@ def refit(
     Linear rewards are one block. Tabular rewards have a block for each prompt, with one-hot features.
     """
     wins, pi_ref, pi_cal, rho, beta, weight = problem
-    count = len(wins) // len(theta)
+    count, (d, Y, width) = len(wins) // len(theta), features[1].shape
+    vectors = zero_tables(1, 2 * d + 6, (d // LANES + 1) * LANES)[0]
+    scratch = zero_tables(2 * Y + 9, Y, width), vectors, np.zeros(d, np.bool_)
     for block in range(first, last):
         lo, hi = block * count, (block + 1) * count
         part = (wins[lo:hi], pi_ref[lo:hi], pi_cal[lo:hi], rho[lo:hi], beta, weight)
-        done = minimise(features, part, bound, theta[block])
+        done = minimise(features, part, bound, theta[block], scratch)
         _multiply(features[0], theta[block], r[lo:hi].reshape(-1))
         if not done:
             return False
