@@ -4,7 +4,7 @@ import numpy as np
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.planning import iterate_policies
-from theorycheck.kernels.simd import LANES, above, greater, largest, lesser, load, splat, store
+from theorycheck.kernels.simd import LANES, above, greater, largest, lesser, load, splat, store, zero_tables
 from theorycheck.mdp.checks import Array
 
 
@@ -61,7 +61,7 @@ def _greedy(P: Array, V: Array, Q: Array, policy: Array) -> tuple[Array, Array]:
         best, second, action = splat(-np.inf), splat(-np.inf), splat(0.0)
         for a in range(A):
             q = load(P, (s, a, S, 0))
-            for j in range(S):
+            for j in range(len(V)):
                 q = q + load(P, (s, a, j, 0)) * load(V, (j, 0))
             store(Q, (s, a, 0), q)
             action = above(q, best, a, action)
@@ -79,15 +79,15 @@ def iterate_many(P: Array, r: Array, gamma: Array, eps: float, V: Array, Q: Arra
     Lanes settle the models whose best actions win by far more than rounding; `iterate_policies` the rest.
     """
     n, S, A = r.shape
-    tables, W, q = np.empty((S, A, S + 1, LANES)), np.empty((S, S + 1, LANES)), np.empty((S, A, LANES))
-    v, actions, notes = np.empty((S, LANES)), np.empty((S, LANES)), np.empty((1, LANES))
+    tables = zero_tables(S * A, S + 1, LANES).reshape(S, A, S + 1, LANES)
+    W, q, work = zero_tables(S, S + 1, LANES), zero_tables(S, A, LANES), zero_tables(3, S, LANES)
+    v, actions, notes = work[0], work[1], work[2]
     for first in range(0, n, LANES):
         _transpose(P, r, first, tables)
         for lane in range(LANES):
             notes[0, lane] = gamma[min(first + lane, n - 1)]
         discount, scale, invalid = load(notes, (0, 0)), splat(0.0), splat(0.0)
         for s in range(S):
-            store(v, (s, 0), splat(0.0))
             store(actions, (s, 0), splat(0.0))
             for a in range(A):
                 miss, reward = splat(-1.0), load(tables, (s, a, S, 0))
@@ -99,14 +99,13 @@ def iterate_many(P: Array, r: Array, gamma: Array, eps: float, V: Array, Q: Arra
                 scale = greater(scale, greater(reward, 0.0 - reward))
         if largest(invalid) > 0:
             return False
-        rounds = 0
-        while True:
+        _greedy(tables, v[:0], q, actions)  # with no values to back up, this is the myopic policy
+        for _ in range(S * A + 1):
+            _values(tables, actions, discount, W, v)
             moved, margin = _greedy(tables, v, q, actions)
             clear = above(margin, 64 * eps * scale / (1.0 - discount), 1.0, 0.0)
-            if rounds > 0 and (largest(moved * clear) == 0 or rounds > S * A):
+            if largest(moved * clear) == 0:
                 break
-            _values(tables, actions, discount, W, v)
-            rounds += 1
         store(notes, (0, 0), clear * (1.0 - moved))
         for lane in range(min(LANES, n - first)):
             i = first + lane
