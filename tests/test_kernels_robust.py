@@ -192,3 +192,12 @@ def test_learning_plans_in_the_empirical_model(divergence):
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_the_worst_kl_law_stays_in_the_ball_when_gaps_underflow():
+    rng = np.random.default_rng(0)
+    for _ in range(3000):
+        p = rng.random(12) ** rng.choice([1, 300]) + 1e-200
+        p, V, sigma = p / p.sum(), rng.random(12) ** 500, 10 ** rng.uniform(-1, 3)
+        q = worst_case(p, V, sigma, "kl").q
+        assert np.sum(q * (np.log(np.maximum(q, 1e-300)) - np.log(p))) <= sigma * (1 + 1e-9)

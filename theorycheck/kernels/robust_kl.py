@@ -136,11 +136,10 @@ def kl_backup(P: Array, r: Array, gamma: float, sigma: float, V: Array, Q: Array
         for a in range(A):
             least, most = support_range(P, s, a, V, order)
             if s == 0 or least != rows[a, _FLOOR] or most != rows[a, _CEILING]:
-                rows[a, _FLOOR], rows[a, _CEILING], rows[a, _SPAN] = (
-                    least,
-                    most,
-                    rescale(V, least, most, x[a]),
-                )
+                rows[a, _FLOOR], rows[a, _CEILING] = least, most
+                rows[a, _SPAN] = rescale(V, least, most, x[a])
+                for j in range(S):  # a gap this far below rounding is a tie, or its moments would underflow
+                    x[a, j] = x[a, j] if x[a, j] > 1e-30 else 0.0
             for j in range(S):
                 p[a, j] = max(P[s, a, j], 1e-280) if P[s, a, j] > 0 else 0.0
         _least(p, x, sigma, accuracy, q, rows, done)
