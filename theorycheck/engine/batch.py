@@ -40,7 +40,7 @@ class Job:
     def check(self, index: int) -> Result:
         claim, checker = self.claims[index], Checker(self.cases, self.seconds, self.seed, self.profile)
         result = checker.alone(claim if self.mdp is None else on_model(claim, self.mdp))
-        return dataclasses.replace(result, variants=tuple(checker.variant(claim, v) for v in claim.variants))
+        return checker.with_variants(result, claim)
 
 
 def check_all(

@@ -33,8 +33,7 @@ def check(
     claim's own, and ten times that in the ``"thorough"`` profile.
     """
     checker = Checker(cases, seconds, seed, profile)
-    result = checker.alone(claim)
-    return dataclasses.replace(result, variants=tuple(checker.variant(claim, v) for v in claim.variants))
+    return checker.with_variants(checker.alone(claim), claim)
 
 
 def sharpen(claim: Claim, *, cases: int | None = None, seconds: float | None = None, seed: int = 0) -> Result:
@@ -90,6 +89,10 @@ class Checker:
         return Result(
             **declared(claim), **outcome, seed=self.seed, seconds=round(time.perf_counter() - start, 3)
         )
+
+    def with_variants(self, result: Result, claim: Claim) -> Result:
+        """The result, completed by those of the claim's broken variants."""
+        return dataclasses.replace(result, variants=tuple(self.variant(claim, v) for v in claim.variants))
 
     def variant(self, claim: Claim, variant: Variant) -> Result:
         """The result of one broken variant."""
