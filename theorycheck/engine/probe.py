@@ -71,6 +71,7 @@ class Probe:
         self.excused: Callable[[Point], bool] = lambda _: False  # whether a NaN there is only rounding
         self.draws = 0  # how many runs of trials have used their generator
         self.focus: float | None = None
+        self.before_call: Callable[[Point], None] = lambda _: None  # told of each case that the claim runs on
 
     def floor(self, point: Point) -> float:
         h = 1 / (1 - point.x.item(0)) if self.discounted else point.layout.sizes.get("H", 1)
@@ -92,6 +93,7 @@ class Probe:
             self.zoom = zoom
 
     def read(self, point: Point) -> Reading:
+        self.before_call(point)
         try:
             returned = self.function(**point.inputs())
             if type(returned) is Chance:

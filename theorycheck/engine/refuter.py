@@ -18,7 +18,8 @@ from theorycheck.engine.evidence import Evidence, Judge
 from theorycheck.engine.probe import Mistake, Probe, Spent, Tally
 from theorycheck.engine.rates import LEVEL, Plot, Series
 from theorycheck.engine.reading import UNMET
-from theorycheck.engine.search import climb, generate, search
+from theorycheck.engine.search import climb, search
+from theorycheck.engine.starts import generate
 from theorycheck.errors import InputError
 from theorycheck.spaces.domain import Point
 from theorycheck.spaces.families import sample

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module, metadata
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from theorycheck.engine.cases import Case
 from theorycheck.engine.rates import Comparison, Estimate, Exponent, Plot, Series
 from theorycheck.errors import InputError
 from theorycheck.files import write_atomically
 
-Verdict = Literal["proved", "held", "consistent", "refuted", "inconclusive", "error"]
+Verdict = Literal["proved", "held", "consistent", "suspect", "refuted", "inconclusive", "error"]
 
 FORMAT = 1
 PASSES = ("proved", "held", "consistent")
@@ -29,6 +29,8 @@ class Result:
     experiment) up to the first failure, and ``informative`` those that could have failed. ``tightness`` is
     the largest ratio of the smaller side to the larger, and ``gap`` their largest difference. ``case`` is
     the counterexample, or the case of an error, or else the tightest case. A variant's result has a ``name``.
+    ``domain`` says what was searched. ``scope`` says how far a proof reaches, and ``every_size`` that it
+    fixes and bounds no size.
     """
 
     id: str
@@ -48,7 +50,9 @@ class Result:
     gap: float | None = None
     certified: bool = False
     case: Case | None = None
+    domain: str = ""
     scope: str = ""
+    every_size: bool = False
     exponents: Sequence[Exponent] = ()
     comparisons: Sequence[Comparison] = ()
     constants: Sequence[Estimate] = ()
@@ -64,7 +68,14 @@ class Result:
 
     @property
     def as_expected(self) -> bool:
-        """Whether this verdict is the expected one, whatever became of the variants."""
+        """Whether this verdict is the expected one, whatever became of the variants.
+
+        A proof does for an expected ``held``, and a failure in floats does for a broken variant.
+        """
+        if self.verdict == "proved" and self.expected == "held":
+            return True
+        if self.verdict == "suspect":
+            return bool(self.name) and self.expected == "refuted"
         return self.verdict == self.expected
 
     @property
@@ -114,7 +125,7 @@ class Result:
         def each(name: str, read: Any) -> tuple[Any, ...]:
             return tuple(read(**item) for item in data.get(name, ()))
 
-        if data["verdict"] not in (*PASSES, "refuted", "inconclusive", "error"):
+        if data["verdict"] not in get_args(Verdict):
             raise ValueError(f"unknown verdict {data['verdict']!r}")
         parts = {
             "code": "",

@@ -11,7 +11,7 @@ from theorycheck.engine.reading import UNMET
 from theorycheck.kernels.moves import propose
 from theorycheck.kernels.random import streams
 from theorycheck.mdp.checks import Array
-from theorycheck.spaces.domain import Domain, Point
+from theorycheck.spaces.domain import Point
 from theorycheck.spaces.families import sample
 
 Score = Callable[[Point], float]
@@ -22,31 +22,6 @@ _PLANS = [  # what each climb follows, and where it starts
     *[("spread", "grid"), ("ratio", "fresh"), ("spread", "elite"), ("gap", "grid"), ("ratio", "elite")],
     ("gap", "fresh"),
 ]
-
-
-def generate(domain: Domain, count: int, seed: int) -> list[Point]:
-    """Up to ``count`` cases from Hypothesis."""
-    import hypothesis
-
-    from theorycheck.spaces.drawing import points
-
-    found: list[Point] = []
-
-    @hypothesis.seed(seed)
-    @hypothesis.settings(
-        hypothesis.settings.get_profile("default"),
-        max_examples=count,
-        database=None,
-        deadline=None,
-        phases=[hypothesis.Phase.generate],
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    @hypothesis.given(points(domain))
-    def collect(point: Point) -> None:
-        found.append(point)
-
-    collect()
-    return found
 
 
 def climb(

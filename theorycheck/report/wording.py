@@ -16,6 +16,7 @@ MEANINGS = {
     "proved": "Shown by symbolic algebra or exact enumeration, for the stated scope only.",
     "held": "A search found no counterexample among cases that could have failed. Evidence, not proof.",
     "consistent": "Measured rates and floors match the theory. No finite experiment verifies a rate.",
+    "suspect": "It fails in floats, and no exact replay could settle it. Not a pass, and not a disproof.",
     "refuted": "False: there is a stored counterexample, or a measurement that rules it out.",
     "inconclusive": "The run shows nothing either way. This is not a pass.",
     "error": "The claim's own code failed. This says nothing about the statement.",
