@@ -4,16 +4,20 @@ import numba
 import numpy as np
 import pytest
 
-from theorycheck.kernels import lanes
+from theorycheck.kernels.linear import policy_values
+from theorycheck.kernels.q_learning import GROUP
 from theorycheck.kernels.simd import (
     LANES,
     above,
     aligned,
     exp,
+    gather,
     greater,
+    in_lanes,
     largest,
     lesser,
     load,
+    lookup,
     padded,
     root,
     splat,
@@ -57,13 +61,13 @@ def test_the_exponential_is_accurate_to_rounding():
 
 
 def choose_by_words(words, table, values, out):
-    x, y, three = lanes.load(words, 0), lanes.load(words, 1), np.uint64(3)
+    x, y, three = in_lanes(words, 1, GROUP)[0], in_lanes(words, 1, GROUP)[1], np.uint64(3)
     word = ((x + y) ^ (x << three)) | (y >> three)
-    first, second = lanes.gather(values, word & three), lanes.lookup(table, 1, x & three)
-    lanes.store(out, 0, above(word, y, first, 2 * greater(first, second)))
+    first, second = gather(in_lanes(values, 1, GROUP), word & three), lookup(table, 1, x & three)
+    in_lanes(out, 1, GROUP)[0] = above(word, y, first, 2 * greater(first, second))
 
 
-@pytest.mark.parametrize("shape", [(), (lanes.GROUP,)], ids=["one trial", "a group"])
+@pytest.mark.parametrize("shape", [(), (GROUP,)], ids=["one trial", "a group"])
 def test_trials_as_lanes_match_numpy(shape):
     rng = np.random.default_rng(0)
     data = rng.integers(2**64, size=(2, *shape), dtype=np.uint64), rng.random((2, 4)), rng.random((4, *shape))
@@ -72,6 +76,36 @@ def test_trials_as_lanes_match_numpy(shape):
     with np.errstate(over="ignore"):
         choose_by_words(*data, plain)
     np.testing.assert_array_equal(compiled, plain)
+
+
+@numba.njit
+def evaluate_in_lanes(P, r, gamma, pi, W, V, Q):
+    model = in_lanes(P, 3, LANES), in_lanes(r, 2, LANES), load(gamma, (0,))
+    policy_values(
+        *model, in_lanes(pi, 2, LANES), in_lanes(W, 2, LANES), in_lanes(V, 1, LANES), in_lanes(Q, 2, LANES)
+    )
+
+
+def test_a_scalar_kernel_serves_a_model_in_each_lane():
+    """The lanes have their zeros in different places, so an entry may be skipped only if it is 0 in all."""
+    rng, S, A = np.random.default_rng(0), 5, 3
+    P = rng.multinomial(2, np.full(S, 1 / S), (LANES, S, A)) / 2
+    pi = rng.multinomial(1, np.full(A, 1 / A), (LANES, S)).astype(float)
+    r, gamma = rng.normal(size=(LANES, S, A)), rng.random(LANES)
+    V, Q = np.zeros((S, LANES)), np.zeros((S, A, LANES))
+    model = (np.moveaxis(x, 0, -1).copy() for x in (P, r, gamma, pi))
+    evaluate_in_lanes(*model, np.zeros((S, S, LANES)), V, Q)
+    for i in range(LANES):
+        chain = np.einsum("sa,saj->sj", pi[i], P[i])
+        expected = np.linalg.solve(np.eye(S) - gamma[i] * chain, (pi[i] * r[i]).sum(axis=1))
+        np.testing.assert_allclose(V[:, i], expected, atol=1e-12)
+        np.testing.assert_allclose(Q[..., i], r[i] + gamma[i] * P[i] @ expected, atol=1e-12)
+
+
+def test_bounds_checks_cover_an_array_with_too_few_lanes():
+    data = np.zeros((2, GROUP - 1), np.uint64), np.zeros((2, 4)), np.zeros((4, GROUP)), np.zeros((1, GROUP))
+    with pytest.raises(IndexError):
+        numba.njit(choose_by_words, boundscheck=True)(*data)
 
 
 def test_aligned_tables_start_on_a_cache_line():

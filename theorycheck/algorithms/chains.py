@@ -9,9 +9,9 @@ import numpy as np
 
 from theorycheck.algorithms.tables import Model
 from theorycheck.exact.markers import roundoff
+from theorycheck.kernels.iterative import look_ahead, modified_policy_iteration
 from theorycheck.kernels.linear import backup, factor, invert, mix, substitute, substitute_left
 from theorycheck.kernels.planning import improve
-from theorycheck.kernels.sweeps import look_ahead, modified_policy_iteration
 from theorycheck.mdp.checks import Array, is_exact
 from theorycheck.mdp.model import MDP
 

@@ -34,9 +34,9 @@ from theorycheck.algorithms.tables import (
 )
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import stays_float
+from theorycheck.kernels.iterative import modified_policy_iteration
 from theorycheck.kernels.linear import policy_values
 from theorycheck.kernels.planning import backward_induction, backward_values, iterate_policies
-from theorycheck.kernels.sweeps import modified_policy_iteration
 from theorycheck.mdp.checks import Array, as_distributions, floats
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 

@@ -22,8 +22,7 @@ from theorycheck.algorithms.tables import (
 from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
-from theorycheck.kernels.lanes import GROUP
-from theorycheck.kernels.q_learning import BLOCK, follow, learn_by_alias, learn_by_comparing, tabulate
+from theorycheck.kernels.q_learning import BLOCK, GROUP, follow, learn_by_alias, learn_by_comparing, tabulate
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.sampling import alias_tables
 from theorycheck.kernels.simd import aligned
@@ -244,7 +243,7 @@ def _learner(mdp: MDP) -> Callable[[Array, ArrayLike, ArrayLike, Array, int, Sch
             advance = (
                 partial(learn_by_comparing, targets, cutoffs)
                 if few
-                else partial(learn_by_alias, tables, aligned((2 * BLOCK, *lanes), np.uint64))
+                else partial(learn_by_alias, tables, aligned((2, BLOCK, *lanes), np.uint64))
             )
             for start, stop in spans:
                 advance(owner, mdp.gamma, etas(start, stop), *own, V)

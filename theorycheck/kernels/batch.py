@@ -3,73 +3,102 @@
 import numpy as np
 
 from theorycheck.kernels.jit import kernel
+from theorycheck.kernels.linear import backup, factor, substitute
 from theorycheck.kernels.planning import iterate_policies
-from theorycheck.kernels.simd import LANES, above, greater, largest, lesser, load, splat, store, zero_tables
+from theorycheck.kernels.simd import (
+    LANES,
+    above,
+    greater,
+    in_lanes,
+    largest,
+    lesser,
+    load,
+    splat,
+    store,
+    zero_tables,
+)
+from theorycheck.kernels.tables import ROW_ERROR
 from theorycheck.mdp.checks import Array
 
+_CLEAR = 64  # a lead of this many roundings of the largest value is more than `improve` would call a tie
 
-@kernel
-def _transpose(P: Array, r: Array, first: int, tables: Array) -> None:
-    """Put the models from ``first`` into the lanes. The last model fills any that are left over."""
-    n, S, A = r.shape
+
+@kernel(allocates=False)
+def _transpose(models: Array, first: int, lanes: Array) -> None:
+    """Copy ``models[model, i]``, from ``first`` on, to ``lanes[i, lane]``. The last fills any spare lanes."""
+    for i in range(len(lanes)):
+        for lane in range(LANES):
+            lanes[i, lane] = models[np.uint64(min(first + lane, len(models) - 1)), i]
+
+
+@kernel(allocates=False)
+def _are_distributions(P: Array) -> bool:
+    """Whether every row of ``P[s, a, s']`` is a distribution in every lane, to rounding."""
+    S, A, _ = P.shape
+    invalid = splat(0.0)
     for s in range(S):
         for a in range(A):
+            miss, least = splat(-1.0), splat(0.0)
             for j in range(S):
-                for lane in range(LANES):
-                    tables[s, a, j, lane] = P[np.uint64(min(first + lane, n - 1)), s, a, j]
-            for lane in range(LANES):
-                tables[s, a, S, lane] = r[np.uint64(min(first + lane, n - 1)), s, a]
+                miss, least = miss + P[s, a, j], lesser(least, P[s, a, j])
+            invalid = above(0.0, least, 1.0, invalid)
+            invalid = above((S * ROW_ERROR) ** 2, miss * miss, invalid, 1.0)  # a NaN is invalid too
+    return largest(invalid) == 0
 
 
-@kernel(vectorise=True, allocates=False)
-def _values(P: Array, policy: Array, gamma: Array, W: Array, V: Array) -> None:
-    """Each lane's V^π, by the elimination of `eliminate`. Column S of ``P`` and ``W`` holds the rewards."""
-    S, A = P.shape[:2]
+@kernel(allocates=False)
+def _follow(P: Array, r: Array, actions: Array, P_pi: Array, r_pi: Array) -> None:
+    """The chain and rewards of ``actions[s]``, which differ from lane to lane."""
+    S, A = r.shape
     for s in range(S):
-        action = load(policy, (s, 0))
-        for j in range(S + 1):
-            entry = load(P, (s, 0, j, 0))
+        action, reward = actions[s], r[s, 0]
+        for a in range(1, A):
+            reward = above(a, action, reward, r[s, a])
+        r_pi[s] = reward
+        for j in range(S):
+            chance = P[s, 0, j]
             for a in range(1, A):
-                entry = above(action, a - 0.5, load(P, (s, a, j, 0)), entry)
-            store(W, (s, j, 0), entry)
-        store(W, (s, s, 0), 1.0 - gamma)
-    for k in range(S):
-        pivot = leak = load(W, (k, k, 0))
-        for j in range(k + 1, S):
-            pivot = pivot + load(W, (k, j, 0))
-        inverse = 1.0 / pivot
-        store(W, (k, k, 0), inverse)
-        for i in range(k + 1, S):
-            weight = load(W, (i, k, 0)) * inverse
-            row_sum = load(W, (i, i, 0)) + weight * leak
-            for j in range(k + 1, S + 1):
-                store(W, (i, j, 0), load(W, (i, j, 0)) + weight * load(W, (k, j, 0)))
-            store(W, (i, i, 0), row_sum)
-    for i in range(S - 1, -1, -1):
-        total = load(W, (i, S, 0))
-        for j in range(i + 1, S):
-            total = total + load(W, (i, j, 0)) * load(V, (j, 0))
-        store(V, (i, 0), total * load(W, (i, i, 0)))
+                chance = above(a, action, chance, P[s, a, j])
+            P_pi[s, j] = chance
 
 
-@kernel(vectorise=True, allocates=False)
-def _greedy(P: Array, V: Array, Q: Array, policy: Array) -> tuple[Array, Array]:
-    """Back up ``V`` and act greedily. Return, for each lane, 1 if it moved and its least winning margin."""
-    S, A = P.shape[:2]
-    moved, margin = splat(0.0), splat(np.inf)
+@kernel(allocates=False)
+def _greedy(Q: Array, actions: Array) -> tuple[Array, Array]:
+    """Make ``actions[s]`` greedy. Return for each lane: 1 if it moved, and its least winning lead."""
+    S, A = Q.shape
+    moved, lead = splat(0.0), splat(np.inf)
     for s in range(S):
         best, second, action = splat(-np.inf), splat(-np.inf), splat(0.0)
         for a in range(A):
-            q = load(P, (s, a, S, 0))
-            for j in range(len(V)):
-                q = q + load(P, (s, a, j, 0)) * load(V, (j, 0))
-            store(Q, (s, a, 0), q)
-            action = above(q, best, a, action)
-            second, best = greater(second, lesser(best, q)), greater(best, q)
-        change = action - load(policy, (s, 0))
-        moved, margin = above(change * change, 0.0, 1.0, moved), lesser(margin, best - second)
-        store(policy, (s, 0), action)
-    return moved, margin
+            action = above(Q[s, a], best, a, action)
+            second, best = greater(second, lesser(best, Q[s, a])), greater(best, Q[s, a])
+        change = action - actions[s]
+        moved, lead = above(change * change, 0.0, 1.0, moved), lesser(lead, best - second)
+        actions[s] = action
+    return moved, lead
+
+
+@kernel(allocates=False)
+def _settle(
+    P: Array, r: Array, gamma: Array, eps: float, W: Array, V: Array, Q: Array, actions: Array
+) -> Array:
+    """Improve all the lanes' policies together. Return 1 where they end on clear winners, 0 elsewhere."""
+    S, A = r.shape
+    scale = splat(0.0)
+    for s in range(S):
+        for a in range(A):
+            scale = greater(scale, greater(r[s, a], 0.0 - r[s, a]))
+    enough = _CLEAR * eps * scale / (1.0 - gamma)
+    _greedy(r, actions)
+    for _ in range(S * A + 1):  # a lane that needs more rounds is left unsettled
+        _follow(P, r, actions, W, V)
+        factor(W, gamma)
+        substitute(W, V)
+        backup(P, r, gamma, V, Q)
+        moved, lead = _greedy(Q, actions)
+        if largest(above(lead, enough, moved, 0.0)) == 0:
+            break
+    return above(lead, enough, 1.0 - moved, 0.0)
 
 
 @kernel
@@ -79,37 +108,28 @@ def iterate_many(P: Array, r: Array, gamma: Array, eps: float, V: Array, Q: Arra
     Lanes settle the models whose best actions win by far more than rounding; `iterate_policies` the rest.
     """
     n, S, A = r.shape
-    tables = zero_tables(S * A, S + 1, LANES).reshape(S, A, S + 1, LANES)
-    W, q, work = zero_tables(S, S + 1, LANES), zero_tables(S, A, LANES), zero_tables(3, S, LANES)
-    v, actions, notes = work[0], work[1], work[2]
+    chances, rewards, q = zero_tables(S * A, S, LANES), zero_tables(S, A, LANES), zero_tables(S, A, LANES)
+    rows, notes = zero_tables(S + 2, S, LANES), zero_tables(1, 2, LANES)[0]
+    v, actions, discount, settled = rows[0], rows[1], notes[0], notes[1]
+    given_P, given_r = P.reshape(n, S * A * S), r.reshape(n, S * A)
+    flat_P, flat_r = chances.reshape(S * A * S, LANES), rewards.reshape(S * A, LANES)
+    lanes_P, lanes_r = in_lanes(chances.reshape(S, A, S, LANES), 3, LANES), in_lanes(rewards, 2, LANES)
+    lanes_Q, work = in_lanes(q, 2, LANES), in_lanes(rows, 2, LANES)
     for first in range(0, n, LANES):
-        _transpose(P, r, first, tables)
+        _transpose(given_P, first, flat_P)
+        _transpose(given_r, first, flat_r)
         for lane in range(LANES):
-            notes[0, lane] = gamma[min(first + lane, n - 1)]
-        discount, scale, invalid = load(notes, (0, 0)), splat(0.0), splat(0.0)
-        for s in range(S):
-            store(actions, (s, 0), splat(0.0))
-            for a in range(A):
-                miss, reward = splat(-1.0), load(tables, (s, a, S, 0))
-                for j in range(S):
-                    chance = load(tables, (s, a, j, 0))
-                    miss, invalid = miss + chance, above(splat(0.0), chance, 1.0, invalid)
-                    store(tables, (s, a, j, 0), discount * chance)
-                invalid = above(splat((S * 2.0**-50) ** 2), miss * miss, invalid, 1.0)
-                scale = greater(scale, greater(reward, 0.0 - reward))
-        if largest(invalid) > 0:
+            discount[lane] = gamma[min(first + lane, n - 1)]
+        if not _are_distributions(lanes_P):
             return False
-        _greedy(tables, v[:0], q, actions)  # with no values to back up, this is the myopic policy
-        for _ in range(S * A + 1):
-            _values(tables, actions, discount, W, v)
-            moved, margin = _greedy(tables, v, q, actions)
-            clear = above(margin, 64 * eps * scale / (1.0 - discount), 1.0, 0.0)
-            if largest(moved * clear) == 0:
-                break
-        store(notes, (0, 0), clear * (1.0 - moved))
+        store(
+            settled,
+            (0,),
+            _settle(lanes_P, lanes_r, load(discount, (0,)), eps, work[2:], work[0], lanes_Q, work[1]),
+        )
         for lane in range(min(LANES, n - first)):
             i = first + lane
-            if notes[0, lane] == 0:
+            if not settled[lane]:
                 iterate_policies(P[i], r[i], gamma[i], eps, V[i], Q[i], policy[i])
                 continue
             for s in range(S):

@@ -1,13 +1,15 @@
 """Policy evaluation on plain arrays: backups, and an LU factorisation of I − γP_π without pivoting.
 
 Results are written into arrays that the caller passes, so a loop can call these without allocating.
+An entry may be a vector from `in_lanes`, and then one call serves a model in each lane.
 """
 
 from theorycheck.kernels.jit import kernel
+from theorycheck.kernels.simd import nonzero
 from theorycheck.mdp.checks import Array
 
 
-@kernel(vectorise=True)
+@kernel(vectorise=True, allocates=False)
 def backup(P: Array, r: Array, gamma: float, V: Array, Q: Array) -> None:
     """Q ← r + γPV."""
     S, A = r.shape
@@ -19,7 +21,7 @@ def backup(P: Array, r: Array, gamma: float, V: Array, Q: Array) -> None:
             Q[s, a] = r[s, a] + gamma * total
 
 
-@kernel
+@kernel(allocates=False)
 def maximise(Q: Array, V: Array) -> None:
     """V(s) ← max_a Q(s, a)."""
     for s in range(len(V)):
@@ -29,7 +31,7 @@ def maximise(Q: Array, V: Array) -> None:
         V[s] = best
 
 
-@kernel
+@kernel(allocates=False)
 def mix(P: Array, r: Array, pi: Array, P_pi: Array, r_pi: Array) -> None:
     """The chain ``P_pi[s, s']`` and rewards ``r_pi[s]`` of the policy ``pi[s, a]``."""
     S, A = r.shape
@@ -39,13 +41,13 @@ def mix(P: Array, r: Array, pi: Array, P_pi: Array, r_pi: Array) -> None:
             P_pi[s, j] = 0.0
         for a in range(A):
             weight = pi[s, a]
-            if weight != 0:
+            if nonzero(weight):
                 r_pi[s] += weight * r[s, a]
                 for j in range(S):
                     P_pi[s, j] += weight * P[s, a, j]
 
 
-@kernel
+@kernel(allocates=False)
 def factor(W: Array, gamma: float) -> None:
     """Overwrite the stochastic matrix ``W`` with the LU factors of I − γW, off-diagonal signs dropped."""
     for i in range(len(W)):
@@ -55,7 +57,7 @@ def factor(W: Array, gamma: float) -> None:
     eliminate(W)
 
 
-@kernel(vectorise=True)
+@kernel(vectorise=True, allocates=False)
 def eliminate(W: Array) -> None:
     """Factor the matrix whose off-diagonal is that of −W, and whose row sums are the diagonal of ``W``.
 
@@ -70,7 +72,7 @@ def eliminate(W: Array) -> None:
             pivot += W[k, j]
         W[k, k] = pivot
         for i in range(k + 1, S):
-            if W[i, k] != 0:
+            if nonzero(W[i, k]):
                 weight = W[i, k] / pivot
                 row_sum = W[i, i] + weight * leak
                 for j in range(k + 1, S):
@@ -78,7 +80,7 @@ def eliminate(W: Array) -> None:
                 W[i, k], W[i, i] = weight, row_sum
 
 
-@kernel(vectorise=True)
+@kernel(vectorise=True, allocates=False)
 def substitute(W: Array, x: Array) -> None:
     """x ← (I − γP_π)⁻¹x, given the factors from `factor`."""
     S = len(x)
@@ -94,7 +96,7 @@ def substitute(W: Array, x: Array) -> None:
         x[i] = total / W[i, i]
 
 
-@kernel
+@kernel(allocates=False)
 def substitute_left(W: Array, x: Array) -> None:
     """x ← x(I − γP_π)⁻¹, given the factors from `factor`. From ρ this gives h times the state occupancy."""
     S = len(x)
@@ -109,7 +111,7 @@ def substitute_left(W: Array, x: Array) -> None:
             x[j] += weight * W[i, j]
 
 
-@kernel
+@kernel(allocates=False)
 def invert(W: Array, inverse: Array) -> None:
     """Fill the zero table ``inverse`` with the inverse of the matrix that `eliminate` reads in ``W``."""
     eliminate(W)
@@ -118,7 +120,7 @@ def invert(W: Array, inverse: Array) -> None:
         substitute_left(W, inverse[i])
 
 
-@kernel
+@kernel(allocates=False)
 def policy_values(P: Array, r: Array, gamma: float, pi: Array, W: Array, V: Array, Q: Array) -> None:
     """V ← V^π and Q ← Q^π for ``pi[s, a]``. ``W[S, S]`` is left holding the factors of I − γP_π."""
     mix(P, r, pi, W, V)

@@ -8,13 +8,16 @@ such a sentinel are not unrolled, which suits their few turns. Each trial has it
 import numpy as np
 
 from theorycheck.kernels.jit import kernel
-from theorycheck.kernels.lanes import gather, load, lookup, store
 from theorycheck.kernels.random import Word, advance
 from theorycheck.kernels.sampling import resolve, weigh
-from theorycheck.kernels.simd import above, greater
+from theorycheck.kernels.simd import above, gather, greater, in_lanes, lookup
 from theorycheck.mdp.checks import Array
 
+GROUP = 16
+"""Trials to a vector. That is two registers, so one can work while the other waits for its random word."""
+
 BLOCK = 256
+"""Rows whose alias entries are fetched together: enough to overlap their misses, few enough to be cached."""
 
 
 @kernel(inline=True)
@@ -53,20 +56,23 @@ def tabulate(rows: Array, targets: Array, cutoffs: Array) -> None:
 def _maximise(Q: Array, owner: Array, baseline: Array, V: Array) -> None:
     row = 0
     for s in range(len(V)):
-        v = load(Q, row)
+        v = Q[Word(row)]
         row += 1
         while owner[Word(row)] == s:
-            v = greater(v, load(Q, row))
+            v = greater(v, Q[Word(row)])
             row += 1
-        store(V, s, v - load(baseline, s))
+        V[s] = v - baseline[s]
+
+
+@kernel(inline=True)
+def _trials(array: Array) -> Array:
+    """One trial's row, or the rows ``[·, lane]`` of a group as one row of vectors."""
+    return in_lanes(array, 1, GROUP)
 
 
 @kernel(inline=True)
 def _save(state: Array, a: Word, b: Word, c: Word, d: Word) -> None:
-    store(state, 0, a)
-    store(state, 1, b)
-    store(state, 2, c)
-    store(state, 3, d)
+    state[0], state[1], state[2], state[3] = a, b, c, d
 
 
 @kernel
@@ -83,25 +89,27 @@ def learn_by_comparing(
     V: Array,
 ) -> None:
     """Trials ``[group, ·, lane]`` on rows with few successors. A row with only one uses no random word."""
+    values = _trials(V)
     for group in range(len(Q)):
-        table, rewards, offset, state = Q[group], r[group], baseline[group], streams[group]
-        a, b, c, d = load(state, 0), load(state, 1), load(state, 2), load(state, 3)
+        table, rewards = _trials(Q[group]), _trials(r[group])
+        offset, state = _trials(baseline[group]), _trials(streams[group])
+        a, b, c, d = state[0], state[1], state[2], state[3]
         for eta in etas:
-            _maximise(table, owner, offset, V)
+            _maximise(table, owner, offset, values)
             k = 0
             for row in range(len(table)):
-                v = load(V, targets[Word(k)])
+                v = values[Word(targets[Word(k)])]
                 k += 1
                 if cutoffs[Word(k)]:
                     word, a, b, c, d = advance(a, b, c, d)
                     while cutoffs[Word(k)]:  # two successors to a turn, which halves the jumps
-                        v = above(cutoffs[Word(k)], word, v, load(V, targets[Word(k)]))
+                        v = above(cutoffs[Word(k)], word, v, values[Word(targets[Word(k)])])
                         k += 1
                         if not cutoffs[Word(k)]:
                             break
-                        v = above(cutoffs[Word(k)], word, v, load(V, targets[Word(k)]))
+                        v = above(cutoffs[Word(k)], word, v, values[Word(targets[Word(k)])])
                         k += 1
-                store(table, row, update(load(table, row), load(rewards, row), gamma, v, eta))
+                table[row] = update(table[row], rewards[row], gamma, v, eta)
         _save(state, a, b, c, d)
 
 
@@ -118,23 +126,24 @@ def learn_by_alias(
     streams: Array,
     V: Array,
 ) -> None:
-    """Trials ``[group, ·, lane]`` or ``[trial, ·]`` on any rows; ``words`` is scratch for 2·BLOCK of them.
+    """Trials ``[group, ·, lane]`` or ``[trial, ·]`` on any rows; ``words[2, BLOCK]`` is scratch.
 
     A block's table entries are all fetched before any is used, so that their cache misses overlap.
     """
-    mask = Word(tables.shape[1] - 1)
+    values, mask = _trials(V), Word(tables.shape[1] - 1)
+    drawn, entries = _trials(words[0]), _trials(words[1])
     for group in range(len(Q)):
-        table, rewards, offset, state = Q[group], r[group], baseline[group], streams[group]
-        a, b, c, d = load(state, 0), load(state, 1), load(state, 2), load(state, 3)
+        table, rewards = _trials(Q[group]), _trials(r[group])
+        offset, state = _trials(baseline[group]), _trials(streams[group])
+        a, b, c, d = state[0], state[1], state[2], state[3]
         for eta in etas:
-            _maximise(table, owner, offset, V)
+            _maximise(table, owner, offset, values)
             for start in range(0, len(table), BLOCK):
                 size = min(BLOCK, len(table) - start)
                 for i in range(size):
                     word, a, b, c, d = advance(a, b, c, d)
-                    store(words, i, word)
-                    store(words, BLOCK + i, lookup(tables, Word(start + i), word & mask))
+                    drawn[i], entries[i] = word, lookup(tables, Word(start + i), word & mask)
                 for i in range(size):
-                    row, v = start + i, gather(V, resolve(load(words, BLOCK + i), load(words, i), mask))
-                    store(table, row, update(load(table, row), load(rewards, row), gamma, v, eta))
+                    row, v = Word(start + i), gather(values, resolve(entries[i], drawn[i], mask))
+                    table[row] = update(table[row], rewards[row], gamma, v, eta)
         _save(state, a, b, c, d)

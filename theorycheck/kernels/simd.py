@@ -1,6 +1,10 @@
 """A vector type for kernels, so that speed does not rest on the auto-vectoriser.
 
-`load` makes a vector of eight neighbouring floats of a table, and ``lanes`` makes one of sixteen trials.
+There are two ways to fill the lanes. `load` takes eight neighbouring floats of a table, such as eight states
+of one model. `in_lanes` gives each lane a problem of its own, a model or a trial: it turns ``[..., lane]``
+into an array of vectors, on which a kernel written for scalars runs unchanged. Unless that kernel is told to
+``vectorise``, a lane computes exactly what a scalar does.
+
 Vectors take + − * / and, for words, & | ^ << >>, with each other or with a scalar. Compiled, they are generic
 LLVM vectors, held in registers of whatever width the machine has. Uncompiled, and in an exact replay, they
 are NumPy arrays.
@@ -15,12 +19,23 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, overload, register_model, type_callable
+from numba.core.imputils import impl_ret_borrowed
+from numba.core.typeconv import Conversion
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    lower_cast,
+    models,
+    overload,
+    register_model,
+    type_callable,
+)
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.mdp.checks import Array
 
 LANES = 8
+"""The floats in one cache line, and in the widest register."""
 
 _TAYLOR = tuple(1 / math.factorial(n) for n in range(13, 1, -1))
 _LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10  # the head has 32 bits
@@ -56,6 +71,40 @@ def load(array: Array, index: tuple[int, ...]) -> Array:
 def store(array: Array, index: tuple[int, ...], x: Array) -> None:
     """Write the entries that `load` reads."""
     array[index[:-1]][index[-1] : index[-1] + LANES] = x
+
+
+def in_lanes(array: Array, axes: int, lanes: int) -> Array:
+    """A C-ordered array seen as one of ``axes`` axes. A further axis, of length ``lanes``, forms its vectors.
+
+    Both numbers must be constants. An array with no further axis stays an array of scalars.
+    """
+    return array if array.ndim == axes else array.view(_Vectors)
+
+
+class _Vectors(np.ndarray):
+    """The uncompiled form of `in_lanes`. A vector that is read from it is a value, not a view."""
+
+    def __getitem__(self, index: Any) -> Any:
+        part = super().__getitem__(index)
+        return np.array(part) if part.ndim == 1 else part
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        np.asarray(self)[index] = value  # NumPy's own would write into the copy that is read above
+
+
+def gather(vectors: Array, rows: Any) -> Any:
+    """The vector whose lane i is that of ``vectors[rows[i]]``, for an array from `in_lanes`."""
+    return vectors[rows, np.arange(len(rows))] if vectors.ndim == 2 else vectors[rows]
+
+
+def lookup(table: Array, row: Any, columns: Any) -> Any:
+    """The vector ``table[row, columns]``, from a table of scalars."""
+    return table[row, columns]
+
+
+def nonzero(x: Any) -> bool:
+    """Whether a scalar, or any lane of a vector, differs from 0."""
+    return bool(np.any(x != 0))
 
 
 def splat(x: float) -> Array:
@@ -105,6 +154,10 @@ class Vector(types.Type):
         self.element, self.lanes = element, lanes
         super().__init__(f"Vector({element}, {lanes})")
 
+    def can_convert_from(self, _: Any, other: Any) -> Any:
+        """A scalar stands for itself in every lane, so a sum of vectors can start from 0.0."""
+        return Conversion.safe if other == self.element else None
+
 
 @register_model(Vector)
 class _Model(models.PrimitiveModel):
@@ -118,14 +171,13 @@ _FLOATS = Vector(types.float64, LANES)
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     kind, index_kind = signature.args[:2]
-    array = context.make_array(kind)(context, builder, args[0])
     parts = zip(cgutils.unpack_tuple(builder, args[1]), index_kind, strict=True)
     index = [context.cast(builder, i, part, types.intp) for i, part in parts]
     if context.enable_boundscheck:
-        last = builder.add(index[-1], index[-1].type(LANES - 1))
-        for end in (index, [*index[:-1], last]):
-            cgutils.get_item_pointer(context, builder, kind, array, end, boundscheck=True)
-    first = cgutils.get_item_pointer(context, builder, kind, array, index)
+        _pointer(
+            context, builder, kind, args[0], *index[:-1], builder.add(index[-1], index[-1].type(LANES - 1))
+        )
+    first = _pointer(context, builder, kind, args[0], *index)
     return builder.bitcast(first, context.get_value_type(_FLOATS).as_pointer())
 
 
@@ -163,6 +215,94 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, wanted: Any) -> A
     scalar = context.cast(builder, value, kind, wanted.element)
     one = builder.insert_element(context.get_value_type(wanted)(None), scalar, cgutils.int32_t(0))
     return builder.shuffle_vector(one, one, ir.VectorType(cgutils.int32_t, wanted.lanes)(None))
+
+
+@lower_cast(types.Number, Vector)
+def _from_scalar(context: Any, builder: Any, kind: Any, wanted: Any, value: Any) -> Any:
+    return _spread(context, builder, value, kind, wanted)
+
+
+def _lanes_type(array: Any, axes: Any, lanes: Any) -> Any:
+    if array.layout != "C" or not all(isinstance(n, types.IntegerLiteral) for n in (axes, lanes)):
+        return None
+    if array.ndim == axes.literal_value:
+        return array
+    vector = Vector(array.dtype, lanes.literal_value)
+    return types.Array(vector, array.ndim - 1, "C", readonly=not array.mutable, aligned=False)
+
+
+type_callable(in_lanes)(lambda _: _lanes_type)
+
+
+@lower_builtin(in_lanes, types.Array, types.Integer, types.Integer)
+def _in_lanes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    given, kind = signature.args[0], signature.return_type
+    if kind == given:
+        return impl_ret_borrowed(context, builder, kind, args[0])
+    old, new = (
+        context.make_array(given)(context, builder, args[0]),
+        context.make_array(kind)(context, builder),
+    )
+    *shape, lanes = cgutils.unpack_tuple(builder, old.shape)
+    *strides, _ = cgutils.unpack_tuple(builder, old.strides)
+    if context.enable_boundscheck:
+        cgutils.do_boundscheck(context, builder, lanes.type(kind.dtype.lanes - 1), lanes)
+    data, size = builder.bitcast(old.data, new.data.type), builder.mul(old.itemsize, lanes)
+    context.populate_array(new, data=data, shape=shape, strides=strides, itemsize=size, meminfo=old.meminfo)
+    return impl_ret_borrowed(context, builder, kind, new._getvalue())
+
+
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, *index: Any) -> Any:
+    fields = context.make_array(kind)(context, builder, array)
+    return cgutils.get_item_pointer(
+        context, builder, kind, fields, index, boundscheck=context.enable_boundscheck
+    )
+
+
+def _collect(context: Any, builder: Any, kind: Any, indices: Any, pointer: Any) -> Any:
+    """Load ``pointer(indices[lane], lane)`` into each lane, which is as fast as a gather instruction."""
+    if not isinstance(kind, Vector):
+        return builder.load(pointer(indices, cgutils.intp_t(0)))
+    vector = context.get_value_type(kind)(None)
+    for lane in map(cgutils.intp_t, range(kind.lanes)):
+        entry = builder.load(pointer(builder.extract_element(indices, lane), lane))
+        vector = builder.insert_element(vector, entry, lane)
+    return vector
+
+
+type_callable(gather)(lambda _: lambda vectors, rows: vectors.dtype)
+type_callable(lookup)(lambda _: lambda table, row, columns: _common((table.dtype,), (columns,)))
+
+
+@lower_builtin(gather, types.Array, types.Any)
+def _gather(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    kind = signature.return_type
+    scalar = context.get_value_type(kind.element if isinstance(kind, Vector) else kind)
+
+    def pointer(row: Any, lane: Any) -> Any:
+        entry = _pointer(context, builder, signature.args[0], args[0], row)
+        return builder.gep(builder.bitcast(entry, scalar.as_pointer()), [lane])
+
+    return _collect(context, builder, kind, args[1], pointer)
+
+
+@lower_builtin(lookup, types.Array, types.Integer, types.Any)
+def _lookup(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def pointer(column: Any, _: Any) -> Any:
+        return _pointer(context, builder, signature.args[0], *args[:2], column)
+
+    return _collect(context, builder, signature.return_type, args[2], pointer)
+
+
+type_callable(nonzero)(lambda _: lambda x: types.boolean)
+
+
+@lower_builtin(nonzero, types.Any)
+def _nonzero(_: Any, builder: Any, signature: Any, args: Any) -> Any:
+    differs = builder.fcmp_unordered("!=", args[0], args[0].type(None))
+    if not isinstance(signature.args[0], Vector):
+        return differs
+    return cgutils.is_true(builder, builder.bitcast(differs, ir.IntType(signature.args[0].lanes)))
 
 
 def _holds_floats(x: Any) -> bool:
@@ -230,6 +370,8 @@ _unary(summed, types.float64, _add_in_pairs)
 _binary(lesser, lambda builder, x, y: _choose(builder, y, x, x, y), scalars=True)
 _binary(greater, lambda builder, x, y: _choose(builder, x, y, x, y), scalars=True)
 _binary(operator.add, lambda builder, x, y: (builder.fadd if _holds_floats(x) else builder.add)(x, y))
+_binary(operator.iadd, ir.IRBuilder.fadd)
+_binary(operator.imul, ir.IRBuilder.fmul)
 _binary(operator.sub, ir.IRBuilder.fsub)
 _binary(operator.mul, ir.IRBuilder.fmul)
 _binary(operator.truediv, ir.IRBuilder.fdiv)

@@ -6,6 +6,9 @@ from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.linear import maximise
 from theorycheck.mdp.checks import Array
 
+ROW_ERROR = 2.0**-50
+"""How far from 1 a distribution may sum, for each entry: a few roundings, as normalising it leaves."""
+
 
 @kernel
 def one_hot(actions: Array, pi: Array) -> bool:
@@ -27,7 +30,7 @@ def is_stochastic(pi: Array) -> bool:
             if pi[s, a] < 0:
                 return False
             total += pi[s, a]
-        if not abs(total - 1) <= A * 2.0**-50:
+        if not abs(total - 1) <= A * ROW_ERROR:
             return False
     return True
 
