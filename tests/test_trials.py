@@ -1,6 +1,7 @@
 """The runner of trials: its chunks, its threads and how it stops."""
 
 import _thread
+import signal
 import threading
 
 import pytest
@@ -55,8 +56,12 @@ def test_ctrl_c_ends_an_endless_trial():
             if start == 0:
                 _thread.interrupt_main()
 
-    with pytest.raises(KeyboardInterrupt):
-        run_trials(job, trials=1, steps=2**62, cost=1e6)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run_trials(job, trials=1, steps=2**62, cost=1e6)
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def test_an_error_in_one_chunk_stops_the_others(monkeypatch):

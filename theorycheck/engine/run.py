@@ -2,17 +2,24 @@
 
 import dataclasses
 import time
-from collections.abc import Mapping
+import traceback
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from theorycheck.engine.board import Board
 from theorycheck.engine.claims import Claim, Run, Variant, shown
+from theorycheck.engine.limits import Limits, experiment_limits, search_limits
 from theorycheck.engine.probe import blame
 from theorycheck.engine.proofs import enumerated_scope, unproved_case, unproved_step
 from theorycheck.engine.rates import Comparison, Exponent, Findings
 from theorycheck.engine.refuter import Budget, Outcome, Refuter
+from theorycheck.engine.relations import Unmet
 from theorycheck.engine.results import Result
 from theorycheck.engine.source import standalone
+from theorycheck.engine.stops import stopped
+from theorycheck.engine.unfinished import untried
+from theorycheck.engine.watch import Stopped, Watch
 from theorycheck.errors import Inaccurate, InputError
 from theorycheck.mdp.checks import as_count, as_real
 
@@ -30,7 +37,8 @@ def check(
     """Try to refute a claim, and each of its broken variants.
 
     The budget is ``cases`` (repeatable, and the default) or ``seconds`` of search. With neither, it is the
-    claim's own, and ten times that in the ``"thorough"`` profile.
+    claim's own, and ten times that in the ``"thorough"`` profile. A call that hangs or exhausts memory is
+    stopped: the verdict is then ``inconclusive``, with that case.
     """
     checker = Checker(cases, seconds, seed, profile)
     return checker.with_variants(checker.alone(claim), claim)
@@ -54,7 +62,9 @@ def replay(claim: Claim, inputs: Mapping[str, Any], *, seed: int = 0) -> Result:
             "reason": f"The claim does not cover this case: {error}.",
         }
     else:
-        outcome = Refuter(claim, Budget(), as_count(seed, "seed")).single(point)
+        refuter, watch = Refuter(claim, Budget(), as_count(seed, "seed")), Watch(claim.id)
+        refuter.probe.before_call = watch.before_call
+        outcome = _guarded(claim, watch, lambda: refuter.single(point), search_limits(None, 1))
     outcome |= declared(claim) | {"expected": claim.expected or "held"}
     return Result(**outcome, seed=seed)
 
@@ -71,19 +81,20 @@ class Checker:
         seconds = None if seconds is None else as_real(seconds, "seconds", 0, open_lo=True)
         self.budget = Budget(cases, seconds, EFFORT[profile])
         self.seed, self.profile, self.sharpen = as_count(seed, "seed"), profile, sharpen
+        self.board: Board | None = None  # where a worker shows its supervisor what it is running
         self._findings: dict[tuple[Any, str], Findings] = {}
 
     def alone(self, claim: Claim) -> Result:
         """The claim's result, without its variants."""
         if not isinstance(claim, Claim):
             raise InputError(f"expected a claim made with @tc.claim(…), not {type(claim).__name__}")
-        start = time.perf_counter()
-        try:
-            outcome = self._experiment(claim) if claim.experimental else self._sampled(claim)
-        except Inaccurate as error:
-            outcome = {"verdict": "inconclusive", "reason": blame(error, claim)}
-        except Exception as error:
-            outcome = {"verdict": "error", "reason": blame(error, claim)}
+        start, watch = time.perf_counter(), Watch(claim.id, self.board)
+        if claim.experimental:
+            limits = experiment_limits(self.budget.seconds, self.budget.effort)
+            outcome = _guarded(claim, watch, lambda: self._experiment(claim), limits)
+        else:
+            limits = search_limits(self.budget.seconds, self.budget.effort)
+            outcome = _guarded(claim, watch, lambda: self._sampled(claim, watch), limits)
         if outcome["verdict"] in ("refuted", "error") and declared(claim)["file"]:
             outcome["code"] = standalone(claim)
         return Result(
@@ -92,6 +103,10 @@ class Checker:
 
     def with_variants(self, result: Result, claim: Claim) -> Result:
         """The result, completed by those of the claim's broken variants."""
+        if result.notes.get("stopped"):  # they share its code, and each would take as long to stop
+            return dataclasses.replace(
+                result, variants=tuple(untried(result, v.name) for v in claim.variants)
+            )
         return dataclasses.replace(result, variants=tuple(self.variant(claim, v) for v in claim.variants))
 
     def variant(self, claim: Claim, variant: Variant) -> Result:
@@ -105,8 +120,12 @@ class Checker:
         }
         return dataclasses.replace(self.alone(claim.broken(variant)), name=variant.name, **blank)
 
-    def _sampled(self, claim: Claim) -> Outcome:
-        outcome = Refuter(claim, self.budget, self.seed, self.sharpen).run()
+    def _sampled(self, claim: Claim, watch: Watch) -> Outcome:
+        refuter = Refuter(claim, self.budget, self.seed, self.sharpen)
+        refuter.probe.before_call = watch.before_call
+        outcome = refuter.run()
+        if outcome["verdict"] == "held":  # a proof may follow, which is one long call
+            watch.begin(experiment_limits(None, self.budget.effort))
         if outcome["verdict"] != "held" or _expected(claim) != "proved":
             return outcome
         gap = unproved_step(claim.proof, claim.knobs) if claim.proof else unproved_case(claim)
@@ -144,6 +163,35 @@ class Checker:
         fields = {name: value for name, value in vars(found).items() if name != "trials"}
         counts = {"cases": found.trials, "informative": found.trials}
         return {"verdict": found.verdict, "reason": reasons[found.verdict], **counts, **fields}
+
+
+def _guarded(claim: Claim, watch: Watch, work: Callable[[], Outcome], limits: Limits) -> Outcome:
+    """The outcome of ``work()``, or of whatever the claim's code did to end it."""
+    try:
+        outcome = watch.run(work, limits)
+    except KeyboardInterrupt as interrupt:
+        case = "" if watch.point is None else f" on the case {watch.point.inputs()}"
+        interrupt.add_note(f"theorycheck was running {claim.id} ({claim.location}){case}")
+        raise
+    except (Stopped, Exception, SystemExit, Unmet) as error:
+        if watch.excess:
+            return stopped(claim, watch.excess, watch.stack, watch.point) | {"cases": watch.calls}
+        if isinstance(error, MemoryError):
+            traceback.clear_frames(error.__traceback__)  # they hold what filled the memory
+            stack = [
+                (frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)
+            ]
+            return stopped(claim, "a call ran out of memory", stack[::-1], watch.point) | {
+                "cases": watch.calls
+            }
+        if isinstance(error, Unmet):
+            what = "an assumption failed, and an experiment or a proof has no other case to go on to"
+            return {"verdict": "error", "reason": blame(error, claim, what)}
+        verdict = "inconclusive" if isinstance(error, Inaccurate) else "error"
+        return {"verdict": verdict, "reason": blame(error, claim)}
+    if outcome["verdict"] == "error" and ": MemoryError: " in outcome["reason"]:  # no slip in the claim
+        return outcome | {"verdict": "inconclusive", "notes": {"stopped": True}}
+    return outcome
 
 
 def declared(claim: Claim) -> dict[str, Any]:
