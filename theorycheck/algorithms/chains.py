@@ -11,7 +11,7 @@ from theorycheck.algorithms.tables import Model
 from theorycheck.exact.markers import roundoff
 from theorycheck.kernels.iterative import look_ahead, modified_policy_iteration
 from theorycheck.kernels.linear import backup, factor, invert, mix, substitute, substitute_left
-from theorycheck.kernels.planning import improve
+from theorycheck.kernels.planning import improve, lowest_best, raise_records
 from theorycheck.mdp.checks import Array, is_exact
 from theorycheck.mdp.model import MDP
 
@@ -21,7 +21,7 @@ SMALL = 32
 UNBLOCKED = 256
 """The most states that are factored in one piece."""
 
-_BLOCK = 48
+_BLOCK = 48  # states to a block: enough for quick matrix products, few enough to invert cheaply
 
 
 class Step(NamedTuple):
@@ -123,8 +123,9 @@ def q_values(mdp: MDP, V: Array) -> Array:
 def improving_policies(
     mdp: MDP, policy: Array, *, adversary: Callable[[Array], MDP] | None = None, hurry: bool = False
 ) -> Iterator[Step]:
-    """Policy iteration from the actions ``policy[s]``, one step at a time, as in `iterate_policies`.
+    """Policy iteration from the actions ``policy[s]``, one step at a time, by the rules of `iterate_against`.
 
+    This loop is in Python so that it can yield each step, and solve by matrix products or in rationals.
     ``adversary(pi)`` chooses the model that each policy meets. ``hurry`` adds a sweep to each improvement.
     """
     states, eps, record, backward = np.arange(mdp.S), tie_tolerance(mdp), None, True
@@ -133,9 +134,10 @@ def improving_policies(
         V = model.r[states, policy]
         size = abs(V)
         resolvent(model.P[states, policy], model.gamma, *((V, size) if eps else (V,)))
-        if record is not None and not (V - record > 0).any():
+        if record is None:
+            record = V.copy()
+        elif eps > 0 and not raise_records(V, record):
             eps, hurry = 2 * eps, False
-        record = V.copy() if record is None else np.maximum(record, V)
         Q = q_values(model, V)
         yield Step(model, policy, V, Q, size, eps)
         policy = policy.copy()
@@ -149,6 +151,6 @@ def improving_policies(
 def last_solution(steps: Iterable[Step]) -> tuple[Array, Array, Array]:
     """V and Q at the end of policy iteration, and the lowest-numbered actions that attain V."""
     [(model, _, V, Q, size, eps)] = deque(steps, maxlen=1)
-    policy = np.zeros(model.S, np.int64)
-    improve(model.P, model.r, model.gamma, V, size, eps, Q, policy)
+    policy = np.empty(model.S, np.int64)
+    lowest_best(model.P, model.r, model.gamma, V, size, eps, Q, policy)
     return V, Q, policy

@@ -45,7 +45,7 @@ from theorycheck.exact.markers import floats_only
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.robust import chi2_backup, tv_backup
 from theorycheck.kernels.robust_kl import kl_backup
-from theorycheck.kernels.robust_planning import BACKUPS, solve_robustly
+from theorycheck.kernels.robust_planning import BACKUPS, lower_records, solve_robustly
 from theorycheck.mdp.checks import Array, as_array, as_count, as_distributions, as_real, is_exact
 from theorycheck.mdp.model import MDP
 
@@ -211,15 +211,15 @@ def _adversary(mdp: MDP, sigma: float, divergence: str) -> Callable[[Array], MDP
 
     def worst_for(pi: Array) -> MDP:
         nonlocal model
-        V = record = chain_values(model, pi)
+        V = chain_values(model, pi)
+        record = V.copy()
         while True:
             P = np.empty(mdp.P.shape)
             backup(mdp.P, mdp.r, mdp.gamma, sigma, V, unused, P)
             model = _with_kernel(mdp, P)
             V = chain_values(model, pi)
-            if not (record - V > eps * abs(V)).any():
+            if not lower_records(V, record, eps):
                 return model
-            record = np.minimum(record, V)
 
     return worst_for
 

@@ -10,15 +10,21 @@ from theorycheck.mdp.checks import Array
 
 
 @kernel(vectorise=True, allocates=False)
+def expect(P: Array, s: int, a: int, V: Array) -> float:
+    """The mean of ``V`` under ``P[s, a]``."""
+    total = 0.0
+    for j in range(len(V)):
+        total += P[s, a, j] * V[j]
+    return total
+
+
+@kernel(vectorise=True, allocates=False)
 def backup(P: Array, r: Array, gamma: float, V: Array, Q: Array) -> None:
     """Q ← r + γPV."""
     S, A = r.shape
     for s in range(S):
         for a in range(A):
-            total = 0.0
-            for j in range(len(V)):
-                total += P[s, a, j] * V[j]
-            Q[s, a] = r[s, a] + gamma * total
+            Q[s, a] = r[s, a] + gamma * expect(P, s, a, V)
 
 
 @kernel(allocates=False)

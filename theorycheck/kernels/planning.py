@@ -4,6 +4,9 @@
 ``eps * size[s]``, so two actions are tied when their gap is within that. With ``eps`` = 0 nothing is.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from theorycheck.kernels.jit import kernel
@@ -44,6 +47,7 @@ def improve(
         for a in range(A):
             if a != best:
                 gap = Q[s, a] - Q[s, best]
+                # At least the noise that `beats` sums: two rows of mass 1, each entry weighing two sizes.
                 unsure = eps * (abs(r[s, a]) + abs(r[s, best]) + 4 * largest)
                 if gap > unsure or (gap > -unsure and beats(P, r, gamma, V, size, eps, s, a, best)):
                     best = a
@@ -84,7 +88,7 @@ def values_and_sizes(
             size[s] = V[s]
 
 
-@kernel
+@kernel(allocates=False)
 def raise_records(V: Array, record: Array) -> bool:
     """record ← max{record, V}, and whether that changed it."""
     rose = False
@@ -94,12 +98,35 @@ def raise_records(V: Array, record: Array) -> bool:
     return rose
 
 
-@kernel
-def iterate_policies(P: Array, r: Array, gamma: float, eps: float, V: Array, Q: Array, policy: Array) -> None:
+@kernel(inline=True)
+def lowest_best(
+    P: Array, r: Array, gamma: float, V: Array, size: Array, eps: float, Q: Array, policy: Array
+) -> None:
+    """Set ``policy`` to the lowest-numbered of the best actions, so that it does not depend on the path."""
+    for s in range(len(policy)):
+        policy[s] = 0
+    improve(P, r, gamma, V, size, eps, Q, policy)
+
+
+@kernel(inline=True)
+def iterate_against(
+    respond: Callable[..., None],
+    adversary: Any,
+    P: Array,
+    r: Array,
+    gamma: float,
+    eps: float,
+    V: Array,
+    Q: Array,
+    policy: Array,
+) -> None:
     """Policy iteration from the myopic policy, ending on V*, Q* and the lowest-numbered optimal actions.
 
-    A true improvement lifts some value above its record. A round that lifts none was moved by rounding and
-    doubles ``eps``, so the loop cannot cycle.
+    Each policy is evaluated in ``P``, and then ``respond(adversary, …)`` may change ``P`` and evaluate it
+    again. A true improvement lifts some value above its record. A round that lifts none was moved by rounding
+    and doubles ``eps``, so the loop cannot cycle.
+
+    It must stay inlined: a compiled function that takes another as an argument cannot be cached.
     """
     S = len(V)
     work = np.empty((S + 2, S))
@@ -110,13 +137,25 @@ def iterate_policies(P: Array, r: Array, gamma: float, eps: float, V: Array, Q: 
     moved = True
     while moved:
         values_and_sizes(P, r, gamma, policy, W, V, size)
+        respond(adversary, P, r, gamma, policy, W, V, size)
         if not raise_records(V, record):
             eps *= 2
         backup(P, r, gamma, V, Q)
         moved = improve(P, r, gamma, V, size, eps, Q, policy)
-    for s in range(S):
-        policy[s] = 0
-    improve(P, r, gamma, V, size, eps, Q, policy)
+    lowest_best(P, r, gamma, V, size, eps, Q, policy)
+
+
+@kernel(inline=True)
+def _leave_alone(
+    _: None, P: Array, r: Array, gamma: float, policy: Array, W: Array, V: Array, size: Array
+) -> None:
+    """The response when there is no adversary."""
+
+
+@kernel
+def iterate_policies(P: Array, r: Array, gamma: float, eps: float, V: Array, Q: Array, policy: Array) -> None:
+    """`iterate_against` a model that stays as it is."""
+    iterate_against(_leave_alone, None, P, r, gamma, eps, V, Q, policy)
 
 
 @kernel
