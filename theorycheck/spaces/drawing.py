@@ -2,6 +2,9 @@
 
 The codes of a small case are drawn at the largest sizes, and a list of labels picks the states and
 actions that are present. Hypothesis can then drop any one of them without disturbing the others.
+
+Hypothesis mixes the constants of every imported local module into its draws, except integers below 100 and
+more than 50 bytes. Only such draws are made here, so that a seed gives the same cases in any program.
 """
 
 import math
@@ -15,7 +18,8 @@ from theorycheck.spaces.domain import Domain, Point
 from theorycheck.spaces.families import STYLES, assemble, code_shape, sample
 
 _MOST_CODES = 600  # beyond this a case is built from a seed
-_SEEDS = st.binary(min_size=4, max_size=4).map(lambda seed: np.random.default_rng(list(seed)))
+_MOST_INTEGER = 99
+_LEAST_BYTES = 51
 
 
 def points(domain: Domain) -> st.SearchStrategy[Point]:
@@ -28,7 +32,7 @@ def points(domain: Domain) -> st.SearchStrategy[Point]:
     }
     # One draw holds the styles, every table and a seed. Hypothesis would fill separate draws with zeros.
     ends = np.cumsum([len(shapes), *map(math.prod, shapes)])
-    everything = st.binary(min_size=int(ends[-1]) + 4, max_size=int(ends[-1]) + 4)
+    everything = _bytes(int(ends[-1]) + 4)
 
     @st.composite
     def small(draw: Any) -> Point:
@@ -50,11 +54,28 @@ def points(domain: Domain) -> st.SearchStrategy[Point]:
 
     @st.composite
     def large(draw: Any) -> Point:
-        sizes = {axis: draw(st.integers(lo, hi)) for axis, (lo, hi) in domain.ranges.items()}
-        return sample(domain.layout(sizes), draw(_SEEDS))
+        rng = np.random.default_rng(list(draw(_bytes(4))))
+        sizes = {axis: _size(draw, lo, hi, rng) for axis, (lo, hi) in domain.ranges.items()}
+        return sample(domain.layout(sizes), rng)
 
-    if sum(map(math.prod, shapes)) > _MOST_CODES:
+    if sum(map(math.prod, shapes)) > _MOST_CODES or max(largest.values(), default=0) > _MOST_INTEGER:
         return large()
     return (
         small() if all(largest[axis] == hi for axis, (_, hi) in domain.ranges.items()) else small() | large()
     )
+
+
+def _bytes(count: int) -> st.SearchStrategy[bytes]:
+    size = max(count, _LEAST_BYTES)
+    return st.binary(min_size=size, max_size=size).map(lambda drawn: drawn[:count])
+
+
+def _size(draw: Any, lo: int, hi: int, rng: np.random.Generator) -> int:
+    """A size. In a wide range Hypothesis picks an end or a stretch, and ``rng`` a size within that."""
+    steps = min(hi - lo, _MOST_INTEGER)
+    step = draw(st.integers(0, steps))
+    if step == steps:
+        return hi
+    if step == 0 or steps == hi - lo:
+        return lo + step
+    return lo + 1 + int((step - 1 + rng.random()) * (hi - lo - 1) / (steps - 1))
