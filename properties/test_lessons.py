@@ -11,7 +11,9 @@ from theorycheck.claims.lessons import LESSONS
 pytestmark = pytest.mark.theory
 
 CHAINS = {chain.name: chain for lesson in LESSONS for chain in lesson.chains}
-claims = [chain.as_claim() for chain in CHAINS.values()]
+claims = [
+    chain.with_options(id=f"lesson.{name}", cases=chain.cases or 1000) for name, chain in CHAINS.items()
+]
 
 # The step whose stated reason is the dropped assumption.
 USED_AT = {

@@ -71,6 +71,9 @@ from .engine.claims import Proof as Proof
 from .engine.claims import Variant as Variant
 from .engine.claims import claim as claim
 from .engine.claims import experiment as experiment
+from .engine.lessons import Chain as Chain
+from .engine.lessons import Drop as Drop
+from .engine.lessons import Line as Line
 from .engine.relations import assume as assume
 from .engine.relations import eq as eq
 from .engine.relations import ge as ge
