@@ -8,15 +8,31 @@ import numpy as np
 
 from theorycheck.engine.certify import replay
 from theorycheck.engine.claims import Claim, Proof
-from theorycheck.engine.relations import relations_of
+from theorycheck.engine.relations import Relation, Unmet, relations_of
+from theorycheck.engine.symbols import symbolic_relations
+from theorycheck.errors import NotExact
 
 
-def unproved_step(proof: Proof, knobs: Mapping[str, Any]) -> str | None:
+def unproved_step(proof: Proof, keywords: Mapping[str, Any]) -> str | None:
     """The first relation of a proof that sympy cannot establish, or None if it establishes them all."""
+    taken = inspect.signature(proof.function).parameters
+    return _unproved(relations_of(proof.function(**{n: keywords[n] for n in keywords if n in taken})))
+
+
+def unproved_statement(claim: Claim) -> str | None:
+    """Why sympy does not establish the claim's own relations over its spaces, or None if it does.
+
+    A `Proof` is a second function, and may say anything. Only this shows that the claim itself is true.
+    """
+    try:
+        return _unproved(symbolic_relations(claim))
+    except (NotExact, Unmet, Exception) as error:
+        return f"its function cannot be read in symbols ({str(error) or type(error).__name__})"
+
+
+def _unproved(relations: list[Relation]) -> str | None:
     import sympy
 
-    taken = inspect.signature(proof.function).parameters
-    relations = relations_of(proof.function(**{name: knobs[name] for name in knobs if name in taken}))
     if not relations:
         return "the proof has no relations"
     for relation in relations:
