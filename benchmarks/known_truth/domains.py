@@ -30,7 +30,7 @@ class Domain:
     def draw(self, rng: random.Random, sizes: dict[str, int], corners: bool) -> Any:
         """A uniform point, or with ``corners`` one that has half of its entries at an end of their range."""
 
-        def number(lo: Any, hi: Any, whole: bool = False) -> Any:
+        def number(lo: Any, hi: Any, *, whole: bool = False) -> Any:
             if corners and rng.random() < 0.5:
                 return rng.choice((lo, hi))
             return rng.randint(lo, hi) if whole else lo + (hi - lo) * Fraction(rng.randint(0, GRID), GRID)

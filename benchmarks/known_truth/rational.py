@@ -66,7 +66,7 @@ def solve(A: Any, b: Any) -> Any:
     """Gauss–Jordan elimination. A singular matrix raises ``ZeroDivisionError``."""
     rows = np.column_stack([array(A), array(b)])
     for i in range(len(rows)):
-        pivot = i + abs(rows[i:, i]).argmax()
+        pivot = i + int(abs(rows[i:, i]).argmax())
         rows[[i, pivot]] = rows[[pivot, i]]
         row = divide(rows[i], rows[i, i])
         rows = rows - np.outer(rows[:, i], row)

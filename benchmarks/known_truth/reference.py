@@ -51,7 +51,7 @@ class _Relation:
 
     def excess(self) -> Any:
         """By how much the worst entry fails: positive exactly when the relation is false."""
-        gaps = []
+        gaps: list[Any] = []
         for small, large in np.broadcast(rational.array(self.small), rational.array(self.large)):
             if large == math.inf:
                 gaps.append(-1)
