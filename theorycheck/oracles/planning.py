@@ -1,6 +1,6 @@
 """Planning by other methods: linear programmes, enumeration and the defining series.
 
-All but the linear programmes are exact in a replay. Policies are tables of probabilities unless named
+All are exact in a replay. Policies are tables of probabilities unless named
 ``actions``, and Q tables are finite: an unoffered action has the value of the one that it copies.
 """
 
@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 
 from theorycheck.errors import InputError
-from theorycheck.exact.markers import floats_only, roundoff, widen
+from theorycheck.exact.markers import roundoff, widen
 from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 from theorycheck.oracles.convex import optimum
 
-LINEAR_PROGRAMME = "it solves a linear programme in floats"
 TIGHT = {
     "primal_feasibility_tolerance": 1e-10,
     "dual_feasibility_tolerance": 1e-10,
@@ -31,9 +30,12 @@ def _flow(mdp: MDP) -> Array:
     return (np.eye(mdp.S)[:, None, :] - mdp.gamma * mdp.P).reshape(-1, mdp.S)
 
 
-@floats_only(LINEAR_PROGRAMME)
 def lp_values(mdp: MDP) -> Array:
     """V*, as the least V with V(s) ≥ r(s, a) + γP_{s,a}V for every pair."""
+    if mdp.exact:
+        from theorycheck.exact.library.programmes import only_solution
+
+        return only_solution([1] * mdp.S, -_flow(mdp), -mdp.r.ravel(), bounds=(None, None))
     import cvxpy as cp
 
     V, scale = cp.Variable(mdp.S), np.abs(mdp.r).max() or 1.0
@@ -41,9 +43,17 @@ def lp_values(mdp: MDP) -> Array:
     return scale * V.value
 
 
-@floats_only(LINEAR_PROGRAMME)
 def lp_occupancy(mdp: MDP, rho: Array) -> Array:
-    """An optimal occupancy ``[s, a]``: the flow from ``rho`` that collects the most reward."""
+    """An optimal occupancy ``[s, a]``: the flow from ``rho`` that collects the most reward.
+
+    A replay ends where several are optimal, since it cannot know which one the float solver chose.
+    """
+    if mdp.exact:
+        from theorycheck.exact.library.programmes import only_solution
+
+        bounds = [(0, None if offered else 0) for offered in mdp.offered.ravel()]
+        flow = only_solution(-mdp.r.ravel(), A_eq=_flow(mdp).T, b_eq=rho, bounds=bounds)
+        return (1 - mdp.gamma) * flow.reshape(mdp.r.shape)
     import cvxpy as cp
 
     d, scale = cp.Variable(mdp.r.size, nonneg=True), np.abs(mdp.r).max() or 1.0

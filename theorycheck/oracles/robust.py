@@ -11,7 +11,7 @@ from theorycheck.exact.markers import floats_only
 from theorycheck.mdp.checks import Array, is_exact
 from theorycheck.mdp.model import MDP
 from theorycheck.oracles.convex import optimum
-from theorycheck.oracles.planning import LINEAR_PROGRAMME, TIGHT, deterministic_policies, solved_values
+from theorycheck.oracles.planning import TIGHT, deterministic_policies, solved_values
 
 
 def primal(p: Array, V: Array, sigma: float, divergence: str = "tv") -> Any:
@@ -27,7 +27,7 @@ def primal(p: Array, V: Array, sigma: float, divergence: str = "tv") -> Any:
     return mass_moving(p, V, sigma) if is_exact(p) else _linear_programme(p, V, sigma)
 
 
-@floats_only(LINEAR_PROGRAMME)
+@floats_only("it solves a linear programme in floats")
 def _linear_programme(P: Array, V: Array, sigma: float) -> Array:
     import cvxpy as cp
 

@@ -140,7 +140,7 @@ def _scipy_eigh(a: Any, *, lower: bool = True, eigvals_only: bool = False, check
     return tuple(_symmetric_pairs(a, lower, scipy.linalg.eigh(square(a).floats(), lower=lower)[1]))
 
 
-def eigh(a: Any, UPLO: str = "L") -> Eigenpairs:
+def eigh(a: Any, UPLO: Any = "L") -> Eigenpairs:
     return _symmetric_pairs(a, UPLO.upper() == "L", np.linalg.eigh(square(a).floats(), UPLO)[1])
 
 

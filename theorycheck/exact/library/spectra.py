@@ -126,7 +126,7 @@ def eigenvector(a: Any, value: Complex, guess: np.ndarray) -> list[Complex]:
     except (Undecided, ZeroDivisionError):
         return [Complex(x, Exact(0) if real else y) for x, y in unknown_units((n, 2))]
     rest.insert(fixed, Complex.of(1))
-    length = root(sum(z.real * z.real + z.imag * z.imag for z in rest))
+    length = root(sum((z.real * z.real + z.imag * z.imag for z in rest), Exact(0)))
     if guess[fixed].real < 0:
         length = -length
     return [Complex(z.real / length, z.imag / length) for z in rest]
