@@ -1,7 +1,8 @@
 """The one jit decorator: compiled on first use, cached on disk, and releasing the GIL.
 
 Numba's own cache misses an edit to a callee in another file, and ignores bounds checking. Here the cache
-folder is named by a hash of the kernel's file, of every kernel file that it imports, and of that setting.
+folder is named by a hash of the kernel's file, of every kernel file that it imports, and of the compiler.
+That takes some of Numba's private names. Where one is missing, the kernel is compiled in every process.
 """
 
 import contextlib
@@ -9,17 +10,30 @@ import functools
 import hashlib
 import logging
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
+import llvmlite
 import numba
+import numpy as np
 import platformdirs
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _FOLDER = Path(__file__).parent
 _IMPORT = re.compile(r"^from theorycheck\.kernels\.(\w+) import", re.MULTILINE)
+# The settings that change the machine code. Numba itself keeps the code for each processor apart.
+_SETTINGS = (
+    "BOUNDSCHECK",
+    "OPT",
+    "LOOP_VECTORIZE",
+    "SLP_VECTORIZE",
+    "ENABLE_AVX",
+    "DISABLE_INTEL_SVML",
+    "DEBUGINFO_DEFAULT",
+)
 
 
 @overload
@@ -38,17 +52,36 @@ def kernel(
     """
     if function is None:
         return functools.partial(kernel, vectorise=vectorise, inline=inline, allocates=allocates)
-    compiled = numba.njit(
-        function,
-        nogil=True,
-        error_model="numpy",
-        fastmath={"reassoc", "contract"} if vectorise else False,
-        inline="always" if inline else "never",
-        _nrt=allocates,
-    )
-    if not numba.config.DISABLE_JIT:
+    options = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "contract"} if vectorise else False,
+        "inline": "always" if inline else "never",
+    }
+    if numba.config.DISABLE_JIT:
+        return function
+    if _can_skip_counting():
+        options["_nrt"] = allocates
+    compiled = numba.njit(function, **options)
+    try:
         _cache(compiled, Path(function.__code__.co_filename))
+    except (
+        AttributeError,
+        OSError,
+        RuntimeError,
+        TypeError,
+    ):  # a private name changed, or nothing is writable
+        return numba.njit(function, **options)  # afresh, since the first may have an unguarded cache
     return compiled
+
+
+@functools.cache
+def _can_skip_counting() -> bool:
+    """Whether Numba has the private option ``_nrt``. It would refuse an unknown one only on compiling."""
+    try:
+        return hasattr(numba.njit(lambda: None, _nrt=False).targetdescr.options, "_nrt")
+    except (AttributeError, KeyError, TypeError):
+        return False
 
 
 def _cache(compiled: Any, source: Path) -> None:
@@ -57,27 +90,39 @@ def _cache(compiled: Any, source: Path) -> None:
     numba.config.CACHE_DIR = str(folder)
     try:
         compiled.enable_caching()
-    except RuntimeError:  # no folder is writable, so every process compiles
-        return
     finally:
         numba.config.CACHE_DIR = previous
     cache = compiled._cache
-    save, load = cache.save_overload, cache.load_overload
+    if not Path(cache.cache_path).is_relative_to(folder):
+        raise OSError("Numba fell back on a folder of its own, where an edit would go unnoticed")
+    cache._cache_file = _LabelledEntries(cache._cache_file)
 
-    def save_alone(*args: Any) -> None:
-        """Two processes that save different signatures at once can cross their entries."""
-        from filelock import FileLock
 
-        with contextlib.suppress(OSError), FileLock(Path(cache.cache_path, "lock")):
-            save(*args)
+class _LabelledEntries:
+    """Numba's store of one kernel's code, with each entry labelled by the key that it was compiled for.
 
-    def load_or_announce(*args: Any) -> Any:
-        found = load(*args)
-        if found is None:
-            _announce()
-        return found
+    Numba writes its index before the code. After a failed write, or two at once, the index can point to the
+    code of another signature, which would run and return garbage. The label turns that into a miss.
+    """
 
-    cache.save_overload, cache.load_overload = save_alone, load_or_announce
+    def __init__(self, store: Any) -> None:
+        self._save, self._load, self.flush = store.save, store.load, store.flush
+
+    def save(self, key: Any, code: Any) -> None:
+        with contextlib.suppress(Exception):  # a full disk, or an index that cannot be read or replaced
+            self._save(key, (key, code))
+
+    def load(self, key: Any) -> Any:
+        try:
+            label, code = self._load(key) or (None, None)
+        except Exception:  # unpickling a damaged file can raise anything
+            label = code = None
+            with contextlib.suppress(OSError):
+                self.flush()
+        if label == key:
+            return code
+        _announce()
+        return None
 
 
 @functools.cache
@@ -89,4 +134,7 @@ def _announce() -> None:
 def _fingerprint(source: Path) -> str:
     text = source.read_text(encoding="utf-8")
     imported = [_fingerprint(_FOLDER / f"{name}.py") for name in _IMPORT.findall(text)]
-    return hashlib.sha256(repr((text, imported, numba.config.BOUNDSCHECK)).encode()).hexdigest()[:16]
+    versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
+    settings = [getattr(numba.config, name, None) for name in _SETTINGS]
+    parts = text, imported, versions, settings, _can_skip_counting()
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
