@@ -208,3 +208,37 @@ def test_damage_gives_an_answer_or_an_input_error(tmp_path, name, rounds=100):
         except InputError:
             refused += 1
     assert refused > rounds / 4
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int16, np.uint64])
+def test_narrow_indices_do_not_wrap_round(dtype):
+    P, r = tables(100, 12)
+    s, a = np.indices(r.shape).reshape(2, -1).astype(dtype)
+    pairs = SimpleNamespace(R=r.ravel(), Q=P.reshape(-1, 100), beta=0.9, s_indices=s, a_indices=a)
+    assert from_quantecon(pairs) == MDP(P, r, 0.9)
+    ring = {dtype(s): {dtype(a): [(1, dtype((s + a) % 100), a, False)] for a in range(3)} for s in range(100)}
+    assert from_gymnasium(SimpleNamespace(P=ring), 0.9).P[99].argmax(axis=1).tolist() == [99, 0, 1]
+
+
+def test_repeated_narrow_entries_of_a_sparse_matrix_do_not_wrap_round():
+    rewards = sparse.coo_array((np.array([200, 100], np.uint8), ([0, 0], [0, 0])), shape=(1, 1))
+    assert from_arrays([[[1]]], rewards, 0.5).r.tolist() == [[300]]
+
+
+@pytest.mark.parametrize(
+    ("shape", "descr", "message"),
+    [
+        ((2, 1, 2), "<f8", "needs 32 bytes, not 0"),
+        ((10**30, 0), "<f8", "is empty"),
+        ((2, 1, 2), "<U0", "is empty"),
+        ((-1, 2), "<f8", "not a whole npz file"),
+        ((2,), 7, "not a whole npz file"),
+    ],
+)
+def test_an_npz_file_of_headers_alone_is_named(tmp_path, shape, descr, message):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": descr, "fortran_order": False, "shape": shape})
+    with zipfile.ZipFile(tmp_path / "m.npz", "w") as archive:
+        archive.writestr("P.npy", header.getvalue())
+    with pytest.raises(InputError, match=message):
+        load_mdp(tmp_path / "m.npz", 0.5)

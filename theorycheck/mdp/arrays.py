@@ -84,8 +84,11 @@ def from_quantecon(ddp: Any, gamma: float | None = None) -> MDP:
     gamma = ddp.beta if gamma is None else gamma
     if getattr(ddp, "s_indices", None) is None:
         return from_arrays(ddp.Q, ddp.R, gamma)
-    s, a = np.asarray(ddp.s_indices), np.asarray(ddp.a_indices)
-    S, A = _shape(ddp.Q)[1], int(a.max()) + 1
+    s, a = _indices(ddp.s_indices, "s_indices"), _indices(getattr(ddp, "a_indices", None), "a_indices")
+    shape = _shape(ddp.Q)
+    if len(shape) != 2 or not len(s) == len(a) == shape[0]:
+        raise InputError(f"Q has shape {shape}; it needs a row for each entry of s_indices and of a_indices")
+    S, A = shape[1], int(a.max()) + 1
     check_size(S, A)
     if min(s.min(), a.min()) < 0 or s.max() >= S:
         raise InputError(f"s_indices must lie between 0 and {S - 1}, and a_indices must not be negative")
@@ -96,6 +99,14 @@ def from_quantecon(ddp: Any, gamma: float | None = None) -> MDP:
     P, r = np.zeros((S, A, S)), np.full((S, A), -np.inf)
     P[s, a], r[s, a] = _dense(ddp.Q, "Q"), as_numbers(ddp.R, "R", s.shape)
     return from_arrays(P, r, gamma)
+
+
+def _indices(x: Any, name: str) -> Array:
+    """Indices in 64 bits, since a product of narrower ones wraps round."""
+    indices = np.asarray(x)
+    if indices.dtype.kind not in "iu" or indices.ndim != 1 or not indices.size:
+        raise InputError(f"{name} must be a list of integers")
+    return indices.astype(np.int64)
 
 
 def _is_sparse(x: Any) -> bool:
@@ -117,5 +128,14 @@ def _dense(x: Any, name: str) -> Array:
     if _is_list(x):
         if len({_shape(part) for part in x}) > 1:
             raise InputError(f"the parts of {name} must have one shape, not {sorted(set(map(_shape, x)))}")
-        x = [part.toarray() if _is_sparse(part) else part for part in x]
-    return as_numbers(x.toarray() if _is_sparse(x) else x, name)
+        x = [_filled(part) if _is_sparse(part) else part for part in x]
+    return as_numbers(_filled(x) if _is_sparse(x) else x, name)
+
+
+def _filled(matrix: Any) -> Array:
+    """A sparse matrix as a dense one. Repeated entries are added in floats, where they cannot wrap round."""
+    if matrix.dtype.kind in "iu":
+        matrix = matrix.copy()
+        if matrix.format in ("coo", "csr", "csc", "bsr"):  # `astype` would add them up first
+            matrix.data = matrix.data.astype(float)
+    return np.asarray(matrix.toarray())

@@ -1,6 +1,7 @@
 """Models from Gymnasium environments that publish a table ``P[s][a]`` of (p, s', reward, terminated)."""
 
 import dataclasses
+import warnings
 from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from theorycheck.errors import InputError
 from theorycheck.mdp.checks import as_distributions
+from theorycheck.mdp.gym_steps import compare_steps
 from theorycheck.mdp.model import MDP
 from theorycheck.mdp.named import NamedModel, Transitions, from_transitions
 
@@ -23,8 +25,14 @@ def import_gymnasium() -> ModuleType:
 
 
 def from_gymnasium(env: Any, gamma: float) -> MDP:
-    """The model of an environment, or of its id. Transitions that terminate go to a sink, added last."""
-    return read_gymnasium(env, gamma).mdp
+    """The model of an environment, or of its id. Transitions that terminate go to a sink, added last.
+
+    A copy of the environment is played, and it is refused if its ``step`` contradicts its table.
+    """
+    model = read_gymnasium(env, gamma)
+    for note in model.notes:
+        warnings.warn(note, stacklevel=2)
+    return model.mdp
 
 
 def read_gymnasium(env: Any, gamma: float) -> NamedModel:
@@ -42,7 +50,12 @@ def read_gymnasium(env: Any, gamma: float) -> NamedModel:
     core = getattr(env, "unwrapped", env)
     if not isinstance(getattr(core, "P", None), Mapping | list | tuple):
         raise InputError(f"{type(core).__name__} is not tabular: it has no transition table P[state][action]")
-    model = _from_table(core.P, gamma)
+    table = {s: _entries(row, f"P[{s}]") for s, row in _entries(core.P, "P").items()}
+    states = _numbering(list(table))
+    model = _from_table(table, states, gamma)
+    terminal = model.terminal
+    notes = compare_steps(core, table, {s for s, i in states.items() if terminal[i]})
+    model = dataclasses.replace(model, notes=(*model.notes, *notes))
     start = getattr(core, "initial_state_distrib", None)
     if start is None:
         return model
@@ -51,9 +64,7 @@ def read_gymnasium(env: Any, gamma: float) -> NamedModel:
     return dataclasses.replace(model, start=np.append(start, [0.0] * has_sink))
 
 
-def _from_table(table: Any, gamma: float) -> NamedModel:
-    choices = {s: _entries(row, f"P[{s}]") for s, row in _entries(table, "P").items()}
-    states = _numbering(list(choices))
+def _from_table(choices: dict[Any, dict[Any, Any]], states: dict[Any, int], gamma: float) -> NamedModel:
     actions = _numbering([a for row in choices.values() for a in row])
     rows = []
     for s, row in choices.items():

@@ -151,6 +151,7 @@ def _npz_fields(file: Path) -> dict[str, Any]:
         EOFError,
         RuntimeError,
         ValueError,
+        TypeError,
         SyntaxError,
         tokenize.TokenError,
     )
@@ -176,6 +177,14 @@ def _npy(archive: zipfile.ZipFile, member: str) -> Any:
             raise InputError(f"{member} holds pickled objects, which are never loaded; save plain arrays")
         if math.prod(shape) * max(dtype.itemsize, 8) > 8 * MAX_ENTRIES:
             raise InputError(f"{member} has shape {shape}; the limit is {MAX_ENTRIES:,} entries")
+        promised = math.prod(shape) * dtype.itemsize
+        held = archive.getinfo(member).file_size - stream.tell()
+        if promised == 0:
+            raise InputError(f"{member} is empty: it has shape {shape} and type {dtype}")
+        if held < promised:
+            raise InputError(
+                f"{member} is cut short: its shape {shape} needs {promised:,} bytes, not {held:,}"
+            )
         stream.seek(0)
         array = npy.read_array(stream, allow_pickle=False)
     return array.item() if array.ndim == 0 else array
