@@ -5,18 +5,34 @@ import hashlib
 import inspect
 import pickle
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
+
+from theorycheck.engine.neighbours import neighbours
 
 
 def fingerprint(function: Any) -> str:
     """A digest of a callable's code and of the values, functions and classes that it names.
 
-    It is the same in every process, and ignores comments. Code in other modules counts by its name alone.
+    It is the same in every process, and ignores comments. A file beside the callable's counts by its text,
+    and code from anywhere else by its name alone.
     """
     inner = getattr(function, "func", function)
     home, seen = getattr(inner, "__module__", None), set()
+    unread = {name: module for name, module in neighbours(function).items() if name != home}
+    texts: dict[str, str] = {}
+
+    def read(x: Any) -> None:
+        """Take in the neighbouring file that ``x`` comes from, if any, and those that it uses."""
+        is_code = inspect.isfunction(x) or inspect.isclass(x)
+        name = x.__name__ if inspect.ismodule(x) else x.__module__ if is_code else type(x).__module__
+        if (module := unread.pop(name, None)) is not None:
+            texts[name] = hashlib.sha256(Path(str(module.__file__)).read_bytes()).hexdigest()
+            for value in list(vars(module).values()):
+                read(value)
 
     def describe(x: Any) -> Any:
+        read(x)
         if inspect.ismodule(x):
             return x.__name__
         if inspect.isfunction(x) or inspect.isclass(x):
@@ -34,7 +50,8 @@ def fingerprint(function: Any) -> str:
         """An object of one of the user's classes counts as its class and its state."""
         return (type(x), getattr(x, "__dict__", None)) if not inspect.isroutine(x) else None
 
-    return hashlib.sha256(repr(describe((function, own(inner)))).encode()).hexdigest()[:16]
+    description = describe((function, own(inner)))
+    return hashlib.sha256(repr([*description, *sorted(texts.items())]).encode()).hexdigest()[:16]
 
 
 def _parts(x: Any) -> list[Any] | None:

@@ -186,7 +186,7 @@ def _load(path: Path, job: Job) -> _Tally:
         tally = _Tally(sums, started, frozenset(as_count(i, "unfinished") for i in stored["unfinished"]))
         if [point[0] for point in sums] != _trials_finished(job, tally):
             raise ValueError("its totals do not match its list of finished chunks")
-    except (OSError, ValueError, LookupError, TypeError, ZeroDivisionError) as error:
+    except (OSError, ValueError, LookupError, TypeError, ArithmeticError, RecursionError) as error:
         cause = error if isinstance(error, OSError | ValueError) else "it is not a sweep's checkpoint"
         raise InputError(f"cannot resume from {path}: {cause}. Delete it, or write somewhere else") from None
     return tally

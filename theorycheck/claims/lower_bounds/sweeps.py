@@ -13,6 +13,7 @@ from theorycheck.claims.lower_bounds.learners import Hard, Learner, built_in
 from theorycheck.claims.lower_bounds.named import NAMED
 from theorycheck.claims.lower_bounds.summary import Curve, natural_budget, summarise
 from theorycheck.engine.fingerprint import fingerprint
+from theorycheck.engine.neighbours import Portable, neighbours
 from theorycheck.engine.sweeps import Job, SweepResult, run_job
 from theorycheck.errors import InputError
 from theorycheck.instances.episodic import EpisodicFamily
@@ -80,7 +81,9 @@ def sweep(
     }
     if trials is None:
         trials = 200 if isinstance(family, EpisodicFamily) else 2000
-    sample = functools.partial(_sample, type(family), player)
+    sample: Callable[..., Array] = functools.partial(_sample, type(family), player)
+    if callable(player.rule):
+        sample = Portable(sample, neighbours(player.rule))
     job = Job(sample, points, trials, min(chunks) if chunk is None else chunk, seed, settings)
     moments = iter(run_job(job, executor=executor, checkpoint=checkpoint, progress=progress))
     curves = [
