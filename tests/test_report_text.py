@@ -93,7 +93,7 @@ def test_a_large_case_is_abridged_and_says_so():
     text = repr(result)
     assert len(text.splitlines()) < 70
     assert all(more in text for more in ("76 more rows", "(42 more)", "12 more columns"))
-    assert export.latex(result).count("(0.02)") == 50 * 2 * 50
+    assert export.latex(result).count("($0.02$)") == 50 * 2 * 50
 
 
 def test_measurements_notes_and_surviving_variants_are_shown():
@@ -200,10 +200,12 @@ def test_latex_has_exact_fractions():
 
 
 def test_latex_stays_text():
-    hostile, plain = (export.latex(everywhere(t).results[0]) for t in ("\\input{x}} % $ & # ^^5c _\n\n", "a"))
+    hostile, plain = (
+        export.latex(everywhere(t).results[0]) for t in ("\\input{x}} % $ & # ^^5c _\n\n", "a_")
+    )
     assert r"{\textbackslash}input\{x\}\}" in hostile
-    bare = re.sub(r"\\[{}%$&#_]|\{\\text\w+\}", "", hostile)
-    assert [bare.count(c) for c in "\\{}%$&#^_\n"] == [plain.count(c) for c in "\\{}%$&#^_\n"]
+    bare = [re.sub(r"\\[{}%$&#_]|\{\\text\w+\}", "", source) for source in (hostile, plain)]
+    assert [bare[0].count(c) for c in "\\{}%$&#^_\n"] == [bare[1].count(c) for c in "\\{}%$&#^_\n"]
 
 
 def test_an_exported_test_fails_until_the_claim_is_mended(tmp_path):

@@ -197,6 +197,10 @@ def grade_ucb_vi(
         "whole": (ucb_vi, whole, {"cap": cap}),
     }
     Settings.of(options)
+    if points is not None and not (isinstance(points, Mapping) and points):
+        raise InputError(
+            f'points must give parts their worth, as in {{"bonus": 2, "whole": 3}}, not {points!r}'
+        )
     tests: list[dict[str, Any]] = []
     for part, worth in (dict.fromkeys(parts, 1.0) if points is None else points).items():
         audit, fn, keywords = parts[choice(part, "a key of points", list(parts))]

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from theorycheck.audit.causes import cause_of_hang, likely_cause
+from theorycheck.audit.extent import Extent
 from theorycheck.audit.leniency import Leniency
 from theorycheck.audit.roles import Computation, Finding, Inputs, Role
 from theorycheck.audit.shrinking import simplest
@@ -70,6 +71,7 @@ class _Audit:
     def verdict(self) -> dict[str, Any]:
         """The fields of the result that depend on what the subject does."""
         tightness, doubt, leniency = 0.0, "", Leniency(self.role)
+        extent = Extent()
         for inputs, extreme in self._cases():
             if extreme and not leniency.affords(inputs, self.slowest_warm):
                 continue
@@ -81,6 +83,8 @@ class _Audit:
             self.informative += finding.kind not in ("skipped", "undecided")
             if finding.failed:
                 return self._accusation(inputs, finding)
+            if finding.kind not in ("skipped", "undecided"):
+                extent.add(inputs)
             doubt = doubt or finding.message
             tightness = max(tightness, finding.error / (finding.allowed or 1))
             self.passed = [*self.passed[-999:], (inputs, finding)]
@@ -90,7 +94,7 @@ class _Audit:
         if doubt or 2 * self.informative <= self.cases:
             return {"verdict": "inconclusive", "reason": doubt or "too few cases could be judged"}
         reason = f"it kept its promise in all {self.informative} cases{leniency.summary()}"
-        return {"verdict": "held", "reason": reason, "tightness": tightness}
+        return {"verdict": "held", "reason": reason, "tightness": tightness, "domain": str(extent)}
 
     def _cases(self) -> Iterator[tuple[Inputs, bool]]:
         if self.settings.only is not None:

@@ -18,6 +18,7 @@ from theorycheck.cli.stored import replay, report
 from theorycheck.cli.sweep import sweep
 from theorycheck.cli.verify import check, verify
 from theorycheck.errors import InputError
+from theorycheck.report.spelling import SPELL
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (verify, check, list_claims, explain, replay, report, audit, sweep):
@@ -43,8 +44,9 @@ def main() -> None:
     os.environ.setdefault(
         "HYPOTHESIS_STORAGE_DIRECTORY", str(platformdirs.user_cache_path("theorycheck") / "hypothesis")
     )
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=SPELL)
     try:
         app()
     except InputError as error:

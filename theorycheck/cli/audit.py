@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import theorycheck.audit as audits
-from theorycheck.cli.options import flag, read_pair, read_values
+from theorycheck.cli.options import flag, read_pair, read_value, read_values
 from theorycheck.errors import InputError
 
 ROLES = [name.replace("_", "-") for name in vars(audits)["__all__"] if name not in ("Environment", "as_test")]
@@ -60,9 +60,9 @@ def audit(
         name: _parsed(text) for name, text in texts.items() if text is not None
     }
 
-    if "fn" in options:
-        raise InputError("there is no option 'fn'; the function is the second argument")
     grading = role == "grade-ucb-vi"
+    for name in options.keys() & (_GRADED.keys() if grading else {"fn"}):
+        raise InputError(f"there is no option {name!r}; functions come from the second argument")
     with contextlib.redirect_stdout(sys.stderr):  # what a module prints on import must not spoil the JSON
         loaded: Any = load_names(subject) if grading else load_function(subject)
     if grading:
@@ -78,12 +78,14 @@ def audit(
         result = getattr(audits, role.replace("-", "_"))(loaded, **options)
         record = Record(results=[result], seed=seed)
         document, ok, text = record.dumps(), result.ok, str(result)
-    print(document.rstrip() if as_json else text)
+    print(json.dumps(json.loads(document), indent=2 if grading else None) if as_json else text)  # in ASCII
     if out is not None:
         write_atomically(out / "results.json", document) if grading else write_run(record, out)
     raise typer.Exit(0 if ok else 1)
 
 
 def _parsed(text: str) -> Any:
+    if text.lstrip().startswith("{"):  # JSON, whose commas do not separate values
+        return read_value(text)
     values = read_values(text)
     return values[0] if len(values) == 1 else tuple(values)

@@ -25,7 +25,7 @@ def read_pair(text: str, name: str) -> tuple[str, str]:
 def read_value(text: str) -> Any:
     """A number, true or false, or else the text itself."""
     for parse in (json.loads, float):
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, RecursionError):
             return parse({"True": "true", "False": "false"}.get(text, text))
     return text
 

@@ -19,7 +19,7 @@ Stored = Annotated[Path, typer.Argument(help="A results.json, a saved counterexa
 
 def replay(
     path: Stored = LATEST,
-    id: Annotated[str | None, typer.Argument(help="The claim, if several were refuted.")] = None,
+    id: Annotated[str | None, typer.Argument(help="The claim, if several failed.")] = None,
     claims: Annotated[Path | None, typer.Option(metavar="FILE.py", help="The file with your claim.")] = None,
     variant: Annotated[
         str | None, typer.Option(metavar="NAME", help="A broken variant of the claim.")
@@ -29,7 +29,7 @@ def replay(
         bool, typer.Option("--pytest", help="Print the case as a pytest file instead.")
     ] = False,
 ) -> None:
-    """Run a claim again on its saved counterexample, or export that."""
+    """Run a claim again on its saved counterexample or suspect case, or export that."""
     from theorycheck.claims import catalogue, select
     from theorycheck.engine import run
     from theorycheck.engine.loading import claims_in
@@ -40,7 +40,7 @@ def replay(
     record = Record.load(path)
     stored = _pick(record, id, variant)
     if latex or (pytest and claims is None):
-        print(stored.to_latex() if latex else stored.to_pytest())
+        _print_file(stored.to_latex() if latex else stored.to_pytest())
         return
     if "test" in stored.notes:
         raise InputError("an audit is replayed by its test: print that with --pytest")
@@ -56,26 +56,40 @@ def replay(
     elif record.model and "mdp" in inputs:
         claim = on_model(claim, inputs["mdp"])
     if pytest:
-        print(dataclasses.replace(stored, code=standalone(claim)).to_pytest())
+        _print_file(dataclasses.replace(stored, code=standalone(claim)).to_pytest())
         return
     result = run.replay(claim, inputs, seed=record.seed)
     print(result)
     raise typer.Exit(0 if result.ok else 1)
 
 
+def _print_file(text: str) -> None:
+    """Python reads source as UTF-8, whatever the encoding of the terminal that it was redirected from."""
+    typer.echo(text.encode())
+
+
 def _pick(record: "Record", id: str | None, variant: str | None) -> "Result":
+    from theorycheck.report.wording import FAILURES
+
     results = [result for result in record.results if id in (None, result.id)]
     if not results:
         raise InputError(f"this run has no claim {id!r}")
     if variant is not None:
         names = [v.name for result in results for v in result.variants]
-        results = [v for result in results for v in result.variants if v.name == variant]
+        results = [  # a variant stores no statement of its own
+            dataclasses.replace(
+                v, title=result.title, statement=result.statement, assumptions=result.assumptions
+            )
+            for result in results
+            for v in result.variants
+            if v.name == variant
+        ]
         if not results:
             raise InputError(f"there is no variant {variant!r}; the stored ones are {names[:20]}")
-    failed = [result for result in results if result.case and result.verdict in ("refuted", "error")]
+    failed = [result for result in results if result.case and result.verdict in FAILURES]
     failed = [result for result in failed if not result.as_expected] or failed
     if not failed:
-        raise InputError("no counterexample is stored there")
+        raise InputError("no counterexample or suspect case is stored there")
     if len(failed) > 1:
         raise InputError(f"say which claim to replay: {', '.join(result.id for result in failed)}")
     return failed[0]

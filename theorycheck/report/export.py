@@ -1,8 +1,6 @@
 """A stored case as something to keep: a LaTeX table for a paper, or a test for a suite."""
 
-import functools
 import re
-import sys
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -10,10 +8,11 @@ from typing import Any
 from theorycheck.engine.cases import Case
 from theorycheck.engine.results import Result
 from theorycheck.errors import InputError
-from theorycheck.report import sheets, wording
+from theorycheck.report import wording
+from theorycheck.report.latex import exhibit
 
 _TEST = '''\
-"""A case that theorycheck found. This test fails for as long as the claim is false on it."""
+"""A case that theorycheck found. This test passes only once the claim holds on it."""
 
 {imports}
 
@@ -23,25 +22,13 @@ def test_{name}():
 {inputs}    }}
     claim = {claim}
 {variant}    result = tc.replay(claim, inputs)
-    assert result.verdict not in ("refuted", "error"), result
+    assert result.verdict in ("held", "proved"), result
 '''
 
 
 def latex(result: Result) -> str:
-    """The whole case as a ``table`` with exact fractions."""
-    case = _case(result)
-    lines = [r"\begin{table}[ht]", r"\centering"]
-    for sheet in sheets.whiteboard(case, sys.maxsize, sys.maxsize // 2):
-        lines.append(rf"{_tex(sheet.caption)}\par\smallskip")
-        if sheet.rows:
-            # The braces keep a first cell such as [0] from being read as an option of \\.
-            header, *rows = (
-                "{}" + " & ".join(map(_tex, row)) + r" \\" for row in (sheet.header, *sheet.rows)
-            )
-            lines += [rf"\begin{{tabular}}{{{'l' * len(sheet.header)}}}", r"\hline", header, r"\hline", *rows]
-            lines += [r"\hline", r"\end{tabular}\par\medskip"]
-    caption = f"{wording.case_title(result)}: {wording.heading(result)}. {wording.sides(case)}".strip(". ")
-    return "\n".join([*lines, rf"\caption{{{_tex(caption)}.}}", r"\end{table}", ""])
+    """The statement and the whole case, in exact fractions, for a document that loads no package."""
+    return exhibit(result, _case(result))
 
 
 def pytest_source(result: Result) -> str:
@@ -72,21 +59,6 @@ def _case(result: Result) -> Case:
     if result.case is None:
         raise InputError(f"{wording.heading(result)} is {result.verdict}, and has no stored case to export")
     return result.case
-
-
-@functools.cache
-def _encoder() -> Any:
-    from pylatexenc.latexencode import RULE_REGEX, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
-
-    hats = UnicodeToLatexConversionRule(RULE_REGEX, [(re.compile("([A-Za-z])\u0302"), r"\\^{\1}")])
-    return UnicodeToLatexEncoder(
-        conversion_rules=[hats, "defaults"], unknown_char_policy="unihex", unknown_char_warning=False
-    )
-
-
-def _tex(text: str) -> str:
-    escaped = _encoder().unicode_to_latex(" ".join(wording.printable(text).split()))
-    return re.sub(r"(?<![\w./])(-?)(\d+)/(\d+)(?![\w/]|\.\d)", r"$\1\\frac{\2}{\3}$", escaped)
 
 
 def _source(value: dict[str, Any]) -> str:

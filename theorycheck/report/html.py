@@ -19,7 +19,15 @@ from theorycheck.report.charts import chart
 from theorycheck.report.diagrams import diagrams
 from theorycheck.report.formulas import as_html, as_unicode
 
-_SYMBOLS = {"proved": "∎", "held": "✓", "consistent": "≈", "refuted": "✗", "inconclusive": "?", "error": "!"}
+_SYMBOLS = {
+    "proved": "∎",
+    "held": "✓",
+    "consistent": "≈",
+    "suspect": "△",
+    "refuted": "✗",
+    "inconclusive": "?",
+    "error": "!",
+}
 
 
 def page(record: Record) -> str:

@@ -45,7 +45,7 @@ def _result(result: Result, level: str) -> Iterator[str]:
     facts += [("Verdict", f"{wording.verdict(result)}. {result.reason}"), *wording.evidence(result)]
     yield _list(f"{label}: {text}" for label, text in facts if text)
     yield from _sheets(sheets.findings(result))
-    if result.case and result.verdict in ("refuted", "error"):
+    if result.case and result.verdict in wording.FAILURES:
         yield _text(f"{wording.case_title(result)}. {wording.sides(result.case)}")
         yield from _sheets(sheets.whiteboard(result.case))
     yield from _sheets(sheets.notes(result))

@@ -35,7 +35,7 @@ def whiteboard(case: Case, rows: int = ROWS, columns: int = COLUMNS) -> list[She
             elif isinstance(value["value"], list):
                 tables.append(_array(name, value["value"], rows, columns))
             elif value["type"] != "fixed":
-                scalars.append(f"{name} = {_entry(value['value'])}")
+                scalars.append(f"{name} = {entry(value['value'])}")
     except (AttributeError, IndexError, KeyError, TypeError) as error:
         raise InputError(f"a stored case is damaged: {error}") from None
     return [*models, *tables, *([Sheet(", ".join(scalars))] if scalars else [])]
@@ -116,17 +116,17 @@ def _note(key: str, value: Any) -> Iterator[Sheet]:
     if isinstance(value, Mapping):
         plain = {k: v for k, v in value.items() if not isinstance(v, Mapping | list | tuple)}
         if plain:
-            yield Sheet(caption, (), [(k, _entry(v)) for k, v in plain.items()])
+            yield Sheet(caption, (), [(k, entry(v)) for k, v in plain.items()])
         for name in (name for name in value if name not in plain):
             yield from _note(name, value[name])
     elif isinstance(value, list | tuple) and value and all(isinstance(row, Mapping) for row in value):
         header = list(dict.fromkeys(name for row in value for name in row))
-        yield Sheet(caption, header, [[_entry(row.get(name, "")) for name in header] for row in value])
+        yield Sheet(caption, header, [[entry(row.get(name, "")) for name in header] for row in value])
     elif isinstance(value, list | tuple):
         if value:
             yield _array(caption, value, ROWS, COLUMNS)
     elif value not in (None, ""):
-        yield Sheet(f"{caption}: {_entry(value)}")
+        yield Sheet(f"{caption}: {entry(value)}")
 
 
 def stages(model: Mapping[str, Any]) -> list[tuple[Any, Any]]:
@@ -145,9 +145,9 @@ def _model(name: str, model: Mapping[str, Any], rows: int, columns: int) -> Shee
         offered = (a for a in range(A) if allowed is None or allowed[s][a])
         for outcome, alike in itertools.groupby(offered, list(zip(r[s], P[s], strict=True)).__getitem__):
             lines += [([str(t)] * (steps > 1) + [str(s), actions], outcome) for actions in ranges(alike)]
-    table = [[*where, _entry(reward), _law(law, columns)] for where, (reward, law) in lines[:rows]]
+    table = [[*where, entry(reward), _law(law, columns)] for where, (reward, law) in lines[:rows]]
     if "gamma" in model:
-        horizon = f"γ = {_entry(model['gamma'])}"
+        horizon = f"γ = {entry(model['gamma'])}"
     else:
         horizon = f"H = {model['H']}, starts in {_law(model['rho'], columns)}"
     return Sheet(
@@ -166,25 +166,25 @@ def ranges(numbers: Iterable[int]) -> Iterator[str]:
 
 
 def _law(row: Sequence[str], most: int) -> str:
-    support = [(s, _entry(p)) for s, p in enumerate(row) if _entry(p) != "0"]
+    support = [(s, entry(p)) for s, p in enumerate(row) if entry(p) != "0"]
     return str(support[0][0]) if len(support) == 1 else _listed((f"{s} ({p})" for s, p in support), most)
 
 
 def _array(name: str, value: Sequence[Any], rows: int, columns: int) -> Sheet:
     if not value or not isinstance(value[0], list):
-        return Sheet(f"{name} = [{_listed(map(_entry, value), 2 * columns)}]")
+        return Sheet(f"{name} = [{_listed(map(entry, value), 2 * columns)}]")
     table = list(_rows(value, ()))
     if len(table) <= 4 and len(line := _nested(value)) <= 44:
         return Sheet(f"{name} = {line}")
     width = len(table[0][1])
     header = ["", *(f"[…, {j}]" for j in range(min(width, columns)))]
-    cells = [[f"[{', '.join(map(str, at))}]", *map(_entry, row[:columns])] for at, row in table[:rows]]
+    cells = [[f"[{', '.join(map(str, at))}]", *map(entry, row[:columns])] for at, row in table[:rows]]
     more = filter(None, (_more(len(table) - rows, "row"), _more(width - columns, "column")))
     return Sheet(name, header, cells, " ".join(more))
 
 
 def _nested(value: Any) -> str:
-    return f"[{', '.join(map(_nested, value))}]" if isinstance(value, list | tuple) else _entry(value)
+    return f"[{', '.join(map(_nested, value))}]" if isinstance(value, list | tuple) else entry(value)
 
 
 def _rows(value: Sequence[Any], at: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Sequence[Any]]]:
@@ -195,7 +195,7 @@ def _rows(value: Sequence[Any], at: tuple[int, ...]) -> Iterator[tuple[tuple[int
         yield at, value
 
 
-def _entry(value: Any) -> str:
+def entry(value: Any) -> str:
     text = number(value, 9) if isinstance(value, float) else str(value)
     return "0" if text == "-0.0" else text.removesuffix(".0")
 

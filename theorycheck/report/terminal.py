@@ -1,5 +1,6 @@
 """Results as plain text, and as Rich renderables. A user's text is never read as markup or control codes."""
 
+import sys
 import textwrap
 from collections.abc import Iterable, Iterator
 
@@ -13,10 +14,15 @@ from theorycheck.engine.results import Record, Result
 from theorycheck.report import sheets, wording
 from theorycheck.report.formulas import as_unicode
 from theorycheck.report.sheets import Sheet
-from theorycheck.report.wording import printable
+from theorycheck.report.spelling import legible
 
 WIDTH = 80
 _COLOURS = {"proved": "green", "held": "green", "consistent": "cyan", "refuted": "magenta"}
+
+
+def printable(text: object) -> str:
+    """Text with no control codes, and with what standard output cannot encode spelt out."""
+    return legible(wording.printable(text), getattr(sys.stdout, "encoding", None) or "utf-8")
 
 
 def describe(result: Result) -> str:
@@ -25,7 +31,7 @@ def describe(result: Result) -> str:
 
 
 def table(record: Record) -> RenderableType:
-    """One row for each claim."""
+    """One row for each claim, and then the domain of each that held."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     grid.add_column(no_wrap=True, min_width=1)
     grid.add_column("claim", overflow="fold")
@@ -34,19 +40,25 @@ def table(record: Record) -> RenderableType:
         grid.add_column(name, justify="right", no_wrap=True)
     for result in record.results:
         style = _COLOURS.get(result.verdict, "yellow") if result.ok else "bold red"
-        caught = sum(variant.ok for variant in result.variants)
+        if result.verdict == "suspect":
+            style = "bold dark_orange"
+        refuted, suspect = wording.caught(result.variants)
+        variants = f"{refuted}/{len(result.variants)}" if result.variants else ""
+        if suspect:
+            variants += f", {suspect} suspect"
         grid.add_row(
-            Text(wording.mark(result), "green" if result.ok else style),
+            plain(wording.mark(result), "green" if result.ok else style),
             plain(wording.heading(result)),
             plain(result.verdict, style),
             f"{result.cases:,}",
             "" if result.tightness is None else f"{result.tightness:.4g}",
-            Text(
-                f"{caught}/{len(result.variants)}" if result.variants else "",
-                "" if caught == len(result.variants) else style,
-            ),
+            Text(variants, "" if refuted + suspect == len(result.variants) else style),
         )
-    return grid
+    held = [result for result in record.results if result.verdict == "held" and result.domain]
+    if not held:
+        return grid
+    domains = (wrapped(f"{wording.heading(result)}: {result.domain}", "  ", "    ") for result in held)
+    return Group(grid, "", plain("Held on these domains:"), *(plain("\n".join(d), "dim") for d in domains))
 
 
 def summary(record: Record) -> RenderableType:
@@ -135,7 +147,9 @@ def _described(result: Result) -> Iterator[str]:
     for variant in result.variants:
         outcome = variant.verdict + ", certified" * variant.certified
         yield from wrapped(f"{wording.mark(variant)} {variant.name}: {outcome}", "    ")
-        if not variant.ok:
+        if not variant.ok or variant.verdict == "suspect":
             yield from wrapped(variant.reason, "      ", "")
+        if variant.verdict == "held" and variant.domain:
+            yield from wrapped(f"Domain: {variant.domain}", "      ")
     if result.command:
         yield f"  Rerun: {result.command}"

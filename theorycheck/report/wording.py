@@ -12,6 +12,9 @@ from theorycheck.engine.results import Record, Result
 
 SIGNS = {"<=": "≤", ">=": "≥", "==": "="}
 
+FAILURES = ("refuted", "suspect", "error")
+"""The verdicts whose case is one that went wrong, and not the tightest."""
+
 MEANINGS = {
     "proved": "Shown by symbolic algebra or exact enumeration, for the stated scope only.",
     "held": "A search found no counterexample among cases that could have failed. Evidence, not proof.",
@@ -73,14 +76,24 @@ def verdict(result: Result) -> str:
         words += f" (expected {result.expected})"
     elif result.verdict == "refuted":
         words += ", as expected"
+    elif result.verdict == "suspect":
+        words += ", which is enough for a broken variant"
     if missed := sum(not variant.ok for variant in result.variants):
         words += f", but {counted(missed, 'broken variant')} not refuted"
     return words
 
 
+def caught(variants: Sequence[Result]) -> tuple[int, int]:
+    """How many broken variants were refuted, and how many more are only suspect."""
+    suspect = sum(variant.ok and variant.verdict == "suspect" for variant in variants)
+    return sum(variant.ok for variant in variants) - suspect, suspect
+
+
 def case_title(result: Result) -> str:
     if result.verdict == "refuted":
         return "Counterexample" + ", certified in exact arithmetic" * result.certified
+    if result.verdict == "suspect":
+        return "Suspect case, which fails in floats and could not be replayed exactly"
     return "The case that went wrong" if result.verdict == "error" else "Tightest case"
 
 
@@ -99,11 +112,15 @@ def theory(exponent: Exponent) -> str:
 def evidence(result: Result) -> list[tuple[str, str]]:
     """How much a verdict rests on, as labelled values."""
     facts = []
+    if result.domain:
+        facts.append(("Domain", result.domain))
+    elif result.verdict == "held":  # an early file
+        facts.append(("Domain", "not recorded"))
     if result.cases and (result.exponents or result.comparisons):
         facts.append(("Trials", f"{result.cases:,}"))
     elif result.cases > 1 and f"{result.informative:,} informative" not in result.reason:
         facts.append(("Cases", f"{result.informative:,} informative of {result.cases:,}"))
-    if result.kinds and result.verdict != "refuted":
+    if result.kinds and result.verdict not in ("refuted", "suspect"):
         facts.append(("Reached", "; ".join(f"{kind}: {count:,}" for kind, count in result.kinds.items())))
     rest = ("Tightness", tightness(result)), ("Scope", result.scope), ("Not shown", result.not_shown)
     return facts + [(label, text) for label, text in rest if text]
@@ -174,8 +191,9 @@ def totals(record: Record) -> Totals:
     cases = [r for r in (*results, *variants) if r.verdict == "refuted" and r.case]
     trust = []
     if variants:
-        caught = sum(variant.ok for variant in variants)
-        trust.append(f"{caught:,} of {counted(len(variants), 'deliberately broken variant')} refuted")
+        refuted, suspect = caught(variants)
+        fact = f"{refuted:,} of {counted(len(variants), 'deliberately broken variant')} refuted"
+        trust.append(f"{fact}, and {suspect:,} suspect (failing in floats only)" if suspect else fact)
     if cases:
         certified = sum(result.certified for result in cases)
         trust.append(
