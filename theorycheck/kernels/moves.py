@@ -3,6 +3,9 @@
 A case is one flat vector, cut into blocks of rows. ``table[b]`` holds a block's kind, start, number of
 rows, width and twin (the next block of the same kind and shape, or −1). ``limits[b]`` holds its bounds,
 whether they scale with 1/(1−γ), and its cumulative chance of being picked. Block 0 is γ.
+
+The chances and sizes here are heuristics. They decide how soon a counterexample is found, never whether it
+counts as one; ``benchmarks/refuter.py`` measures a change to them.
 """
 
 import math
@@ -13,12 +16,75 @@ from theorycheck.mdp.checks import Array
 
 BOX, INTEGER, SIMPLEX, VERTEX = range(4)
 
+_KIND, _START, _ROWS, _WIDTH, _TWIN = range(5)  # the columns of ``table``
+_LOW, _HIGH, _SCALES, _CHANCE = range(4)  # the columns of ``limits``
+
+# Moves on a box, each listed as often as it is tried. Worst cases mostly lie on the boundary, so snapping to
+# it and nudging one entry come first. The last three act on a row or on the whole block.
+_SNAP, _NUDGE, _REDRAW, _APPROACH, _TIE, _SWAP, _NUDGE_TWO, _SHIFT, _JITTER, _STRETCH = range(10)
+_BOX_MOVES = (_SNAP,) * 3 + (_NUDGE,) * 4 + (_REDRAW, _APPROACH, _TIE, _SWAP, _NUDGE_TWO)
+_BOX_MOVES += (_SHIFT,) * 2 + (_JITTER, _STRETCH)
+
+# Moves on a distribution, likewise. Worst cases are mostly sparse, so those that empty an outcome are many.
+_POINT_MASS, _POUR_ALL, _POUR_SOME, _REWEIGH, _SHAKE, _COPY_ROW, _FLATTEN, _LEAN = range(8)
+_SIMPLEX_MOVES = (_POINT_MASS,) * 3 + (_POUR_ALL,) * 2 + (_POUR_SOME,) * 3 + (_REWEIGH,) * 2
+_SIMPLEX_MOVES += (_SHAKE, _COPY_ROW, _FLATTEN, _LEAN)
+
+_ATTEMPTS = 8  # a move can change nothing, as when it snaps an entry that is already at its bound
+_MOVES_DECAY = 1.1  # one more move joins a proposal with chance e^−1.1 ≈ ⅓, as some gains need two at once
+_FINEST_STEP = 1e-4  # of a range; finer steps come only from following the size that has been working
+_GRID_STEP = 1.5  # over √grid: a few cells, since rounding to the grid would undo a smaller step
+_NEAR_TIE = 1e-3  # of a step: breaks a tie in favour of either side, at almost no cost in value
+_LEAP = 4  # a full step multiplies one distance by e⁴, so a limit at zero is reached in a few moves
+_BROAD_LEAP = 3  # the same for many entries at once, which disturbs more
+
+# How often each optional part of a move is taken.
+_TO_ZERO = 0.4  # an anchor is 0 rather than a bound, where 0 is inside: signs often matter
+_ROWS_TRADE = 0.3  # a copied row is exchanged instead, which relabels two actions or states
+_FOLLOW_TRAIL = 0.15  # extrapolate from an earlier case
+_TO_THE_LIMIT = 0.06  # `_rescale`; rare, since it moves most of the case
+_UNIT_STEP = 0.3  # an integer moves by exactly 1, where a small step would be rounded away
+_PULL = 0.2  # move relative to the twin: many bounds are tight when two inputs nearly agree
+_PULL_ONE_ROW = 0.6  # they often differ in one row only,
+_PULL_ALL_THE_WAY = 0.4  # and agree exactly elsewhere
+_TWIN_FOLLOWS = 0.3  # the twin makes the same move, so the two stay as close as they were
+_VALUES_FOLLOW = 0.7  # after a change of γ, values keep their share of 1/(1−γ)
+
+_ROUNDING = 1e-14  # a relative change this small is rounding, not a move
+_DUST = 1e-15  # a probability this small is lost in its row's sum
+_GRID_BIAS = 0.3  # under ½, so that probabilities tend to round down and leave the rest to the largest
+
+
+@kernel
+def _signed(state: Array) -> float:
+    """A uniform number in [−1, 1)."""
+    return 2 * uniform(state) - 1
+
+
+@kernel
+def _heads(state: Array) -> bool:
+    """A fair coin."""
+    return uniform(state) < 0.5
+
 
 @kernel
 def _step(state: Array, reach: float) -> float:
-    """A signed step: of any size from 10⁻⁴ to 1, or of about the size that has been working."""
-    size = reach * 10 ** (2 * uniform(state) - 1) if uniform(state) < 0.5 else 1e-4 ** (uniform(state) ** 2)
-    return size * (2 * uniform(state) - 1)
+    """A signed step: within a factor of ten of the size that has been working, or of any size up to 1."""
+    size = reach * 10 ** _signed(state) if _heads(state) else _FINEST_STEP ** (uniform(state) ** 2)
+    return size * _signed(state)
+
+
+@kernel
+def _bounds(x: Array, limits: Array, b: int) -> tuple[float, float]:
+    """The range of block b, at the case's own γ."""
+    scale = 1 / (1 - x[0]) if limits[b, _SCALES] else 1.0
+    return limits[b, _LOW] * scale, limits[b, _HIGH] * scale
+
+
+@kernel
+def _entries(table: Array, b: int) -> tuple[int, int]:
+    """Where block b starts and stops in the case."""
+    return table[b, _START], table[b, _START] + table[b, _ROWS] * table[b, _WIDTH]
 
 
 @kernel
@@ -28,44 +94,44 @@ def _move_box(
     size, span = rows * width, hi - lo
     i, j = start + below(state, size), start + below(state, size)
     row = i - (i - start) % width
-    first, count = (row, width) if uniform(state) < 0.5 else (start, size)
-    if uniform(state) < 0.5:
+    first, count = (row, width) if _heads(state) else (start, size)
+    if _heads(state):  # entries of one row compete in a maximum, so they make the likeliest pair
         j = row + below(state, width)
-    anchor = 0.0 if lo < 0 < hi and uniform(state) < 0.4 else lo if uniform(state) < 0.5 else hi
-    move = below(state, 16)
-    if move < 3:
+    anchor = 0.0
+    if not (lo < 0 < hi and uniform(state) < _TO_ZERO):
+        anchor = lo if _heads(state) else hi
+    move = _BOX_MOVES[below(state, len(_BOX_MOVES))]
+    if move == _SNAP:
         x[i] = anchor
-    elif move < 7:
+    elif move == _NUDGE:
         x[i] += span * step
-    elif move == 7:
+    elif move == _REDRAW:
         x[i] = lo + span * uniform(state)
-    elif move == 8:
-        x[i] = anchor + (x[i] - anchor) * math.exp(4 * step)
-    elif move == 9:  # a tie, or very nearly
-        x[i] = x[j] + (span * step * 1e-3 if uniform(state) < 0.5 else 0.0)
-    elif move == 10:
+    elif move == _APPROACH:
+        x[i] = anchor + (x[i] - anchor) * math.exp(_LEAP * step)
+    elif move == _TIE:
+        x[i] = x[j] + (span * step * _NEAR_TIE if _heads(state) else 0.0)
+    elif move == _SWAP:
         x[i], x[j] = x[j], x[i]
-    elif move == 11:
+    elif move == _NUDGE_TWO:  # keeps their difference, or their sum
         x[i] += span * step
-        x[j] += span * step * (1 if uniform(state) < 0.5 else -1)
+        x[j] += span * step if _heads(state) else -span * step
     else:
-        centre = anchor if uniform(state) < 0.5 else x[i]
+        centre = anchor if _heads(state) else x[i]
         for k in range(first, first + count):
-            if move < 14:
+            if move == _SHIFT:
                 x[k] += span * step
-            elif move == 14:
-                x[k] += span * step * (2 * uniform(state) - 1)
-            else:
-                x[k] = centre + (x[k] - centre) * math.exp(3 * step)
+            elif move == _JITTER:
+                x[k] += span * step * _signed(state)
+            elif move == _STRETCH:
+                x[k] = centre + (x[k] - centre) * math.exp(_BROAD_LEAP * step)
 
 
 @kernel
-def _move_simplex(
-    x: Array, start: int, rows: int, width: int, vertex: bool, step: float, state: Array
-) -> None:
-    row = start + width * below(state, rows)
-    target, source, mass = row + below(state, width), row, uniform(state)
-    if uniform(state) < 0.5:  # an outcome that has mass, however little
+def _source(x: Array, row: int, width: int, state: Array) -> int:
+    """An outcome to take mass from: any that has some, however little, or one drawn by its mass."""
+    source, mass = row, uniform(state)
+    if _heads(state):
         source += below(state, width)
         for _ in range(width):
             if x[source] > 0:
@@ -75,53 +141,68 @@ def _move_simplex(
         while source < row + width - 1 and mass > x[source]:
             mass -= x[source]
             source += 1
-    move = 0 if vertex else below(state, 14)
-    if move < 3:
+    return source
+
+
+@kernel
+def _move_simplex(
+    x: Array, start: int, rows: int, width: int, vertex: bool, step: float, state: Array
+) -> None:
+    row = start + width * below(state, rows)
+    target = row + below(state, width)
+    source = _source(x, row, width, state)
+    move = _POINT_MASS if vertex else _SIMPLEX_MOVES[below(state, len(_SIMPLEX_MOVES))]
+    if move == _POINT_MASS:
         for k in range(row, row + width):
             x[k] = 1.0 if k == target else 0.0
-    elif move < 8:
-        moved = x[source] if move < 5 else min(x[source], abs(step))
+    elif move in (_POUR_ALL, _POUR_SOME):
+        moved = x[source] if move == _POUR_ALL else min(x[source], abs(step))
         x[source] -= moved
         x[target] += moved
-    elif move < 10:
-        x[source] *= math.exp(4 * step)
-    elif move == 10:
+    elif move == _REWEIGH:
+        x[source] *= math.exp(_LEAP * step)
+    elif move == _SHAKE:
         for k in range(row, row + width):
-            x[k] += step * (2 * uniform(state) - 1)
-    elif move == 11:
+            x[k] += step * _signed(state)
+    elif move == _COPY_ROW:
         other = start + width * below(state, rows)
-        swap = uniform(state) < 0.3
+        swap = uniform(state) < _ROWS_TRADE
         for k in range(width):
             x[row + k], x[other + k] = x[other + k], x[row + k] if swap else x[other + k]
-    elif move == 12:
+    elif move == _FLATTEN:  # towards the uniform law, or away from it
         for k in range(row, row + width):
-            x[k] += min(1.0, 3 * step) * (1 / width - x[k])
-    else:  # every row leans the same way
+            x[k] += min(1.0, _BROAD_LEAP * step) * (1 / width - x[k])
+    elif move == _LEAN:  # every row leans to the same outcome
         for k in range(rows * width):
-            x[start + k] += step * ((k % width == target - row) - x[start + k])
+            goal = 1.0 if k % width == target - row else 0.0
+            x[start + k] += step * (goal - x[start + k])
 
 
 @kernel
 def _pull(x: Array, start: int, twin: int, rows: int, width: int, step: float, state: Array) -> None:
     """Move a row, or the whole block, onto its twin, towards it or away from it."""
-    first, count = (width * below(state, rows), width) if uniform(state) < 0.6 else (0, rows * width)
-    kept = 0.0 if uniform(state) < 0.4 else math.exp(4 * step)
+    first, count = 0, rows * width
+    if uniform(state) < _PULL_ONE_ROW:
+        first, count = width * below(state, rows), width
+    kept = 0.0 if uniform(state) < _PULL_ALL_THE_WAY else math.exp(_LEAP * step)
     for k in range(first, first + count):
         x[start + k] = x[twin + k] + kept * (x[start + k] - x[twin + k])
 
 
 @kernel
-def _rescale(x: Array, table: Array, limits: Array, factor: float, reach: float) -> None:
-    """Scale together the distances of all the numbers that lie within ``reach`` of an end of their range.
+def _rescale(x: Array, table: Array, limits: Array, state: Array) -> None:
+    """Scale together the distances of all the numbers that lie near an end of their range.
 
     A ratio whose two sides tend to zero is often largest in that limit.
     """
+    factor = math.exp(2 * uniform(state) - 1.3)  # from about ¼ to 2, so mostly closer
+    near = 0.5 * 0.05 ** uniform(state)  # from a fortieth of the range to half, which takes in every number
     for b in range(1, len(table)):
-        scale = 1 / (1 - x[0]) if limits[b, 2] else 1.0
-        lo, hi = limits[b, 0] * scale, limits[b, 1] * scale
-        for k in range(table[b, 1], table[b, 1] + table[b, 2] * table[b, 3]):
+        lo, hi = _bounds(x, limits, b)
+        start, stop = _entries(table, b)
+        for k in range(start, stop):
             end = lo if 2 * x[k] < lo + hi else hi
-            if abs(x[k] - end) <= reach * (hi - lo):
+            if abs(x[k] - end) <= near * (hi - lo):
                 x[k] = end + factor * (x[k] - end)
 
 
@@ -129,13 +210,14 @@ def _rescale(x: Array, table: Array, limits: Array, factor: float, reach: float)
 def confine(x: Array, table: Array, limits: Array, grid: int) -> None:
     """Bring a case back inside its space; with ``grid`` > 0, onto multiples of 1/grid of each range."""
     for b in range(len(table)):
-        kind, start, rows, width = table[b, 0], table[b, 1], table[b, 2], table[b, 3]
-        scale = 1 / (1 - x[0]) if limits[b, 2] else 1.0
-        lo, hi = limits[b, 0] * scale, limits[b, 1] * scale
-        for row in range(start, start + rows * width, width):
+        kind, width = table[b, _KIND], table[b, _WIDTH]
+        is_law = kind in (SIMPLEX, VERTEX)
+        lo, hi = _bounds(x, limits, b)
+        start, stop = _entries(table, b)
+        for row in range(start, stop, width):
             total, top = 0.0, row
             for k in range(row, row + width):
-                x[k] = max(lo, x[k] if kind >= SIMPLEX else min(hi, x[k]))
+                x[k] = max(lo, x[k] if is_law else min(hi, x[k]))
                 total += x[k]
                 top = k if x[k] > x[top] else top
             rest = 0.0
@@ -143,21 +225,62 @@ def confine(x: Array, table: Array, limits: Array, grid: int) -> None:
                 if kind == VERTEX:
                     x[k] = 0.0
                 elif kind == SIMPLEX:
-                    if abs(total - 1) > 1e-14:
-                        x[k] = lo + (1 - width * lo) * (x[k] - lo) / max(total - width * lo, 1e-300)
+                    if abs(total - 1) > _ROUNDING:
+                        spare = max(total - width * lo, 1e-300)  # never 0, though the row may be all at lo
+                        x[k] = lo + (1 - width * lo) * (x[k] - lo) / spare
                     if grid:
-                        x[k] = max(lo, math.floor(x[k] * grid + 0.3) / grid)
-                    x[k] = lo if x[k] < 1e-15 else x[k]
+                        x[k] = max(lo, math.floor(x[k] * grid + _GRID_BIAS) / grid)
+                    x[k] = lo if x[k] < _DUST else x[k]
                 elif grid and hi > lo:
                     x[k] = min(hi, lo + (hi - lo) * math.floor((x[k] - lo) / (hi - lo) * grid + 0.5) / grid)
                 if kind == INTEGER:
                     x[k] = math.floor(x[k] + 0.5)
-                rest += x[k] if k != top else 0.0
-            if kind >= SIMPLEX and (kind == VERTEX or abs(rest + x[top] - 1) > 1e-15):
+                if k != top:
+                    rest += x[k]
+            if kind == VERTEX or (kind == SIMPLEX and abs(rest + x[top] - 1) > _DUST):
                 x[top] = 1 - rest
                 if x[top] < lo:  # rounding to the grid gave away more than there was
                     for k in range(row, row + width):
                         x[k] = 1 / width
+
+
+@kernel
+def _confine_discount(x: Array, limits: Array) -> None:
+    """γ cannot wait for `confine`, since the ranges of other blocks follow from it."""
+    x[0] = max(limits[0, _LOW], min(limits[0, _HIGH], x[0]))
+
+
+@kernel
+def _move_a_block(parent: Array, x: Array, table: Array, limits: Array, step: float, state: Array) -> None:
+    b, pick = 0, uniform(state)
+    while b < len(table) - 1 and pick >= limits[b, _CHANCE]:
+        b += 1
+    kind, start, twin = table[b, _KIND], table[b, _START], table[b, _TWIN]
+    rows, width = table[b, _ROWS], table[b, _WIDTH]
+    if twin >= 0 and uniform(state) < _PULL:
+        _pull(x, start, table[twin, _START], rows, width, step, state)
+    elif kind in (SIMPLEX, VERTEX):
+        _move_simplex(x, start, rows, width, kind == VERTEX, step, state)
+    elif kind == INTEGER and uniform(state) < _UNIT_STEP:
+        x[start + below(state, rows * width)] += 1 if step > 0 else -1
+    else:
+        lo, hi = _bounds(x, limits, b)
+        _move_box(x, start, rows, width, lo, hi, step, state)
+        _confine_discount(x, limits)
+    if twin >= 0 and uniform(state) < _TWIN_FOLLOWS:
+        for k in range(rows * width):
+            x[table[twin, _START] + k] += x[start + k] - parent[start + k]
+
+
+@kernel
+def _follow_horizon(parent: Array, x: Array, table: Array, limits: Array) -> None:
+    """Scale the blocks whose range grows with 1/(1−γ) by the change in it."""
+    _confine_discount(x, limits)
+    for b in range(len(table)):
+        if limits[b, _SCALES]:
+            start, stop = _entries(table, b)
+            for k in range(start, stop):
+                x[k] *= (1 - parent[0]) / (1 - x[0])
 
 
 @kernel
@@ -169,47 +292,30 @@ def propose(
     ``trail`` holds earlier cases of the climb. Their differences point along ridges that no single
     coordinate can follow.
     """
-    for _ in range(8):
+    for _ in range(_ATTEMPTS):
         for k in range(len(x)):
             x[k] = parent[k]
-        step = _step(state, reach) if grid == 0 else (2 * uniform(state) - 1) * 1.5 / math.sqrt(grid)
-        moves = 1 + int(-math.log(1 - uniform(state)) / 1.1)
-        if uniform(state) < 0.15:
-            old, stretch = below(state, len(trail)), 2 ** (4 * uniform(state) - 2.5)
+        step = _step(state, reach) if grid == 0 else _signed(state) * _GRID_STEP / math.sqrt(grid)
+        moves = 1 + int(-math.log(1 - uniform(state)) / _MOVES_DECAY)
+        if uniform(state) < _FOLLOW_TRAIL:
+            old = below(state, len(trail))
+            stretch = 2 ** (4 * uniform(state) - 2.5)  # from about ⅙ to 3 times the way already come
             for k in range(len(x)):
                 x[k] += stretch * (parent[k] - trail[old, k])
             moves -= 1
-        elif grid == 0 and uniform(state) < 0.06:
-            _rescale(x, table, limits, math.exp(2 * uniform(state) - 1.3), 0.5 * 0.05 ** uniform(state))
+        elif grid == 0 and uniform(state) < _TO_THE_LIMIT:
+            _rescale(x, table, limits, state)
             moves -= 1
         for _ in range(moves):
-            b, pick = 0, uniform(state)
-            while b < len(table) - 1 and pick >= limits[b, 3]:
-                b += 1
-            kind, start, rows, width, twin = table[b, 0], table[b, 1], table[b, 2], table[b, 3], table[b, 4]
-            scale = 1 / (1 - x[0]) if limits[b, 2] else 1.0
-            if twin >= 0 and uniform(state) < 0.2:
-                _pull(x, start, table[twin, 1], rows, width, step, state)
-            elif kind >= SIMPLEX:
-                _move_simplex(x, start, rows, width, kind == VERTEX, step, state)
-            elif kind == INTEGER and uniform(state) < 0.3:
-                x[start + below(state, rows * width)] += 1 if step > 0 else -1
-            else:
-                _move_box(x, start, rows, width, limits[b, 0] * scale, limits[b, 1] * scale, step, state)
-                x[0] = max(limits[0, 0], min(limits[0, 1], x[0]))
-            if (
-                twin >= 0 and uniform(state) < 0.3
-            ):  # the twin comes along, so the two stay as close as they were
-                for k in range(rows * width):
-                    x[table[twin, 1] + k] += x[start + k] - parent[start + k]
-            step = step * (1 if uniform(state) < 0.5 else -1) if uniform(state) < 0.5 else _step(state, reach)
-        if x[0] != parent[0] and uniform(state) < 0.7:  # values follow the horizon
-            x[0] = max(limits[0, 0], min(limits[0, 1], x[0]))
-            for b in range(len(table)):
-                for k in range(table[b, 1], table[b, 1] + table[b, 2] * table[b, 3] * int(limits[b, 2])):
-                    x[k] *= (1 - parent[0]) / (1 - x[0])
+            _move_a_block(parent, x, table, limits, step, state)
+            if not _heads(state):  # otherwise the next move is of the same size, and may offset this one
+                step = _step(state, reach)
+            elif not _heads(state):
+                step = -step
+        if x[0] != parent[0] and uniform(state) < _VALUES_FOLLOW:
+            _follow_horizon(parent, x, table, limits)
         confine(x, table, limits, grid)
         for k in range(len(x)):
-            if abs(x[k] - parent[k]) > 1e-14 * abs(parent[k]):
+            if abs(x[k] - parent[k]) > _ROUNDING * abs(parent[k]):
                 return abs(step)
     return 0.0
