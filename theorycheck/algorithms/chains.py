@@ -16,7 +16,7 @@ from theorycheck.mdp.checks import Array, is_exact
 from theorycheck.mdp.model import MDP
 
 SMALL = 32
-"""Up to this many states a direct solve is quicker than sweeps, however well the chain mixes."""
+"""Up to this many states a direct solve is quicker than repeated backups, however well the chain mixes."""
 
 UNBLOCKED = 256
 """The most states that are factored in one piece."""
@@ -126,7 +126,7 @@ def improving_policies(
     """Policy iteration from the actions ``policy[s]``, one step at a time, by the rules of `iterate_against`.
 
     This loop is in Python so that it can yield each step, and solve by matrix products or in rationals.
-    ``adversary(pi)`` chooses the model that each policy meets. ``hurry`` adds a sweep to each improvement.
+    ``adversary(pi)`` chooses the model that each policy meets. ``hurry`` adds `look_ahead` to each step.
     """
     states, eps, record, backward = np.arange(mdp.S), tie_tolerance(mdp), None, True
     while True:

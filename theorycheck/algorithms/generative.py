@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.batch import solve_batch
 from theorycheck.algorithms.planning import Solution
-from theorycheck.algorithms.tables import as_discounted, check_room, masked, offered_actions
+from theorycheck.algorithms.tables import as_discounted, check_room, fill_unoffered, masked, offered_actions
 from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
@@ -83,8 +83,7 @@ def model_based(mdp: MDP, *, samples: int, trials: int = 1, seed: int = 0, xi: f
 
 def pair_rows(mdp: MDP) -> Array:
     """The place ``[s, a]`` of each pair among those offered. Any other has that of the pair it copies."""
-    rows = mdp.offered.cumsum().reshape(mdp.S, mdp.A) - 1
-    return np.where(mdp.offered, rows, rows[np.arange(mdp.S), mdp.offered.argmax(axis=1)][:, None])
+    return fill_unoffered(mdp.offered.cumsum().reshape(mdp.S, mdp.A) - 1, mdp.offered)
 
 
 def map_counts(

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 import theorycheck.exact as exact
 from theorycheck.algorithms.planning import occupancy, solve
-from theorycheck.algorithms.tables import as_discounted, check_offered
+from theorycheck.algorithms.tables import as_discounted, check_offered, fill_unoffered
 from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only, stays_float, widen
@@ -145,7 +145,7 @@ def pessimistic_bellman(
     penalty, r, mask = _problem(counts, r, gamma, delta, c_b, allowed)
     Q = as_numbers(Q, "Q", r.shape)
     if mask is not None:
-        Q = np.where(mask, Q, Q[np.arange(len(Q)), mask.argmax(axis=1)][:, None])
+        Q = fill_unoffered(Q, mask)
     Q, branch = _advance(penalty, r, as_array(Q, "Q"), 1, prune=False)
     return Pessimistic(_masked(Q, mask), branch, 1)
 

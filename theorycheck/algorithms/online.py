@@ -26,7 +26,7 @@ from theorycheck.algorithms.tables import check_room
 from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
-from theorycheck.kernels.online import TIES, Log, Memory, World, learn, wander
+from theorycheck.kernels.online import BELOW_CAP, TIES, Log, Memory, World, learn, wander
 from theorycheck.kernels.optimism import Rule, Tables
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.sampling import alias_tables
@@ -213,7 +213,7 @@ def _learn(
         for i, (tables, _, memory) in zip(numbers, learners, strict=True):
             counts[i] += memory.spent
             Q[i], margin[i] = by_state(tables.Q, S), memory.margin[0]
-            below[i], refreshes[i] = memory.marks[1], memory.refreshes.max()
+            below[i], refreshes[i] = memory.marks[BELOW_CAP], memory.refreshes.max()
 
     replans = min(1, H * S * A * episodes.bit_length() / max(episodes, 1)) if rule.doubling else 1
     run_trials(job, trials=trials, steps=episodes, cost=H * (10 + replans * A * S * padded(S) / 4))

@@ -71,7 +71,7 @@ class Solution(Values):
 
 
 class _DeferredSolution(Solution):
-    """Q costs more than the sweeps that found V, since they skip most actions. It waits until it is read."""
+    """Q costs more than finding V did, since that skips most actions. It waits until it is read."""
 
     def __init__(self, mdp: MDP, V: Array, policy: Array) -> None:
         vars(self).update(V=V, policy=policy, _source=(mdp, V.copy()))

@@ -20,7 +20,7 @@ from theorycheck.kernels.simplex import project
 from theorycheck.mdp.checks import Array, as_array, as_count, as_distributions, as_real, floats
 from theorycheck.mdp.model import MDP
 
-_SWEEP_FROM = 41  # with fewer states, elimination is cheaper than sweeps
+_REFINE_FROM = 41  # with fewer states, elimination is cheaper than refining the last values
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,10 +168,10 @@ def _ascend(
     G, eps = _discounted_blocks(mdp), roundoff()
 
     def job(_: slice, spans: Spans) -> None:
-        sweeping = S >= _SWEEP_FROM and not mdp.exact
+        refining = S >= _REFINE_FROM and not mdp.exact
         for span in spans:
-            sweeping = ascend(
-                G, mdp.gamma, tables, vectors, rule, tau, etas, eps, V, every, steps, *span, sweeping
+            refining = ascend(
+                G, mdp.gamma, tables, vectors, rule, tau, etas, eps, V, every, steps, *span, refining
             )
 
     run_trials(job, trials=1, steps=steps + 1, cost=floats(width * (S * (A + S / 20) / 4 + 2 * A)))

@@ -127,18 +127,21 @@ def variance_reduced_q_learning(
     c1, c2 = as_real(c1, "c1", 0, open_lo=True), as_real(c2, "c2", 0, open_lo=True)
     Q, states = np.tile(_start(mdp, Q0), (trials, 1)), streams(as_seed(seed), trials)
     log = math.log(8 * epochs * Q.shape[1]) - math.log(as_real(delta, "delta", 0, 1, open_lo=True))
-    batch, inner = c2 * mdp.h**2 * log, c1 * mdp.h**3 * (log + math.log(mdp.h))
-    if max(math.log2(batch) + 2 * epochs, math.log2(inner * epochs)) > 61:
+    averaged, inner = c2 * mdp.h**2 * log, c1 * mdp.h**3 * (log + math.log(mdp.h))
+    if max(math.log2(averaged) + 2 * epochs, math.log2(inner * epochs)) > 61:
         raise InputError("this needs over 2**61 samples of each pair; lower epochs, c1 or c2")
-    steps, batches = math.ceil(inner), [math.ceil(math.ldexp(batch, 2 * m + 2)) for m in range(epochs)]
+    steps, sample_sizes = (
+        math.ceil(inner),
+        [math.ceil(math.ldexp(averaged, 2 * m + 2)) for m in range(epochs)],
+    )
     learn, schedule = _learner(mdp), _schedule(mdp.gamma, steps, None, None)
     history = np.empty((trials, epochs, mdp.S, mdp.A))
     last = _values(mdp, Q)
-    for m, samples in enumerate(batches):
+    for m, samples in enumerate(sample_sizes):
         learn(Q, _mean_backup(mdp, last.V, samples, states), last.V, states, steps, schedule)
         last = _values(mdp, Q)
         history[:, m] = last.Q
-    return Epochs(last.V, last.Q, history, np.cumsum([steps + samples for samples in batches]))
+    return Epochs(last.V, last.Q, history, np.cumsum([steps + samples for samples in sample_sizes]))
 
 
 def q_learning_path(

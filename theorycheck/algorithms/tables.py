@@ -103,9 +103,13 @@ def as_q_table(mdp: Model, Q: ArrayLike, name: str = "Q") -> Array:
     """
     Q = as_numbers(Q, name, (mdp.S, mdp.A)).copy()
     if mdp.allowed is not None:
-        Q = as_array(np.where(mdp.allowed, Q, 0), name)
-        return np.where(mdp.allowed, Q, Q[np.arange(len(Q)), mdp.allowed.argmax(axis=1)][:, None])
+        return fill_unoffered(as_array(np.where(mdp.allowed, Q, 0), name), mdp.allowed)
     return Q if Q.dtype is _FLOAT and is_finite(Q) else as_array(Q, name)
+
+
+def fill_unoffered(table: Array, offered: Array) -> Array:
+    """``table[s, a]`` with each state's first offered entry at the actions that it does not offer."""
+    return np.where(offered, table, table[np.arange(len(table)), offered.argmax(axis=1)][:, None])
 
 
 def greedy_values(mdp: Model, Q: ArrayLike) -> Array:

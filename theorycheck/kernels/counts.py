@@ -7,20 +7,26 @@ from theorycheck.kernels.random import Word, advance, uniform
 from theorycheck.kernels.sampling import pick
 from theorycheck.mdp.checks import Array
 
+_STIRLING_FROM = 1e3  # from here the next term of Stirling's series is below 10⁻¹¹
+_REJECT_FROM = 10  # the least mean for which BTRS is valid
+
 
 @kernel
 def _log_rise(a: float, d: float) -> float:
     """log((a + d)!/a!), without the cancellation of two huge logarithms."""
-    if min(a, a + d) < 1e3:
+    if min(a, a + d) < _STIRLING_FROM:
         return math.lgamma(a + d + 1) - math.lgamma(a + 1)
     return (a + 0.5) * math.log1p(d / a) + d * (math.log(a + d) - 1) + (1 / (a + d) - 1 / a) / 12
 
 
 @kernel
 def binomial(state: Array, n: int, p: float) -> int:
-    """One draw of Bin(n, p) for p ≤ ½: by inversion for a small mean, else by Hörmann's BTRS (1993)."""
+    """One draw of Bin(n, p) for p ≤ ½: by inversion for a small mean, else by Hörmann's BTRS (1993).
+
+    The decimal constants are his, which fit the hat function and its squeeze to the binomial law.
+    """
     odds = p / (1 - p)
-    if n * p < 10:
+    if n * p < _REJECT_FROM:
         while True:
             u, k, mass = uniform(state), 0, math.exp(n * math.log1p(-p))
             while u >= mass > 0:

@@ -14,6 +14,7 @@ from theorycheck.mdp.checks import Array
 
 TIES = ("first", "last", "random")
 LAST, RANDOM = TIES.index("last"), TIES.index("random")
+STALE, BELOW_CAP = range(2)  # the entries of `Memory.marks`
 
 
 class World(NamedTuple):
@@ -75,7 +76,8 @@ def greedy(Q: Array, V: Array, policy: Array, S: int, ties: int, stream: Array) 
                     skip, a = below(stream, int(-policy[t, s])), -1
                     while skip >= 0:
                         a += 1
-                        skip -= Q[t, a, s] == V[t, s]
+                        if Q[t, a, s] == V[t, s]:
+                            skip -= 1
                     policy[t, s] = a
     return largest(changed) > 0
 
@@ -86,14 +88,15 @@ def score(P: Array, gaps: Array, policy: Array, first: int, law: Array, rows: Ar
     H, S, A = gaps.shape
     total, last = 0.0, len(P) // (S * A) - 1
     for s in range(S):
-        law[0, s] = s == first
+        law[0, s] = 1.0 if s == first else 0.0
     for t in range(H):
         reached = 0
         for s in range(S):
             a = int(policy[t, s])
             total += law[0, s] * gaps[t, s, a]
             rows[reached], law[1, reached] = (min(t, last) * S + s) * A + a, law[0, s]
-            reached += law[0, s] > 0
+            if law[0, s] > 0:
+                reached += 1
         for s in range(0, S if t < H - 1 else 0, 2 * LANES):  # two sums at once hide each other's latency
             beside, mass, more = min(s + LANES, law.shape[1] - LANES), splat(0.0), splat(0.0)
             for i in range(reached):
@@ -133,18 +136,19 @@ def learn(
     H, S, A, moves = len(policy), counts.shape[1], counts.shape[2], world.moves
     last, law, rows = len(moves) // (S * A) - 1, np.zeros((2, V.shape[1])), np.zeros(S, np.int64)
     for episode in range(start, stop):
-        if marks[0]:
+        if marks[STALE]:
             backup(rule, tables, reached)
             if greedy(Q, V, policy, S, ties, stream):
                 for s in range(S):
                     loss[s] = -1
             margin[0] = min(margin[0], -shortfall(V, world.V))
-            marks[0] = not rule.doubling
+            marks[STALE] = not rule.doubling
         s, earned, kept = draw(world.starts, 0, stream), 0.0, episode < len(log.states)
         if loss[s] < 0:
             loss[s] = score(world.P, world.gaps, policy, s, law, rows)
         log.regret[episode // every] += loss[s]
-        marks[1] += V[0, s] < H
+        if V[0, s] < H:
+            marks[BELOW_CAP] += 1
         if kept:
             log.states[episode, 0] = s
             for t in range(H):
@@ -165,7 +169,7 @@ def learn(
                 estimate(P, counts, n, k, s, a)
                 bonus[k, a, s], inverse[k, a, s] = count_bonus(rule, n), 1.0 / n
                 if rule.doubling:
-                    marks[0] = True
+                    marks[STALE] = True
                     refreshes[k, s, a] += 1
                     for y in range(S):
                         spent[k, s, a, y] += counts[k, s, a, y]

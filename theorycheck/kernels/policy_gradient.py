@@ -6,7 +6,14 @@ Tables are laid out as in ``reevaluation``, and the update rules are written for
 import math
 
 from theorycheck.kernels.jit import kernel
-from theorycheck.kernels.reevaluation import backup, count_visits, eliminate, mix, sweep_values, sweep_visits
+from theorycheck.kernels.reevaluation import (
+    backup,
+    count_visits,
+    eliminate,
+    mix,
+    refine_values,
+    refine_visits,
+)
 from theorycheck.kernels.simd import LANES, above, load, store
 from theorycheck.kernels.simplex import lower, project, softmax
 from theorycheck.mdp.checks import Array
@@ -43,7 +50,7 @@ def ascend(
     steps: int,
     start: int,
     stop: int,
-    sweeping: bool,
+    refining: bool,
 ) -> bool:
     """Visit the iterates t = start, …, stop − 1 of a run: evaluate each, and step from it while t < steps.
 
@@ -51,7 +58,7 @@ def ascend(
     the point about to be projected; then, as results, π and the last direction of ascent. ``vectors`` holds
     ρ, then room for V, visits, one spare row and W. ``etas`` holds one step size or all of them.
     Row ⌈t/every⌉ of ``values`` gets V_τ at the multiples of ``every`` and at the end.
-    Evaluation is by sweeps while ``sweeping``, which ends if they prove slow, and is returned.
+    Evaluation refines the last values while ``refining``, which ends if that proves slow, and is returned.
     """
     S, A = G.shape[1], G.shape[2]
     r, barrier, theta, pi, Q = tables[0], tables[1], tables[2], tables[3], tables[4]
@@ -67,9 +74,9 @@ def ascend(
         mix(G, r, gamma, pi, W)
         if tau > 0:
             add_entropy(theta, pi, spare, tau, W)
-        sweeping = sweeping and sweep_values(W, gamma, eps, V, spare)
-        sweeping = sweeping and (rule == NATURAL or sweep_visits(W, rho, gamma, eps, visits, spare))
-        if not sweeping:
+        refining = refining and refine_values(W, gamma, eps, V, spare)
+        refining = refining and (rule == NATURAL or refine_visits(W, rho, gamma, eps, visits, spare))
+        if not refining:
             eliminate(W, V)
             if rule != NATURAL:
                 count_visits(W, rho, visits)
@@ -93,8 +100,8 @@ def ascend(
                     base, slope = load(pi, (a, s)) + load(barrier, (a, s)), load(visits, (s,)) * slope
                 elif rule == SOFTMAX:
                     slope = load(visits, (s,)) * load(pi, (a, s)) * (slope - load(V, (s,)))
-                else:
+                else:  # at η = (1−γ)/τ nothing is kept, though rounding may leave a trace of either sign
                     base = keep * base if keep > 4 * eps else load(barrier, (a, s))
                 store(Q, (a, s), slope)
                 store(theta, (a, s), base + eta * slope)
-    return sweeping
+    return refining

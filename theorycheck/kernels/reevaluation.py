@@ -11,6 +11,9 @@ from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.simd import LANES, load, splat, store
 from theorycheck.mdp.checks import Array
 
+# A backup leaves this many roundings of noise, so a stricter test of convergence might never be met.
+_VALUES_SETTLE, _VISITS_SETTLE = 16, 32
+
 
 @kernel(inline=True)
 def mix(G: Array, r: Array, gamma: float, pi: Array, W: Array) -> None:
@@ -48,7 +51,8 @@ def backup(G: Array, r: Array, V: Array, Q: Array) -> None:
 def eliminate(W: Array, V: Array) -> None:
     """V ← V^π by Gauss–Jordan elimination, which leaves its multipliers in ``W`` and its pivots in the leak.
 
-    As in `linear.factor`, each pivot is rebuilt from its row's sum, so nothing is subtracted.
+    As in `linear.eliminate`, each pivot is rebuilt from its row's sum, so nothing is subtracted. That one
+    takes an entry at a time, and a step of NPG with it is 1.3 times as slow at 7 states and 2.3 times at 30.
     """
     S, width = len(W) - 2, W.shape[1]
     for k in range(S):
@@ -81,10 +85,10 @@ def count_visits(W: Array, rho: Array, visits: Array) -> None:
 
 
 @kernel
-def sweep_values(W: Array, gamma: float, eps: float, V: Array, spare: Array) -> bool:
-    """Refine the guess ``V`` into V^π by sweeps. False if they cost more than elimination would.
+def refine_values(W: Array, gamma: float, eps: float, V: Array, spare: Array) -> bool:
+    """Refine the guess ``V`` into V^π by backups. False if they cost more than elimination would.
 
-    The sweeps run on u = V − V(0). Once Tu − u is a constant c, to rounding, V^π = u + c/(1−γ).
+    The backups run on u = V − V(0). Once Tu − u is a constant c, to rounding, V^π = u + c/(1−γ).
     """
     S, width = len(W) - 2, W.shape[1]
     for _ in range(S):
@@ -100,7 +104,7 @@ def sweep_values(W: Array, gamma: float, eps: float, V: Array, spare: Array) -> 
         for s in range(S):
             low, high = min(low, spare[s] - V[s]), max(high, spare[s] - V[s])
             size = max(size, abs(W[S, s]) + abs(V[s]))
-        settled = high - low <= 16 * eps * size
+        settled = high - low <= _VALUES_SETTLE * eps * size
         rest = gamma * (low + high) / (2 * (1 - gamma)) if settled else 0.0
         for s in range(0, width, LANES):
             store(V, (s,), load(spare, (s,)) + rest)
@@ -110,8 +114,8 @@ def sweep_values(W: Array, gamma: float, eps: float, V: Array, spare: Array) -> 
 
 
 @kernel(vectorise=True)
-def sweep_visits(W: Array, rho: Array, gamma: float, eps: float, visits: Array, spare: Array) -> bool:
-    """Refine the guess ``visits`` by sweeps, until no entry moves beyond its own rounding. False as above."""
+def refine_visits(W: Array, rho: Array, gamma: float, eps: float, visits: Array, spare: Array) -> bool:
+    """Refine the guess ``visits`` by backups, until none moves beyond its own rounding. False as above."""
     S, width = len(W) - 2, W.shape[1]
     for _ in range(S):
         mass = 0.0
@@ -124,7 +128,7 @@ def sweep_visits(W: Array, rho: Array, gamma: float, eps: float, visits: Array, 
                 total += W[j, s] * visits[s]
             spare[j] = rho[j] + scale * total
         for s in range(S):
-            settled &= abs(spare[s] - visits[s]) <= 32 * eps * spare[s]
+            settled &= abs(spare[s] - visits[s]) <= _VISITS_SETTLE * eps * spare[s]
             visits[s] = spare[s]
         if settled:
             return True

@@ -16,6 +16,15 @@ from theorycheck.mdp.checks import Array
 Scratch = tuple[Array, Array, Array]
 """The tables ``[·, y, x]``, vectors ``[·, i]`` and flags ``[i]`` that one block after another works in."""
 
+_STEPS, _STEPS_EACH = 500, 50  # Newton steps allowed, and more for each coordinate, which may meet the box
+_RADIUS = 16.0  # how far one step may move a reward at first; it widens after a long step succeeds
+_REUSE = 1e-3  # the Hessian is kept until r has moved this share of the scale on which it varies
+_RIDGE = 1e-12  # of the Hessian's terms: above their rounding, so a flat direction has a positive pivot
+_SETTLED = 1e-15  # a predicted fall below this share of the objective's scale is rounding
+_OVERSHOOT = 1 + 1e-12  # a step meant to end on the box passes it, so that clipping lands on it exactly
+_ARMIJO = 1e-4  # the share of the fall promised by the slope that a step must deliver
+_SHORTEST = 1e-300  # a step halved to this is about to underflow
+
 
 @kernel(vectorise=True)
 def _multiply(matrix: Array, vector: Array, product: Array) -> None:
@@ -29,7 +38,10 @@ def _multiply(matrix: Array, vector: Array, product: Array) -> None:
 
 @kernel(allocates=False)
 def _direction(H: Array, g: Array, damping: Array, free: Array, U: Array, step: Array) -> bool:
-    """The damped Newton step on the free coordinates, or else False and a way down that curves down."""
+    """The damped Newton step on the free coordinates, or else False and a way down that curves down.
+
+    `linear.eliminate` cannot serve: it needs off-diagonal entries of one sign, and meets no bad pivot.
+    """
     d = last = len(g)
     for i in range(d):
         for j in range(i):
@@ -91,16 +103,16 @@ def minimise(features: Features, problem: Problem, bound: float, theta: Array, s
     g, new_g, step, trial, size = vectors[0, :d], vectors[1, :d], vectors[2, :d], vectors[3, :d], vectors[4]
     damping, H, U = vectors[5], vectors[6 : 6 + d], vectors[6 + d :]
     smooth, stale = min(beta, 1.0) if weight != 0 else 1.0, math.inf  # the Hessian varies on this scale of r
-    scale, radius = wins.sum() + abs(weight) * (1 + beta) * rho.sum(), 16.0
+    scale, radius = wins.sum() + abs(weight) * (1 + beta) * rho.sum(), _RADIUS
 
     lay_out(problem, data)
     gradient(features, data, beta, theta, work, r, links, g)
-    for _ in range(500 + 50 * d):
-        if stale > 1e-3 * smooth:
+    for _ in range(_STEPS + _STEPS_EACH * d):
+        if stale > _REUSE * smooth:
             hessian(features, links, work[0], H, size)
             stale = 0.0
         for i in range(d):  # the damping makes flat directions harmless, and bounds the step
-            damping[i] = 1e-12 * size[i] + abs(g[i]) * reach[i] / radius
+            damping[i] = _RIDGE * size[i] + abs(g[i]) * reach[i] / radius
             free[i] = damping[i] > 0 and (abs(theta[i]) < bound or theta[i] * g[i] > 0)
         blocked = convex = True
         while blocked:
@@ -108,12 +120,12 @@ def minimise(features: Features, problem: Problem, bound: float, theta: Array, s
             for i in range(d):
                 if abs(theta[i]) >= bound and theta[i] * step[i] > 0:
                     free[i], blocked = False, True
-        settled = convex and -_dot(g, step) <= 1e-15 * scale
+        settled = convex and -_dot(g, step) <= _SETTLED * scale
 
         edge = math.inf  # how far the step can go before it meets the box
         for i in range(d):
             if step[i] != 0:
-                edge = min(edge, (math.copysign(bound, step[i]) - theta[i]) / step[i] * (1 + 1e-12))
+                edge = min(edge, (math.copysign(bound, step[i]) - theta[i]) / step[i] * _OVERSHOOT)
         t, before, length = 1.0 if convex else edge, math.nan, 0.0
         while True:
             for i in range(d):
@@ -128,14 +140,14 @@ def minimise(features: Features, problem: Problem, bound: float, theta: Array, s
             length = _distance(moved, r)
             if length < smooth / 2:  # the trapezoid rule, free of logarithms and of cancellation
                 change = (first + last) / 2
-            elif weight >= 0 and last <= 1e-4 * first:  # a convex function falls by at least this
+            elif weight >= 0 and last <= _ARMIJO * first:  # a convex function falls by at least this
                 change = last
             else:
                 before = _value(phi, problem, theta) if math.isnan(before) else before
                 change = _value(phi, problem, trial) - before
-            if change <= 1e-4 * min(first, 0.0):
+            if change <= _ARMIJO * min(first, 0.0):
                 break
-            if not t > 1e-300:
+            if not t > _SHORTEST:
                 return False
             t = edge if t / 2 < edge < t else t / 2
         for i in range(d):
@@ -143,7 +155,7 @@ def minimise(features: Features, problem: Problem, bound: float, theta: Array, s
         if settled:
             return True
         r, moved, g, new_g = moved, r, new_g, g
-        radius, stale = max(16.0, 4 * length), stale + length
+        radius, stale = max(_RADIUS, 4 * length), stale + length
     return False
 
 

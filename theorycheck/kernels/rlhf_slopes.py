@@ -5,11 +5,13 @@ import math
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.rlhf import Problem
 from theorycheck.kernels.simd import LANES, exp, greater, largest, lesser, load, splat, store, summed
-from theorycheck.kernels.simplex import softmax
+from theorycheck.kernels.simplex import softmax, tops
 from theorycheck.mdp.checks import Array
 
 Features = tuple[Array, Array, Array, bool]
 """φ as ``[x·y, i]`` and, padded, ``[i, y, x]``; each coordinate's largest |φ|; whether φ is one-hot."""
+
+_WIDE_SPREAD = 400  # rewards further apart have odds near underflow, so each pair gets its own exponentials
 
 
 @kernel
@@ -35,16 +37,14 @@ def _slopes(r: Array, data: Array, beta: float, work: Array, slope: Array, links
     """
     (Y, X), logits, pi, odds, spread = r.shape, work[0], work[1], work[2], splat(0.0)
     for x in range(0, X, LANES):
-        top = load(r, (0, x))
-        for y in range(1, Y):
-            top = greater(top, load(r, (y, x)))
+        top = tops(r, x)
         for y in range(Y):
             lead = load(r, (y, x)) - top
             store(odds, (y, x), exp(lead))
             store(logits, (y, x), lead / beta + load(data, (Y, y, x)))
             spread = greater(spread, 0.0 - lead)
     softmax(logits, pi, slope[0])
-    underflow = largest(spread) > 400
+    underflow = largest(spread) > _WIDE_SPREAD
     for x in range(0, X, LANES):
         bias = load(data, (Y + 2, 0, x))
         for y in range(Y):

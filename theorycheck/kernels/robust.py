@@ -11,6 +11,8 @@ import numpy as np
 from theorycheck.kernels.jit import kernel
 from theorycheck.mdp.checks import Array
 
+_CANCELLATION = 32  # a variance this far below the mean square has lost five bits, and is summed again
+
 
 @kernel
 def ascending(V: Array) -> Array:
@@ -20,7 +22,7 @@ def ascending(V: Array) -> Array:
         order[i] = i
     gap = len(V)
     while gap > 1:
-        gap = max(1, gap * 3 // 8)
+        gap = max(1, gap * 3 // 8)  # halving would keep odd and even places apart until the end
         for i in range(gap, len(V)):
             moving, j = order[i], i
             while j >= gap and V[order[j - gap]] > V[moving]:
@@ -97,7 +99,7 @@ def support_range(P: Array, s: int, a: int, V: Array, order: Array) -> tuple[flo
 @kernel
 def rescale(V: Array, low: float, high: float, x: Array) -> float:
     """x ← V clipped to [low, high] and mapped onto [0, 1]. Return the span that undoes this."""
-    span = max(high - low, 1e-300)
+    span = max(high - low, 1e-300)  # never 0, though V may be constant
     for j in range(len(V)):
         x[j] = (min(max(V[j], low), high) - low) / span
     return span
@@ -134,7 +136,7 @@ def chi2_backup(P: Array, r: Array, gamma: float, sigma: float, V: Array, Q: Arr
                         square += weight * x[j] * x[j]
                     mean, square = mean / kept, square / kept
                 variance = square - mean * mean
-                if 32 * variance < square:  # too much cancelled
+                if _CANCELLATION * variance < square:
                     variance = 0.0
                     for j in range(S):
                         weight = P[s, a, j] if x[j] <= cut else 0.0

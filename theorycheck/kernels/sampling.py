@@ -47,16 +47,19 @@ def _fill(rows: Array, bits: int, tables: Array, mass: Array, stack: Array) -> N
         short, rich = 0, width
         for j in range(width):
             tables[row, j] = stack[short] = stack[rich - 1] = j
-            short += mass[j] < full
-            rich -= mass[j] >= full
+            if mass[j] < full:
+                short += 1
+            else:
+                rich -= 1
         while short:
             taker, giver = stack[short - 1], stack[rich]
             tables[row, taker] = (mass[taker] << Word(bits + 1)) | Word(giver)
             mass[giver] -= full - mass[taker]
             stack[short - 1] = giver
-            spent = int(mass[giver] < full)
-            short += spent - 1
-            rich += spent
+            if mass[giver] < full:  # the giver is now short, and has the taker's place
+                rich += 1
+            else:
+                short -= 1
 
 
 @kernel(inline=True)

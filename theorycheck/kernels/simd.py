@@ -40,6 +40,7 @@ LANES = 8
 _TAYLOR = tuple(1 / math.factorial(n) for n in range(13, 1, -1))
 _LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10  # the head has 32 bits
 _ROUNDER = 1.5 * 2.0**52 + 1023  # adding this to n leaves the exponent field of 2ⁿ in the low bits
+_SUBNORMAL = -708.0  # eˣ is subnormal just below this, and the exponent field would wrap
 
 
 def padded(n: int) -> int:
@@ -402,6 +403,6 @@ def _compiled_exp(x: Array) -> Callable[[Array], Array]:
         tail = (c[0] * t + c[1]) * t2 + (c[2] * t + c[3])
         tail = tail * t4 + ((c[4] * t + c[5]) * t2 + (c[6] * t + c[7]))
         tail = tail * t4 + ((c[8] * t + c[9]) * t2 + (c[10] * t + c[11]))
-        return above(x, -708.0, _into_exponent(rounded) * (tail * t2 + t + 1.0), 0.0)
+        return above(x, _SUBNORMAL, _into_exponent(rounded) * (tail * t2 + t + 1.0), 0.0)
 
     return series

@@ -11,13 +11,20 @@ from theorycheck.mdp.checks import Array
 
 
 @kernel(inline=True)
+def tops(x: Array, s: int) -> Array:
+    """The largest entry of each of the eight states from s."""
+    top = load(x, (0, s))
+    for a in range(1, len(x)):
+        top = greater(top, load(x, (a, s)))
+    return top
+
+
+@kernel(inline=True)
 def lower(x: Array) -> None:
     """Shift each state's entries so that the largest is 0."""
     A, S = x.shape
     for s in range(0, S, LANES):
-        top = load(x, (0, s))
-        for a in range(1, A):
-            top = greater(top, load(x, (a, s)))
+        top = tops(x, s)
         for a in range(A):
             store(x, (a, s), load(x, (a, s)) - top)
 
