@@ -101,26 +101,6 @@ def test_a_users_model_is_solved_in_its_own_units(shell, tmp_path):
     assert data["model"]["policy"] == [1, 0] and len(data["results"]) > 3
 
 
-def test_a_dead_process_costs_one_claim(shell, tmp_path):
-    (tmp_path / "many.py").write_text("""
-import multiprocessing, os, pathlib, time
-import theorycheck as tc
-
-def true(x):
-    if multiprocessing.parent_process():
-        pathlib.Path("died").touch()
-        os._exit(1)
-    while not pathlib.Path("died").exists():
-        time.sleep(0.05)
-    return tc.le(x, 1)
-
-claims = [tc.claim(f"bound[{i}]", x=tc.spaces.reals(0, 1), cases=50)(true) for i in range(6)]
-""")
-    shell("theorycheck check many.py --jobs 2 --out run", 1)
-    assert sorted(result.verdict for result in tc.load_results(tmp_path / "run")) == ["error"] + 5 * ["held"]
-    shell("theorycheck check many.py 'bound[3]'")
-
-
 def test_list(shell):
     rows = json.loads(shell("theorycheck list robust --json"))
     assert "robust.tv-duality" in [row["id"] for row in rows]

@@ -1,28 +1,24 @@
 """A run from the command line: its progress, its table, and the files that it leaves."""
 
+import contextlib
 import dataclasses
+import functools
 import shlex
-from collections.abc import Callable, Sequence
+import signal
+import sys
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
-from theorycheck.algorithms.planning import solve
-from theorycheck.claims import select
-from theorycheck.engine.batch import Job, check_all
-from theorycheck.engine.claims import Claim
-from theorycheck.engine.loading import claims_in
-from theorycheck.engine.models import applies, standard_form
-from theorycheck.engine.results import Record, Result
-from theorycheck.engine.run import Checker
-from theorycheck.errors import InputError
+from theorycheck.engine.batch import Batch
+from theorycheck.engine.worker import Job
 from theorycheck.files import check_writable
-from theorycheck.mdp.model import MDP
-from theorycheck.report import terminal
-from theorycheck.report.folder import counterexample_path, write_run
+
+if TYPE_CHECKING:  # the first worker starts before anything heavy is imported here
+    from theorycheck.engine.claims import Claim
+    from theorycheck.engine.results import Record, Result
+    from theorycheck.mdp.model import MDP
 
 
 @dataclass(frozen=True)
@@ -51,48 +47,42 @@ class Request:
         return shlex.join(["theorycheck", *self.words, *(patterns or self.patterns), *flags])
 
 
-def selected_in(file: Path, patterns: Sequence[str]) -> list[Claim]:
-    """The claims of a user's file that match. Any of them with an input ``mdp`` can take a user's model."""
+def selected_in(file: Path | None, patterns: list[str]) -> list["Claim"]:
+    """The claims that match, in the catalogue or a user's file. Any of the latter can take a user's model."""
+    from theorycheck.claims import catalogue, select
+    from theorycheck.engine.loading import claims_in
+
+    if file is None:
+        return catalogue(*patterns)
     return [
         claim.changed(models_up_to=claim.models_up_to or 5000) for claim in select(claims_in(file), patterns)
     ]
 
 
-def run(request: Request, load: Callable[[], list[Claim]], out: Path, processes: int) -> int:
-    """Check the claims, show and write the results, and return the exit status."""
-    Checker(request.cases, request.seconds, request.seed, request.profile)  # refuses bad settings at once
-    errors = Console(stderr=True)
+def run(request: Request, file: Path | None, out: Path, processes: int | None) -> int:
+    """Check a file's claims, or the catalogue's, show and write the results, and return the exit status."""
     mdp, model = _model(request) if request.mdp else (None, None)
-    job = Job(load, request.seed, request.profile, request.cases, request.seconds, mdp)
-    indices = [i for i, claim in enumerate(job.claims) if mdp is None or applies(claim, mdp)]
-    if not indices:
-        raise InputError("none of these claims applies to a model of this size and discount")
+    load = functools.partial(selected_in, file, request.patterns)
+    lessons = _lessons if file is None and mdp is None else None
+    job = Job(load, request.seed, request.profile, request.cases, request.seconds, mdp, lessons)
+    with contextlib.closing(Batch(job)) as batch:
+        return _complete(batch, request, model, out, processes)
+
+
+def _complete(
+    batch: Batch, request: Request, model: dict[str, Any] | None, out: Path, processes: int | None
+) -> int:
+    from theorycheck.algorithms.trials import threads
+    from theorycheck.engine.results import Record
+    from theorycheck.report.folder import write_run
+
+    batch.load(processes or threads())
     check_writable(out)
-    lessons: list[dict[str, Any]] = []
+    with _signals() as caught, _progress(len(batch.entries)) as done:
+        results = batch.run(done, lambda: bool(caught))
 
-    def prepare_lessons() -> None:
-        from theorycheck.claims.lessons import lessons_for
-
-        if mdp is None and request.words == ["verify"]:
-            lessons.extend(lessons_for([job.claims[i].id for i in indices]))
-
-    columns = [*Progress.get_default_columns()[1:2], MofNCompleteColumn(), TimeElapsedColumn()]
-    with Progress(
-        *columns,
-        TextColumn("{task.description}", markup=False),
-        console=errors,
-        transient=True,
-        disable=not errors.is_terminal,
-    ) as bar:
-        task = bar.add_task("", total=len(indices))
-
-        def done(result: Result) -> None:
-            bar.update(task, advance=1, description=result.id)
-            if bar.disable:  # a log gets a line for each claim, in place of the bar
-                errors.out(f"[{bar.tasks[0].completed:.0f}/{len(indices)}] {result.id}: {result.verdict}")
-
-        results = check_all(job, indices, processes, done, prepare_lessons)
-
+    running = [results[index].id for index in batch.interrupted]
+    unstarted = {results[index].id for index in batch.unstarted} if caught else set()
     if model is not None:
         results = _without_trivial(results, model["notes"])
     results = [dataclasses.replace(result, command=request.command(result.id)) for result in results]
@@ -101,16 +91,78 @@ def run(request: Request, load: Callable[[], list[Claim]], out: Path, processes:
         "profile": request.profile,
         "command": request.command(),
     }
-    record = Record(results=results, model=model, lessons=lessons, **settings)
+    record = Record(results=results, model=model, lessons=batch.extra or [], **settings)
     try:
         write_run(record, out)
     finally:  # neither a full disk nor a closed pipe loses the run
-        _show(record, request, out)
+        _show(
+            dataclasses.replace(record, results=[r for r in results if r.id not in unstarted]), request, out
+        )
     print(f"Report: {out / 'index.html'}")
+    if caught:
+        during = f" during {' and '.join(running)}" if running else ""
+        print(f"Interrupted{during}. Not started: {len(unstarted)} of {len(results)}.", file=sys.stderr)
+        return 128 + caught[0]
     return 0 if record.ok else 1
 
 
-def _show(record: Record, request: Request, out: Path) -> None:
+def _lessons(ids: list[str]) -> list[dict[str, Any]]:
+    from theorycheck.claims.lessons import lessons_for
+
+    return lessons_for(ids)
+
+
+@contextlib.contextmanager
+def _signals() -> Iterator[list[int]]:
+    """Collect the first Ctrl-C or SIGTERM, unless it is being ignored. A second has its usual effect."""
+    caught: list[int] = []
+    usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def collect(number: int, _: object) -> None:
+        caught.append(number)
+        signal.signal(number, usual[signal.Signals(number)])
+
+    for number, handler in usual.items():
+        if handler != signal.SIG_IGN:
+            signal.signal(number, collect)
+    try:
+        yield caught
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def _progress(total: int) -> Iterator[Callable[["Result"], None]]:
+    """A progress bar, and the function that tells it of a finished claim."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    errors = Console(stderr=True)
+    columns = [*Progress.get_default_columns()[1:2], MofNCompleteColumn(), TimeElapsedColumn()]
+    with Progress(
+        *columns,
+        TextColumn("{task.description}", markup=False),
+        console=errors,
+        transient=True,
+        disable=not errors.is_terminal,
+    ) as bar:
+        task = bar.add_task("", total=total)
+
+        def done(result: "Result") -> None:
+            bar.update(task, advance=1, description=result.id)
+            if bar.disable:  # a log gets a line for each claim, in place of the bar
+                errors.out(f"[{bar.tasks[0].completed:.0f}/{total}] {result.id}: {result.verdict}")
+
+        yield done
+
+
+def _show(record: "Record", request: Request, out: Path) -> None:
+    from rich.console import Console
+
+    from theorycheck.report import terminal
+    from theorycheck.report.folder import counterexample_path
+
     console = Console(markup=False, highlight=False, emoji=False)
     console.print(*([terminal.model(record)] if record.model else []), terminal.table(record))
     for result in (result for result in record.results if not result.ok):
@@ -123,7 +175,7 @@ def _show(record: Record, request: Request, out: Path) -> None:
     console.print("", terminal.summary(record))
 
 
-def _without_trivial(results: list[Result], notes: list[str]) -> list[Result]:
+def _without_trivial(results: list["Result"], notes: list[str]) -> list["Result"]:
     """A claim with no informative case on the user's model does not apply to it, unless that leaves none."""
     trivial = [r.id for r in results if r.verdict == "inconclusive" and r.notes.get("trivial")]
     if not trivial or len(trivial) == len(results):
@@ -132,9 +184,11 @@ def _without_trivial(results: list[Result], notes: list[str]) -> list[Result]:
     return [result for result in results if result.id not in trivial]
 
 
-def _model(request: Request) -> tuple[MDP, dict[str, Any]]:
+def _model(request: Request) -> tuple["MDP", dict[str, Any]]:
     """The user's model in the form that claims take, and its description for the report."""
     from theorycheck.algorithms.coverage import coverage
+    from theorycheck.algorithms.planning import solve
+    from theorycheck.engine.models import standard_form
     from theorycheck.mdp.logs import load_log
     from theorycheck.mdp.storage import read_model
 

@@ -1,7 +1,6 @@
 """``theorycheck verify`` and ``theorycheck check``: run the catalogue, or a file of claims."""
 
 import enum
-import functools
 from pathlib import Path
 from typing import Annotated
 
@@ -42,13 +41,11 @@ def verify(
     jobs: Jobs = None,
 ) -> None:
     """Check the catalogue, or the claims that apply to your model, and write a report."""
-    from theorycheck.algorithms.trials import threads
-    from theorycheck.claims import catalogue
     from theorycheck.cli.running import Request, run
 
     _need_model(mdp, gamma, data)
     request = Request(["verify"], patterns or [], profile.value, seed, cases, seconds, mdp, gamma, data)
-    raise typer.Exit(run(request, functools.partial(catalogue, *request.patterns), out, jobs or threads()))
+    raise typer.Exit(run(request, None, out, jobs))
 
 
 def check(
@@ -64,11 +61,11 @@ def check(
     jobs: Jobs = 1,
 ) -> None:
     """Try to refute the claims in your own file, and write a report."""
-    from theorycheck.cli.running import Request, run, selected_in
+    from theorycheck.cli.running import Request, run
 
     _need_model(mdp, gamma, None)
     request = Request(["check", str(file)], patterns or [], profile.value, seed, cases, seconds, mdp, gamma)
-    raise typer.Exit(run(request, functools.partial(selected_in, file, request.patterns), out, jobs or 1))
+    raise typer.Exit(run(request, file, out, jobs))
 
 
 def _need_model(mdp: str | None, gamma: float | None, data: Path | None) -> None:

@@ -1,5 +1,6 @@
 """Memory shared with a worker, which shows what it is running. It outlasts a hang or a crash."""
 
+import math
 import multiprocessing.sharedctypes
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,10 @@ class Board:
         self._layout = None
         self.memory[_LIMITS] = limits
         self._cells[_STAGE] += 1
+
+    def clear(self) -> None:
+        """Nothing is running, so there is no case and no limit."""
+        self.begin(Limits(math.inf, math.inf))
 
     def show(self, point: "Point", calls: int) -> None:
         cells, (layout, x) = self._cells, point
