@@ -64,8 +64,9 @@ def _statement(claim: "Claim") -> Iterator[str]:
     def pinned(name: str, broken: "Claim") -> Result:
         cases = [decode(broken.pins[""])] if "" in broken.pins else broken.examples
         result = replay(broken, cases[0]) if cases else None
-        case = result.case if result is not None and result.verdict == "refuted" else None
-        return dataclasses.replace(statement, name=name, case=case)
+        if result is None or result.verdict not in ("refuted", "suspect"):
+            return dataclasses.replace(statement, name=name)
+        return dataclasses.replace(statement, name=name, verdict=result.verdict, case=result.case)
 
     statement = Result(**declared(claim), verdict="inconclusive")
     own = [pinned("", claim)] if claim.expected else []

@@ -18,7 +18,10 @@ def claim_lines(declared: Result, pinned: Sequence[Result]) -> Iterator[str]:
     yield from erratum(declared)
     for result in pinned:
         yield ""
-        yield from wrapped(f"Broken variant: {result.name}" if result.name else "Counterexample:", "  ")
+        if result.name:
+            yield from wrapped(f"Broken variant: {result.name}", "  ")
+        if result.verdict == "suspect" or not result.name:
+            yield from wrapped(f"{wording.case_title(result)}:", "  ")
         if result.case:
             yield from laid_out(sheets.whiteboard(result.case), "    ")
             for part in wording.sides(result.case).split("; "):

@@ -143,7 +143,7 @@ def _described(result: Result) -> Iterator[str]:
     if test := result.notes.get("test"):
         yield from ("", "  A test to keep:", *textwrap.indent(str(test), "    ").splitlines())
     if result.variants:
-        yield from ("", "  Broken variants, each of which must be refuted:")
+        yield from ("", "  Broken variants, each of which must fail:")
     for variant in result.variants:
         outcome = variant.verdict + ", certified" * variant.certified
         yield from wrapped(f"{wording.mark(variant)} {variant.name}: {outcome}", "    ")
