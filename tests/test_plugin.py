@@ -97,8 +97,8 @@ class TestInside:
     def plain(x):
         return tc.le(x, 0.5)
 
-    @pytest.mark.slow
     @staticmethod
+    @pytest.mark.slow
     @unit()
     def static(x):
         return tc.le(x, 1)

@@ -120,6 +120,7 @@ def policy_evaluation(mdp: MDP, pi: Array, transposed: bool = False) -> list[Rel
     variants=[Variant("the myopic policy is optimal", myopic=True)],
     cases=1500,
     models_up_to=1000,
+    actions_up_to=100,
 )
 def optimal_policy(mdp: MDP, pi: Array, myopic: bool = False) -> list[Relation]:
     r"""One deterministic policy is best in every state at once

@@ -104,6 +104,7 @@ def vi_rate(mdp: MDP, Q0: Array, k: int, extra: int = 0) -> Relation:
     variants=[Variant("the indexing of (14)", lag=1), Variant("γ^(k+1) in place of γ^k", extra=1)],
     cases=1500,
     models_up_to=200,
+    actions_up_to=100,
 )
 def pi_rate(mdp: MDP, start: Array, lag: int = 0, extra: int = 0) -> Relation:
     r"""Policy iteration converges at least as fast as value iteration

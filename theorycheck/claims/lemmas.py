@@ -37,6 +37,7 @@ def _difference_proof(power: int = 1) -> Relation:
     proof=Proof("all 2-state MDPs and pairs of policies", _difference_proof),
     cases=2000,
     models_up_to=1000,
+    actions_up_to=100,
 )
 def performance_difference(
     mdp: MDP, pi: Array, other: Array, rho: Array, power: int = 1, swapped: bool = False
@@ -80,6 +81,7 @@ def simulation(mdp: MDP, P: Array, pi: Array, constant: float = 0.5, power: int 
     variants=[Variant("1.9 in place of 2", constant=1.9), Variant("without the factor h", power=0)],
     cases=4000,
     models_up_to=1000,
+    actions_up_to=100,
 )
 def greedy_loss(mdp: MDP, Q: Array, constant: float = 2, power: int = 1) -> Relation:
     r"""Acting greedily on a good estimate loses little

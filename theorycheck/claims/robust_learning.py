@@ -55,6 +55,7 @@ def _drvi_loss(mdp: MDP, sigma: float, steps: int) -> float:
     variants=[Variant("twice the rate", speed=2), Variant("without the factor h", power=0)],
     cases=1000,
     models_up_to=100,
+    actions_up_to=100,
 )
 def drvi_iterations(mdp: MDP, sigma: float, T: int, speed: int = 1, power: int = 1) -> Relation:
     r"""Robust value iteration needs about 1/max{1−γ, σ} backups a digit

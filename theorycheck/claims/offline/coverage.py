@@ -99,6 +99,7 @@ def expert_data(mdp: MDP, rho: Array, mu: Array, pi_b: Array, share: float, fact
     variants=[Variant("the two coefficients are equal", equal=True)],
     cases=300,
     models_up_to=20,
+    actions_up_to=100,
 )
 def single_vs_all(
     mdp: MDP, rho: Array, mu: Array, pi_b: Array, pi: Array, equal: bool = False

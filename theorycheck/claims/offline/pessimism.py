@@ -308,6 +308,7 @@ def falling_state(gamma: float) -> MDP:
     ],
     cases=150,
     models_up_to=20,
+    actions_up_to=100,
 )
 def pessimism(mdp: MDP, mu: Array, pi_b: Array, digits: int, c_b: float = 144) -> Chance:
     r"""VI-LCB underestimates the value of its own policy

@@ -40,6 +40,7 @@ def _squared_bound(S: int, h: float, coverage: float, first_gap: float, eta: flo
     variants=[Variant("a step of descent", sign=-1), Variant("four times the progress", progress=2)],
     cases=800,
     models_up_to=20,
+    actions_up_to=100,
 )
 def projected_ascent(
     mdp: MDP, pi: Array, rho: Array, fraction: float, sign: int = 1, progress: float = 0.5
@@ -162,7 +163,7 @@ def projected_fast_rate(run: Run) -> Findings:
     "pg.softmax-convergence",
     mdp=spaces.mdps(states=(1, 4), actions=(2, 4), gamma=(0, 0.9)),
     pi=spaces.policies(least=0.001),
-    rho=spaces.distributions(least=0.01),
+    rho=spaces.distributions(least=0.0025),
     fraction=spaces.reals(0.01, 1),
     source="Tutorial, Theorem 6.2",
     assumptions=[r"$\rho > 0$", r"$\eta$ is a fraction of $(1-\gamma)^3/8$"],
@@ -177,6 +178,7 @@ def projected_fast_rate(run: Run) -> Findings:
     ],
     cases=1500,
     models_up_to=200,
+    actions_up_to=100,
 )
 def softmax_convergence(mdp: MDP, pi: Array, rho: Array, fraction: float, unvisited: float = 0) -> Relation:
     r"""Softmax policy gradient improves every state

@@ -38,6 +38,7 @@ def _below(error: float, bound: float, widest: float) -> Relation:
     proof=Proof(f"the soft equations of {proofs.TWO_BY_TWO}", proofs.soft_value),
     cases=1200,
     models_up_to=200,
+    actions_up_to=100,
 )
 def soft_value(
     mdp: MDP, pi: Array, rho: Array, tau: float, first_entropy: int = 0, power: int = 1
@@ -77,6 +78,7 @@ def soft_value(
     variants=[Variant("the unregularised Q*", regularised=False)],
     cases=400,
     models_up_to=100,
+    actions_up_to=100,
 )
 def soft_optimal_policy(
     mdp: MDP, pi: Array, rho: Array, tau: float, regularised: bool = True
@@ -133,6 +135,7 @@ def soft_contraction(mdp: MDP, Q1: Array, Q2: Array, tau: float, power: int = 1)
     variants=[Variant("no factor h", power=0)],
     cases=600,
     models_up_to=100,
+    actions_up_to=100,
 )
 def entropy_bias(mdp: MDP, tau: float, power: int = 1) -> Relation:
     r"""The soft-optimal policy is nearly optimal
@@ -183,6 +186,7 @@ def soft_npg_step(
     variants=[Variant("0.9 in place of 15", constant=0.9), Variant("the rate cubed", power=3)],
     cases=900,
     models_up_to=100,
+    actions_up_to=100,
 )
 def soft_npg_sup_rate(
     mdp: MDP, tau: float, fraction: float, T: int, constant: float = 15, power: int = 1
@@ -279,6 +283,7 @@ def soft_npg_complexity(
     proof=Proof("all MDPs", proofs.mirror_descent),
     cases=1200,
     models_up_to=200,
+    actions_up_to=100,
 )
 def mirror_descent(mdp: MDP, pi: Array, tau: float, fraction: float, exact_step: bool = True) -> Relation:
     r"""Entropy-regularised NPG is mirror descent

@@ -34,6 +34,7 @@ MODELS = spaces.mdps(states=(1, 5), actions=(2, 4), gamma=(0, 0.99))
     proof=Proof(f"{proofs.TWO_BY_TWO}, in any parameters", proofs.gradient_theorem),
     cases=800,
     models_up_to=20,
+    actions_up_to=100,
 )
 def gradient_theorem(
     mdp: MDP, pi: Array, rho: Array, parameters: str, power: int = 1, discount: float | None = None
@@ -74,6 +75,7 @@ def gradient_theorem(
     proof=Proof(proofs.TWO_BY_TWO, proofs.direct_gradient),
     cases=800,
     models_up_to=20,
+    actions_up_to=100,
 )
 def direct(mdp: MDP, pi: Array, rho: Array, power: int = 0) -> list[Relation]:
     r"""The gradient in the policy's own coordinates
@@ -101,6 +103,7 @@ def direct(mdp: MDP, pi: Array, rho: Array, power: int = 0) -> list[Relation]:
     proof=Proof(proofs.TWO_BY_TWO, proofs.softmax_gradient),
     cases=600,
     models_up_to=20,
+    actions_up_to=100,
 )
 def softmax(mdp: MDP, pi: Array, rho: Array, eta: float, power: int = 0) -> list[Relation]:
     r"""The gradient in softmax coordinates
@@ -140,6 +143,7 @@ printed_softmax = softmax.as_printed(
     variants=[Variant("a quarter of the constant", constant=0.5)],
     cases=1500,
     models_up_to=200,
+    actions_up_to=100,
 )
 def smoothness(mdp: MDP, pi: Array, other: Array, rho: Array, constant: float = 2) -> Relation:
     r"""The value is smooth in the policy
@@ -163,6 +167,7 @@ def smoothness(mdp: MDP, pi: Array, other: Array, rho: Array, constant: float = 
     variants=[Variant("half the constant", factor=0.5), Variant("no mismatch coefficient", power=0)],
     cases=1500,
     models_up_to=200,
+    actions_up_to=100,
 )
 def gradient_domination(mdp: MDP, pi: Array, rho: Array, factor: float = 1, power: int = 1) -> Relation:
     r"""A policy with no direction of ascent is optimal

@@ -121,6 +121,7 @@ printed_policy_step = npg_policy_step.as_printed(
     ],
     cases=1500,
     models_up_to=100,
+    actions_up_to=100,
 )
 def npg_rate(mdp: MDP, eta: float, T: int, factor: float = 1, entropy: int = 1, horizon: int = 1) -> Relation:
     r"""Natural policy gradient converges like 1/T, whatever the number of states
