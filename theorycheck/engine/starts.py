@@ -34,7 +34,7 @@ def _draw(domain: Domain, count: int, seed: int) -> list[Point]:
         suppress_health_check=list(hypothesis.HealthCheck),
         verbosity=hypothesis.Verbosity.quiet,
     )
-    @hypothesis.given(points(domain))
+    @hypothesis.given(points(domain, shrinkable=False))
     def collect(point: Point) -> None:
         found.append(point)
 

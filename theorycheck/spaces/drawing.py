@@ -22,12 +22,13 @@ _MOST_INTEGER = 99
 _LEAST_BYTES = 51
 
 
-def points(domain: Domain) -> st.SearchStrategy[Point]:
-    """Cases of the domain."""
+def points(domain: Domain, *, shrinkable: bool = True) -> st.SearchStrategy[Point]:
+    """Cases of the domain. Shuffled labels only serve shrinking, and take half the time of a draw."""
+    orders = st.permutations if shrinkable else st.just
     largest = {axis: min(hi, max(lo, 8)) for axis, (lo, hi) in domain.ranges.items()}
     shapes = [code_shape(block, block.shape(largest)) for block in domain.blocks]
     labelled = {
-        axis: st.tuples(st.integers(lo, largest[axis]), st.permutations(range(largest[axis])))
+        axis: st.tuples(st.integers(lo, largest[axis]), orders(range(largest[axis])))
         for axis, (lo, _) in domain.ranges.items()
     }
     # One draw holds the styles, every table and a seed. Hypothesis would fill separate draws with zeros.
