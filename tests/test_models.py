@@ -58,14 +58,14 @@ def test_a_claim_that_is_left_out_is_named_with_the_reason(options, reason):
         tc.claim("unbounded", mdp=spaces.mdps())(true),
         tc.claim("extended", mdp=spaces.mdps(states=2, actions=2), models_up_to=8, actions_up_to=5)(true),
     ]
-    positions, (note,) = applicable(claims, ring(8, 5))
-    assert positions == [1, 2] and "narrow" in note and reason in note
+    kept, (note,) = applicable(claims, ring(8, 5))
+    assert kept == claims[1:] and "narrow" in note and reason in note
 
 
-def test_catalogue_claims_have_room_on_the_largest_models_that_they_accept():
+def test_catalogue_claims_have_room_for_their_floors_on_large_models():
     for claim in tc.catalogue():
         if claim.models_up_to and claim.actions_up_to:
-            assert applicable([claim], ring(min(claim.models_up_to, 200), 6))[0] == [0]
+            assert applicable([claim], ring(min(claim.models_up_to, 200), 6))[0] == [claim]
 
 
 def test_the_command_refutes_on_the_models_own_rewards_and_replays(tmp_path):

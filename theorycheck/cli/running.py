@@ -47,22 +47,20 @@ class Request:
         return shlex.join(["theorycheck", *self.words, *(patterns or self.patterns), *flags])
 
 
-def selected_in(file: Path | None, patterns: list[str]) -> list["Claim"]:
-    """The claims that match, in the catalogue or a user's file. Any of the latter can take a user's model."""
+def selected_in(file: Path | None, patterns: list[str], on_model: bool) -> list["Claim"]:
+    """The claims that match, in the catalogue or a user's file. The catalogue's say if they take a model."""
     from theorycheck.claims import catalogue, select
     from theorycheck.engine.loading import claims_in
 
     if file is None:
-        return catalogue(*patterns)
-    return [
-        claim.changed(models_up_to=claim.models_up_to or 5000) for claim in select(claims_in(file), patterns)
-    ]
+        return [claim for claim in catalogue(*patterns) if claim.models_up_to or not on_model]
+    return select(claims_in(file), patterns)
 
 
 def run(request: Request, file: Path | None, out: Path, processes: int | None) -> int:
     """Check a file's claims, or the catalogue's, show and write the results, and return the exit status."""
     mdp, model = _model(request) if request.mdp else (None, None)
-    load = functools.partial(selected_in, file, request.patterns)
+    load = functools.partial(selected_in, file, request.patterns, mdp is not None)
     lessons = _lessons if file is None and mdp is None else None
     job = Job(load, request.seed, request.profile, request.cases, request.seconds, mdp, lessons)
     with contextlib.closing(Batch(job)) as batch:
@@ -84,6 +82,7 @@ def _complete(
     running = [results[index].id for index in batch.interrupted]
     unstarted = {results[index].id for index in batch.unstarted} if caught else set()
     if model is not None:
+        model["notes"] += batch.notes
         results = _without_trivial(results, model["notes"])
     results = [dataclasses.replace(result, command=request.command(result.id)) for result in results]
     settings: dict[str, Any] = {
@@ -185,21 +184,20 @@ def _without_trivial(results: list["Result"], notes: list[str]) -> list["Result"
 
 
 def _model(request: Request) -> tuple["MDP", dict[str, Any]]:
-    """The user's model in the form that claims take, and its description for the report."""
+    """The user's model, and its description for the report."""
     from theorycheck.algorithms.coverage import coverage
     from theorycheck.algorithms.planning import solve
-    from theorycheck.engine.models import standard_form
     from theorycheck.mdp.logs import load_log
     from theorycheck.mdp.storage import read_model
 
     named = read_model(request.mdp or "", request.gamma)
-    best, (mdp, changes) = solve(named.mdp), standard_form(named.mdp)
+    mdp, best = named.mdp, solve(named.mdp)
     return mdp, {
         "name": request.mdp,
         "S": mdp.S,
         "A": mdp.A,
         "gamma": mdp.gamma,
-        "notes": [*named.notes, *changes],
+        "notes": list(named.notes),
         "states": list(named.states),
         "actions": list(named.actions),
         "V": best.V.tolist(),

@@ -26,6 +26,7 @@ class Batch:
     def __init__(self, job: Job) -> None:
         self.job, self.processes = job, 1
         self.entries: list[Entry] = []
+        self.notes: list[str] = []  # on how the claims take the user's model
         self.extra: Any = None
         self.interrupted: list[int] = []  # the claims that were running at an interruption
         self.unstarted: list[int] = []
@@ -48,7 +49,8 @@ class Batch:
             raise InputError(f"while loading the claims, {_death(worker)}")
         if isinstance(message, InputError):
             raise message
-        self.entries, self._parts = message, [[] for _ in message]
+        self.entries, self.notes = message
+        self._parts = [[] for _ in self.entries]
         self.processes = min(processes, 1 + len(self.entries) // _CLAIMS_PER_WORKER)
         self._admit(worker, message)
 
@@ -91,7 +93,7 @@ class Batch:
             self._replace(worker, excess, crashed=False)
 
     def _admit(self, worker: Worker, message: object) -> None:
-        if message == self.entries:
+        if message == (self.entries, self.notes):
             worker.ready = True
             worker.send(self.processes > 1)
         else:  # the file was edited during the run

@@ -35,19 +35,19 @@ def standard_form(mdp: MDP, rewards: tuple[float, float] = (0, 1)) -> tuple[MDP,
     return MDP(mdp.P, r, mdp.gamma), notes
 
 
-def applicable(claims: Sequence[Claim], mdp: MDP) -> tuple[list[int], list[str]]:
-    """The positions of the claims that can take this model, and notes on what is changed or left out."""
-    positions, changes, left_out = [], {}, defaultdict(list)
-    for position, claim in enumerate(claims):
+def applicable(claims: Sequence[Claim], mdp: MDP) -> tuple[list[Claim], list[str]]:
+    """The claims that can take this model, and notes on what is changed or left out."""
+    kept, changes, left_out = [], {}, defaultdict(list)
+    for claim in claims:
         if reason := _obstacle(claim, mdp):
             left_out[reason].append(claim.id)
         else:
-            positions.append(position)
+            kept.append(claim)
             changes.update(dict.fromkeys(standard_form(mdp, _rewards(claim))[1]))
     omissions = [f"left out {', '.join(ids)}: {reason}" for reason, ids in left_out.items()]
-    if not positions:
+    if not kept:
         raise InputError("; ".join(["none of these claims applies to this model", *omissions]))
-    return positions, [*changes, *omissions]
+    return kept, [*changes, *omissions]
 
 
 def on_model(claim: Claim, mdp: MDP) -> Claim:

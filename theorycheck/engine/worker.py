@@ -47,13 +47,15 @@ class Job:
     extra: Callable[[list[str]], Any] | None = None
 
     @functools.cached_property
-    def claims(self) -> list["Claim"]:
-        from theorycheck.engine.models import applies
+    def selection(self) -> tuple[list["Claim"], list[str]]:
+        """The claims to check, and notes on how they take the user's model."""
+        from theorycheck.engine.models import applicable
 
-        claims = [claim for claim in self.load() if self.mdp is None or applies(claim, self.mdp)]
-        if not claims:
-            raise InputError("none of these claims applies to a model of this size and discount")
-        return claims
+        return (list(self.load()), []) if self.mdp is None else applicable(self.load(), self.mdp)
+
+    @property
+    def claims(self) -> list["Claim"]:
+        return self.selection[0]
 
     def checker(self) -> "Checker":
         from theorycheck.engine.run import Checker
@@ -88,7 +90,7 @@ EXTRA = Task(-1)
 
 
 def serve(connection: Connection, memory: Any, stacks: str, leading: bool) -> None:
-    """Receive a `Job`, send its entries, then answer each `Task` with one result for each part.
+    """Receive a `Job`, send its entries and notes, then answer each `Task` with one result for each part.
 
     The file ``stacks`` gets the stack at a crash, or on SIGUSR1. One ``leading`` worker may use every core.
     """
@@ -128,7 +130,7 @@ def _answer(connection: Connection, board: Board) -> None:
     except InputError as error:
         send(error)
         return
-    send(entries)
+    send((entries, job.selection[1]))
     shares_the_cores = connection.recv()
     with threadpool_limits(1 if shares_the_cores else None):
         while True:
