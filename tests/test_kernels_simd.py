@@ -1,5 +1,9 @@
 """The compiled vector operations against NumPy."""
 
+import os
+import subprocess
+import sys
+
 import numba
 import numpy as np
 import pytest
@@ -100,6 +104,12 @@ def test_a_scalar_kernel_serves_a_model_in_each_lane():
         expected = np.linalg.solve(np.eye(S) - gamma[i] * chain, (pi[i] * r[i]).sum(axis=1))
         np.testing.assert_allclose(V[:, i], expected, atol=1e-12)
         np.testing.assert_allclose(Q[..., i], r[i] + gamma[i] * P[i] @ expected, atol=1e-12)
+
+
+def test_lanes_also_run_uncompiled():
+    """So a kernel can be stepped through in a debugger."""
+    code = f"import runpy; runpy.run_path({__file__!r})['test_a_scalar_kernel_serves_a_model_in_each_lane']()"
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, check=True)
 
 
 def test_bounds_checks_cover_an_array_with_too_few_lanes():

@@ -1,5 +1,7 @@
 """Policy iteration on eight small models at once, one in each lane of a vector."""
 
+from typing import Any
+
 import numpy as np
 
 from theorycheck.kernels.jit import kernel
@@ -80,7 +82,7 @@ def _greedy(Q: Array, actions: Array) -> tuple[Array, Array]:
 
 @kernel(allocates=False)
 def _settle(
-    P: Array, r: Array, gamma: Array, eps: float, W: Array, V: Array, Q: Array, actions: Array
+    P: Array, r: Array, gamma: Any, eps: float, W: Array, V: Array, Q: Array, actions: Array
 ) -> Array:
     """Improve all the lanes' policies together. Return 1 where they end on clear winners, 0 elsewhere."""
     S, A = r.shape

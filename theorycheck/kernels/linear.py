@@ -72,8 +72,7 @@ def eliminate(W: Array) -> None:
     """
     S = len(W)
     for k in range(S):
-        leak = W[k, k]
-        pivot = leak
+        leak, pivot = W[k, k], W[k, k]  # read twice: uncompiled, += changes a vector in place
         for j in range(k + 1, S):
             pivot += W[k, j]
         W[k, k] = pivot

@@ -22,13 +22,13 @@ _LOW, _HIGH, _SCALES, _CHANCE = range(4)  # the columns of ``limits``
 # Moves on a box, each listed as often as it is tried. Worst cases mostly lie on the boundary, so snapping to
 # it and nudging one entry come first. The last three act on a row or on the whole block.
 _SNAP, _NUDGE, _REDRAW, _APPROACH, _TIE, _SWAP, _NUDGE_TWO, _SHIFT, _JITTER, _STRETCH = range(10)
-_BOX_MOVES = (_SNAP,) * 3 + (_NUDGE,) * 4 + (_REDRAW, _APPROACH, _TIE, _SWAP, _NUDGE_TWO)
-_BOX_MOVES += (_SHIFT,) * 2 + (_JITTER, _STRETCH)
+_ENTRY_MOVES = (_SNAP,) * 3 + (_NUDGE,) * 4 + (_REDRAW, _APPROACH, _TIE, _SWAP, _NUDGE_TWO)
+_BOX_MOVES = (*_ENTRY_MOVES, _SHIFT, _SHIFT, _JITTER, _STRETCH)
 
 # Moves on a distribution, likewise. Worst cases are mostly sparse, so those that empty an outcome are many.
 _POINT_MASS, _POUR_ALL, _POUR_SOME, _REWEIGH, _SHAKE, _COPY_ROW, _FLATTEN, _LEAN = range(8)
-_SIMPLEX_MOVES = (_POINT_MASS,) * 3 + (_POUR_ALL,) * 2 + (_POUR_SOME,) * 3 + (_REWEIGH,) * 2
-_SIMPLEX_MOVES += (_SHAKE, _COPY_ROW, _FLATTEN, _LEAN)
+_MASS_MOVES = (_POINT_MASS,) * 3 + (_POUR_ALL,) * 2 + (_POUR_SOME,) * 3 + (_REWEIGH,) * 2
+_SIMPLEX_MOVES = (*_MASS_MOVES, _SHAKE, _COPY_ROW, _FLATTEN, _LEAN)
 
 _ATTEMPTS = 8  # a move can change nothing, as when it snaps an entry that is already at its bound
 _MOVES_DECAY = 1.1  # one more move joins a proposal with chance e^−1.1 ≈ ⅓, as some gains need two at once

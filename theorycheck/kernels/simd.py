@@ -74,28 +74,34 @@ def store(array: Array, index: tuple[int, ...], x: Array) -> None:
     array[index[:-1]][index[-1] : index[-1] + LANES] = x
 
 
-def in_lanes(array: Array, axes: int, lanes: int) -> Array:
+def in_lanes(array: Array, axes: int, lanes: int) -> Any:
     """A C-ordered array seen as one of ``axes`` axes. A further axis, of length ``lanes``, forms its vectors.
 
     Both numbers must be constants. An array with no further axis stays an array of scalars.
     """
-    return array if array.ndim == axes else array.view(_Vectors)
+    return array if array.ndim == axes else _Vectors(array)
 
 
-class _Vectors(np.ndarray):
-    """The uncompiled form of `in_lanes`. A vector that is read from it is a value, not a view."""
+class _Vectors:
+    """The uncompiled form of `in_lanes`. A vector that is read from it is a copy, as a scalar would be."""
+
+    def __init__(self, array: Array) -> None:
+        self.array, self.shape = array, array.shape[:-1]
+
+    def __len__(self) -> int:
+        return len(self.array)
 
     def __getitem__(self, index: Any) -> Any:
-        part = super().__getitem__(index)
-        return np.array(part) if part.ndim == 1 else part
+        part = self.array[index]
+        return part.copy() if part.ndim == 1 else _Vectors(part)
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        np.asarray(self)[index] = value  # NumPy's own would write into the copy that is read above
+        self.array[index] = value
 
 
-def gather(vectors: Array, rows: Any) -> Any:
+def gather(vectors: Any, rows: Any) -> Any:
     """The vector whose lane i is that of ``vectors[rows[i]]``, for an array from `in_lanes`."""
-    return vectors[rows, np.arange(len(rows))] if vectors.ndim == 2 else vectors[rows]
+    return vectors[rows, np.arange(len(rows))] if isinstance(vectors, _Vectors) else vectors[rows]
 
 
 def lookup(table: Array, row: Any, columns: Any) -> Any:
@@ -105,7 +111,8 @@ def lookup(table: Array, row: Any, columns: Any) -> Any:
 
 def nonzero(x: Any) -> bool:
     """Whether a scalar, or any lane of a vector, differs from 0."""
-    return bool(np.any(x != 0))
+    differs = x != 0
+    return differs.any() if hasattr(differs, "any") else differs
 
 
 def splat(x: float) -> Array:
