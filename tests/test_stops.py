@@ -98,13 +98,27 @@ def test_every_interface_stops_it_on_any_thread(short):
     assert tc.replay(claim, {"x": 0.25}).verdict == "held"
 
 
+def test_the_stored_case_is_the_one_that_the_call_received(short):
+    seen = []
+
+    @tc.claim(mdp=spaces.mdps())
+    def stuck(mdp):
+        if mdp.S > 2 and mdp.P.min() > 0:
+            seen.append(mdp)
+            spin()
+        return tc.le(mdp.r, 1)
+
+    stored = tc.check(stuck).tightest["mdp"]
+    assert (stored.P == seen[0].P).all() and (stored.r == seen[0].r).all() and stored.gamma == seen[0].gamma
+
+
 def test_an_endless_experiment_is_stopped(short):
     assert "was stopped after" in tc.check(tc.experiment("endless")(lambda run: spin())).reason
 
 
 def test_a_growing_list_is_stopped(monkeypatch):
     monkeypatch.setattr(limits, "_SMALL", 0)
-    monkeypatch.setattr(limits, "free_memory", lambda: 200e6)
+    monkeypatch.setattr(limits, "free_memory", lambda _: 50e6)
 
     def grow():
         kept = []

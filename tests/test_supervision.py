@@ -129,7 +129,7 @@ def test_hangs_and_crashes_cost_one_result_each(start, tmp_path, jobs):
 
 
 def test_compiled_code_that_fills_memory_is_killed(tmp_path, start, monkeypatch):
-    small = "from theorycheck.engine import limits; limits.free_memory = lambda: 3e8; "
+    small = "from theorycheck.engine import limits; limits.free_memory = lambda _: 1e8; "
     monkeypatch.setitem(globals(), "COMMAND", small + COMMAND)
     source = """
 @numba.njit

@@ -157,7 +157,7 @@ class Batch:
                 claim = claim.broken(claim.variants[task.start - 1])
             if self.job.claims[task.index].id == result.id:
                 fields = stopped(claim, what, stack, worker.board.point(claim.domain))
-                return dataclasses.replace(result, **fields, cases=worker.board.calls)
+                return dataclasses.replace(result, **fields)
         return dataclasses.replace(result, notes={"stopped": True})
 
     def _blank(self, task: Task, reason: str) -> "Result":

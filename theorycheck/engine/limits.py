@@ -2,6 +2,7 @@
 
 import contextlib
 import enum
+import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ EXPERIMENT = 300.0  # an experiment or a proof is a single call
 PREPARING = 120.0
 _TIMES_THE_MEAN = 200  # a test's batch of trials is up to 128 times the search's
 _IDLE = 0.02  # a smaller share of a core is waiting, and not a busy machine
+_TIMES_WHAT_IS_LEFT = 3  # so a claim may take three quarters of the free memory
 _SMALL = 2**28  # bytes; a claim that has taken less is not why memory is short
 
 
@@ -100,14 +102,16 @@ class Meter:
 
     def _excess_memory(self) -> str:
         taken = self.process.memory_info().rss - self.memory
-        if taken > _SMALL and taken > free_memory():
-            return f"a call was stopped as it had taken {taken / 1e9:.2g} GB of memory, more than was left"
+        if taken > _SMALL and taken > _TIMES_WHAT_IS_LEFT * free_memory(self.process):
+            return f"a call was stopped as it had taken {taken / 1e9:.2g} GB of memory, and little was left"
         return ""
 
 
-def free_memory() -> int:
-    """The bytes that the machine has left, or the container if that has fewer."""
+def free_memory(process: psutil.Process) -> int:
+    """The bytes that a process may still take: from the machine, under ``ulimit -v``, and in a container."""
     free = int(psutil.virtual_memory().available)
+    if sys.platform == "linux" and (most := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        free = min(free, most - process.memory_info().vms)
     with contextlib.suppress(OSError, ValueError):  # no container, or one with no limit
         group = Path("/sys/fs/cgroup")
         usage = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())

@@ -175,7 +175,7 @@ def _guarded(claim: Claim, watch: Watch, work: Callable[[], Outcome], limits: Li
         raise
     except (Stopped, Exception, SystemExit, Unmet) as error:
         if watch.excess:
-            return stopped(claim, watch.excess, watch.stack, watch.point) | {"cases": watch.calls}
+            return stopped(claim, watch.excess, watch.stack, watch.point)
         if isinstance(error, MemoryError):
             traceback.clear_frames(error.__traceback__)  # they hold what filled the memory
             stack = [

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from theorycheck.engine.cases import Case, encode
-from theorycheck.engine.certify import MOST_EXACT, entries
 from theorycheck.engine.claims import Claim, shown
 from theorycheck.spaces.domain import Point
 
@@ -18,7 +17,6 @@ def stopped(claim: Claim, what: str, stack: Iterable[tuple[str, int]], point: Po
             line = linecache.getline(file, number).strip()
             reason = f"{shown(file)}:{number}: {what}." + (f" It had reached `{line}`." if line else "")
             break
-    case = None
-    if point is not None:
-        case = Case(encode(point.exact()[1] if entries(point) <= MOST_EXACT else point.inputs()))
+    # In floats, to the last digit: a cycle between tied actions often ends if the rounding changes.
+    case = None if point is None else Case(encode(point.inputs()))
     return {"verdict": "inconclusive", "reason": reason, "case": case, "notes": {"stopped": True}}
