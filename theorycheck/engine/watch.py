@@ -103,7 +103,8 @@ class Watch:
                 return
             with contextlib.suppress(MemoryError):  # the claim is about to meet it too
                 self._read_meter(thread)
-        error, since = Stopped, time.monotonic()
+        error: type[Stopped] = Stopped
+        since = time.monotonic()
         while not self._ended:
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(error))
             wake()
