@@ -26,7 +26,7 @@ def lower_records(V: Array, record: Array, eps: float) -> bool:
     return fell
 
 
-@kernel
+@kernel(inline=True)  # as a function of its own, it would have the three backups optimised once more
 def _respond(
     adversary: Adversary, model: Array, r: Array, gamma: float, policy: Array, W: Array, V: Array, size: Array
 ) -> None:
