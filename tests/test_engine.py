@@ -6,7 +6,6 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import scipy.special
-import scipy.stats
 
 import theorycheck as tc
 from theorycheck import spaces
@@ -70,15 +69,16 @@ def test_rounding_is_not_a_counterexample():
 
 def test_rounding_is_not_a_counterexample_where_replay_is_impossible():
     def noisy(x):
-        y = scipy.stats.norm.cdf(x)
+        y = scipy.special.jv(0, x)
         return tc.le(abs(y * 3 / 3 * 7 / 7 - y) * 1e16, 0.1)
 
-    assert run(noisy, 300, x=UNIT).verdict == "inconclusive"
+    assert run(noisy, 300, x=UNIT).verdict == "suspect"
 
 
-def test_a_float_only_claim_is_refuted_without_a_certificate():
-    result = run(lambda x: tc.le(scipy.stats.norm.cdf(x), 0.8), x=UNIT)
-    assert (result.verdict, result.certified) == ("refuted", False)
+def test_a_float_only_claim_is_only_suspect():
+    result = run(lambda x: tc.le(scipy.special.jv(0, x), 0.8), x=UNIT)
+    assert (result.verdict, result.certified, result.ok) == ("suspect", False, False)
+    assert result.counterexample is None and result.case.lhs > 0.8
     assert "no exact replay" in result.reason and "test_engine.py" in result.reason
 
 
@@ -199,7 +199,7 @@ def test_enumeration_proves_only_what_exact_arithmetic_settles():
     assert run(lambda n: tc.eq(n * (1 / n), 1), n=n).verdict == "held"
     proved = run(lambda n: tc.eq(n * (1 / n), 1), n=n, exhaustive=True)
     assert proved.verdict == "proved" and "all 30 cases" in proved.scope
-    assert run(lambda n: tc.le(1 + 1e-20 * n, 1), n=n, exhaustive=True).verdict == "inconclusive"
+    assert run(lambda n: tc.le(1 + 1e-20 * n, 1), n=n, exhaustive=True).certified
     assert run(lambda n: tc.le(n, 29), n=n, exhaustive=True).counterexample == {"n": 30}
 
 
@@ -295,6 +295,7 @@ def _pinsker(p, q):
         (lambda n: tc.le(np.power(2, n - 1), np.power(2, n)), {"n": spaces.integers(1, 100)}),
         (lambda N: tc.ge((N + 1).prod(), 1), {"N": spaces.datasets(states=2)}),
         (lambda n: tc.eq(math.floor(1 / len(range(n)) * n), 1), {"n": spaces.integers(1, 60)}),
+        (lambda n: tc.eq(math.floor(math.log(10**n, 10)), n), {"n": spaces.integers(0, 30)}),
         (_ties, {"N": spaces.datasets(most=20)}),
         (lambda x: tc.eq(scipy.special.logit(scipy.special.expit(x)), x), {"x": spaces.reals(-25, 25)}),
         (_pinsker, dict.fromkeys("pq", spaces.distributions(least=0.01))),
@@ -308,7 +309,6 @@ def test_a_true_lemma_that_machine_numbers_break_still_holds(function, inputs):
     ("function", "inputs"),
     [
         (lambda m: tc.le((tc.solve(m).V > 1 / (1 - 0.99)).sum(), 0), {"m": spaces.mdps(gamma=0.99)}),
-        (lambda n: tc.eq(math.floor(math.log(10**n, 10)), n), {"n": spaces.integers(0, 30)}),
         (lambda p: tc.assume(p.sum() > 1) or tc.le(1, 0), {"p": spaces.distributions()}),
         (lambda x: tc.whp(lambda rng: tc.le(x, 0.9), delta=0.2), {"x": UNIT}),
         (lambda x: tc.whp(lambda rng: tc.le(x, 2), delta=0.2), {"x": UNIT}),
@@ -348,7 +348,7 @@ def test_probabilities_keep_their_teeth_beside_large_values():
 
 def test_machine_integers_prove_nothing():
     result = run(lambda n: tc.le(np.power(2, n), 2**62), n=spaces.integers(1, 100), exhaustive=True)
-    assert result.verdict == "inconclusive"
+    assert result.certified and result.counterexample["n"] > 62
 
 
 def test_a_replay_that_would_never_end_is_stopped(monkeypatch):
@@ -358,6 +358,6 @@ def test_a_replay_that_would_never_end_is_stopped(monkeypatch):
             y /= 2
         return tc.le(x, 0.5)
 
-    monkeypatch.setattr("theorycheck.engine.certify._MOST_STEPS", 5000)
+    monkeypatch.setattr("theorycheck.engine.certify.MOST_STEPS", 5000)
     result = run(halves, 50, x=UNIT)
-    assert (result.verdict, result.certified) == ("refuted", False) and "too many" in result.reason
+    assert (result.verdict, result.certified) == ("suspect", False) and "too many" in result.reason

@@ -54,6 +54,13 @@ def cached(n):
     return 0.1 * n
 
 
+def swallows(x):
+    try:
+        return scipy.special.jv(0, x)
+    except:  # noqa: E722
+        return x
+
+
 class Averager:
     def __init__(self, n):
         self.total = np.zeros(n)
@@ -128,10 +135,13 @@ def test_a_model_solves_in_rationals():
 @pytest.mark.parametrize(
     "function",
     [
-        lambda x: x * scipy.stats.norm.cdf(1),
+        lambda x: x * scipy.stats.t.cdf(1, 3),
         lambda x: x * np.random.default_rng(0).random(),
-        lambda x: math.gamma(x),
-        lambda x: np.array([x]).astype(np.float32),
+        lambda x: x * int(scipy.special.jv(0, 0)),
+        lambda x: x * float("0.1"),
+        lambda x: x + np.arange(300).view(np.int8).sum(),
+        lambda x: (x > 0) + (x < 1),
+        swallows,
         floats_only("it samples")(lambda x: x),
     ],
 )

@@ -10,7 +10,8 @@ from hypothesis import HealthCheck, Phase, find, given, seed, settings
 import theorycheck as tc
 from theorycheck import spaces, strategies
 from theorycheck.engine.cases import decode, encode
-from theorycheck.engine.search import climb, generate
+from theorycheck.engine.search import climb
+from theorycheck.engine.starts import generate
 from theorycheck.spaces.domain import Domain
 
 EVERYTHING = Domain(
@@ -120,7 +121,9 @@ def test_failures_shrink_to_small_models_with_simple_fractions():
         find(
             strategies.mdps(states=(1, 5), actions=(1, 3)),
             myopia_fails,
-            settings=settings(database=None, max_examples=500, phases=[Phase.generate, Phase.shrink]),
+            settings=settings(
+                database=None, deadline=None, max_examples=500, phases=[Phase.generate, Phase.shrink]
+            ),
             random=Random(start),
         )
         for start in range(6)

@@ -225,10 +225,7 @@ def _advance(penalty: _Penalty, r: Array, start: Array, steps: int, prune: bool)
         for first, last in spans:
             iterate(P[rows], k[rows], tail[part], r, gamma, last - first, prune, tables[part], branches[part])
 
-    if is_exact(Q):
-        job(slice(0, len(N)), iter([(0, steps)]))
-    else:
-        run_trials(job, trials=len(N), steps=steps, cost=r.size * (3 + len(r) / 20))
+    run_trials(job, trials=len(N), steps=steps, cost=r.size * (3 + len(r) / 20))
     return Q, branch
 
 

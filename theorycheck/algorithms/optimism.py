@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.planning import Solution
 from theorycheck.errors import InputError
+from theorycheck.exact.markers import first_best
 from theorycheck.kernels.optimism import Rule, Tables, backup, bonuses, due, estimate_all
 from theorycheck.kernels.simd import padded
 from theorycheck.mdp.checks import Array, as_array, as_count, as_real, floats
@@ -118,7 +119,7 @@ def ucb_vi_backup(
 
     ``mdp`` gives the rewards, the horizon and the action sets; its kernel is not read. ``P_hat`` and
     ``bonus`` may have a leading axis for the step. Where a row of ``P_hat`` is zero, Q̂ is ``unvisited``
-    (H by default). The policy is read from Q̂ rounded to floats, since a replay cannot order equal balls.
+    (H by default).
     """
     rule = lecture_rule(as_episodic(mdp).H, cap=cap, unvisited=unvisited)
     P, b = _staged(as_array(P_hat, "P_hat"), "P_hat"), as_array(bonus, "bonus")
@@ -138,7 +139,7 @@ def ucb_vi_backup(
     )
     backup(rule, tables, None)
     Q = by_state(tables.Q, S)
-    return Solution(tables.V[:, :S].copy(), Q, floats(Q).argmax(axis=-1))
+    return Solution(tables.V[:, :S].copy(), Q, first_best(Q))
 
 
 def ucb_vi_plan(
@@ -197,7 +198,7 @@ def _sizes(S: int, A: int, H: int, episodes: int, delta: float) -> tuple[int, in
 
 
 def _as_counts(counts: ArrayLike, name: str) -> Array:
-    table = floats(as_array(counts, name))
+    table = np.asarray(floats(as_array(counts, name)))
     if ((table < 0) | (table % 1 != 0) | (table > 2**53)).any():
         raise InputError(f"{name} must hold whole numbers from 0 to 2**53")
     return table.astype(np.int64)

@@ -174,7 +174,7 @@ def _ascend(
                 G, mdp.gamma, tables, vectors, rule, tau, etas, eps, V, every, steps, *span, refining
             )
 
-    run_trials(job, trials=1, steps=steps + 1, cost=floats(width * (S * (A + S / 20) / 4 + 2 * A)))
+    run_trials(job, trials=1, steps=steps + 1, cost=width * (S * (A + S / 20) / 4 + 2 * A))
     return Ascent(pi.copy(), V, np.minimum(np.arange(rows) * every, steps)), direction
 
 

@@ -76,7 +76,7 @@ def _soft_value_iteration(mdp: MDP, steps: int, tau: float, Q0: ArrayLike | None
         for start, stop in spans:
             soft_backups(mdp.P, mdp.r, mdp.gamma, offered, tau, Q, pi, values[start : stop + 1])
 
-    run_trials(job, trials=1, steps=steps, cost=floats(S * A * (S / 4 + 5)))
+    run_trials(job, trials=1, steps=steps, cost=S * A * (S / 4 + 5))
     return SoftIterates(values[-1].copy(), masked(mdp, Q), pi, values)
 
 

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from theorycheck.errors import InputError
+from theorycheck.exact.markers import in_replay
 from theorycheck.mdp.checks import as_count
 
 T = TypeVar("T")
@@ -45,6 +46,12 @@ def one_thread() -> Iterator[None]:
         _ALONE.reset(token)
 
 
+def _in_one_call(job: Callable[[slice, Spans], T], *, trials: int, steps: int, **_: Any) -> list[T]:
+    """Python answers Ctrl-C by itself, and a replay's allowance of operations belongs to its own thread."""
+    return [job(slice(0, trials), iter([(0, steps)] if steps else []))]
+
+
+@in_replay(_in_one_call)
 def run_trials(
     job: Callable[[slice, Spans], T], *, trials: int, steps: int, cost: float, lanes: int = 1
 ) -> list[T]:

@@ -69,7 +69,7 @@ def _print_file(text: str) -> None:
 
 
 def _pick(record: "Record", id: str | None, variant: str | None) -> "Result":
-    from theorycheck.report.wording import FAILURES
+    from theorycheck.report.wording import has_failing_case
 
     results = [result for result in record.results if id in (None, result.id)]
     if not results:
@@ -86,7 +86,7 @@ def _pick(record: "Record", id: str | None, variant: str | None) -> "Result":
         ]
         if not results:
             raise InputError(f"there is no variant {variant!r}; the stored ones are {names[:20]}")
-    failed = [result for result in results if result.case and result.verdict in FAILURES]
+    failed = [result for result in results if has_failing_case(result)]
     failed = [result for result in failed if not result.as_expected] or failed
     if not failed:
         raise InputError("no counterexample or suspect case is stored there")

@@ -1,38 +1,51 @@
-"""Deciding whether a violation seen in floats is real, by replaying the claim without rounding."""
+"""Deciding a case by replaying the claim without rounding."""
 
+import dataclasses
+import itertools
 import math
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from theorycheck.engine.cases import Case, encode
-from theorycheck.engine.claims import Claim
-from theorycheck.engine.probe import Mistake, Probe, blame
-from theorycheck.engine.relations import Unmet, aligned, relations_of
+from theorycheck.engine.claims import shown
+from theorycheck.engine.probe import Probe, blame
+from theorycheck.engine.relations import Relation, Unmet, aligned, relations_of
 from theorycheck.errors import NotExact, Undecided
-from theorycheck.kernels.moves import BOX
+from theorycheck.mdp.checks import floats
 from theorycheck.spaces.domain import Point
 
-_MOST_STEPS = 3_000_000  # a loop that ends by underflow in floats never ends exactly
-_HOLDS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq}
+if TYPE_CHECKING:
+    from theorycheck.exact.code import Branch
+
+MOST_STEPS = 3_000_000
+"""The most operations in one replay. A loop that ends by underflow in floats never ends exactly."""
 
 MOST_EXACT = 30_000
 """The most numbers in a case that is replayed exactly, or stored as fractions."""
 
+_HOLDS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq}
+
 
 @dataclass(frozen=True)
 class Replay:
-    """What exact arithmetic says of a case. ``sides`` has lhs and rhs for each relation.
+    """What exact arithmetic says of a case.
 
-    An undecided replay that got as far as the sides bounds their violation by ``at_most``.
+    ``fails`` is a certificate, and ``broken`` is then the entry that fails. ``disputed`` is a failure that
+    cannot be one: it rests on a float from outside, or on a branch that floats do not take. ``undecided``
+    means that two balls overlap; if those are the sides, the violation is ``at_most`` so large.
     """
 
-    outcome: Literal["fails", "holds", "unmet", "undecided", "impossible"]
+    outcome: Literal["fails", "holds", "unmet", "disputed", "undecided", "impossible"]
     reason: str = ""
-    sides: tuple[tuple[Any, Any], ...] = ()
+    broken: Relation | None = None
     at_most: float = math.inf
+    steps: int = 0
+    branches: Sequence["Branch"] = ()
+    trusted: Sequence[str] = ()
 
 
 def entries(point: Point) -> int:
@@ -40,77 +53,120 @@ def entries(point: Point) -> int:
     return point.layout.size + sum(value.P.size for value in point.inputs().values() if hasattr(value, "P"))
 
 
-def replay(claim: Claim, point: Point) -> Replay:
-    """Run the claim's unchanged function on the rational form of a case."""
-    from theorycheck.exact import exact_array, lift
-    from theorycheck.exact.number import limited
+def replay(probe: Probe, point: Point, steps: int | None = None, proving: bool = False) -> Replay:
+    """Run the claim's unchanged function on the rational form of a case.
+
+    With ``proving``, a case that holds must also do so whatever rounding did to the floats from outside.
+    """
+    steps = steps or MOST_STEPS
+    found = _attempt(probe, point, steps, doubting=False)
+    if found.outcome == "fails" and (difference := other_branch(probe, point, found)):
+        return dataclasses.replace(found, outcome="disputed", reason=difference)
+    if found.trusted and (found.outcome == "fails" or (proving and found.outcome in ("holds", "unmet"))):
+        again = _attempt(probe, point, steps, doubting=True)
+        if again.outcome != found.outcome or again.branches != found.branches:
+            names = ", ".join(list(dict.fromkeys(found.trusted))[:3])
+            reason = (
+                f"it depends on the last digits of {names}, which may have been rounded outside the claim"
+            )
+            outcome: Any = "disputed" if found.outcome == "fails" else "undecided"
+            return dataclasses.replace(found, outcome=outcome, reason=reason, at_most=math.inf)
+    return found
+
+
+def other_branch(probe: Probe, point: Point, replayed: Replay) -> str:
+    """Where floats take another branch than a replay did, if they do. It is then another computation."""
+    from theorycheck.exact.code import recording
+    from theorycheck.exact.copying import Copier
+
+    probe.before_call(point)
+    with recording() as branches, probe.evaluating(point):
+        try:
+            copier = Copier()
+            relations_of(copier.start(probe.function)(**copier.stated(point.inputs())))
+        except (Exception, Unmet):  # floats went no further, so only this much can be compared
+            branches += replayed.branches[len(branches) :]
+    if replayed.outcome == "unmet":
+        del branches[len(replayed.branches) :]
+    for pair in itertools.zip_longest(branches, replayed.branches):
+        if pair[0] != pair[1]:
+            first = min(filter(None, pair), key=lambda branch: branch.position)
+            return f"{shown(first.file)}:{first.line}: floats and exact numbers take different branches here"
+    return ""
+
+
+def _attempt(probe: Probe, point: Point, steps: int, doubting: bool) -> Replay:
+    from theorycheck.exact.code import recording
+    from theorycheck.exact.lifting import Lifter
+    from theorycheck.exact.number import replaying, this_replay
+    from theorycheck.exact.outside import Outside
 
     if entries(point) > MOST_EXACT:
         return Replay("impossible", f"the case has more than {MOST_EXACT:,} numbers")
-    try:
-        with limited(_MOST_STEPS):
-            relations = relations_of(lift(claim.__wrapped__)(**point.exact()[1]))
-        sides = tuple(aligned(exact_array(r.lhs), exact_array(r.rhs)) for r in relations)
-    except Unmet:
-        return Replay("unmet")
-    except (NotExact, Exception) as error:
-        if not isinstance(error, NotExact):
-            return Replay("impossible", blame(error, claim, "this has no exact counterpart"))
-        return Replay(
-            "undecided" if isinstance(error, Undecided) else "impossible", blame(error, claim, str(error))
-        )
-    doubts = []
-    for relation, pair in zip(relations, sides, strict=True):
-        for lhs, rhs in np.broadcast(*pair):
-            if not (np.isfinite(lhs) and np.isfinite(rhs)):
-                doubts.append((math.inf, "a side is not finite in exact arithmetic"))
-                continue
+    probe.before_call(point)
+    lifter = Lifter(Outside(doubting))
+    with replaying(steps), recording() as branches:
+        try:
+            function = lifter.start(probe.function)
+            found = _compared(relations_of(function(**point.replayed(lifter))))
+        except Unmet:
+            found = Replay("unmet")
+        except Undecided as error:
+            found = Replay("undecided", blame(error, probe.claim, str(error)))
+        except NotExact as error:
+            found = Replay("impossible", blame(error, probe.claim, str(error)))
+        except Exception as error:
+            found = Replay("impossible", blame(error, probe.claim, "this has no exact counterpart"))
+        spent = int(steps - this_replay.steps)
+    return dataclasses.replace(found, steps=spent, branches=branches, trusted=lifter.outside.trusted)
+
+
+def _compared(relations: list[Relation]) -> Replay:
+    """The verdict on exact sides. Of the entries that fail, the one with the widest gap is kept."""
+    from theorycheck.exact import exact_array
+    from theorycheck.exact.operators import admitted
+
+    doubts, failures = [], []
+    for relation in relations:
+        sides = aligned(exact_array(admitted(relation.lhs)), exact_array(admitted(relation.rhs)))
+        for position, (lhs, rhs) in enumerate(zip(*(side.flat for side in sides), strict=True)):
             try:
-                if not _HOLDS[relation.sign](lhs, rhs):
-                    return Replay("fails", sides=sides)
+                if _HOLDS[relation.sign](lhs, rhs):
+                    continue
             except Undecided:
                 doubts.append(((lhs - rhs).bound(), "the sides are too close to compare as balls"))
+                continue
+            if lhs.is_finite and rhs.is_finite:
+                entry = list(map(int, np.unravel_index(position, sides[0].shape)))
+                where = f"{relation.label} {entry or ''}".strip()
+                failures.append(((lhs - rhs).bound(), Relation(lhs, relation.sign, rhs, label=where)))
+            else:
+                doubts.append((math.inf, "a side is not finite in exact arithmetic"))
+    if failures:
+        return Replay("fails", broken=max(failures, key=lambda failure: failure[0])[1])
     at_most, reason = max(doubts, default=(0.0, ""))
-    return Replay("undecided" if doubts else "holds", reason, sides, at_most)
-
-
-def is_stable(probe: Probe, point: Point, rng: np.random.Generator) -> bool:
-    """Whether a violation keeps its size when the last digits of the case change. Rounding errors do not."""
-    layout, gap = point.layout, probe.read(point).gap
-    real = np.repeat(layout.table[:, 0] == BOX, layout.table[:, 2] * layout.table[:, 3])
-
-    distinct, alike = np.unique(point.x, return_inverse=True)
-
-    def agrees() -> bool:
-        jitter = rng.uniform(-1e-12, 1e-12, len(distinct))[alike]  # equal numbers stay equal
-        try:
-            reading = probe.read(layout.confined(point.x * (1 + jitter) + 0.01 * jitter * real))
-        except Mistake:
-            return False
-        return reading.score > 0 and abs(reading.gap - gap) <= 1e-3 * gap
-
-    return all(agrees() for _ in range(24))
+    return Replay("undecided" if doubts else "holds", reason, at_most=at_most)
 
 
 def record(probe: Probe, point: Point, replayed: Replay | None = None) -> Case:
     """A case as data, with both sides where the claim yields them."""
     inputs = encode(point.exact()[1] if entries(point) <= MOST_EXACT else point.inputs())
+    if replayed and (broken := replayed.broken) is not None:
+        largest = np.finfo(float).max
+        lhs, rhs = (float(np.clip(floats(side), -largest, largest)) for side in (broken.lhs, broken.rhs))
+        return Case(inputs, lhs, broken.sign, rhs, broken.label, _short(broken.lhs), _short(broken.rhs))
     try:
         worst = probe.worst(point)
+        if worst is None:
+            return Case(inputs)
+        _, relation, entry = worst
+        lhs, rhs = (float(side[entry]) for side in aligned(relation.lhs, relation.rhs))
     except (Exception, SystemExit, Unmet):  # the case of a mistake has no sides
-        worst = None
-    if worst is None:
         return Case(inputs)
-    position, relation, entry = worst
-    lhs, rhs = (float(side[entry]) for side in aligned(relation.lhs, relation.rhs))
     if not np.isfinite([lhs, rhs]).all():
         return Case(inputs)
-    exact: list[str | None] = [None, None]
-    if replayed and position < len(replayed.sides) and replayed.sides[position][0].ndim == len(entry):
-        exact = [_short(side[entry]) for side in replayed.sides[position]]
-    where = f"{relation.label} {list(entry) or ''}".strip()
-    return Case(inputs, lhs, relation.sign, rhs, where, *exact)
+    return Case(inputs, lhs, relation.sign, rhs, f"{relation.label} {list(entry) or ''}".strip())
 
 
 def _short(number: Any) -> str:
-    return text if len(text := repr(number)) <= 60 else f"≈{number.floats():.17g}"
+    return text if len(text := repr(number)) <= 60 else f"≈{number.digits(17)}"

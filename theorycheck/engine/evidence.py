@@ -1,153 +1,142 @@
-"""From a violation seen in floats to evidence that can be trusted, on the simplest case that gives it."""
+"""From what floats suggest to evidence that can be trusted."""
 
-import math
-import time
-from collections.abc import Callable
+import dataclasses
+import itertools
+from collections.abc import Iterable
 
 import numpy as np
 
-from theorycheck.engine.certify import Replay, is_stable, replay
+from theorycheck.engine.certify import Replay, other_branch, replay
 from theorycheck.engine.chance import Test, Tester
-from theorycheck.engine.probe import Mistake, Probe
-from theorycheck.engine.reading import UNMET
-from theorycheck.engine.search import Score
-from theorycheck.engine.simplify import Simplifier
+from theorycheck.engine.probe import Probe
+from theorycheck.engine.rounding import is_systematic
+from theorycheck.engine.tally import Tally
 from theorycheck.spaces.domain import Point
+from theorycheck.spaces.families import uniform
 
 Evidence = Replay | Test
+Finding = tuple[Point, Evidence]
+
+SAMPLES = 64
+"""Random cases to replay before a pass. What fails on a tenth of the space escapes them once in 850 runs."""
+
+_LEAST_STEPS = 8_000  # the exact operations that any pass may take, beside one for each case of its search
+_SET_UP = 60  # what copying a claim costs, in operations
+_NEGLIGIBLE = 1e-30  # balls this narrow overlap because the sides are equal
+_MOST_OBSTACLES = 3  # after so many replays have met an obstacle, the next one will too
 
 
 class Judge:
-    """Confirms and simplifies the violations of one run, and remembers those that it turned down.
+    """Decides the cases that one run nominates, and remembers what it could not decide.
 
-    Simplifying takes no more evaluations (``cases``) or time (``seconds``) than the search was given.
+    ``suspects`` fail in floats with no exact word either way. ``settled`` counts the cases that exact
+    arithmetic found in order, ``rounding`` those of them that had failed in floats, and ``unmet`` those that
+    met the assumptions in floats alone.
     """
 
     def __init__(self, probe: Probe, rng: np.random.Generator) -> None:
         self.probe, self.rng, self.tester = probe, rng, Tester(probe, rng.spawn(1)[0])
-        self.cases = self.seconds = math.inf
-        self.doubts: list[str] = []
-        self.rounding, self.excused, self.faint = 0, 0, ""
-        probe.excused = self.excuse
+        self.suspects: list[tuple[Point, Replay]] = []
+        self.settled = self.rounding = self.unmet = self.steps = 0
+        self.obstacles: list[str] = []
+        probe.in_exact = self._in_exact
 
     def confirm(self, point: Point, last: bool = False) -> Evidence | None:
         """The evidence that a violation is real, or None. ``last`` says that no other case will follow."""
         if self.probe.probabilistic:
             test = self.tester.test(point, least=1024 if last else 64)
-            if not test.rejected and test.failures == test.trials:
-                self.doubts.append("every trial failed at a case where the trial did not draw from its rng")
             return test if test.rejected else None
         self.probe.check_repeatable(point)
-        replayed = replay(self.probe.claim, point)
+        replayed = self._replay(point)
         if replayed.outcome == "fails":
             return replayed
-        if replayed.outcome == "unmet" or replayed.at_most < self.probe.read(point).gap / 2:
-            self.rounding += 1
-        elif not self.probe.plainly_fails(point):
-            self.faint = f"the sides are no larger than rounding errors, and {replayed.reason}"
-        elif replayed.outcome == "undecided":
-            self.doubts.append(replayed.reason)
-        elif not is_stable(self.probe, point, self.rng):
-            self.doubts.append(f"the violation changes with the case's last digits, and {replayed.reason}")
-        else:
-            return replayed
+        if replayed.outcome == "unmet" or self._was_rounding(point, replayed):
+            if not (difference := other_branch(self.probe, point, replayed)):
+                self._settle(replayed)
+                self.rounding += 1
+                return None
+            replayed = dataclasses.replace(replayed, outcome="disputed", reason=difference)
+        if self.is_suspect(point, replayed):
+            self.suspects.append((point, replayed))
         return None
 
-    def excuse(self, point: Point) -> bool:
-        """Whether a side that is not finite in floats, such as √(−10⁻¹⁷), is finite and in order exactly."""
-        replayed = replay(self.probe.claim, point)
-        self.excused += (fine := replayed.outcome == "unmet" or replayed.at_most < 1e-30)
-        return fine
+    def is_suspect(self, point: Point, replayed: Replay) -> bool:
+        """Whether a case that the replay left open fails by more than rounding explains."""
+        if replayed.outcome == "disputed" or self.probe.plainly_fails(point):
+            return True
+        return is_systematic(self.probe, point, self.rng)
 
-    def simplified(
-        self, point: Point, evidence: Evidence, spent: int, keep_ratio: bool = False
-    ) -> tuple[Point, Evidence]:
-        """A simpler counterexample, with evidence of its own that is at least as good.
+    def cross_examine(self, tally: Tally) -> Finding | None:
+        """A counterexample that floats could not see, among each relation's nearest misses or at random.
 
-        One that was hard to find, in ``spent`` cases, is hard to find again in a smaller size.
+        The nearest miss of every relation is replayed. The others are, while the steps last. Floats say
+        nothing of a case in which they overflow or underflow, which is what the random ones are for.
         """
-        if isinstance(evidence, Test):
-            return self._simplified_chance(point, evidence)
-        probe = self.probe
-        score = self._as_tight(point) if keep_ratio else lambda case: probe.read(case).score
+        domain, seen = self.probe.claim.domain, set[bytes]()
+        allowance = _LEAST_STEPS + tally.cases
+        self.steps = 0
 
-        def evidence_at(case: Point) -> Replay | None:
-            case = _as_stored(case)
-            if probe.read(case).score <= 0:
-                return None
-            replayed = replay(probe.claim, case)
-            if replayed.outcome == "fails":
-                return replayed
-            as_good = replayed.outcome == evidence.outcome and probe.plainly_fails(case)
-            return replayed if as_good and is_stable(probe, case, self.rng) else None
-
-        steps = max(min(self.cases, 5000 + 3 * spent, 25_000), min(15 * point.layout.size, 5000))
-        # Replaying every step is slow, and needed only where floats and rationals break a tie differently.
-        for confirm in (lambda _: True, lambda case: evidence_at(case) is not None):
-            simple = self._simplify(point, score, steps, confirm)
-            if found := evidence_at(simple):
-                return _as_stored(simple), found
-        return point, evidence
-
-    def simplified_tightest(self, point: Point, share: float) -> Point:
-        """A simpler case that is as tight, for a ``share`` of the search's cost."""
-        return self._simplify(point, self._as_tight(point), min(share * self.cases, 5000))
-
-    def simplified_mistake(self, mistake: Mistake) -> Mistake:
-        """The same mistake, on the simplest case that makes it in the same place."""
-        place = str(mistake).partition(": ")[0]
-
-        def again(point: Point) -> Mistake | None:
-            try:
-                self.probe.read(point)
-            except Mistake as other:
-                if str(other).startswith(place) and type(other.__cause__) is type(mistake.__cause__):
-                    return other
+        def decided(points: Iterable[Point], nominated: bool, optional: bool) -> Finding | None:
+            for point in points:
+                if optional and (self.steps > allowance or (not nominated and self._is_blocked())):
+                    break
+                if (key := point.x.tobytes()) not in seen:
+                    seen.add(key)
+                    if found := self.examine(point, nominated, 4 * allowance):
+                        return point, found
             return None
 
-        return again(self._simplify(mistake.point, lambda case: 1 if again(case) else -1, 600)) or mistake
+        others = [point for misses in tally.misses for point in misses.others()]
+        drawn = itertools.chain([domain.largest()], (uniform(domain, self.rng) for _ in range(SAMPLES)))
+        found = decided([misses.nearest() for misses in tally.misses], nominated=True, optional=False)
+        found = found or decided(others, nominated=True, optional=True)
+        self.steps = 0
+        return found or decided(drawn, nominated=False, optional=True)
 
-    def _simplified_chance(self, point: Point, test: Test) -> tuple[Point, Test]:
-        n, seed = int(min(max(10 / test.delta, 100), 1000)), int(self.rng.integers(2**62))
-        enough = n * (test.failures / test.trials + 2 * test.delta) / 3
+    def _is_blocked(self) -> bool:
+        return len(self.obstacles) >= _MOST_OBSTACLES and not self.settled
 
-        def score(case: Point) -> float:
-            if self.probe.read(case).score <= UNMET:
-                return UNMET
-            failures, delta = self.tester.failures(case, n, np.random.default_rng(seed))
-            return (failures - max(enough, 2 * n * delta)) / n
+    def examine(self, point: Point, nominated: bool = True, steps: int | None = None) -> Replay | None:
+        """The certificate, if a case that passed in floats fails exactly.
 
-        simple = self._simplify(point, score, min(self.cases, 400))
-        again = self.tester.test(simple)
-        return (simple, again) if again.rejected else (point, test)
+        A ``nominated`` case met the assumptions in floats. ``steps`` limits a precautionary replay.
+        """
+        doubtful = nominated and is_systematic(self.probe, point, self.rng)
+        if self.probe.claim.domain.has_rounded_model and not doubtful:
+            self.obstacles.append("the given model holds rounded numbers, which could break an identity")
+            return None
+        replayed = self._replay(point, None if doubtful else steps)
+        if replayed.outcome == "fails":
+            return replayed
+        if replayed.outcome == "unmet":
+            self.unmet += nominated
+        elif self._was_rounding(point, replayed) if doubtful else replayed.at_most < self.probe.floor(point):
+            self.settled += 1
+        elif doubtful or replayed.outcome == "disputed":
+            self.suspects.append((point, replayed))
+        else:
+            self.obstacles.append(replayed.reason)
+        return None
 
-    def _as_tight(self, point: Point) -> Score:
-        """A score that is positive on cases with the same outcome and, to four digits, the same ratio."""
-        first = self.probe.read(point)
+    def _was_rounding(self, point: Point, replayed: Replay) -> bool:
+        """Whether the exact sides are in order, or at least leave no room for the gap that floats show."""
+        return replayed.outcome == "holds" or replayed.at_most < self.probe.read(point).widest_gap / 2
 
-        def score(case: Point) -> float:
-            reading = self.probe.read(case)
-            if not reading.informative or (reading.score > 0) != (first.score > 0):
-                return min(-1.0, reading.score)
-            if first.ratio == -math.inf:
-                return 1.0
-            return max(reading.ratio - first.ratio + 1e-4 * abs(first.ratio) + 1e-12, -1.0)
+    def _settle(self, replayed: Replay) -> None:
+        if replayed.outcome == "unmet":
+            self.unmet += 1
+        else:
+            self.settled += 1
 
-        return score
+    def _replay(self, point: Point, steps: int | None = None) -> Replay:
+        replayed = replay(self.probe, point, steps)
+        self.steps += replayed.steps + _SET_UP
+        return replayed
 
-    def _simplify(
-        self, point: Point, score: Score, steps: float, confirm: Callable[[Point], bool] = lambda _: True
-    ) -> Point:
-        def guarded(case: Point) -> float:
-            try:
-                return score(case)
-            except Mistake:
-                return 3 * UNMET
-
-        deadline = time.perf_counter() + max(self.seconds, 3)
-        return Simplifier(guarded, self.rng, steps, deadline, confirm).run(point)
-
-
-def _as_stored(point: Point) -> Point:
-    """The case that a reader gets back from its stored fractions."""
-    return point.exact()[0] if point.layout.size <= 1000 else point
+    def _in_exact(self, point: Point) -> bool | None:
+        """Whether a case that floats cannot compute, such as √(−10⁻¹⁷), is in order. None if nobody knows."""
+        replayed = replay(self.probe, point)
+        if replayed.outcome == "unmet" or replayed.at_most < _NEGLIGIBLE:
+            self.rounding += 1
+            return True
+        return False if replayed.outcome == "fails" else None

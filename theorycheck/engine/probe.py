@@ -1,11 +1,9 @@
-"""Evaluating a claim at a case, in floats: the tolerance, the score, and the tally of a run."""
+"""Evaluating a claim at a case, in floats."""
 
+import contextlib
 import math
-import time
 import traceback
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,7 @@ import numpy as np
 
 from theorycheck.engine.claims import Claim, shown
 from theorycheck.engine.reading import UNMET, NotFinite, Reading, entry_scores, read
-from theorycheck.engine.relations import Chance, Relation, Unmet, aligned, relations_of
+from theorycheck.engine.relations import Chance, Relation, Unmet, aligned, evaluation, relations_of
 from theorycheck.errors import Inaccurate, InputError
 from theorycheck.kernels.moves import BOX
 from theorycheck.mdp.checks import Array
@@ -22,9 +20,15 @@ from theorycheck.spaces.domain import Point
 _ACCURACY = {"exact": 1e-9, "conic": 1e-6}
 _DOMAIN_ERRORS = ("math domain error", "expected a nonnegative", "expected a positive")  # from math
 _ENGINE = str(Path(__file__).parent)
-
+_ASSUMED = 1e-14  # how far an assumption may miss in floats, as a share of the size that values can have
 
 UNDECIDED = Reading(2 * UNMET)
+"""A solver could not vouch for its answer."""
+
+EXCUSED = Reading(UNMET - 1)
+"""Floats could not compute a case that is in order exactly."""
+
+_HIDDEN = Reading(1.0, math.inf, informative=True, lead=(1.0, math.inf, 0.0))  # or one that fails exactly
 
 
 class Mistake(Exception):
@@ -54,10 +58,9 @@ def blame(error: BaseException, claim: Claim, what: str = "") -> str:
 class Probe:
     """Reads a claim at any case.
 
-    A gap counts once it exceeds a relative 10⁻⁹ of the sides plus a floor, which follows the size that
-    values can have, and the conditioning of a linear solve, at the case's horizon. While a claim's sides
-    have only ever been tiny, ``zoom`` lowers the floor with them; only exact arithmetic can then confirm
-    what it finds.
+    A failure is nominated once its gap exceeds a relative 10⁻⁹ of the sides plus a floor, which follows the
+    size that values can have, and the conditioning of a linear solve, at the case's horizon. While a claim's
+    sides have only ever been tiny, ``scale`` lowers the floor with them.
     """
 
     def __init__(self, claim: Claim) -> None:
@@ -65,17 +68,35 @@ class Probe:
         tables = [block for block in claim.domain.blocks if block.kind == BOX and block.axes]
         self.unit = max([1.0, *(max(-block.lo, block.hi) for block in tables)])
         self.discounted = claim.domain.has_gamma
-        self.probabilistic = False
+        self.probabilistic = self.batched = False
         self.trial_seed = 0
-        self.zoom = 1.0
-        self.excused: Callable[[Point], bool] = lambda _: False  # whether a NaN there is only rounding
+        self.scale = 1.0
         self.draws = 0  # how many runs of trials have used their generator
         self.focus: float | None = None
         self.before_call: Callable[[Point], None] = lambda _: None  # told of each case that the claim runs on
+        self.in_exact: Callable[[Point], bool | None] = lambda _: None  # whether a case holds exactly
+
+    def horizon(self, point: Point) -> float:
+        return 1 / (1 - point.x.item(0)) if self.discounted else point.layout.sizes.get("H", 1)
 
     def floor(self, point: Point) -> float:
-        h = 1 / (1 - point.x.item(0)) if self.discounted else point.layout.sizes.get("H", 1)
-        return self.zoom * self.unit * h * (self.relative + 1e-14 * h)
+        h = self.horizon(point)
+        return self.scale * self.unit * h * (self.relative + 1e-14 * h)
+
+    @contextlib.contextmanager
+    def evaluating(self, point: Point) -> Iterator[None]:
+        """Within, relations know that they are being checked at this case."""
+        outer, evaluation.slack = evaluation.slack, _ASSUMED * self.scale * self.unit * self.horizon(point)
+        try:
+            yield
+        finally:
+            evaluation.slack = outer
+
+    def call(self, point: Point) -> Any:
+        """What the claim returns at a case."""
+        self.before_call(point)
+        with self.evaluating(point):
+            return _finished(self.function(**point.inputs()))
 
     def check_repeatable(self, point: Point) -> None:
         """A claim that draws its own random numbers could be neither searched nor replayed."""
@@ -85,52 +106,54 @@ class Probe:
             raise Mistake(f"{self.claim.location}: {why}", point)
 
     def plainly_fails(self, point: Point) -> bool:
-        """Whether a case fails at the ordinary tolerance, with no zoom."""
-        zoom, self.zoom = self.zoom, 1.0
+        """Whether a case fails at the ordinary tolerance, whatever the ``scale``."""
+        scale, self.scale = self.scale, 1.0
         try:
             return self.read(point).score > 0
         finally:
-            self.zoom = zoom
+            self.scale = scale
 
     def read(self, point: Point) -> Reading:
+        """`call` and `floor` are written out here, since a search does little else."""
         self.before_call(point)
+        h = self.horizon(point)
+        size, outer = self.scale * self.unit * h, evaluation.slack
+        floor = size * (self.relative + 1e-14 * h)
+        evaluation.slack, evaluation.stretched = _ASSUMED * size, False
         try:
             returned = self.function(**point.inputs())
-            if type(returned) is Chance:
-                self.probabilistic = True
-                return self._read_chance(returned, self.floor(point))
-            return read(relations_of(returned), self.relative, self.floor(point), self.focus)
+            if type(returned) is not Chance:
+                return read(relations_of(returned), self.relative, floor, self.focus)
+            self.probabilistic, self.batched = True, returned.batched
+            if evaluation.stretched:  # no replay will tell whether the assumptions really hold
+                return EXCUSED
+            return self._read_chance(returned, floor)
         except Unmet as unmet:
             return Reading(UNMET - unmet.distance)
         except Inaccurate:
             return UNDECIDED
+        except MemoryError:
+            raise
         except (Exception, SystemExit) as error:
+            stretched = evaluation.stretched  # the claim may be undefined just outside its assumptions
             numeric = isinstance(error, NotFinite | OverflowError) or str(error).startswith(_DOMAIN_ERRORS)
-            if numeric and self.excused(point):
-                return Reading(UNMET - 1)
-            raise Mistake(blame(error, self.claim), point) from error
+            holds = self.in_exact(point) if numeric or stretched else None
+            if holds is None and not stretched:
+                raise Mistake(blame(error, self.claim), point) from error
+            return _HIDDEN if holds is False else EXCUSED
+        finally:
+            evaluation.slack = outer
 
     def worst(self, point: Point) -> tuple[int, Relation, tuple[int, ...]] | None:
         """The relation nearest to failing at a case: its position, itself, and its worst entry."""
-        returned = self.function(**point.inputs())
-        ranked = []
+        returned, ranked = self.call(point), []
         for i, relation in enumerate([] if type(returned) is Chance else relations_of(returned)):
             scores = entry_scores(relation, self.relative, self.floor(point))
             if scores.size:
                 entry = tuple(map(int, np.unravel_index(scores.argmax(), scores.shape)))
                 reading = read([relation], self.relative, self.floor(point))
-                ranked.append(
-                    (
-                        (
-                            reading.score > 0,
-                            relation.sign != "==",
-                            reading.informative,
-                            reading.ratio,
-                            reading.score,
-                        ),
-                        (i, relation, entry),
-                    )
-                )
+                rank = reading.score > 0, relation.sign != "==", reading.informative, reading.ratio
+                ranked.append(((*rank, reading.score), (i, relation, entry)))
         return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
     def sides(self, point: Point) -> tuple[float, float] | None:
@@ -149,7 +172,8 @@ class Probe:
                 runs = [relations_of(chance.trial(rng)) for _ in range(n)]
                 readings = [read(relations, self.relative, floor) for relations in runs]
                 told = [reading for reading in readings if reading.informative] or readings
-                return np.array([reading.score for reading in readings]), told[0]
+                scores = np.array([reading.score for reading in readings])
+                return scores, max(told, key=lambda reading: reading.size)
             relations = relations_of(chance.trial(rng, n))
         except Unmet:
             raise InputError(
@@ -176,63 +200,14 @@ class Probe:
         excess = float(np.mean(scores > 0)) - chance.delta - 2 * math.sqrt(chance.delta / n)
         nearness = (float(np.sort(scores)[-max(n // 8, 1) :].mean()) - 1) / (4 * n)
         score = min(excess, 0.5) + nearness
-        return Reading(score, score, informative=True, kinds=told.kinds, lead=(score, score, 0))
+        return Reading(
+            score, score, size=told.size, informative=True, kinds=told.kinds, lead=(score, score, 0)
+        )
 
 
-@dataclass
-class Tally:
-    """A probe under a budget, with the counts that a verdict rests on."""
-
-    probe: Probe
-    most: float = math.inf
-    deadline: float = math.inf
-    cases: int = 0
-    informative: int = 0
-    unmet: int = 0
-    undecided: int = 0
-    kinds: Counter[str] = field(default_factory=Counter)
-    gap: float = -math.inf
-    ratio: float = -math.inf
-    size: float = 0.0
-    tightest: Point | None = None
-    shown: list[Point] = field(default_factory=list)
-    """Cases with a ratio, spread evenly over the run: every ``stride``-th, and never more than 64."""
-    stride: int = 8
-    faint: dict[int, Point] = field(default_factory=dict)
-    """Cases that fail by less than the tolerance: one for every three orders of magnitude of the gap."""
-
-    def rescale(self) -> None:
-        """Let the tolerance follow the sides, if they have only ever been tiny."""
-        self.probe.zoom = share if 0 < (share := self.size / self.probe.unit) < 1e-4 else 1.0
-
-    def read(self, point: Point) -> Reading:
-        if self.cases >= self.most or time.perf_counter() > self.deadline:
-            raise Spent
-        self.cases += 1
-        reading = self.probe.read(point)
-        if reading.faint:
-            self.faint[int(math.log10(reading.faint) // 3)] = point
-        if reading.informative:
-            self.informative += 1
-            if reading.size > self.size:
-                self.size = reading.size
-            if reading.score <= 0:  # a violation counts only once it is confirmed
-                if reading.ratio > self.ratio or (self.ratio == -math.inf and reading.gap > self.gap):
-                    self.ratio, self.tightest = reading.ratio, point
-                if self.informative % self.stride == 0 and reading.ratio > 0:
-                    self.shown.append(point)
-                    if len(self.shown) > 64:
-                        self.shown, self.stride = self.shown[1::2], 2 * self.stride
-                if reading.gap > self.gap:
-                    self.gap = reading.gap
-        elif reading is UNDECIDED:
-            self.undecided += 1
-        elif reading.score <= UNMET:
-            self.unmet += 1
-        if reading.kinds:
-            for kind, met in reading.kinds.items():
-                self.kinds[kind] += met
-        return reading
+def _finished(returned: Any) -> Any:
+    """A claim may yield its relations, and its body then runs only as they are taken."""
+    return list(returned) if hasattr(returned, "__next__") else returned
 
 
 def _position(rng: Any) -> tuple[Any, int]:

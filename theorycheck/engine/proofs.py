@@ -1,4 +1,4 @@
-"""The two ways to earn ``proved``: symbolic algebra, and exact enumeration of a finite space."""
+"""Earning ``proved`` by symbolic algebra."""
 
 import inspect
 from collections.abc import Mapping
@@ -6,11 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.engine.certify import replay
 from theorycheck.engine.claims import Claim, Proof
+from theorycheck.engine.outcomes import Outcome, unproved
 from theorycheck.engine.relations import Relation, Unmet, relations_of
 from theorycheck.engine.symbols import symbolic_relations
 from theorycheck.errors import NotExact
+
+
+def with_proof(claim: Claim, proof: Proof, searched: str) -> Outcome:
+    """What a `Proof` adds to a claim that has held. It is a note, unless the claim's own code is proved."""
+    if gap := unproved_step(proof, claim.keywords):
+        return unproved(gap)
+    if untied := unproved_statement(claim):
+        return {"reason": f"{searched} Its proof, for {proof.scope}, does not settle the claim: {untied}."}
+    return {"verdict": "proved", "scope": str(claim.domain), "reason": f"Proved by sympy. {searched}"}
 
 
 def unproved_step(proof: Proof, keywords: Mapping[str, Any]) -> str | None:
@@ -50,16 +59,3 @@ def _unproved(relations: list[Relation]) -> str | None:
                     f"sympy could not establish {relation.label or f'{small} {relation.sign} {large}'[:200]}"
                 )
     return None
-
-
-def unproved_case(claim: Claim) -> str | None:
-    """Why exact arithmetic does not settle some case of a finite space, or None if it settles them all."""
-    for point in claim.domain.everything():
-        if (replayed := replay(claim, point)).outcome not in ("holds", "unmet"):
-            return f"at {point.inputs()}: {replayed.reason or 'it fails by less than floats can show'}"
-    return None
-
-
-def enumerated_scope(claim: Claim) -> str:
-    inputs = "; ".join(f"{name}: {space}" for name, space in claim.spaces.items())
-    return f"all {claim.domain.count():,.0f} cases ({inputs}), exactly" if inputs else "its one case, exactly"

@@ -1,14 +1,14 @@
 """From the relations that a claim returned to the numbers that guide a search."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from theorycheck.engine.relations import Relation, aligned
+from theorycheck.engine.relations import Relation, aligned, coarseness, truths
 from theorycheck.errors import InputError
-from theorycheck.kernels.margins import margin, margins
+from theorycheck.kernels.margins import Margins, margin, margins
 from theorycheck.mdp.checks import Array
 
 _NUMBERS = (float, np.float64, int)
@@ -18,15 +18,15 @@ UNMET = -10.0
 
 
 class NotFinite(InputError):
-    """A side is infinite or NaN."""
+    """A side is NaN, or infinite where that breaks the relation."""
 
 
 class Reading(NamedTuple):
-    """One evaluation. ``score`` is positive exactly when the claim fails; nearer zero is nearer failing.
+    """One evaluation in floats. ``score`` is positive when it fails by more than the tolerance.
 
-    ``size`` is the largest magnitude of a side, in relations where neither is zero, and ``lead`` holds
-    the score and the gap that a climb should follow, with the widest slack in their relation if it has
-    several entries.
+    ``size`` is the largest magnitude of a side, in relations where neither is zero. ``lead`` holds the score
+    and the gap that a climb should follow, with the widest slack in their relation if it has several
+    entries. ``margins`` has each relation's own figures.
     """
 
     score: float
@@ -36,7 +36,12 @@ class Reading(NamedTuple):
     informative: bool = False
     kinds: Mapping[str, bool] | None = None
     lead: tuple[float, float, float] = (-1.0, -math.inf, 0.0)
-    faint: float = 0.0
+    margins: Sequence[Margins] = ()
+
+    @property
+    def widest_gap(self) -> float:
+        """The largest gap of any relation, informative or not."""
+        return max((gap for _, gap, *_ in self.margins), default=self.gap)
 
 
 def read(relations: list[Relation], relative: float, floor: float, focus: float | None = None) -> Reading:
@@ -45,70 +50,88 @@ def read(relations: list[Relation], relative: float, floor: float, focus: float 
     An entry that is always tight would hide the others from a climb. A ``focus`` in [0, 1) picks one entry
     to lead instead.
     """
-    score, gap, ratio, size, informative, trivial = -1.0, -math.inf, -math.inf, 0.0, False, -1.0
+    worst, worst_gap, worst_ratio, size, informative, trivial = -1.0, -math.inf, -math.inf, 0.0, False, -1.0
     kinds: dict[str, bool] = {}
-    widest = faint = 0.0
     chosen, within = (-1.0, 0.0) if focus is None else divmod(focus * len(relations), 1)
-    lead = None
+    lead, widest, each = None, 0.0, []
     for position, relation in enumerate(relations):
         small, large = relation.ordered()
-        equal = relation.sign == "=="
-        if type(small) in _NUMBERS and type(large) in _NUMBERS:
-            a, b, c, lesser, greater, f = one = margin(float(small), float(large), equal, relative, floor)
-            slack = 0.0
+        equal, slack = relation.sign == "==", 0.0
+        if type(small) is int and type(large) is int:
+            figures = leading = _whole_margin(small, large, equal)
+        elif type(small) in _NUMBERS and type(large) in _NUMBERS:
+            figures = leading = margin(float(small), float(large), equal, relative, floor)
         else:
-            small, large = _flat(relation)
-            one, slack = margins(small, large, equal, relative, floor, np.empty(len(small)))
-            a, b, c, lesser, greater, f = one
+            small, large, share, least = _flat(relation, relative, floor)
+            figures, slack = margins(small, large, equal, share, least, np.empty(len(small)))
+            leading = figures
             if position == chosen and len(small):
                 entry = int(within * len(small))
-                one = margin(small[entry], large[entry], equal, relative, floor)
-        if a != a:
+                leading = margin(small[entry], large[entry], equal, share, least)
+        each.append(figures)
+        score, gap, ratio, lesser, greater, _ = figures
+        if score != score:
             raise NotFinite(
                 f"a side is not finite: {_brief(relation.lhs)} against {_brief(relation.rhs)}; "
                 "keep such cases out with tc.assume, or with least= in a space"
             )
         counts = relation.informative
         if counts is None:
-            counts = greater > 0 or (equal and b == 0)
+            counts = greater > 0 or (equal and gap == 0)
         elif isinstance(counts, dict):
-            kinds.update({kind: kinds.get(kind) or bool(np.any(met)) for kind, met in counts.items()})
-            counts = any(np.any(met) for met in counts.values())
-        elif isinstance(counts, np.ndarray):
-            counts = counts.any()
+            reached = {kind: bool(truths(met).any()) for kind, met in counts.items()}
+            kinds.update({kind: kinds.get(kind) or met for kind, met in reached.items()})
+            counts = any(reached.values())
+        elif type(counts) is not bool and type(counts) is not np.bool_:
+            counts = truths(counts).any()
         if position == chosen:
-            lead = (one[0], one[1], slack) if counts else (one[0] - 3, -math.inf, 0.0)
-        if not (counts or a > 0):
-            trivial = max(trivial, a)
+            lead = (leading[0], leading[1], slack) if counts else (leading[0] - 3, -math.inf, 0.0)
+        if not (counts or score > 0):
+            trivial = max(trivial, score)
             continue
-        informative, faint = True, faint or f
-        if a > score:
-            score = a
-        if b > gap:
-            gap, widest = b, slack
+        informative = True
+        if score > worst:
+            worst = score
+        if gap > worst_gap:
+            worst_gap, widest = gap, slack
         if lesser > 0 and greater > size:
             size = greater
-        if c > ratio and (a > 0 or not equal):
-            ratio = c
+        if ratio > worst_ratio and (score > 0 or not equal):
+            worst_ratio = ratio
     if not informative:
-        return Reading(trivial - 3, kinds=kinds)
-    if ratio == -math.inf and score <= 0 and all(relation.sign == "==" for relation in relations):
-        ratio = 1.0
-    return Reading(
-        score, gap, ratio, size, True, kinds, lead if lead and score <= 0 else (score, gap, widest), faint
-    )
+        return Reading(trivial - 3, kinds=kinds, margins=each)
+    if worst_ratio == -math.inf and worst <= 0 and all(relation.sign == "==" for relation in relations):
+        worst_ratio = 1.0
+    if lead is None or worst > 0:
+        lead = worst, worst_gap, widest
+    return Reading(worst, worst_gap, worst_ratio, size, True, kinds, lead, each)
+
+
+def _whole_margin(small: int, large: int, equal: bool) -> Margins:
+    """Python's integers are exact, so they need no tolerance, and may be too large for a float."""
+    unit = 1 << max(max(abs(small), abs(large)).bit_length() - 900, 0)
+    score, _, ratio, lesser, greater, _ = margin(small / unit, large / unit, equal, 0.0, 1e-300)
+    gap = abs(small - large) if equal else small - large
+    return max(score, 1e-300) if gap > 0 else min(score, 0.0), gap / unit, ratio, lesser, greater, 0.0
 
 
 def entry_scores(relation: Relation, relative: float, floor: float) -> Array:
     """The score of every entry, in the shape of the sides."""
+    if type(relation.lhs) is int and type(relation.rhs) is int:
+        return np.array(_whole_margin(*relation.ordered(), relation.sign == "==")[0])
     scores = np.zeros(aligned(relation.lhs, relation.rhs)[0].shape)
-    margins(*_flat(relation), relation.sign == "==", relative, floor, scores.ravel())
+    small, large, relative, floor = _flat(relation, relative, floor)
+    margins(small, large, relation.sign == "==", relative, floor, scores.ravel())
     return scores
 
 
-def _flat(relation: Relation) -> tuple[Array, Array]:
+def _flat(relation: Relation, relative: float, floor: float) -> tuple[Array, Array, float, float]:
+    """The smaller and the larger side in floats, and the tolerance at their own precision."""
     small, large = aligned(*relation.ordered())
-    return small.astype(float, order="C").ravel(), large.astype(float, order="C").ravel()
+    if small.itemsize < 8 or large.itemsize < 8:
+        wider = max(coarseness(small, large) / relative, 1)
+        relative, floor = relative * wider, floor * wider
+    return small.astype(float, order="C").ravel(), large.astype(float, order="C").ravel(), relative, floor
 
 
 def _brief(side: Any) -> str:

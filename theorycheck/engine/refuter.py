@@ -1,4 +1,4 @@
-"""One run of a sampled claim: spend the budget, and say what the evidence amounts to."""
+"""One run of a sampled claim: spend the budget, and have every failure and near miss decided."""
 
 import contextlib
 import math
@@ -6,30 +6,34 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
 
 import numpy as np
 
+from theorycheck.engine import outcomes
 from theorycheck.engine.cases import decode
-from theorycheck.engine.certify import entries, record, replay
+from theorycheck.engine.certify import entries, replay
 from theorycheck.engine.chance import Test
 from theorycheck.engine.claims import Claim
-from theorycheck.engine.evidence import Evidence, Judge
-from theorycheck.engine.probe import Mistake, Probe, Spent, Tally
-from theorycheck.engine.rates import LEVEL, Plot, Series
+from theorycheck.engine.evidence import Finding, Judge
+from theorycheck.engine.outcomes import Outcome
+from theorycheck.engine.probe import Mistake, Probe, Spent
 from theorycheck.engine.reading import UNMET
 from theorycheck.engine.search import climb, search
+from theorycheck.engine.shrinking import Shrinker
 from theorycheck.engine.starts import generate
+from theorycheck.engine.tally import Tally
 from theorycheck.errors import InputError
 from theorycheck.spaces.domain import Point
-from theorycheck.spaces.families import sample
+from theorycheck.spaces.families import sample, uniform
 
-Outcome = dict[str, Any]
-"""The fields of a `Result` that a run decides."""
+_MOST_ENUMERATED = 100_000
+_STEPS_IN_A_CASE = 20  # exact operations that take as long as one case in floats, for the budget
+_TRIALS_IN_A_CASE = 64
+_ENTRANTS = 40  # random cases that join the search's own in the race for the hardest
 
-_LEAST_INFORMATIVE = 10
-_NO_FLOOR = 1e-290
-_REPLAY_COST = 50  # in cases
+# The search goes on past a suspect, as another case may replay. That is likelier where only a tie or a ball
+# stood in the way than where a call has no exact counterpart.
+_SUSPECTS = {"impossible": 4, "disputed": 40, "undecided": 40}
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,8 @@ class Budget:
         """The most cases and the most seconds. Only a claim that nobody budgeted is cut short unasked."""
         if self.cases or self.seconds:
             return self.cases or math.inf, self.seconds or math.inf
-        if claim.cases:
-            return claim.cases * self.effort, math.inf
+        if claim.cases or claim.exhaustive:
+            return (claim.cases or _MOST_ENUMERATED) * self.effort, math.inf
         return (1_500 if probabilistic else 100_000) * self.effort, 30 * self.effort
 
 
@@ -56,69 +60,85 @@ class Refuter:
         self.claim, self.budget, self.seed, self.sharpen = claim, budget, seed, sharpen
         self.rng, self.probe = np.random.default_rng(seed), Probe(claim)
         self.judge, self.tally = Judge(self.probe, self.rng), Tally(self.probe)
+        self.shrinker = Shrinker(self.judge)
+        self.enumerating = self.cut_short = False
 
     def run(self) -> Outcome:
         with np.errstate(all="ignore"):
             try:
                 outcome = self._run()
             except Mistake as mistake:
-                outcome = self._mistaken(self.judge.simplified_mistake(mistake))
+                outcome = outcomes.mistaken(self.probe, self.shrinker.mistake(mistake))
         tally = self.tally
-        return {"cases": tally.cases, "informative": tally.informative, "kinds": dict(tally.kinds), **outcome}
+        counts = {"cases": tally.cases, "informative": tally.informative, "kinds": dict(tally.kinds)}
+        return counts | {"domain": str(self.claim.domain)} | outcome
 
     def single(self, point: Point) -> Outcome:
         """The verdict on one case."""
         with np.errstate(all="ignore"):
             try:
-                reading, evidence = self.tally.read(point), None
-                self.tally.rescale()
-                if self.probe.read(point).score > 0 or (self.probe.probabilistic and reading.score > UNMET):
-                    evidence = self.judge.confirm(point, last=True)
-                elif faint := self._faint_violation():
-                    evidence = faint[2]
+                outcome = self._single(point)
             except Mistake as mistake:
-                return self._mistaken(mistake)
-            counts = {"cases": 1, "informative": int(reading.informative)}
-            if evidence:
-                return self._refuted(point, evidence) | counts
-            if reading.score <= UNMET or self.judge.doubts:
-                why = [*self.judge.doubts, "it misses the assumptions, or a solver was inaccurate"][0]
-                return {"verdict": "inconclusive", "reason": f"This case decides nothing: {why}."} | counts
-            reason = "The claim holds on this one case. Check it again to search the others."
-            return {"verdict": "held", "reason": reason, "case": record(self.probe, point)} | counts
+                outcome = outcomes.mistaken(self.probe, mistake)
+        return {"cases": 1, "informative": self.tally.informative, "domain": "this one case"} | outcome
+
+    def _single(self, point: Point) -> Outcome:
+        probe, judge = self.probe, self.judge
+        reading = self.tally.read(point)
+        self.tally.rescale()
+        if probe.probabilistic and reading.score > UNMET:
+            return outcomes.tested(probe, point, judge.tester.test(point, least=1024, decisive=True))
+        evidence = judge.confirm(point) if probe.read(point).score > 0 else judge.examine(point)
+        if evidence or judge.suspects:
+            return outcomes.failed(probe, point, evidence or judge.suspects[0][1])
+        return outcomes.one_case(judge, point, met=reading.score > UNMET)
 
     def _run(self) -> Outcome:
-        best: tuple[float, Point, Evidence] | None = None
         given = [self.claim.domain.point(example) for example in self.claim.examples]
         if "" in self.claim.pins:
             with contextlib.suppress(InputError):  # a pin that the space has outgrown; the search takes over
                 given.insert(0, self.claim.domain.point(decode(self.claim.pins[""])))
-        with contextlib.suppress(Spent):
+        found = self._violation(given)
+        if found is None and self.probe.probabilistic:
+            return self._at_the_hardest()
+        proof: Outcome = {}
+        if found is None and self.claim.exhaustive and not self.cut_short:
+            found, proof = self._every_case_exactly()
+        elif found is None and not self.judge.suspects:
+            found = self.judge.cross_examine(self.tally)
+        if found is None and self.judge.suspects:
+            found = self.judge.suspects[0]
+        if found is None:
+            outcome = self._unrefuted()
+            return outcome | proof if outcome["verdict"] == "held" else outcome
+        if not _among(found[0], given):
+            found = self.shrinker.failure(*found, self.tally.cases, self.sharpen)
+        return outcomes.failed(self.probe, *found)
+
+    def _violation(self, given: list[Point]) -> Finding | None:
+        """The first failure in floats that is confirmed, or with ``sharpen`` the largest."""
+        judge, best, best_ratio = self.judge, None, -math.inf
+        try:
             for point in self._candidates(given):
-                ratio, trials = self.probe.read(point).ratio, self.judge.tester.trials
-                if best is not None and ratio <= best[0]:
+                ratio, trials, steps = self.probe.read(point).ratio, judge.tester.trials, judge.steps
+                if best is not None and ratio <= best_ratio:
                     continue
-                if evidence := self.judge.confirm(
-                    point, last=self.probe.probabilistic and _among(point, given)
-                ):
-                    best = ratio, point, evidence
+                suspects, pinned = len(judge.suspects), _among(point, given)
+                if evidence := judge.confirm(point, last=self.probe.probabilistic and pinned):
+                    best, best_ratio = (point, evidence), ratio
                     if not self.sharpen or isinstance(evidence, Test):
                         break
-                self.tally.most -= (self.judge.tester.trials - trials) // 64 or _REPLAY_COST
-        if (best := best or self._faint_violation()) is None:
-            return self._unrefuted()
-        _, point, evidence = best
-        if not _among(point, given):
-            point, evidence = self.judge.simplified(point, evidence, self.tally.cases, self.sharpen)
-        return self._refuted(point, evidence)
-
-    def _faint_violation(self) -> tuple[float, Point, Evidence] | None:
-        """A failure too small for floats to vouch for, as late in a linear rate, if exact arithmetic does."""
-        for _, point in sorted(self.tally.faint.items(), reverse=True)[:4]:
-            if (replayed := replay(self.claim, point)).outcome == "fails":
-                self.probe.zoom = _NO_FLOOR
-                return 0.0, point, replayed
-        return None
+                elif len(judge.suspects) > suspects and self.sharpen:
+                    best, best_ratio = judge.suspects[-1], ratio
+                elif len(judge.suspects) > suspects:
+                    enough = len(judge.suspects) >= _SUSPECTS[judge.suspects[-1][1].outcome]
+                    if enough or (pinned and self.claim.expected):
+                        break
+                self.tally.most -= (judge.tester.trials - trials) // _TRIALS_IN_A_CASE
+                self.tally.most -= min((judge.steps - steps) // _STEPS_IN_A_CASE, 50)
+        except Spent:
+            self.cut_short = self.tally.timed_out
+        return best
 
     def _candidates(self, given: list[Point]) -> Iterator[Point]:
         domain, tally = self.claim.domain, self.tally
@@ -126,16 +146,13 @@ class Refuter:
             if tally.read(point).score > 0 or (self.probe.probabilistic and self.claim.expected):
                 yield point
         self._warm_up()
-        cases, seconds = self.judge.cases, self.judge.seconds = self.budget.limits(
-            self.claim, self.probe.probabilistic
-        )
-        if not self.claim.exhaustive:
-            tally.deadline = time.perf_counter() + seconds
-        if self.claim.exhaustive or domain.count() <= min(cases, 100_000):
-            yield from (point for point in domain.everything() if tally.read(point).score > 0)
-            tally.rescale()
-            if self.probe.zoom < 1:  # once more, at the tolerance that tiny sides call for
-                yield from (point for point in domain.everything() if self.probe.read(point).score > 0)
+        cases, seconds = self.budget.limits(self.claim, self.probe.probabilistic)
+        self.shrinker.cases, self.shrinker.seconds = cases, seconds
+        self.judge.tester.effort = self.budget.effort
+        tally.deadline = self.judge.tester.deadline = time.perf_counter() + seconds
+        self.enumerating = self.claim.exhaustive or domain.count() <= min(cases, _MOST_ENUMERATED)
+        if self.enumerating:
+            yield from (point for point in domain.everything(self.rng) if tally.read(point).score > 0)
             return
         tally.most = tally.cases + cases
         starts = given + generate(domain, int(min(max(cases / 5, 1), 30 * self.budget.effort)), self.seed)
@@ -152,104 +169,55 @@ class Refuter:
         climb(lambda _: -1.0, point, self.rng, 1)
         import_module("hypothesis.strategies")
 
-    def _mistaken(self, mistake: Mistake) -> Outcome:
-        return {"verdict": "error", "reason": str(mistake), "case": record(self.probe, mistake.point)}
+    def _every_case_exactly(self) -> tuple[Finding | None, Outcome]:
+        """A counterexample in a finite space, or else what its exact enumeration amounts to."""
+        obstacle, met = "", False
+        for point in self.claim.domain.everything(self.rng):
+            if self.tally.timed_out:
+                return None, outcomes.unproved("the time ran out")
+            replayed = replay(self.probe, point, proving=True)
+            if replayed.outcome == "fails":
+                return (point, replayed), {}
+            met |= replayed.outcome == "holds"
+            if replayed.outcome not in ("holds", "unmet"):
+                obstacle = obstacle or f"at {point.inputs()}: {replayed.reason}"
+            if replayed.outcome == "impossible":
+                break
+        if obstacle or not met:
+            return None, outcomes.unproved(obstacle or "no case meets the assumptions exactly")
+        return None, outcomes.enumerated(self.claim)
 
-    def _refuted(self, point: Point, evidence: Evidence) -> Outcome:
-        if isinstance(evidence, Test):
-            reason = f"{evidence}: an exact binomial test rejects the claim at level {LEVEL:g}."
-            case = record(self.probe, point)
-            return {"verdict": "refuted", "reason": reason, "tightness": evidence.ratio, "case": case}
-        reading, certified = self.probe.read(point), evidence.outcome == "fails"
-        reason = "The counterexample fails in exact arithmetic too."
-        if not certified:
-            reason = f"It fails in floats, but no exact replay rules out rounding: {evidence.reason}."
-        return {
-            "verdict": "refuted",
-            "reason": reason,
-            "certified": certified,
-            "tightness": _finite(reading.ratio),
-            "gap": _finite(reading.gap),
-            "case": record(self.probe, point, evidence),
-        }
+    def _at_the_hardest(self) -> Outcome:
+        """The verdict on a probabilistic claim that the search did not break."""
+        tally, tester = self.tally, self.judge.tester
+        if shortfall := outcomes.shortfall(tally, self.judge, self.cut_short, self.enumerating):
+            return shortfall
+        tally.rescale()
+        if self.budget.seconds:
+            tester.effort = math.inf
+        tester.deadline = time.perf_counter() + self.shrinker.seconds
+        drawn = [uniform(self.claim.domain, self.rng) for _ in range(min(_ENTRANTS, tally.cases // 4))]
+        entrants = [point for _, _, point in sorted(tally.contenders, reverse=True)]
+        entrants += [point for point in drawn if self.probe.read(point).informative]
+        point = tester.hardest(list({point.x.tobytes(): point for point in entrants}.values()))
+        test = tester.test(point, least=512, decisive=True)
+        if test.rejected:
+            return outcomes.failed(self.probe, *self.shrinker.failure(point, test, tally.cases))
+        outcome = outcomes.tested(self.probe, point, test)
+        if self.claim.exhaustive:
+            return outcome | outcomes.unproved("trials cannot be enumerated")
+        return outcome | {"reason": f"{outcomes.searched(tally, self.cut_short)} {outcome['reason']}"}
 
     def _unrefuted(self) -> Outcome:
-        tally, judge, point = self.tally, self.judge, self.tally.tightest
-        tally.informative -= min(judge.rounding, tally.informative)
-        outcome: Outcome = {"tightness": _finite(tally.ratio), "gap": _finite(tally.gap)}
-        reason = f"No counterexample in {tally.informative:,} informative cases of {tally.cases:,}."
-        if time.perf_counter() > tally.deadline:
-            reason += f" The search stopped after {judge.seconds:g} s."
-        if point is not None and self.probe.probabilistic:
-            test = judge.tester.test(point, least=512)
-            if test.rejected:
-                return self._refuted(*judge.simplified(point, test, tally.cases))
-            outcome = {"tightness": test.ratio}
-            reason += f" At the hardest, {test}."
-        if rounding := judge.rounding + judge.excused:
-            reason += f" {rounding:,} apparent failures were rounding."
-        if point is not None and entries(point) <= 2000:
-            if tally.ratio > 0 and tally.cases < self.claim.domain.count():
-                point = judge.simplified_tightest(point, 1 if self.sharpen else 0.2)
-                outcome["tightness"] = max(tally.ratio, self.probe.read(point).ratio)
-            outcome["case"], outcome["plots"] = record(self.probe, point), self._under_the_bound(point)
-        if outcome["tightness"] and not self.probe.probabilistic:  # any excess was within the tolerance
-            outcome["tightness"] = min(outcome["tightness"], 1.0)
-        if doubt := self._doubt():
-            return outcome | {"verdict": "inconclusive", "reason": doubt}
-        if lack := self._lack():
-            return outcome | {"verdict": "inconclusive", "reason": lack, "notes": {"trivial": True}}
-        return outcome | {"verdict": "held", "reason": reason}
-
-    def _under_the_bound(self, tightest: Point) -> tuple[Plot, ...]:
-        """One side against the other, on a sample of the cases tried."""
-        if self.probe.sides(tightest) is None:
-            return ()
-        sides = [self.probe.sides(point) for point in (*self.tally.shown, tightest)]
-        pairs = [
-            [float(f"{x:.4g}") for x in pair] for pair in sides if pair and pair[0] > 1e-9 * max(pair[1], 1)
-        ]
-        if len({large for _, large in pairs}) < 10:
-            return ()
-        small, large = zip(*pairs, strict=True)
-        ends = [min(large), max(large)]
-        series = Series("cases tried", large, small), Series("equality", ends, ends, style="bound")
-        return (Plot("Under the bound", "larger side", "smaller side", series),)
-
-    def _doubt(self) -> str:
-        """What the run saw and could not settle, if anything."""
-        tally, judge = self.tally, self.judge
-        tally.rescale()
-        if doubts := judge.doubts or [judge.faint] * bool(judge.faint and self.probe.zoom < 1):
-            return f"It fails in floats, but that could not be confirmed: {doubts[0]}."
-        if self.probe.probabilistic and tally.informative and not self.probe.draws:
-            return f"{self.claim.location}: the trial never drew from its rng, so it tried one outcome only."
-        if tally.undecided > tally.cases / 10:
-            return f"A solver was inaccurate in {tally.undecided:,} of {tally.cases:,} cases."
-        return ""
-
-    def _lack(self) -> str:
-        """Why the run could not have failed, if it could not."""
-        tally, where = self.tally, self.claim.location
-        least = 1 if tally.cases >= self.claim.domain.count() else _LEAST_INFORMATIVE
-        if tally.unmet == tally.cases > 0:
-            return (
-                f"{where}: none of {tally.cases:,} cases met the assumptions. Narrow the spaces, or give "
-                "tc.assume a relation such as tc.le(x, y), which the search can follow."
-            )
-        if tally.informative < least:
-            return (
-                f"{where}: only {tally.informative} of {tally.cases:,} cases were informative, and "
-                f"{tally.unmet:,} missed the assumptions. A case is trivial if the claim says so, or if "
-                "both sides of an inequality are 0."
-            )
-        rare = [kind for kind, count in tally.kinds.items() if count < least]
-        return f"Only {tally.kinds[rare[0]]} of {tally.cases:,} cases reached “{rare[0]}”." if rare else ""
+        tally, point = self.tally, self.tally.tightest
+        tally.informative -= min(self.judge.unmet, tally.informative)
+        if point is not None and entries(point) > outcomes.MOST_SHOWN:
+            point = None
+        if point is not None and tally.ratio > 0 and not self.enumerating:
+            point = self.shrinker.tightest(point, 1 if self.sharpen else 0.2)
+        shortfall = outcomes.shortfall(tally, self.judge, self.cut_short, self.enumerating)
+        return outcomes.held(tally, self.judge, point, self.cut_short) | (shortfall or {})
 
 
 def _among(point: Point, points: list[Point]) -> bool:
     return any(point is other for other in points)
-
-
-def _finite(x: float) -> float | None:
-    return float(x) if math.isfinite(x) else None

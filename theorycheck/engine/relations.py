@@ -1,15 +1,34 @@
 """What a claim returns: both sides of a relation, never a bool."""
 
-from collections.abc import Callable, Mapping
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from theorycheck.engine.dropped import is_dropped
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import as_real, floats
+from theorycheck.mdp.checks import Array, as_real, is_exact
 
 Informative = bool | np.bool_ | Mapping[str, Any]
+
+_LAST_DIGITS = 256  # in units of the last place: what an ordinary computation loses
+
+
+class _Evaluation(threading.local):
+    """The case that this thread is checking in floats.
+
+    ``slack`` is how far rounding may move a value there, or None outside a check. ``stretched`` says that an
+    assumption was met only within it.
+    """
+
+    slack: float | None = None
+    stretched = False
+
+
+evaluation = _Evaluation()
 
 
 @dataclass(slots=True, eq=False)
@@ -37,17 +56,25 @@ def le(lhs: Any, rhs: Any, *, informative: Informative | None = None, label: str
     zero. A dictionary names several kinds of informative case, and each kind must then be reached.
     ``label`` tells this relation from the others that a claim returns.
     """
+    _check_kept()
     return Relation(lhs, "<=", rhs, informative, label)
 
 
 def ge(lhs: Any, rhs: Any, *, informative: Informative | None = None, label: str = "") -> Relation:
     """Claim that lhs ≥ rhs. See `le`."""
+    _check_kept()
     return Relation(lhs, ">=", rhs, informative, label)
 
 
 def eq(lhs: Any, rhs: Any, *, informative: Informative | None = None, label: str = "") -> Relation:
     """Claim that lhs = rhs. See `le`; by default every case is informative."""
+    _check_kept()
     return Relation(lhs, "==", rhs, informative, label)
+
+
+def _check_kept() -> None:
+    if evaluation.slack is not None and is_dropped(sys._getframe(2)):
+        raise InputError("this relation is never checked: return it, in a list if there are several")
 
 
 @dataclass(frozen=True)
@@ -67,6 +94,7 @@ def whp(trial: Callable[..., Any], *, delta: float, batched: bool = False) -> Ch
     """
     if not callable(trial):
         raise InputError("whp needs a function trial(rng) that returns a relation")
+    _check_kept()
     return Chance(trial, as_real(delta, "delta", 0, 1, open_lo=True, open_hi=True), batched)
 
 
@@ -78,18 +106,59 @@ class Unmet(BaseException):
 
 
 def assume(condition: Any) -> None:
-    """Skip this case unless the condition holds (at every entry, for an array).
+    """Skip this case unless the condition holds: at every entry of an array, a list or a generator.
 
     Given a relation, as in ``assume(le(distance, 0.01))``, the search is also led towards cases that meet it.
+    Floats let a relation pass within rounding, and an exact replay then decides.
     """
+    if condition is True or condition is np.True_:
+        return
     if isinstance(condition, Relation):
-        small, large = condition.ordered()
-        if not np.all(small == large if condition.sign == "==" else small <= large):
-            gap = np.asarray(floats(small - large), dtype=float)
-            missed = float(np.abs(gap).sum() if condition.sign == "==" else gap.clip(min=0).sum())
+        if missed := _missed(condition):
             raise Unmet(missed / (1 + missed) if np.isfinite(missed) else 1.0)
-    elif condition is not True and condition is not np.True_ and not np.all(condition):
+    elif isinstance(condition, list | tuple | Iterator):
+        for part in condition:
+            assume(part)
+    elif not truths(condition).all():
         raise Unmet(1.0)
+
+
+def _missed(relation: Relation) -> float:
+    """By how much a relation fails, over all its entries."""
+    small, large = relation.ordered()
+    equal = relation.sign == "=="
+    if type(small) is list or type(large) is list:
+        small, large = aligned(small, large)
+    holds = small == large if equal else small <= large
+    if holds is True or np.all(holds):
+        return 0.0
+    if is_exact(small) or is_exact(large):
+        return 1.0
+    small, large = aligned(small, large)
+    if "f" not in (small.dtype.kind, large.dtype.kind):  # integers have no rounding
+        return float(np.where(holds, 0, abs(small - large)).clip(max=1e300).sum())
+    gap = np.where(holds, 0.0, abs(small - large))
+    sizes = np.maximum(abs(small), abs(large))
+    share = max(coarseness(small, large), _LAST_DIGITS * sys.float_info.epsilon)
+    if gap.max() <= share * sizes.max(where=np.isfinite(sizes), initial=0) + (evaluation.slack or 0):
+        evaluation.stretched = True
+        return 0.0
+    return float(gap.sum())
+
+
+def truths(condition: Any) -> Array:
+    """A condition as booleans. A function or a text would always be true, so it is refused."""
+    array = np.asarray(list(condition) if isinstance(condition, Iterator) else condition)
+    if array.dtype.kind not in "biuf" and not is_exact(condition):
+        hint = "; did you mean to call it?" if callable(condition) else ""
+        raise InputError(f"a condition must be a bool or an array of them, not {condition!r}{hint}")
+    return array.astype(bool)
+
+
+def coarseness(small: Array, large: Array) -> float:
+    """The relative error to expect of sides in float32 or float16, and otherwise 0."""
+    narrow = [side.dtype for side in (small, large) if side.dtype.kind == "f" and side.itemsize < 8]
+    return max((_LAST_DIGITS * float(np.finfo(dtype).eps) for dtype in narrow), default=0.0)
 
 
 def relations_of(returned: Any) -> list[Relation]:

@@ -10,10 +10,11 @@ from typing import Any
 from theorycheck.engine.board import Board
 from theorycheck.engine.claims import Claim, Run, Variant, shown
 from theorycheck.engine.limits import Limits, experiment_limits, search_limits
+from theorycheck.engine.outcomes import Outcome
 from theorycheck.engine.probe import blame
-from theorycheck.engine.proofs import enumerated_scope, unproved_case, unproved_step
+from theorycheck.engine.proofs import with_proof
 from theorycheck.engine.rates import Comparison, Exponent, Findings
-from theorycheck.engine.refuter import Budget, Outcome, Refuter
+from theorycheck.engine.refuter import Budget, Refuter
 from theorycheck.engine.relations import Unmet
 from theorycheck.engine.results import Result
 from theorycheck.engine.source import standalone
@@ -95,7 +96,7 @@ class Checker:
         else:
             limits = search_limits(self.budget.seconds, self.budget.effort)
             outcome = _guarded(claim, watch, lambda: self._sampled(claim, watch), limits)
-        if outcome["verdict"] in ("refuted", "error") and declared(claim)["file"]:
+        if outcome["verdict"] in ("refuted", "suspect", "error") and declared(claim)["file"]:
             outcome["code"] = standalone(claim)
         return Result(
             **declared(claim), **outcome, seed=self.seed, seconds=round(time.perf_counter() - start, 3)
@@ -124,18 +125,10 @@ class Checker:
         refuter = Refuter(claim, self.budget, self.seed, self.sharpen)
         refuter.probe.before_call = watch.before_call
         outcome = refuter.run()
-        if outcome["verdict"] == "held":  # a proof may follow, which is one long call
-            watch.begin(experiment_limits(None, self.budget.effort))
-        if outcome["verdict"] != "held" or _expected(claim) != "proved":
+        if outcome["verdict"] != "held" or claim.expected or not claim.proof:
             return outcome
-        gap = unproved_step(claim.proof, claim.knobs) if claim.proof else unproved_case(claim)
-        if gap:
-            return outcome | {"verdict": "inconclusive", "reason": f"The proof did not go through: {gap}."}
-        scope = claim.proof.scope if claim.proof else enumerated_scope(claim)
-        reason = (
-            f"Proved by sympy for {scope}. {outcome['reason']}" if claim.proof else f"Checked in {scope}."
-        )
-        return outcome | {"verdict": "proved", "scope": scope, "reason": reason}
+        watch.begin(experiment_limits(None, self.budget.effort))  # a proof is one long call
+        return outcome | with_proof(claim, claim.proof, outcome["reason"])
 
     def _experiment(self, claim: Claim) -> Outcome:
         key = claim.function, repr(claim.knobs)
@@ -168,7 +161,7 @@ class Checker:
 def _guarded(claim: Claim, watch: Watch, work: Callable[[], Outcome], limits: Limits) -> Outcome:
     """The outcome of ``work()``, or of whatever the claim's code did to end it."""
     try:
-        outcome = watch.run(work, limits)
+        return watch.run(work, limits)
     except KeyboardInterrupt as interrupt:
         case = "" if watch.point is None else f" on the case {watch.point.inputs()}"
         interrupt.add_note(f"theorycheck was running {claim.id} ({claim.location}){case}")
@@ -189,9 +182,6 @@ def _guarded(claim: Claim, watch: Watch, work: Callable[[], Outcome], limits: Li
             return {"verdict": "error", "reason": blame(error, claim, what)}
         verdict = "inconclusive" if isinstance(error, Inaccurate) else "error"
         return {"verdict": verdict, "reason": blame(error, claim)}
-    if outcome["verdict"] == "error" and ": MemoryError: " in outcome["reason"]:  # no slip in the claim
-        return outcome | {"verdict": "inconclusive", "notes": {"stopped": True}}
-    return outcome
 
 
 def declared(claim: Claim) -> dict[str, Any]:
@@ -210,5 +200,6 @@ def declared(claim: Claim) -> dict[str, Any]:
 
 
 def _expected(claim: Claim) -> str:
-    proved = claim.proof is not None or claim.exhaustive
-    return claim.expected or ("consistent" if claim.experimental else "proved" if proved else "held")
+    return claim.expected or (
+        "consistent" if claim.experimental else "proved" if claim.exhaustive else "held"
+    )

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from theorycheck.engine.probe import Tally
 from theorycheck.engine.reading import UNMET
+from theorycheck.engine.tally import Tally
 from theorycheck.kernels.moves import propose
 from theorycheck.kernels.random import streams
 from theorycheck.mdp.checks import Array

@@ -8,5 +8,4 @@ from .markers import widen as widen
 from .models import exact_data as exact_data
 from .models import exact_distributions as exact_distributions
 from .number import Exact as Exact
-from .number import Whole as Whole
 from .number import rational as rational

@@ -1,20 +1,54 @@
-"""Arrays of exact numbers that NumPy treats as it treats float arrays, linear solves included."""
+"""Arrays that NumPy treats as it treats its own, but whose arithmetic neither rounds nor overflows."""
 
 import functools
+import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from flint import arb, arb_mat, fmpq_mat
 
-from theorycheck.errors import NotExact, Undecided
+from theorycheck.errors import NotExact
 from theorycheck.exact.functions import FUNCTIONS, PREDICATES
 from theorycheck.exact.number import Exact, Whole
 
+_COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
+_LOGICAL = {"logical_and", "logical_or", "logical_not", "logical_xor"}
+_GROWING = {"add", "subtract", "multiply", "power", "square", "matmul", "left_shift", "lcm"}
+_BY_OPERATORS = {  # NumPy's loop over objects only applies Python's operator
+    *("add", "subtract", "multiply", "divide", "floor_divide", "remainder", "power", "square", "matmul"),
+    *("negative", "positive", "absolute", "conjugate", "floor", "ceil", "trunc", *_COMPARISONS),
+}
+_ON_INTEGERS = {  # these give integers or booleans for integers
+    *(_BY_OPERATORS - {"divide"}),
+    *("maximum", "minimum", "fmax", "fmin", "clip", "sign", "gcd", "lcm", "left_shift", "right_shift"),
+    *("bitwise_and", "bitwise_or", "bitwise_xor", "invert", *_LOGICAL, *PREDICATES),
+}
 
-class ExactArray(np.ndarray):
-    """An object array whose entries are all `Exact`."""
+UFUNCS = _BY_OPERATORS | _ON_INTEGERS | FUNCTIONS.keys()
+"""The names of the ufuncs that `apply_ufunc` follows."""
+
+
+class _Faithful(np.ndarray):
+    """What both kinds of array share."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return apply_ufunc(ufunc, method, *inputs, **options)
+
+    def astype(self, dtype: Any, *args: Any, **options: Any) -> Any:
+        return exact_result(np.asarray(self).astype(exact_dtype(dtype), *args, **options))
+
+    def view(self, *kind: Any) -> Any:  # type: ignore[override]
+        if kind and not (isinstance(kind[0], type) and issubclass(kind[0], np.ndarray)):
+            raise NotExact("the bytes of an array were read as another type")
+        return super().view(*kind)
+
+    def dot(self, other: Any) -> Any:  # type: ignore[override]
+        return without_overflow(np.dot, self, other)
+
+
+class ExactArray(_Faithful):
+    """An object array of `Exact` numbers."""
 
     def floats(self) -> np.ndarray:
         """The nearest floats."""
@@ -24,145 +58,184 @@ class ExactArray(np.ndarray):
         super().__setitem__(index, exact_array(value))
 
     def round(self, decimals: Any = 0, out: None = None) -> Any:  # type: ignore[override]
-        return np.rint(self * 10**decimals) / 10**decimals
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        return apply_ufunc(ufunc, method, *inputs, **options)
+        return np.rint(self * Exact(10) ** decimals) / Exact(10) ** decimals
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if own := ARRAY_FUNCTIONS.get(function.__name__):
-            return own(*args, **options)
         return exact_result(super().__array_function__(function, types, args, options))
 
 
-class WholeArray(np.ndarray):
-    """An integer array that still indexes and counts, but turns exact rather than round or overflow."""
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        plain = [np.asarray(x) for x in inputs]
-        if "out" in options:
-            options["out"] = tuple(np.asarray(x) if type(x) is WholeArray else x for x in options["out"])
-        call = getattr(ufunc, method)
-        if all(x.dtype.kind in "iub" for x in plain):
-            growing = ufunc in _GROWING and method != "at"
-            shape = {name: options[name] for name in ("axis",) if name in options}
-            if not growing or np.all(abs(call(*(x.astype(float) for x in plain), **shape)) < 2**62):
-                result = call(*plain, **options)
-                if np.asarray(result).dtype.kind != "f":
-                    return result if result is None or result.dtype == bool else guarded(result)
-        return apply_ufunc(ufunc, method, *inputs, **options)
+def _as_reals(method: str) -> Any:
+    return lambda self, *args, **options: getattr(exact_array(self), method)(*args, **options)
 
 
-_GROWING = (np.add, np.multiply, np.power, np.square, np.matmul)
+class WholeArray(_Faithful):
+    """Integers or booleans, which still index and count, but turn exact rather than round or overflow."""
+
+    mean, var, std = map(_as_reals, ["mean", "var", "std"])
+
+    def __getitem__(self, index: Any) -> Any:
+        entry = super().__getitem__(index)
+        return Whole(entry) if isinstance(entry, np.integer) else entry
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
 
 
-def guarded(x: Any) -> Any:
-    """Integers as a `WholeArray`, or as a `Whole`; anything else unchanged."""
-    array = np.asanyarray(x)
-    if array.dtype.kind != "i":
-        return x
-    return array.view(WholeArray) if array.ndim else Whole(array)
+def exact_dtype(dtype: Any) -> Any:
+    """Every float type stands for the reals, and every integer type for the integers."""
+    kind = np.dtype(dtype).kind
+    return object if kind == "f" else np.int64 if kind in "iu" else dtype
 
 
 def exact_array(x: Any, read: Callable[[Any], Exact] = Exact) -> Any:
     """``x`` with every entry read as an exact number: an `ExactArray`, or an `Exact` for a scalar."""
-    if type(x) in (Exact, ExactArray):
+    if type(x) is Exact:
         return x
-    source = np.asarray(x)
+    source = np.asarray(x, dtype=object)
     if source.ndim == 0:
         return read(source.item())
+    entries = source.ravel().tolist()
+    if set(map(type, entries)) <= {Exact}:
+        return x if type(x) is ExactArray else source.view(ExactArray)
     array = np.empty(source.size, dtype=object)
-    array[:] = [entry if type(entry) is Exact else read(entry) for entry in source.ravel().tolist()]
+    array[:] = [entry if type(entry) is Exact else read(entry) for entry in entries]
     return array.reshape(source.shape).view(ExactArray)
 
 
 def exact_result(x: Any) -> Any:
-    """What a NumPy function returned, with its real numbers made exact. Integers and booleans stay."""
-    if type(x) in (tuple, list):
-        return type(x)(map(exact_result, x))
-    if isinstance(x, float) or (type(x) is np.ndarray and x.dtype == np.float64):
-        return exact_array(x)
-    if isinstance(x, np.ndarray) and x.dtype == object:
-        if all(type(entry) is Exact for entry in x.flat):
-            return x.view(ExactArray) if x.ndim else x.item()
-        if all(entry is None or isinstance(entry, numbers.Real) for entry in x.flat):
-            return exact_array(np.asarray(x), lambda entry: Exact(entry or 0))
-    return np.asarray(x) if type(x) is ExactArray and x.dtype != object else x
+    """What NumPy returned, in the types of a replay. Machine floats stay as they are, to be refused later."""
+    if isinstance(x, np.ndarray):
+        if x.dtype.kind in "ib":
+            return x.view(WholeArray) if x.ndim else exact_result(np.asarray(x)[()])
+        if x.dtype != object:
+            return np.asarray(x)
+        if all(type(entry) is Exact or isinstance(entry, numbers.Real) for entry in x.flat):
+            return exact_array(x)
+        return np.asarray(x)
+    if isinstance(x, np.integer):
+        return Whole(x)
+    return type(x)(map(exact_result, x)) if type(x) in (tuple, list) else x
+
+
+def is_rounded(x: Any) -> bool:
+    """Whether ``x`` is a machine float, or an array of them. An infinity is not rounded."""
+    if isinstance(x, np.ndarray):
+        return x.dtype.kind in "fc" and x.size > 0
+    return isinstance(x, complex) or (isinstance(x, float | np.floating) and math.isfinite(x))
+
+
+def _operand(x: Any) -> np.ndarray:
+    """A plain array. Integers that NumPy would round, or hold without their sign, become objects."""
+    array = np.asarray(x)
+    if array.dtype.kind in "fu" and not isinstance(x, np.ndarray | np.generic | float):
+        return np.asarray(x, dtype=object)
+    return array.astype(np.int64) if array.dtype.kind in "iu" and array.itemsize < 8 else array
+
+
+def _is_whole(array: np.ndarray) -> bool:
+    if array.dtype == object:
+        return array.size > 0 and all(isinstance(entry, int | np.integer) for entry in array.flat)
+    return array.dtype.kind in "iub"
+
+
+def _narrowed(x: Any) -> Any:
+    """The result of arithmetic on integers, as integers again wherever they fit."""
+    x = exact_array(x)
+    if not all(entry.is_rational and entry.value.q == 1 for entry in np.ravel(np.asarray(x))):
+        return x
+    if type(x) is Exact:
+        return Whole(x.value.p)
+    return x.astype(np.int64) if all(abs(entry.value) < 2**62 for entry in x.flat) else x
+
+
+def without_overflow(function: Callable[..., Any], *operands: Any) -> Any:
+    """A function that only adds, multiplies and compares, such as a dot product, on any numbers."""
+    arrays = [_operand(x) for x in operands]
+    if all(array.dtype == bool for array in arrays):  # NumPy's sum of products is then an "or" of "and"s
+        return exact_result(function(*arrays))
+    whole = all(type(x) is not ExactArray and _is_whole(a) for x, a in zip(operands, arrays, strict=True))
+    result = function(*map(exact_array, arrays))
+    return _narrowed(result) if whole else exact_array(result)
+
+
+def _fits(ufunc: np.ufunc, method: str, operands: list[Any], options: dict[str, Any]) -> bool:
+    """Whether machine integers can hold every step, judged from the operands' magnitudes in floats."""
+    name = ufunc.__name__
+    if name not in _GROWING:
+        return True
+    if method == "at":
+        return name in ("add", "subtract") and max(abs(x).max(initial=0) for x in operands[::2]) < 2**31
+    if method == "reduceat" or "initial" in options:
+        return False
+    bound = {"subtract": np.add, "lcm": np.multiply, "left_shift": np.ldexp}.get(name, ufunc)
+    sizes = [abs(x.astype(float)) for x in operands]
+    if name == "left_shift":
+        sizes[1] = operands[1]
+    axis = {"axis": options["axis"]} if "axis" in options else {}
+    return bool(np.all(getattr(bound, method)(*sizes, **axis) < 2**62))
 
 
 @functools.cache
 def _object_loop(ufunc: np.ufunc) -> np.ufunc:
-    scalar = FUNCTIONS.get(ufunc.__name__)
-    return ufunc if scalar is None else np.frompyfunc(scalar, ufunc.nin, 1, identity=None)
+    name = ufunc.__name__
+    if name in _BY_OPERATORS and name not in FUNCTIONS:
+        return ufunc
+    if name not in FUNCTIONS and name != "left_shift":
+        raise NotExact(f"{name} has no exact counterpart")
+    return np.frompyfunc(FUNCTIONS.get(name, lambda x, n: x * 2**n), ufunc.nin, 1, identity=None)
 
 
 def apply_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **options: Any) -> Any:
-    """Run a ufunc entry by entry in exact arithmetic."""
-    index = 1 if method in ("at", "reduceat") else None
-    operands = [x if i == index else np.asarray(exact_array(x)) for i, x in enumerate(inputs)]
-    options.pop("dtype", None)
-    if out is not None:
-        out = out if type(out) is tuple else (out,)
-        if out[0].dtype.kind in "fi":
-            raise NotExact("an exact result was written into an array of machine numbers")
-        options["out"] = np.asarray(out[0])
+    """Run a ufunc in machine integers where that is safe, and otherwise entry by entry in exact numbers."""
+    name, index = ufunc.__name__, 1 if method in ("at", "reduceat") else None
+    if method == "__call__" and len(inputs) > ufunc.nin:
+        inputs, out = inputs[:-1], inputs[-1]
+    if method in ("reduce", "accumulate") and len(inputs) == 2:
+        inputs, options["axis"] = inputs[:1], inputs[-1]
+    if isinstance(options.get("where"), np.ndarray):
+        options["where"] = np.asarray(options["where"])
+    out = inputs[0] if method == "at" else out[0] if type(out) is tuple else out
+    if out is not None and method != "at":
+        options["out"] = np.asarray(out)
+    operands = [_index(x) if i == index else _operand(x) for i, x in enumerate(inputs)]
+    values = [x for i, x in enumerate(operands) if i != index]
+    dtype = options.pop("dtype", None)
+    dtype = None if dtype is None else exact_dtype(dtype)
     with np.errstate(all="ignore"):
-        result = getattr(_object_loop(ufunc), method)(*operands, **options)
+        if name in _LOGICAL or dtype in (bool, np.dtype(bool)):
+            result = getattr(ufunc, method)(*(x.astype(bool) for x in operands), dtype=bool, **options)
+            return exact_result(result) if out is None else out
+        if name == "reciprocal" and _is_whole(operands[0]):
+            raise NotExact("NumPy rounds the reciprocal of an integer")
+        if dtype is np.int64:
+            operands = [x.astype(np.int64) for x in operands]
+        whole = name in _ON_INTEGERS and dtype is not object
+        machine = (
+            whole and all(x.dtype.kind in "ib" for x in values) and _fits(ufunc, method, operands, options)
+        )
+        if machine or (any(map(is_rounded, values)) and all(x.dtype != object for x in values)):
+            result = getattr(ufunc, method)(*operands, **options)
+            return exact_result(result) if out is None else out
+        if out is not None and out.dtype.kind in "fiu":
+            raise NotExact("an exact result was written into an array of machine numbers")
+        whole = whole and ExactArray not in map(type, inputs) and all(map(_is_whole, values))
+        exact = [x if i == index else np.asarray(exact_array(x)) for i, x in enumerate(operands)]
+        if method == "at":
+            exact[0] = operands[0]
+        if "initial" in options:
+            options["initial"] = Exact(options["initial"])
+        result = getattr(_object_loop(ufunc), method)(*exact, **options)
     if out is not None:
-        return out[0]
-    return np.asarray(result, dtype=bool)[()] if ufunc.__name__ in PREDICATES else exact_result(result)
+        return out
+    if name in PREDICATES or name in _COMPARISONS:
+        return exact_result(np.asarray(result, dtype=bool))
+    return _narrowed(result) if whole else exact_array(result)
 
 
-def _matrices(*arrays: np.ndarray) -> list[Any]:
-    rows = [[[x.value for x in row] for row in array] for array in arrays]
-    if all(x.is_rational for array in arrays for x in array.flat):
-        return [fmpq_mat(matrix) for matrix in rows]
-    return [arb_mat([[arb(x) for x in row] for row in matrix]) for matrix in rows]
+def _index(index: Any) -> Any:
+    """An index that NumPy will not hand back to `apply_ufunc`."""
+    return np.asarray(index) if isinstance(index, np.ndarray) else index
 
 
-def _solve(a: Any, b: Any) -> Any:
-    a, b = exact_array(a), exact_array(b)
-    if a.ndim > 2:
-        return np.stack([_solve(matrix, b[i] if b.ndim == a.ndim else b) for i, matrix in enumerate(a)])
-    left, right = _matrices(a, b.reshape(len(b), -1))
-    try:
-        entries = left.solve(right).entries()
-    except ZeroDivisionError:
-        raise Undecided("a matrix is singular, or too nearly so to invert") from None
-    return exact_array([Exact(x) for x in entries]).reshape(b.shape)
-
-
-def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    size = abs(exact_array(x))
-    if ord not in (None, "fro") and np.ndim(axis) + (axis is None) * (size.ndim - 1):  # a matrix norm
-        if axis is not None or keepdims or ord not in (1, np.inf):
-            raise NotExact("this matrix norm has no exact counterpart")
-        return size.sum(axis=0 if ord == 1 else 1).max()
-    if ord == np.inf:
-        return size.max(axis=axis, keepdims=keepdims)
-    power = Exact(2 if ord in (None, "fro") else ord)
-    return np.sum(size**power if power else size > 0, axis=axis, keepdims=keepdims) ** (1 / (power or 1))
-
-
-def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
-    def close(x: Exact, y: Exact) -> bool:
-        return abs(x - y) <= atol + rtol * abs(y) if np.isfinite(y) else x == y
-
-    return np.asarray(np.frompyfunc(close, 2, 1)(*(np.asarray(exact_array(x)) for x in (a, b))), dtype=bool)[
-        ()
-    ]
-
-
-def _det(a: Any) -> Exact:
-    return Exact(_matrices(exact_array(a))[0].det())
-
-
-ARRAY_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "solve": _solve,
-    "inv": lambda a: _solve(a, np.eye(np.shape(a)[-1], dtype=int)),
-    "det": _det,
-    "slogdet": lambda a: (np.sign(det := _det(a)), np.log(abs(det))),
-    "norm": _norm,
-    "isclose": _isclose,
-    "allclose": lambda *args, **options: bool(np.all(_isclose(*args, **options))),
-}
+# NumPy asks a scalar, too, how to apply a ufunc. That takes arrays, which the scalar's own module lacks.
+Exact.__array_ufunc__ = _Faithful.__array_ufunc__  # type: ignore[attr-defined]

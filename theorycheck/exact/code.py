@@ -1,58 +1,152 @@
-"""Rewriting compiled Python so that no float is born in it: not as a literal, nor by dividing integers."""
+"""Rewriting compiled Python for a replay: its constants, its arithmetic, and a record of its branches.
 
+What is inserted is always an operator on a constant, because the bytecode of a call differs between
+versions of Python.
+"""
+
+import contextlib
 import functools
 import math
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from types import CodeType
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
 from bytecode import BinaryOp, Bytecode, Instr
 
-from theorycheck.exact.array import exact_array
-from theorycheck.exact.number import Exact
+from theorycheck.errors import NotExact
+from theorycheck.exact.operators import CHECKED, EXACT, admitted
+from theorycheck.exact.written import folded
+
+Rewrite = Literal["branches", "exact", "checked"]
+"""``branches`` are only recorded, ``exact`` mends constants and division, and ``checked`` trusts nothing."""
+
+_NAMES = {
+    "ADD": "add",
+    "SUBTRACT": "sub",
+    "MULTIPLY": "mul",
+    "TRUE_DIVIDE": "truediv",
+    "POWER": "pow",
+    "MATRIX_MULTIPLY": "matmul",
+    "FLOOR_DIVIDE": "floordiv",
+    "REMAINDER": "mod",
+    "LSHIFT": "lshift",
+}
+_OPERATORS = {BinaryOp[op]: name for op, name in _NAMES.items()}
+_OPERATORS |= {BinaryOp[f"INPLACE_{op}"]: f"i{name}" for op, name in _NAMES.items()}
 
 
-class _Divisor:
-    """``x @ _DIVISOR`` is ``x``, made exact if it is whole.
+@dataclass(frozen=True, eq=False)
+class _Apply:
+    """``_Apply(f) @ x`` is ``f(x)``."""
 
-    It is an operator because the bytecode of a call differs between versions of Python.
-    """
+    function: Callable[[Any], Any]
 
-    __array_ufunc__ = None
-
-    def __rmatmul__(self, x: Any) -> Any:
-        whole = isinstance(x, int | np.integer) or (isinstance(x, np.ndarray) and x.dtype.kind in "iub")
-        return exact_array(x) if whole else x
+    def __matmul__(self, x: Any) -> Any:
+        return self.function(x)
 
 
-_DIVISOR = _Divisor()
-_DIVISIONS = (BinaryOp.TRUE_DIVIDE, BinaryOp.INPLACE_TRUE_DIVIDE)
+@dataclass(frozen=True, eq=False)
+class _Operate:
+    """``_Operate(f) @ (a, b)`` is ``f(a, b)``."""
+
+    function: Callable[[Any, Any], Any]
+
+    def __matmul__(self, operands: tuple[Any, Any]) -> Any:
+        return self.function(*operands)
 
 
-def literal(x: Any) -> Any:
-    """A constant of a program, as a replay reads it."""
-    if isinstance(x, CodeType):
-        return _rewritten(x, x.co_filename)
-    if type(x) is tuple:
-        return tuple(map(literal, x))
-    if x is _Divisor:
-        return _DIVISOR
-    return Exact.constant(x) if isinstance(x, float) and math.isfinite(x) else x
+@dataclass(frozen=True, eq=False)
+class _Constant:
+    """A constant with floats in it, and its ``exact`` value where the source tells."""
+
+    value: Any
+    exact: Any
 
 
-@functools.lru_cache(maxsize=2048)
-def _rewritten(code: CodeType, _file: str) -> CodeType:
+class _Trail(threading.local):
+    branches: list["Branch"] | None = None
+
+
+_trail = _Trail()
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A point just past a conditional jump, or at the start of an ``except``. ``-branch`` records a visit."""
+
+    file: str
+    line: int | None
+    position: int
+    handler: bool
+
+    def __neg__(self) -> None:
+        if self.handler and isinstance(error := sys.exception(), NotExact):
+            raise error  # a bare except must not carry on from a step that could not be replayed
+        if _trail.branches is not None:
+            _trail.branches.append(self)
+
+
+@contextlib.contextmanager
+def recording() -> Iterator[list[Branch]]:
+    """The branches that rewritten code takes within."""
+    before, branches = _trail.branches, list[Branch]()
+    _trail.branches = branches
+    try:
+        yield branches
+    finally:
+        _trail.branches = before
+
+
+def rewritten(code: CodeType, how: Rewrite, unwritten: Callable[[Any], Any]) -> CodeType:
+    """``code`` for one replay. ``unwritten`` reads the constants whose source cannot be found."""
+
+    def filled(constant: Any) -> Any:
+        if isinstance(constant, CodeType):
+            return rewritten(constant, how, unwritten)
+        if isinstance(constant, _Constant):
+            return unwritten(constant.value) if constant.exact is None else constant.exact
+        return constant
+
+    template = _template(code, code.co_filename, how)
+    return template.replace(co_consts=tuple(map(filled, template.co_consts)))
+
+
+def _holds_floats(x: Any) -> bool:
+    if type(x) in (tuple, frozenset):
+        return any(map(_holds_floats, x))
+    return type(x) is complex or (type(x) is float and math.isfinite(x))
+
+
+@functools.lru_cache(maxsize=4096)
+def _template(code: CodeType, file: str, how: Rewrite) -> CodeType:
     """Code objects from different files can compare equal, so the file is part of the key."""
-    program = Bytecode.from_code(code)
-    divisions = [
-        (i, step.location)
-        for i, step in enumerate(program)
-        if isinstance(step, Instr) and step.name == "BINARY_OP" and step.arg in _DIVISIONS
-    ]
-    for i, location in reversed(divisions):
-        program[i:i] = [
-            Instr("LOAD_CONST", _Divisor, location=location),  # type: ignore[arg-type]
-            Instr("BINARY_OP", BinaryOp.MATRIX_MULTIPLY, location=location),
-        ]
-    code = program.to_code() if divisions else code
-    return code.replace(co_consts=literal(code.co_consts))
+    program, steps = Bytecode.from_code(code), list[Any]()
+    for position, step in enumerate(program):
+        steps += _replacement(step, position, file, how) if isinstance(step, Instr) else [step]
+    if len(steps) == len(program) and not any(map(_holds_floats, code.co_consts)):
+        return code
+    program[:] = steps
+    return program.to_code()
+
+
+def _replacement(step: Any, position: int, file: str, how: Rewrite) -> list[Any]:
+    """The instructions that take the place of one."""
+    at: Any = functools.partial(Instr, location=step.location)
+    operators = {"branches": {}, "exact": EXACT, "checked": CHECKED}[how]
+
+    def applied(constant: Any) -> list[Any]:
+        return [at("LOAD_CONST", constant), at("SWAP", 2), at("BINARY_OP", BinaryOp.MATRIX_MULTIPLY)]
+
+    if step.name in ("LOAD_CONST", "RETURN_CONST") and how != "branches" and _holds_floats(step.arg):
+        return [at(step.name, _Constant(step.arg, folded(step.arg, file, step.location)))]
+    if step.name == "BINARY_OP" and _OPERATORS.get(step.arg) in operators:
+        return [at("BUILD_TUPLE", 2), *applied(_Operate(operators[_OPERATORS[step.arg]]))]
+    if step.name in ("CALL", "CALL_KW", "CALL_FUNCTION_EX") and how == "checked":
+        return [step, *applied(_Apply(admitted))]
+    if how != "exact" and (step.is_cond_jump() or step.name == "PUSH_EXC_INFO"):
+        branch = Branch(file, step.lineno, position, step.name == "PUSH_EXC_INFO")
+        return [step, at("LOAD_CONST", branch), at("UNARY_NEGATIVE"), at("POP_TOP")]
+    return [step]

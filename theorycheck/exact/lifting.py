@@ -1,232 +1,192 @@
-"""Running unchanged Python source in exact arithmetic.
+"""Running unchanged Python source in exact arithmetic, or not at all.
 
-`lift` copies a function. In the copy, float literals are exact numbers, and every name that it reaches
-(NumPy, ``math``, ``float``, other functions, Numba kernels) resolves to its exact counterpart.
+A `Lifter` copies a function. In the copy, literals are exact numbers, and every name resolves to a copy, to
+an entry of the list in `faithful`, or to something that ends the replay when it is used.
 """
 
-import builtins
-import contextlib
-import functools
 import math
-import sys
 from collections.abc import Callable
-from pathlib import Path
-from types import CellType, FunctionType, MethodType, ModuleType
-from typing import Any, ClassVar
+from fractions import Fraction
+from types import CodeType, FunctionType
+from typing import Any
 
 import numpy as np
+from flint import arb
 
-from theorycheck.exact.array import ARRAY_FUNCTIONS, apply_ufunc, exact_array, exact_result, guarded
-from theorycheck.exact.code import literal
-from theorycheck.exact.functions import FUNCTIONS, maximum, minimum
-from theorycheck.exact.models import exact_model
-from theorycheck.exact.number import Exact
+from theorycheck.errors import NotExact
+from theorycheck.exact import written
+from theorycheck.exact.array import ExactArray, WholeArray, exact_array, exact_result, is_rounded
+from theorycheck.exact.code import recording, rewritten
+from theorycheck.exact.copying import Copier, Namespace
+from theorycheck.exact.faithful import Unlisted, counterpart
+from theorycheck.exact.number import Exact, Whole, replaying
+from theorycheck.exact.outside import Origin, Outside
+from theorycheck.mdp import checks
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 
 _ALREADY_EXACT = (
     "theorycheck.exact",
     "theorycheck.engine",
+    "theorycheck.errors",
     "theorycheck.mdp.checks",
     "theorycheck.mdp.model",
 )
+_DEFINITION_STEPS = 100_000  # a larger table is cheaper as balls
+_CONSTANTS = {
+    math.pi: arb.pi,
+    math.e: arb.const_e,
+    math.tau: lambda: 2 * arb.pi(),
+    np.euler_gamma: arb.const_euler,
+}
+_LIBRARY_CONSTANTS = (math.pi, math.e, math.tau, np.pi, np.e, np.euler_gamma)
 
 
 def lift(function: Callable[..., Any]) -> Callable[..., Any]:
     """The same function, computing exactly. It raises `NotExact` where it cannot."""
-    return _Lifter().lift(function)
+    return Lifter(Outside()).start(function)
 
 
-class _FloatType(type):
-    def __instancecheck__(cls, x: object) -> bool:
-        return isinstance(x, float | Exact)
+def _taking_reals(validate: Callable[..., Any]) -> Callable[..., Any]:
+    """Validation would turn integers into floats."""
+
+    def call(x: Any, *args: Any, **options: Any) -> Any:
+        whole = np.asarray(x).dtype.kind in "iub" and not isinstance(x, bool)
+        return validate(exact_array(x) if whole else x, *args, **options)
+
+    return call
 
 
-class _Float(metaclass=_FloatType):
-    """Stands for ``float`` as a conversion, a dtype and a type to test against."""
-
-    dtype: ClassVar = np.dtype(object)
-
-    def __new__(cls, x: Any = 0) -> Any:
-        if isinstance(x, str) and not math.isfinite(float(x)):
-            return float(x)
-        return Exact(x) if isinstance(x, str) else exact_array(x)
-
-
-def _extreme(builtin: Callable[..., Any], pairwise: Callable[[Exact, Exact], Exact]) -> Callable[..., Any]:
-    def function(*args: Any, **options: Any) -> Any:
-        items = list(args[0] if len(args) == 1 else args)
-        if options or not any(isinstance(x, Exact) for x in items):
-            return builtin(items, **options)
-        return functools.reduce(pairwise, map(Exact, items))
-
-    return function
-
-
-def _linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any:
-    return start + Exact(stop - start) * np.arange(num) / max(num - endpoint, 1)
-
-
-def _arange(*bounds: Any, **options: Any) -> Any:
-    if not any(isinstance(bound, Exact) for bound in bounds):
-        return exact_result(np.arange(*map(int, bounds), **options))
-    start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
-    return start + Exact(step) * np.arange(math.ceil(Exact(stop - start) / step))
-
-
-def _logsumexp(a: Any, axis: Any = None, b: Any = 1, keepdims: bool = False) -> Any:
-    return np.log(np.sum(b * np.exp(exact_array(a)), axis=axis, keepdims=keepdims))
-
-
-_REPLACED: dict[Any, Any] = {
-    float: _Float,
-    np.float64: _Float,
-    max: _extreme(max, maximum),
-    min: _extreme(min, minimum),
-    np.finfo: lambda dtype: np.finfo(np.float64 if dtype in (_Float, object) else dtype),
-    np.arange: _arange,
-    np.linspace: _linspace,
-    np.prod: lambda a, *args, **options: np.prod(guarded(a), *args, **options),
-    np.mean: lambda a, *args, **options: np.mean(exact_array(a), *args, **options),
-    math.fsum: sum,
-    math.isclose: lambda a, b, rel_tol=1e-9, abs_tol=0: (
-        abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol)
-    ),
-}
-_BY_NAME: dict[str, Any] = {
-    **ARRAY_FUNCTIONS,
-    "logsumexp": _logsumexp,
-    "softmax": lambda x, axis=None: np.exp(x - _logsumexp(x, axis, keepdims=True)),
-    "log_softmax": lambda x, axis=None: x - _logsumexp(x, axis, keepdims=True),
+_VALIDATORS = {
+    validate: _taking_reals(validate)
+    for validate in (
+        checks.as_real,
+        checks.as_discount,
+        checks.as_numbers,
+        checks.as_array,
+        checks.as_distributions,
+    )
 }
 
 
-def _library_function(function: Any) -> Any:
-    """The exact counterpart of something callable from a library, or the thing itself."""
-    name = getattr(function, "__name__", "")
-    package = str(getattr(function, "__module__", "")).partition(".")[0]
-    if isinstance(function, np.ufunc):  # on integers, np.sqrt(2) would not notice the replay
-        if name == "power":
-            return lambda base, exponent: (
-                guarded(base if np.isscalar(base) else np.asanyarray(base)) ** guarded(exponent)
-            )
-        real = (function.nin == 1 and name in FUNCTIONS) or name == "divide"
-        return functools.partial(apply_ufunc, function, "__call__") if real else function
-    if package == "math" and name in FUNCTIONS:
-        return lambda *args: FUNCTIONS[name](*map(Exact, args))
-    if package in ("numpy", "scipy") and name in _BY_NAME and not isinstance(function, type):
-        return _BY_NAME[name]
-    if package == "numpy" and not isinstance(function, type):
-        make: Any = {"empty": np.zeros, "empty_like": np.zeros_like}.get(name, function)
-        return lambda *args, **options: exact_result(make(*args, **options))
-    return function
+class Lifter(Copier):
+    """Copies for one exact replay. ``outside`` reads the floats whose source is not to be had."""
 
+    def __init__(self, outside: Outside) -> None:
+        super().__init__()
+        self.outside = outside
+        self._defining: set[tuple[int, str]] = set()
 
-def _is_liftable(function: FunctionType) -> bool:
-    """Whether a function is ours or the user's, not a library's."""
-    if isinstance(function.__globals__, _Namespace):
-        return False
-    module = function.__globals__.get("__name__", "")
-    if module.partition(".")[0] == "theorycheck":
-        return not module.startswith(_ALREADY_EXACT)
-    file = function.__code__.co_filename
-    installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
-    return not (installed or file.startswith(("<frozen", str(Path(functools.__file__).parent))))
+    def follows(self, module: str, file: str | None) -> bool:
+        if module.partition(".")[0] == "theorycheck":
+            return not module.startswith(_ALREADY_EXACT)
+        return super().follows(module, file)
 
+    def code(self, code: CodeType, ours: bool) -> CodeType:
+        origin = Origin(f"a number written in {code.co_name}", stated=ours, ours=ours)
+        return rewritten(code, "exact" if ours else "checked", lambda constant: self.copy(constant, origin))
 
-def _methods(cls: type) -> dict[str, FunctionType]:
-    """The methods that a user wrote in a class."""
-    return {
-        name: method
-        for name, method in vars(cls).items()
-        if isinstance(method, FunctionType)
-        and method.__code__.co_qualname == f"{cls.__qualname__}.{name}"
-        and not cls.__module__.startswith("theorycheck")
-        and _is_liftable(method)
-    }
-
-
-class _Namespace(dict[str, Any]):
-    """A module's globals, each lifted when it is first looked up."""
-
-    def __init__(self, source: dict[str, Any], lifter: "_Lifter") -> None:
-        def lifted_import(*args: Any) -> Any:
-            return lifter.lift(builtins.__import__(args[0], source, *args[2:]))
-
-        exact = {name: _REPLACED[getattr(builtins, name)] for name in ("float", "max", "min")}
-        self["__builtins__"] = {**vars(builtins), **exact, "__import__": lifted_import}
-        self["__name__"] = source.get("__name__")
-        self.source, self.lifter = source, lifter
-
-    def __missing__(self, name: str) -> Any:
-        return self.setdefault(name, self.lifter.lift(self.source[name]))
-
-
-class _Module:
-    def __init__(self, module: ModuleType, lifter: "_Lifter") -> None:
-        self._module, self._lifter = module, lifter
-
-    def __getattr__(self, name: str) -> Any:
-        return vars(self).setdefault(name, self._lifter.lift(getattr(self._module, name)))
-
-
-class _Lifter:
-    """One replay's copies. Nothing outlives it, so a global changed later is seen by the next replay."""
-
-    def __init__(self) -> None:
-        self._functions: dict[Any, Any] = {}
-        self._namespaces: dict[int, _Namespace] = {}
-
-    def lift(self, x: Any) -> Any:
-        if isinstance(x, ModuleType):
-            return x if x is sys else _Module(x, self)
-        if isinstance(x, float):
-            return literal(x)
-        if type(x) is np.ndarray and x.dtype == np.float64:
-            return exact_array(x, Exact.constant)
+    def data(self, x: Any, origin: Origin) -> Any:
+        if type(x) in (ExactArray, WholeArray) or getattr(x, "exact", False):
+            return x
         if isinstance(x, MDP | FiniteHorizonMDP):
-            return exact_model(x)
-        if type(x) in (tuple, list):
-            return type(x)(map(self.lift, x))
-        if type(x) is dict:
-            return {key: self.lift(value) for key, value in x.items()}
-        return self._callable(x) if callable(x) else x
+            return x.trusted(
+                **{name: self.copy(part, origin) for name, part in vars(x).items()} | {"exact": True}
+            )
+        if isinstance(x, Fraction):
+            return Exact(x)
+        if any(x is constant for constant in _LIBRARY_CONSTANTS):
+            return Exact(_CONSTANTS[x]())
+        array = np.asarray(x)
+        if array.dtype.kind == "f":
+            return (
+                x if origin.ours and array.ndim == 0 and not np.isfinite(x) else self.outside.read(x, origin)
+            )
+        if origin.ours:
+            return x
+        if (
+            array.dtype.kind in "iu" and abs(array.astype(float)).max(initial=0) < 2**53
+        ):  # else it may have wrapped
+            return exact_result(array.astype(np.int64))
+        if array.dtype.kind in "bU" and type(x) in (np.ndarray, np.bool_):
+            return exact_result(array.copy())
+        return Unlisted(origin.name)
 
-    def _callable(self, x: Any) -> Any:
-        if isinstance(x, functools.partial):
-            return functools.partial(self.lift(x.func), *self.lift(x.args), **self.lift(x.keywords))
-        if isinstance(x, MethodType):
-            return MethodType(self.lift(x.__func__), x.__self__)
-        if hasattr(x, "in_replay"):
+    def foreign(self, x: Any, origin: Origin) -> Any:
+        if isinstance(x, FunctionType) and hasattr(x, "in_replay"):
             return x.in_replay
-        if isinstance(x, FunctionType) and _is_liftable(x):
-            return self._functions.get(x) or self._copy(x)
-        if type(x) is type and x.__bases__ == (object,) and _methods(x):
-            return self._subclass(x)
-        inner = getattr(x, "__wrapped__", None)  # a Numba kernel, a cached function or another claim
-        if isinstance(inner, functools.partial) or (
-            isinstance(inner, FunctionType) and not isinstance(x, FunctionType) and _is_liftable(inner)
+        if origin.ours and (
+            x in (np.uint64, np.int64, np.int32, np.uint32) if isinstance(x, type) else False
         ):
-            return self.lift(inner)
-        with contextlib.suppress(KeyError, TypeError):
-            return _REPLACED[x]
-        return _library_function(x)
+            return x
+        if (listed := counterpart(x)) is not None:
+            return listed
+        if isinstance(x, FunctionType) and x in _VALIDATORS:
+            return _VALIDATORS[x]
+        home = x.__module__ if isinstance(x, type | FunctionType) else type(x).__module__
+        if origin.ours or isinstance(x, Exact | Whole) or str(home).startswith(_ALREADY_EXACT):
+            return x
+        return self.remember(x, Unlisted(origin.name))
 
-    def _subclass(self, cls: type) -> type:
-        if cls not in self._functions:
-            self._functions[cls] = exact = type(cls.__name__, (cls,), {})
-            for name, method in _methods(cls).items():
-                setattr(exact, name, self.lift(method))
-        return self._functions[cls]
+    def named(self, namespace: Namespace, name: str) -> Any:
+        value, file = namespace.source[name], namespace.source.get("__file__") or ""
+        if namespace.ours or self.has_copied(value) or not _may_be_rounded(value):
+            return super().named(namespace, name)
+        found = self._recomputed(namespace, name, value, written.definition(file, name))
+        return super().named(namespace, name) if found is None else found
 
-    def _copy(self, function: FunctionType) -> FunctionType:
-        source = function.__globals__
-        if id(source) not in self._namespaces:
-            self._namespaces[id(source)] = _Namespace(source, self)
-        cells = tuple(CellType() for _ in function.__closure__ or ())
-        copy = FunctionType(literal(function.__code__), self._namespaces[id(source)], closure=cells)
-        self._functions[function] = copy  # before the cells, which may refer to the function itself
-        copy.__defaults__, copy.__kwdefaults__ = self.lift((function.__defaults__, function.__kwdefaults__))
-        for cell, original in zip(cells, function.__closure__ or (), strict=True):
-            with contextlib.suppress(ValueError):  # a variable that is not yet assigned
-                cell.cell_contents = self.lift(original.cell_contents)
-        return copy
+    def default(self, function: FunctionType, name: str, value: Any) -> Any:
+        namespace = self.namespace(function.__globals__)
+        if namespace.ours or not _may_be_rounded(value):
+            return super().default(function, name, value)
+        found = self._recomputed(namespace, name, value, written.default(function.__code__, name))
+        return super().default(function, name, value) if found is None else found
+
+    def _recomputed(self, namespace: Namespace, name: str, value: Any, code: CodeType | None) -> Any:
+        """``value`` from the code that made it, if that replays and still gives ``value`` in floats."""
+        if code is None or (key := (id(code), name)) in self._defining:
+            return None
+        self._defining.add(key)
+        definition = FunctionType(code, namespace.source)
+        try:
+            with replaying(_DEFINITION_STEPS), recording() as exact_branches:
+                exact = self.copy(definition, Origin(name))()
+            with recording() as branches:
+                again = Copier().start(definition)()
+        except (NotExact, Exception):
+            return None
+        finally:
+            self._defining.remove(key)
+        if branches != exact_branches or not _same(value, again):
+            return None
+        return exact if isinstance(value, float) else self.remember(value, exact)
+
+
+def _may_be_rounded(x: Any, depth: int = 4) -> bool:
+    """Whether a value is, or holds, a float or a machine integer."""
+    if isinstance(x, np.ndarray | np.integer) or is_rounded(x):
+        return True
+    if isinstance(x, dict):
+        parts = [*x, *x.values()]
+    elif isinstance(x, tuple | list | set | frozenset):
+        parts = list(x)
+    elif isinstance(x, FunctionType):
+        parts = [cell.cell_contents for cell in x.__closure__ or () if "empty" not in repr(cell)]
+    else:
+        parts = [] if isinstance(x, type | type(math)) else list(getattr(x, "__dict__", {}).values())
+    return depth > 0 and any(_may_be_rounded(part, depth - 1) for part in parts)
+
+
+def _same(x: Any, y: Any, depth: int = 8) -> bool:
+    """Whether ``y``, made by copies of the code, holds the very numbers of ``x``."""
+    if isinstance(x, np.ndarray):
+        return isinstance(y, np.ndarray) and x.dtype == y.dtype and np.array_equal(x, y, x.dtype.kind == "f")
+    if depth == 0 or type(x).__name__ != type(y).__name__:
+        return False
+    if isinstance(x, dict):
+        return _same(list(x.items()), list(y.items()), depth - 1)
+    if isinstance(x, tuple | list):
+        return len(x) == len(y) and all(_same(a, b, depth - 1) for a, b in zip(x, y, strict=True))
+    if isinstance(x, FunctionType):
+        mine, again = ([cell.cell_contents for cell in f.__closure__ or ()] for f in (x, y))
+        return x.__code__.co_firstlineno == y.__code__.co_firstlineno and _same(mine, again, depth - 1)
+    return _same(vars(x), vars(y), depth - 1) if hasattr(x, "__dict__") else bool(x == y)

@@ -9,7 +9,9 @@ from theorycheck.mdp.checks import is_exact
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _in_replay(replacement: Callable[..., Any]) -> Callable[[F], F]:
+def in_replay(replacement: Callable[..., Any]) -> Callable[[F], F]:
+    """Mark a function for which a replay calls ``replacement``, as it is."""
+
     def mark(function: F) -> F:
         function.in_replay = replacement  # type: ignore[attr-defined]
         return function
@@ -23,15 +25,15 @@ def floats_only(reason: str) -> Callable[[F], F]:
     def refuse(*_: Any, **__: Any) -> None:
         raise NotExact(reason)
 
-    return _in_replay(refuse)
+    return in_replay(refuse)
 
 
 def stays_float(function: F) -> F:
     """Mark a function that a replay calls as it is, such as a first guess that is then checked exactly."""
-    return _in_replay(function)(function)
+    return in_replay(function)(function)
 
 
-@_in_replay(lambda: 0)
+@in_replay(lambda: 0)
 def roundoff() -> float:
     """The relative spacing of floats, or 0 in an exact replay."""
     return 2.0**-52
@@ -48,12 +50,22 @@ def widen(x: Any, radius: Any) -> Any:
     return x + Exact(radius) * Exact(arb(0, 1))
 
 
+def first_best(Q: Any) -> Any:
+    """The argmax along the last axis. In a replay, balls that agree to a hundred digits count as tied."""
+    if not is_exact(Q):
+        return Q.argmax(axis=-1)
+    return ((Q.max(axis=-1, keepdims=True) - Q) * 10**100 < 1).argmax(axis=-1)
+
+
 def exactly(function: Callable[..., Any]) -> Callable[..., Any]:
     """``function`` computed without rounding, on rational readings of its arguments (0.1 is 1/10)."""
     from theorycheck.exact.lifting import lift
     from theorycheck.exact.models import exact_data
+    from theorycheck.exact.number import replaying, this_replay
 
     def call(*args: Any, **options: Any) -> Any:
-        return lift(function)(*map(exact_data, args), **{k: exact_data(v) for k, v in options.items()})
+        args, options = tuple(map(exact_data, args)), {k: exact_data(v) for k, v in options.items()}
+        with replaying(this_replay.steps):
+            return lift(function)(*args, **options)
 
     return call

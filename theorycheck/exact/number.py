@@ -1,8 +1,4 @@
-"""Numbers without rounding: a rational where possible, otherwise a ball that encloses the true value.
-
-A float that meets an exact number is read as the simple fraction that it stands for (0.1 is 1/10).
-A float that is no such fraction was computed with rounding, and stops the replay.
-"""
+"""Numbers without rounding: a rational where possible, otherwise a ball that encloses the true value."""
 
 import contextlib
 import functools
@@ -21,34 +17,48 @@ from theorycheck.errors import NotExact, Undecided
 
 ctx.prec = max(ctx.prec, 512)  # flint has one precision for all threads, so it is set once
 
-_MAX_BITS = 8192  # a longer rational becomes a ball, or iterations would grow without bound
+_MAX_BITS = 8192  # a longer fraction becomes a ball, or iterations would grow without bound
+MAX_WHOLE_BITS = 2**18
+"""An integer may be longer than a fraction, as sums of binomials are, since it needs no reducing."""
 
 
-class _Allowance(threading.local):
+class _Replay(threading.local):
+    running = False
     steps = math.inf
 
 
-_allowance = _Allowance()
+this_replay = _Replay()
+"""Whether this thread is replaying, and how many more operations it may take."""
 
 
 @contextlib.contextmanager
-def limited(steps: int) -> Iterator[None]:
-    """Stop this thread's exact arithmetic after so many operations."""
-    before, _allowance.steps = _allowance.steps, steps
+def replaying(steps: float) -> Iterator[None]:
+    """Within, a float cannot meet an exact number, and arithmetic stops after so many operations."""
+    before = this_replay.running, this_replay.steps
+    this_replay.running, this_replay.steps = True, steps
     try:
         yield
     finally:
-        _allowance.steps = before
+        this_replay.running, this_replay.steps = before
+
+
+def spend(steps: int) -> None:
+    """Count operations against this replay's allowance."""
+    this_replay.steps -= steps
+    if this_replay.steps < 0:
+        raise NotExact("it takes too many operations to replay")
 
 
 @functools.lru_cache(maxsize=4096)
 def simple_fraction(x: float) -> Fraction | None:
-    """The short decimal, small fraction or power of two that rounds to a finite ``x``, if there is one."""
-    if float(short := f"{x:.11e}") == x:
+    """The short decimal or small fraction that rounds to a finite ``x``, if there is one.
+
+    Ten digits in all leave about one chance in a million that a computed float has one by accident.
+    """
+    if float(short := f"{x:.9e}") == x:
         return Fraction(short)
-    if float(small := Fraction(x).limit_denominator(10**6)) == x:
-        return small
-    return Fraction(x) if abs(math.frexp(x)[0]) == 0.5 else None
+    small = Fraction(x).limit_denominator(10**6)
+    return small if float(small) == x and abs(small.numerator) * small.denominator <= 10**9 else None
 
 
 def rational(x: float) -> Fraction:
@@ -63,31 +73,51 @@ def _value(x: Any) -> Any:
     if isinstance(x, int | np.integer | np.bool_):
         return fmpq(int(x))
     if isinstance(x, float | np.floating):
+        x = float(x)
         if not math.isfinite(x):
-            return float(x)
-        x = simple_fraction(number := float(x))
-        if x is None:
-            raise NotExact(f"the float {number!r} was computed outside exact arithmetic")
+            return x
+        # A user's code never holds a float in a replay. A whole one is an integer that NumPy converted.
+        if this_replay.running and not (x.is_integer() and abs(x) < 2**53):
+            raise NotExact(f"the float {x!r} was computed outside exact arithmetic")
+        x = Fraction(x) if x.is_integer() and abs(x) < 2**53 else rational(x)
     if isinstance(x, Fraction):
         return fmpq(int(x.numerator), int(x.denominator))
     return x if isinstance(x, fmpq | arb) else NotImplemented
 
 
 def _arithmetic(operation: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+    scales = operation in (operator.mul, operator.truediv)
+
     def apply(a: Any, b: Any) -> Any:
         if a is NotImplemented or b is NotImplemented:
             return NotImplemented
         if type(a) is float or type(b) is float or (operation is operator.truediv and b == 0):
             with np.errstate(all="ignore"):
-                return Exact(operation(_sign_or_special(a), _sign_or_special(b)))
+                return Exact(operation(*map(_sign_or_special if scales else _special, (a, b))))
         return Exact(0 if a is b and operation is operator.sub else operation(a, b))
 
     return (lambda x, y: apply(x.value, _value(y))), (lambda x, y: apply(_value(y), x.value))
 
 
+def _special(v: Any) -> np.float64:
+    """Added to an infinity, or compared with one, every finite number acts as 0 does."""
+    return np.float64(v if type(v) is float else 0)
+
+
 def _sign_or_special(v: Any) -> np.float64:
-    """Beside an infinity or a zero divisor, only the sign of a finite number matters."""
-    return np.float64(v if type(v) is float else 0 if v == 0 else math.copysign(1, Exact(v).floats()))
+    """Multiplied by an infinity, or divided by zero, only the sign of a finite number matters."""
+    return np.float64(v if type(v) is float else int(Exact(v) > 0) - int(Exact(v) < 0))
+
+
+def _special_power(base: Any, power: Any) -> "Exact":
+    """A power of zero, or with an infinity. It is the same for any base on that side of 0 and of 1."""
+    size = _sign_or_special(base)
+    if type(base) is not float and size:
+        size *= 2.0 ** _sign_or_special((abs(Exact(base)) - 1).value)
+    if size < 0 and type(power) is not float:
+        power = Exact(power).floats()  # its parity matters
+    with np.errstate(all="ignore"):
+        return Exact(size ** _sign_or_special(power))
 
 
 def _comparison(holds: Callable[[Any, Any], bool], fails: Callable[[Any, Any], bool]) -> Any:
@@ -96,7 +126,7 @@ def _comparison(holds: Callable[[Any, Any], bool], fails: Callable[[Any, Any], b
         if b is NotImplemented:
             return NotImplemented
         if type(a) is float or type(b) is float:
-            return np.bool_(holds(_sign_or_special(a), _sign_or_special(b)))
+            return np.bool_(holds(_special(a), _special(b)))
         if a is b:
             return np.bool_(holds(0, 0))
         if type(a) is not type(b):
@@ -110,20 +140,62 @@ def _comparison(holds: Callable[[Any, Any], bool], fails: Callable[[Any, Any], b
     return compare
 
 
-class Exact:
-    """A rational or a ball, with the manners of a NumPy scalar. It refuses to become a float."""
+class _Same:
+    """A ball as a key, by identity."""
+
+    def __init__(self, ball: Any) -> None:
+        self.ball = ball
+
+    def __hash__(self) -> int:
+        return id(self.ball)
+
+    def __eq__(self, other: Any) -> bool:
+        return self.ball is other.ball
+
+
+@functools.lru_cache(maxsize=128)
+def _negated(key: _Same) -> Any:
+    """Only one and the same ball is known to equal itself, so a tie has to stay one ball when negated."""
+    return -key.ball
+
+
+class Scalar:
+    """The manners of a NumPy scalar."""
+
+    __slots__ = ()
+    shape, ndim, size = (), 0, 1
+
+    def copy(self, *_: Any, **__: Any) -> Any:
+        return self
+
+    __copy__ = __deepcopy__ = item = tolist = max = min = sum = squeeze = copy
+    real = T = property(copy)
+    imag: Any = property(lambda _: 0)
+
+    def reshape(self, *shape: Any) -> Any:
+        return np.array([self], dtype=object).reshape(*shape) + Exact(0)
+
+    def ravel(self) -> Any:
+        return self.reshape(1)
+
+    def mean(self) -> "Exact":
+        return Exact(self)
+
+    def clip(self, min: Any = None, max: Any = None) -> Any:
+        return np.clip(np.array(self, dtype=object), min, max)
+
+
+class Exact(Scalar):
+    """A rational or a ball. It refuses to become a float."""
 
     __slots__ = ("value",)
     value: Any
-    shape, ndim, size = (), 0, 1
 
     def __init__(self, x: Any = 0) -> None:
         value = x if type(x) in (fmpq, arb) else _value(Fraction(x) if isinstance(x, str) else x)
-        _allowance.steps -= 1
-        if _allowance.steps < 0:
-            raise NotExact("it takes too many operations to replay")
+        spend(1)
         if type(value) is fmpq:
-            if value.height_bits() > _MAX_BITS:
+            if (bits := value.height_bits()) > _MAX_BITS and (value.q != 1 or bits > MAX_WHOLE_BITS):
                 value = arb(value)
         elif type(value) is arb:
             if not value.is_finite():
@@ -134,19 +206,17 @@ class Exact:
             raise TypeError(f"not a real number: {x!r}")
         self.value = value
 
-    @classmethod
-    def constant(cls, x: float) -> "Exact":
-        """A float written in a claim: its simple fraction, or else a ball around it.
-
-        The ball is wide enough for what Python folds before a replay sees it, such as 1 / (1 - 0.9999).
-        """
-        if math.isfinite(x) and simple_fraction(float(x)) is None:
-            return cls(arb(float(x), 1e-11 * abs(x)))
-        return cls(x)
-
     @property
     def is_rational(self) -> bool:
         return type(self.value) is fmpq
+
+    @property
+    def is_finite(self) -> bool:
+        return type(self.value) is not float
+
+    def digits(self, count: int) -> str:
+        """A decimal approximation, also of a number that is too large for a float."""
+        return str(arb(self.value).mid().str(count, radius=False))
 
     def fraction(self) -> Fraction:
         """The value of a rational."""
@@ -176,14 +246,16 @@ class Exact:
             return NotImplemented
         base = self.value
         if type(base) is float or type(power) is float or base == 0:
-            with np.errstate(all="ignore"):
-                return Exact(np.float64(self.floats()) ** Exact(power).floats())
+            return _special_power(base, power)
         if type(power) is fmpq and power.q == 1:
-            small = type(base) is fmpq and base.height_bits() * abs(power.p) <= _MAX_BITS
-            if type(base) is fmpq and (small or abs(base) == 1):
-                return Exact(base ** int(power.p))
+            if type(base) is fmpq:
+                most = MAX_WHOLE_BITS if base.q == 1 and power > 0 else _MAX_BITS
+                if base.height_bits() * abs(power.p) <= most or abs(base) == 1:
+                    return Exact(base ** int(power.p))
             return Exact(base * base if power == 2 else arb(base) ** int(power.p))
         if base < 0:
+            if type(power) is arb and power.contains_integer():
+                raise Undecided("the power of a negative number may or may not be whole")
             return Exact(math.nan)
         if type(power) is fmpq and power.q == 2:
             if type(base) is fmpq and base.p.is_square() and base.q.is_square():
@@ -195,7 +267,7 @@ class Exact:
         return NotImplemented if _value(base) is NotImplemented else Exact(base) ** self
 
     def __neg__(self) -> "Exact":
-        return Exact(-self.value)
+        return Exact(-self.value if type(self.value) is not arb else _negated(_Same(self.value)))
 
     def __abs__(self) -> "Exact":
         return Exact(abs(self.value))
@@ -217,10 +289,10 @@ class Exact:
     def __round__(self, digits: int | None = None) -> Any:
         if digits is not None:
             return Exact(round(self * Fraction(10) ** digits)) / Fraction(10) ** digits
-        return round(self.fraction()) if self.is_rational else math.floor(self + 0.5)
+        return round(self.fraction()) if self.is_rational else math.floor(self + Fraction(1, 2))
 
-    def __floordiv__(self, other: Any) -> "Exact":
-        return Exact(math.floor(self / other))
+    def __floordiv__(self, other: Any) -> Any:
+        return NotImplemented if _value(other) is NotImplemented else Exact(math.floor(self / other))
 
     def __rfloordiv__(self, other: Any) -> "Exact":
         return Exact(other) // self
@@ -228,62 +300,38 @@ class Exact:
     def __mod__(self, other: Any) -> "Exact":
         return self - other * (self // other)
 
+    def __rmod__(self, other: Any) -> "Exact":
+        return Exact(other) % self
+
     def __bool__(self) -> bool:
         return bool(self != 0)
 
     def __hash__(self) -> int:
-        return hash(self.fraction() if self.is_rational else self.floats())
+        """That of the nearest float, so that a set has the order that it has in floats."""
+        if type(self.value) is arb:
+            raise Undecided("a number that is known only as a ball was used as a key")
+        return hash(int(self.value.p) if self.is_rational and self.value.q == 1 else self.floats())
 
     def __float__(self) -> float:
         raise NotExact("an exact number was passed to code that needs a float")
 
     def __repr__(self) -> str:
+        """In a replay it prints as its float does, since the text may be a key or a label."""
+        if this_replay.running:
+            return repr(self.floats())
         return self.value.str(20) if type(self.value) is arb else str(self.value)
 
     def __format__(self, spec: str) -> str:
         return format(self.floats(), spec) if spec else repr(self)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        from theorycheck.exact.array import apply_ufunc
+    def is_integer(self) -> bool:
+        return bool(self == math.floor(self))
 
-        return apply_ufunc(ufunc, method, *inputs, **options)
-
-    def _itself(self, *_: Any, **__: Any) -> "Exact":
-        return self
-
-    __pos__ = __copy__ = __deepcopy__ = item = tolist = copy = conjugate = _itself
-    max = min = sum = mean = squeeze = _itself
-    real = property(_itself)
-
-    def clip(self, min: Any = None, max: Any = None) -> Any:
-        return np.clip(np.array(self), min, max)
+    __pos__ = conjugate = Scalar.copy
 
 
 numbers.Real.register(Exact)
 
 
-def _staying_whole(name: str) -> Any:
-    def method(self: "Whole", *other: Any) -> Any:
-        result = getattr(int, name)(self, *other)
-        return Whole(result) if type(result) is int else result
-
-    return method
-
-
-class Whole(int):
-    """An integer of an exact replay. It still indexes and counts, but ``1 / n`` is a rational."""
-
-    __add__, __radd__, __sub__, __rsub__ = map(_staying_whole, ["__add__", "__radd__", "__sub__", "__rsub__"])
-    __mul__, __rmul__, __neg__ = map(_staying_whole, ["__mul__", "__rmul__", "__neg__"])
-
-    def __truediv__(self, other: Any) -> Any:
-        return Exact(self) / other
-
-    def __rtruediv__(self, other: Any) -> Any:
-        return other / Exact(self)
-
-    def __pow__(self, power: Any) -> Any:  # type: ignore[override]
-        return Whole(int(self) ** power) if isinstance(power, int) and power >= 0 else Exact(self) ** power
-
-    def __rpow__(self, base: Any) -> Any:  # type: ignore[override]
-        return Whole(base) ** int(self) if isinstance(base, int) else base ** Exact(self)
+class Whole(Scalar, int):
+    """What a replay has in place of a NumPy integer. It cannot overflow."""

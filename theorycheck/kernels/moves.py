@@ -237,7 +237,7 @@ def confine(x: Array, table: Array, limits: Array, grid: int) -> None:
                     x[k] = math.floor(x[k] + 0.5)
                 if k != top:
                     rest += x[k]
-            if kind == VERTEX or (kind == SIMPLEX and abs(rest + x[top] - 1) > _DUST):
+            if kind == VERTEX or (kind == SIMPLEX and (abs(rest + x[top] - 1) > _DUST or x[top] > 1)):
                 x[top] = 1 - rest
                 if x[top] < lo:  # rounding to the grid gave away more than there was
                     for k in range(row, row + width):

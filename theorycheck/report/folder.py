@@ -12,7 +12,7 @@ from theorycheck.report import html, wording
 
 def counterexample_path(folder: Path, result: Result) -> Path | None:
     """Where an unexpected failure's case is kept. Later runs leave it there, unless they find another."""
-    if result.case is None or result.as_expected or result.verdict not in wording.FAILURES:
+    if result.as_expected or not wording.has_failing_case(result):
         return None
     name = re.sub(r"[^\w.-]", "-", result.id)[:80].lstrip(".")
     suffix = "" if name == result.id else "-" + hashlib.sha256(result.id.encode()).hexdigest()[:8]

@@ -59,7 +59,10 @@ def findings(result: Result) -> list[Sheet]:
 def notes(result: Result) -> list[Sheet]:
     """A result's free notes, such as an audit's, except its ready-made test."""
     return [
-        s for key, value in result.notes.items() if key not in ("test", "trivial") for s in _note(key, value)
+        s
+        for key, value in result.notes.items()
+        if key not in ("test", "trivial", "stopped")
+        for s in _note(key, value)
     ]
 
 

@@ -89,11 +89,18 @@ def caught(variants: Sequence[Result]) -> tuple[int, int]:
     return sum(variant.ok for variant in variants) - suspect, suspect
 
 
+def has_failing_case(result: Result) -> bool:
+    """Whether the result's case is one to keep and replay, rather than just the tightest."""
+    return result.case is not None and (result.verdict in FAILURES or bool(result.notes.get("stopped")))
+
+
 def case_title(result: Result) -> str:
     if result.verdict == "refuted":
         return "Counterexample" + ", certified in exact arithmetic" * result.certified
     if result.verdict == "suspect":
-        return "Suspect case, which fails in floats and could not be replayed exactly"
+        return "Suspect case, which exact arithmetic could not settle"
+    if result.notes.get("stopped"):
+        return "The case on which it was stopped"
     return "The case that went wrong" if result.verdict == "error" else "Tightest case"
 
 

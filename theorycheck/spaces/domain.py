@@ -1,16 +1,20 @@
 """All the inputs of one claim together. A case of it is a `Point`: its sizes, and one flat vector."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from theorycheck.errors import InputError
 from theorycheck.kernels.moves import BOX, INTEGER, SIMPLEX, VERTEX, confine
 from theorycheck.mdp.checks import Array, as_array
-from theorycheck.spaces.space import Block, Sizes, Space
+from theorycheck.spaces.space import Block, Sizes, Space, spelt
+
+if TYPE_CHECKING:
+    from theorycheck.exact.lifting import Lifter
 
 _MOST_NUMBERS = 20_000_000  # a search keeps a few dozen cases at once
 _DEFAULT_SIZES = {"S": (1, 6), "A": (1, 4), "H": (1, 5)}
@@ -67,6 +71,9 @@ class Domain:
                 arrays.append(as_array(part, name))
                 owners.append(name)
                 sizes.update({a: n for a, n in zip(block.axes, arrays[-1].shape, strict=False) if a in sizes})
+                if block.kind == VERTEX:  # the actions that a policy names are all that shows their number
+                    last = str(block.axes[-1])
+                    sizes[last] = max(sizes[last], int(arrays[-1].max(initial=0)) + 1)
         for axis, (lo, hi) in self.ranges.items():
             if not lo <= sizes[axis] <= hi:
                 raise InputError(f"{axis} = {sizes[axis]} is outside the claim's range, {lo} to {hi}")
@@ -92,13 +99,44 @@ class Domain:
         spans = [*self.ranges.values(), *((block.lo, block.hi) for block in free)]
         return math.prod(hi - lo + 1 for lo, hi in spans)
 
-    def everything(self) -> Iterator["Point"]:
-        """Every case of a finite domain, smallest first."""
-        values = [np.arange(b.lo, b.hi + 1) if b.kind == INTEGER else [b.lo] for b in self.blocks]
-        for sizes in itertools.product(*(range(lo, hi + 1) for lo, hi in self.ranges.values())):
-            layout = self.layout(dict(zip(self.ranges, sizes, strict=True)))
-            for entries in itertools.product(*values):
-                yield layout.pack([np.full(n, x) for n, x in zip(layout.shapes, entries, strict=True)])
+    def everything(self, rng: np.random.Generator) -> Iterator["Point"]:
+        """Every case of a finite domain, shuffled, so that a failure on a fair share of it shows early."""
+        spans = [*self.ranges.values(), *((block.lo, block.hi) for block in self.blocks)]
+        counts = [int(hi - lo) + 1 for lo, hi in spans]
+        for index in rng.permutation(math.prod(counts)).tolist():
+            values = []
+            for (lo, _), count in zip(spans, counts, strict=True):
+                index, offset = divmod(index, count)
+                values.append(lo + offset)
+            layout = self.layout(dict(zip(self.ranges, values, strict=False)))
+            entries = zip(layout.shapes, values[len(self.ranges) :], strict=True)
+            yield layout.pack([np.full(shape, x) for shape, x in entries])
+
+    def largest(self) -> "Point":
+        """The case with every size and number at its upper end."""
+        layout = self.layout({axis: hi for axis, (_, hi) in self.ranges.items()})
+        ends = (layout.bounds(b, self.blocks[0].hi)[1] for b in range(len(self.blocks)))
+        return layout.pack([np.full(shape, hi) for shape, hi in zip(layout.shapes, ends, strict=True)])
+
+    @functools.cached_property
+    def has_rounded_model(self) -> bool:
+        """Whether a given model holds a number that is no simple fraction, and may have been rounded."""
+        from theorycheck.exact.number import simple_fraction
+
+        inputs = self.largest().inputs()
+        given = [inputs[name] for name, space in self.spaces.items() if space.given]
+        tables = [
+            table for x in given if hasattr(x, "trusted") for table in (x.P, x.r, getattr(x, "gamma", 0.0))
+        ]
+        return not all(simple_fraction(float(x)) or not x for table in tables for x in np.unique(table))
+
+    def __str__(self) -> str:
+        """The inputs and their shared ranges, in words."""
+        parts = [f"{name}: {space}" for name, space in self.spaces.items()]
+        parts += [f"{axis} {spelt(lo, hi)}" for axis, (lo, hi) in self.ranges.items()]
+        if self.has_gamma:
+            parts.append(f"γ {spelt(self.blocks[0].lo, self.blocks[0].hi)}")
+        return "; ".join(parts) or "one case, with no inputs"
 
 
 class Layout:
@@ -139,9 +177,9 @@ class Layout:
         confine(x, self.table, self.limits, grid)
         return Point(self, x)
 
-    def inputs(self, x: Array, sizes: Sizes | None = None) -> dict[str, Any]:
+    def inputs(self, x: Array) -> dict[str, Any]:
         """A claim's arguments from a flat vector of floats or exact numbers."""
-        x, sizes = x.view(), sizes or self.sizes
+        x, sizes = x.view(), self.sizes
         x.setflags(write=False)
         gamma = x.item(0)
         return {
@@ -165,18 +203,32 @@ class Point(NamedTuple):
 
     def exact(self) -> tuple["Point", dict[str, Any]]:
         """The arguments in rationals, exactly inside the domain, and the float case nearest to them."""
-        from theorycheck.exact import Whole, exact_data, exact_distributions
+        x = self._rational(None)
+        return Point(self.layout, x.floats()), self.layout.inputs(x)
 
-        x = exact_data(self.x)
-        for b, (block, array) in enumerate(zip(self.layout.domain.blocks, self.arrays(), strict=True)):
-            lo, hi = map(exact_data, self.layout.bounds(b, x[0]))
-            cut = self.layout.slices[b]
+    def replayed(self, lifter: "Lifter") -> dict[str, Any]:
+        """The arguments for an exact replay: as `exact`, but a value that the claim gave is read as given."""
+        inputs, spaces = self.layout.inputs(self._rational(lifter)), self.layout.domain.spaces
+        given = {name: value for name, value in self.inputs().items() if spaces[name].given}
+        return inputs | lifter.stated({name: x for name, x in given.items() if not hasattr(x, "trusted")})
+
+    def _rational(self, lifter: "Lifter | None") -> Any:
+        from theorycheck.exact import exact_data
+        from theorycheck.exact.ranges import inside, on_simplex
+
+        x, layout = exact_data(self.x), self.layout
+        for b, (block, array) in enumerate(zip(layout.domain.blocks, self.arrays(), strict=True)):
+            cut = layout.slices[b]
             if block.kind >= SIMPLEX:
-                x[cut] = exact_distributions(array).ravel()
+                x[cut] = on_simplex(x[cut].reshape(array.shape), array, block.lo).ravel()
             elif block.scaled:
-                x[cut] = np.where(array.ravel() >= hi.floats() * (1 - 1e-15), hi, np.clip(x[cut], lo, hi))
-        sizes = {axis: Whole(n) for axis, n in self.layout.sizes.items()}
-        return Point(self.layout, x.floats()), self.layout.inputs(x, sizes)
+                hi = exact_data(float(layout.limits[b, 1])) / (1 if layout.domain.episodic else 1 - x[0])
+                x[cut] = np.where(array.ravel() >= hi.floats() * (1 - 1e-15), hi, x[cut])
+            elif block.lo < block.hi and block.kind == BOX:
+                x[cut] = inside(x[cut], array.ravel(), block.lo, block.hi)
+            elif lifter is not None and block.kind == BOX and (b or layout.domain.has_gamma):
+                x[cut] = lifter.stated({"the value that a space fixes": block.lo}).popitem()[1]
+        return x
 
     def resized(self, axis: str, kept: Sequence[int], heir: int | None = None) -> "Point":
         """The case with only the ``kept`` indices along an axis, in that order; an index may repeat.

@@ -12,7 +12,7 @@ import numpy as np
 
 from theorycheck.kernels.moves import INTEGER, SIMPLEX
 from theorycheck.mdp.checks import Array
-from theorycheck.spaces.domain import Layout, Point
+from theorycheck.spaces.domain import Domain, Layout, Point
 from theorycheck.spaces.space import Block
 
 STYLES = 16
@@ -56,6 +56,21 @@ def sample(layout: Layout, rng: np.random.Generator) -> Point:
     blocks = layout.domain.blocks
     codes = [rng.integers(2**30, size=code_shape(b, n)) for b, n in zip(blocks, layout.shapes, strict=True)]
     return assemble(layout, rng.integers(STYLES, size=len(blocks)).tolist(), codes, rng)
+
+
+def uniform(domain: Domain, rng: np.random.Generator) -> Point:
+    """A case with every size and number drawn evenly from its range."""
+    layout = domain.layout({axis: int(rng.integers(lo, hi + 1)) for axis, (lo, hi) in domain.ranges.items()})
+    arrays: list[Any] = []
+    for b, (block, shape) in enumerate(zip(domain.blocks, layout.shapes, strict=True)):
+        lo, hi = layout.bounds(b, arrays[0] if b else 0)
+        if block.kind >= SIMPLEX:
+            arrays.append(lo + (1 - shape[-1] * lo) * rng.dirichlet(np.ones(shape[-1]), shape[:-1]))
+        elif block.kind == INTEGER:
+            arrays.append(rng.integers(int(lo), int(hi) + 1, shape))
+        else:
+            arrays.append(rng.uniform(lo, hi, shape))
+    return layout.pack(arrays)
 
 
 def _discount(lo: float, hi: float, code: int, rng: np.random.Generator, style: int) -> float:

@@ -13,7 +13,7 @@ from theorycheck.errors import InputError
 from theorycheck.kernels.moves import BOX, INTEGER, SIMPLEX, VERTEX
 from theorycheck.mdp.checks import Array, as_count, as_discount, as_real, floats, is_exact
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP, over_steps
-from theorycheck.spaces.space import Block, Parts, Sizes, Space
+from theorycheck.spaces.space import Block, Parts, Sizes, Space, spelt
 
 Size = int | tuple[int, int] | None
 Range = float | tuple[float, float]
@@ -30,7 +30,8 @@ def mdps(
 
     blocks = Block(SIMPLEX, ("S", "A", "S")), Block(BOX, ("S", "A"), *as_range(rewards, "rewards"))
     sizes = _sizes(S=states, A=actions)
-    return Space("MDPs", blocks, build, lambda m: ((m.P, m.r), {}, m.gamma), sizes, _gamma(gamma), True)
+    what = f"MDPs with rewards {spelt(blocks[1].lo, blocks[1].hi)}"
+    return Space(what, blocks, build, lambda m: ((m.P, m.r), {}, m.gamma), sizes, _gamma(gamma), True)
 
 
 def finite_horizon_mdps(
@@ -57,7 +58,10 @@ def finite_horizon_mdps(
 
     pairs = ("S", "A") if stationary else ("H", "S", "A")
     blocks = Block(SIMPLEX, (*pairs, "S")), Block(BOX, pairs, *as_range(rewards, "rewards"))
-    return Space("finite-horizon MDPs", blocks, build, split, _sizes(S=states, A=actions, H=horizon))
+    what = f"finite-horizon MDPs with rewards {spelt(blocks[1].lo, blocks[1].hi)}"
+    if stationary:
+        what = f"stationary {what}"
+    return Space(what, blocks, build, split, _sizes(S=states, A=actions, H=horizon))
 
 
 def policies(
@@ -119,9 +123,7 @@ def datasets(*, states: Size = None, actions: Size = None, most: int = 1000) -> 
 def arrays(*axes: str | int, values: Range = (0, 1), whole: bool = False, **sizes: Size) -> Space:
     """Any array of reals, or of integers if ``whole``: ``arrays("S", "d", values=(-1, 1), d=(1, 3))``."""
     block = Block(INTEGER if whole else BOX, axes, *as_range(values, "values", _whole if whole else as_real))
-    return _table(
-        f"{'integers' if whole else 'reals'} from {block.lo:g} to {block.hi:g}", block, None, **sizes
-    )
+    return _table("integers" if whole else "reals", block, None, **sizes)
 
 
 def simplices(*axes: str | int, least: float = 0, **sizes: Size) -> Space:
@@ -150,7 +152,9 @@ def choices(*options: str | float) -> Space:
         return _as_exact_as(arrays[0], options[int(floats(arrays[0]))])
 
     blocks = (Block(INTEGER, (), 0, len(options) - 1),)
-    return Space(f"one of {list(options)}", blocks, build, lambda x: ((options.index(x),), {}, None))
+    return Space(
+        f"one of {list(options)}", blocks, build, lambda x: ((options.index(x),), {}, None), given=True
+    )
 
 
 def discounts(lo: float = 0, hi: float = 0.9999) -> Space:
@@ -161,7 +165,7 @@ def discounts(lo: float = 0, hi: float = 0.9999) -> Space:
 def sizes(axis: str, lo: int, hi: int) -> Space:
     """A shared size itself, such as ``"S"``, ``"A"`` or ``"H"``."""
     ranges = _sizes(**{axis: (lo, hi)})
-    return Space(f"from {lo} to {hi}", (), lambda _, n, __: n[axis], lambda n: ((), {axis: n}, None), ranges)
+    return Space(f"the size {axis}", (), lambda _, n, __: n[axis], lambda n: ((), {axis: n}, None), ranges)
 
 
 def fixed(value: Any) -> Space:
@@ -173,7 +177,9 @@ def fixed(value: Any) -> Space:
     def build(_: Sequence[Array], __: Sizes, gamma: Any) -> Any:
         return _as_exact_as(gamma, value.copy() if isinstance(value, np.ndarray) else value)
 
-    return Space("one given value", (), build, lambda _: ((), {}, None), ranges, gamma, gamma is not None)
+    return Space(
+        "one given value", (), build, lambda _: ((), {}, None), ranges, gamma, gamma is not None, True
+    )
 
 
 def _as_exact_as(example: Any, value: Any) -> Any:
@@ -188,6 +194,14 @@ def _table(description: str, block: Block, gamma: tuple[float, float] | None, **
     for axis in block.axes:
         if not isinstance(axis, str):
             as_count(axis, "the length of an axis", 1)
+        elif not axis.isidentifier():
+            raise InputError(f"an axis is a name such as 'S', or a length, not {axis!r}")
+    if block.axes:
+        description += f" [{', '.join(map(str, block.axes))}]"
+    if block.kind != SIMPLEX:
+        description += " from 0 to the horizon" if block.scaled else f" {spelt(block.lo, block.hi)}"
+    elif block.lo:
+        description += f" with every probability at least {block.lo:.15g}"
     if unknown := sizes.keys() - set(block.axes):
         raise InputError(f"{min(unknown)} is given a size, but is not one of the axes {block.axes}")
 

@@ -36,7 +36,8 @@ class Space:
     ``build(arrays, sizes, gamma)`` makes the input from its blocks, in floats or exact numbers alike.
     ``split(value)`` undoes that: the arrays, any sizes that their shapes do not show, and γ if it is part
     of the value. ``sizes`` and ``gamma`` narrow the ranges that all inputs of a claim share (None leaves
-    a size to the others), and ``carries_gamma`` says that the claim can see γ through this input.
+    a size to the others), and ``carries_gamma`` says that the claim can see γ through this input. A
+    ``given`` space hands out values that the user wrote down, rather than numbers from its blocks.
     """
 
     description: str
@@ -46,6 +47,12 @@ class Space:
     sizes: Mapping[str, tuple[int, int] | None] = field(default_factory=dict)
     gamma: tuple[float, float] | None = None
     carries_gamma: bool = False
+    given: bool = False
 
     def __repr__(self) -> str:
         return self.description
+
+
+def spelt(lo: float, hi: float) -> str:
+    """A range in words."""
+    return f"= {lo:.15g}" if lo == hi else f"from {lo:.15g} to {hi:.15g}"

@@ -13,7 +13,7 @@ from theorycheck.algorithms.planning import evaluate, occupancy
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Relation, eq, le
 from theorycheck.instances.episodic import LectureChain
-from theorycheck.mdp.checks import Array, floats
+from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import FiniteHorizonMDP
 
 E8 = Erratum(
@@ -48,7 +48,7 @@ def _walk(moves: Array, actions: Sequence[int]) -> list[int]:
 
 def _share(mdp: FiniteHorizonMDP, event: Callable[[list[tuple[int, int]]], bool]) -> float:
     """The share of all A^H action sequences whose pairs (s, a) meet a condition."""
-    moves, plays = floats(mdp.P[0]).argmax(axis=-1), itertools.product(range(mdp.A), repeat=mdp.H)
+    moves, plays = mdp.P[0].argmax(axis=-1), itertools.product(range(mdp.A), repeat=mdp.H)
     met = sum(event(list(zip(_walk(moves, play), play, strict=False))) for play in plays)
     return float(met) / mdp.A**mdp.H
 
@@ -102,7 +102,7 @@ def chain_trajectory(H: int, reset: bool = False) -> list[Relation]:
     pairs, and $\hat r = 0$.
     """
     mdp, actions = _chain(H, 3), np.array([1, 3, 2, 2, 3, 1, 1, 3, 2]) % 3  # action 3 is column 0
-    moves = floats(mdp.P[0]).argmax(axis=-1)
+    moves = mdp.P[0].argmax(axis=-1)
     states = _walk(moves * (np.arange(3) == RIGHT) if reset else moves, actions.tolist())
     counts = np.zeros((H, 3, H), np.int64)
     for move in zip(states, actions, states[1:], strict=False):

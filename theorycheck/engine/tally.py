@@ -1,0 +1,122 @@
+"""The running totals of a search: its budget, its counts, and the cases that came nearest to failing."""
+
+import heapq
+import math
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from theorycheck.engine.probe import EXCUSED, UNDECIDED, Probe, Spent
+from theorycheck.engine.reading import UNMET, Reading
+from theorycheck.spaces.domain import Point
+
+_TINY = 1e-4  # sides that stay below this share of the inputs' size get a tolerance of their own
+_MOST_SHOWN = 64
+_CONTENDERS = 8
+_EXCUSE_COST = 20  # in cases: an excuse takes an exact replay
+
+
+class Misses:
+    """The cases in which one relation came nearest to failing, by each of three measures.
+
+    The widest gap may be rounding in large sides, and the largest excess rounding beside a zero. So the
+    largest excess is kept apart for every three orders of magnitude of the gap.
+    """
+
+    def __init__(self, point: Point) -> None:
+        self.gap = self.ratio = -math.inf
+        self.widest = self.tightest = point
+        self.excesses: dict[int, tuple[float, Point]] = {}
+
+    def nearest(self) -> Point:
+        return self.widest if self.gap > 0 or self.ratio == -math.inf else self.tightest
+
+    def others(self) -> list[Point]:
+        by_gap = [point for _, (_, point) in sorted(self.excesses.items(), reverse=True)]
+        return [self.tightest, self.widest, *by_gap]
+
+
+@dataclass
+class Tally:
+    """A probe under a budget, with the counts that a verdict rests on."""
+
+    probe: Probe
+    most: float = math.inf
+    deadline: float = math.inf
+    cases: int = 0
+    informative: int = 0
+    unmet: int = 0
+    undecided: int = 0
+    kinds: Counter[str] = field(default_factory=Counter)
+    gap: float = -math.inf
+    ratio: float = -math.inf
+    size: float = 0.0
+    tightest: Point | None = None
+    shown: list[Point] = field(default_factory=list)
+    """Cases with a ratio, spread evenly over the run: every ``stride``-th."""
+    stride: int = 8
+    misses: list[Misses] = field(default_factory=list)
+    """One for each relation that the claim returns."""
+    contenders: list[tuple[float, int, Point]] = field(default_factory=list)
+    """The cases of a probabilistic claim that looked hardest, as a heap."""
+
+    @property
+    def timed_out(self) -> bool:
+        return time.perf_counter() > self.deadline
+
+    def rescale(self) -> None:
+        """Let the tolerance follow the sides, if they have only ever been tiny."""
+        share = self.size / self.probe.unit
+        self.probe.scale = share if 0 < share < _TINY else 1.0
+
+    def read(self, point: Point) -> Reading:
+        if self.cases >= self.most or time.perf_counter() > self.deadline:
+            raise Spent
+        self.cases += 1
+        reading = self.probe.read(point)
+        if reading.informative:
+            self._count(point, reading)
+        elif reading is UNDECIDED:
+            self.undecided += 1
+        elif reading.score <= UNMET:
+            self.unmet += 1
+            if reading is EXCUSED:
+                self.most -= _EXCUSE_COST
+        if reading.score <= 0:
+            self._nominate(point, reading.margins)
+        if reading.kinds:
+            for kind, met in reading.kinds.items():
+                self.kinds[kind] += met
+        return reading
+
+    def _count(self, point: Point, reading: Reading) -> None:
+        self.informative += 1
+        if reading.size > self.size:
+            self.size = reading.size
+        if self.probe.probabilistic:
+            keep = heapq.heappush if len(self.contenders) < _CONTENDERS else heapq.heappushpop
+            keep(self.contenders, (reading.score, self.cases, point))
+        if reading.score > 0:  # a violation counts only once it is confirmed
+            return
+        if reading.ratio > self.ratio or (self.ratio == -math.inf and reading.gap > self.gap):
+            self.ratio, self.tightest = reading.ratio, point
+        if self.informative % self.stride == 0 and reading.ratio > 0:
+            self.shown.append(point)
+            if len(self.shown) > _MOST_SHOWN:
+                self.shown, self.stride = self.shown[1::2], 2 * self.stride
+        if reading.gap > self.gap:
+            self.gap = reading.gap
+
+    def _nominate(self, point: Point, margins: Any) -> None:
+        while len(self.misses) < len(margins):
+            self.misses.append(Misses(point))
+        for misses, (_, gap, ratio, _, _, excess) in zip(self.misses, margins, strict=False):
+            if gap > misses.gap:
+                misses.gap, misses.widest = gap, point
+            if ratio > misses.ratio:
+                misses.ratio, misses.tightest = ratio, point
+            if excess:
+                order = int(math.log10(gap) // 3)
+                if order not in misses.excesses or excess > misses.excesses[order][0]:
+                    misses.excesses[order] = excess, point

@@ -1,0 +1,195 @@
+"""What a replay may call in NumPy to make, move and sum arrays."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from theorycheck.exact.array import (
+    apply_ufunc,
+    exact_array,
+    exact_dtype,
+    exact_result,
+    is_rounded,
+    without_overflow,
+)
+from theorycheck.exact.library.complexes import Complex
+from theorycheck.exact.library.python import Integer, Real, Real32, limits
+from theorycheck.exact.number import Exact
+
+Function = Callable[..., Any]
+
+_MOVES = """all any append apply_along_axis argmax argmin argpartition argsort argwhere array_equal
+    array_split atleast_1d atleast_2d block broadcast_arrays broadcast_shapes broadcast_to choose
+    column_stack compress concatenate copy copyto count_nonzero delete diag diag_indices diagflat diagonal
+    dstack expand_dims extract fill_diagonal flatnonzero flip fliplr flipud hstack indices insert
+    intersect1d isin isscalar ix_ lexsort meshgrid moveaxis ndim nonzero partition place put put_along_axis
+    putmask ravel ravel_multi_index real repeat reshape resize roll searchsorted select setdiff1d shape size
+    sort split squeeze stack swapaxes take take_along_axis tile transpose tril tril_indices triu
+    triu_indices union1d unique unravel_index vstack where"""
+_CONSTANTS = "eye identity ones ones_like tri zeros zeros_like"  # their floats are 0 and 1
+_CONVERSIONS = "array asanyarray asarray ascontiguousarray"
+_OF_ONE = "amax amin cumprod cumsum diff max min prod ptp sum trace vander"  # how many arrays they combine
+_OF_TWO = "convolve correlate dot inner kron outer tensordot vdot"
+
+
+class Ufunc:
+    """A ufunc that notices a replay also when it is given plain integers."""
+
+    def __init__(self, ufunc: np.ufunc) -> None:
+        self._ufunc = ufunc
+        for method in ("reduce", "accumulate", "outer", "at", "reduceat"):
+            setattr(self, method, functools.partial(apply_ufunc, ufunc, method))
+
+    def __call__(self, *inputs: Any, **options: Any) -> Any:
+        if Complex in map(type, inputs):
+            return self._ufunc(*inputs, **options)
+        return apply_ufunc(self._ufunc, "__call__", *inputs, **options)
+
+
+class _Indexer:
+    """Stands for ``np.r_`` and the like."""
+
+    def __init__(self, indexer: Any) -> None:
+        self._indexer = indexer
+
+    def __getitem__(self, key: Any) -> Any:
+        return exact_result(self._indexer[key])
+
+
+def _typed(options: dict[str, Any]) -> dict[str, Any]:
+    return options if options.get("dtype") is None else options | {"dtype": exact_dtype(options["dtype"])}
+
+
+def _move(function: Function) -> Function:
+    return lambda *args, **options: exact_result(function(*args, **_typed(options)))
+
+
+def _constant(function: Function) -> Function:
+    def make(*args: Any, **options: Any) -> Any:
+        made = function(*args, **_typed(options))
+        return exact_array(made.astype(np.int64)) if made.dtype.kind == "f" else exact_result(made)
+
+    return make
+
+
+def _conversion(function: Function) -> Function:
+    def convert(x: Any, dtype: Any = None, **options: Any) -> Any:
+        made = function(x, None if dtype is None else exact_dtype(dtype), **options)
+        if made.dtype.kind in "fu" and not isinstance(x, np.ndarray):  # large integers, or an infinity
+            return exact_array(x)
+        return exact_result(made)
+
+    return convert
+
+
+def _combination(function: Function, count: int) -> Function:
+    def combine(*args: Any, **options: Any) -> Any:
+        dtype = options.pop("dtype", None)
+        arrays, rest = args[:count], args[count:]
+        if dtype is not None:
+            arrays = tuple(_conversion(np.asarray)(array, dtype) for array in arrays)
+        return without_overflow(lambda *exact: function(*exact, *rest, **options), *arrays)
+
+    return combine
+
+
+def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Any:
+    return without_overflow(functools.partial(np.einsum, str.strip(subscripts)), *operands)
+
+
+def _arange(*bounds: Any, dtype: Any = None) -> Any:
+    if not any(isinstance(bound, Exact) for bound in bounds):
+        return _conversion(np.asarray)(np.arange(*map(int, bounds), dtype=np.int64), dtype)
+    start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    steps = start + Exact(step) * np.arange(math.ceil(Exact(stop - start) / step))
+    return _conversion(np.asarray)(steps, dtype)
+
+
+def _linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any:
+    return start + Exact(stop - start) * np.arange(num) / max(num - endpoint, 1)
+
+
+def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+    return exact_result(np.full(shape, _conversion(np.asarray)(fill_value, dtype)))
+
+
+def _pad(array: Any, pad_width: Any, mode: str = "constant", constant_values: Any = 0) -> Any:
+    if mode != "constant":
+        raise TypeError("only constant padding is replayed")
+    return exact_result(np.pad(array, pad_width, constant_values=constant_values))
+
+
+def _nan_to_num(x: Any, nan: Any = 0) -> Any:
+    x = exact_array(x)
+    if np.isinf(x).any():
+        raise TypeError("an infinity would become the largest float")
+    return exact_result(np.where(np.isnan(x), exact_array(nan), x))
+
+
+def _vectorize(function: Function) -> Function:
+    return lambda *args: exact_array(np.frompyfunc(function, len(args), 1)(*map(np.asarray, args)))
+
+
+def _skipping_nans(function: Function, neutral: Any) -> Function:
+    def reduce(a: Any, axis: Any = None) -> Any:
+        a = exact_array(a)
+        if neutral and np.isnan(a).all(axis=axis).any():
+            raise TypeError("a slice holds only NaNs")
+        return function(exact_array(np.where(np.isnan(a), exact_array(neutral), a)), axis=axis)
+
+    return reduce
+
+
+def deferring(counterpart: Function, original: Function) -> Function:
+    """Leave to NumPy a complex number, which has its own rules, and the floats of our own validation."""
+
+    def call(*args: Any, **options: Any) -> Any:
+        if args and (type(args[0]) is Complex or is_rounded(args[0])):
+            return original(*args, **options)
+        return counterpart(*args, **options)
+
+    return call
+
+
+COUNTERPARTS: dict[str, Any] = {
+    **{f"numpy.{name}": _move(getattr(np, name)) for name in _MOVES.split()},
+    **{f"numpy.{name}": _constant(getattr(np, name)) for name in _CONSTANTS.split()},
+    **{f"numpy.{name}": _conversion(getattr(np, name)) for name in _CONVERSIONS.split()},
+    **{f"numpy.{name}": _combination(getattr(np, name), 1) for name in _OF_ONE.split()},
+    **{f"numpy.{name}": _combination(getattr(np, name), 2) for name in _OF_TWO.split()},
+    **{f"numpy.{name}": _Indexer(getattr(np, name)) for name in ("r_", "c_", "ogrid")},
+    **{f"numpy.{sign}int{bits}": Integer for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    "numpy.integer": Integer,
+    "numpy.floating": Real,
+    "numpy.float64": Real,
+    "numpy.longdouble": Real,
+    "numpy.float32": Real32,
+    "numpy.finfo": lambda dtype: limits(getattr(dtype, "machine", np.float64)),
+    "numpy.empty": _constant(np.zeros),
+    "numpy.empty_like": _constant(np.zeros_like),
+    "numpy.full": _full,
+    "numpy.full_like": lambda a, fill_value, dtype=None: _full(
+        np.shape(a), fill_value, dtype or np.asarray(a).dtype
+    ),
+    "numpy.fromiter": lambda items, dtype: _conversion(np.array)(list(items), dtype),
+    "numpy.arange": _arange,
+    "numpy.linspace": _linspace,
+    "numpy.logspace": lambda start, stop, num=50, base=10: Exact(base) ** _linspace(start, stop, num),
+    "numpy.geomspace": lambda start, stop, num=50: start * (Exact(stop) / start) ** _linspace(0, 1, num),
+    "numpy.einsum": _einsum,
+    "numpy.pad": _pad,
+    "numpy.clip": lambda a, *args, **options: exact_result(np.asanyarray(a)).clip(*args, **options),
+    "numpy.mean": lambda a, *args, **options: np.mean(exact_array(a), *args, **_typed(options)),
+    "numpy.round": lambda a, decimals=0: exact_array([a]).round(decimals)[0],
+    "numpy.around": lambda a, decimals=0: exact_array([a]).round(decimals)[0],
+    "numpy.nan_to_num": _nan_to_num,
+    "numpy.nansum": _skipping_nans(np.sum, 0),
+    "numpy.nanmax": _skipping_nans(np.max, -math.inf),
+    "numpy.nanmin": _skipping_nans(np.min, math.inf),
+    "numpy.vectorize": _vectorize,
+}
+
+UNCHANGED = {"numpy": "bool_ errstate ndarray ndenumerate ndindex s_", "numpy.linalg": "LinAlgError"}
