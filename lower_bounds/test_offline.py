@@ -4,8 +4,8 @@ import pytest
 
 from theorycheck.algorithms.offline import concentrability
 from theorycheck.claims import catalogue
-from theorycheck.claims.lower_bounds.sweeps import sweep
 from theorycheck.instances import OfflinePair
+from theorycheck.sweeps.run import sweep
 
 pytestmark = pytest.mark.theory
 

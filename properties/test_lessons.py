@@ -6,7 +6,7 @@ import math
 import pytest
 
 from theorycheck.claims import catalogue
-from theorycheck.claims.lessons import LESSONS
+from theorycheck.lessons import LESSONS
 
 pytestmark = pytest.mark.theory
 

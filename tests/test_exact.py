@@ -14,7 +14,7 @@ import scipy.stats
 import theorycheck as tc
 from theorycheck.errors import NotExact, Undecided
 from theorycheck.exact import Exact, exactly, floats_only, roundoff, widen
-from theorycheck.mdp.checks import floats, is_exact
+from theorycheck.validation import floats, is_exact
 
 M = np.array([[0.5, 0.25, 0.25], [0.1, 0.2, 0.7], [0.0, 1.0, 0.0]])
 v = np.array([0.3, -1.5, 2.0])

@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 import theorycheck as tc
 from theorycheck import spaces
-from theorycheck.claims.lessons import LESSONS, lessons_for
 from theorycheck.cli import app
 from theorycheck.engine.lessons import Chain, Drop, Line
+from theorycheck.lessons import LESSONS, lessons_for
 
 
 def explain(*words, status=0):

@@ -9,7 +9,7 @@ import pytest
 
 import theorycheck as tc
 from theorycheck import spaces
-from theorycheck.engine.models import applicable, on_model
+from theorycheck.engine.user_model import applicable, on_model
 
 
 def ring(S, A=2, rewards=(0, 1), gamma=0.9):

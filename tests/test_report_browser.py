@@ -7,10 +7,10 @@ import shutil
 import pytest
 
 import theorycheck as tc
-from theorycheck.claims.lessons import lessons_for
 from theorycheck.engine.cases import Case
 from theorycheck.engine.rates import Exponent, Plot, Series
 from theorycheck.engine.results import Record, Result
+from theorycheck.lessons import lessons_for
 from theorycheck.report import html
 
 CHROMIUM = shutil.which("chromium")

@@ -15,8 +15,8 @@ import pytest
 
 import theorycheck as tc
 from theorycheck import spaces
-from theorycheck.engine import limits
-from theorycheck.engine.limits import Activity, Limits, Meter
+from theorycheck.engine.supervision import limits
+from theorycheck.engine.supervision.limits import Activity, Limits, Meter
 
 
 @pytest.fixture

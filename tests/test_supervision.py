@@ -21,7 +21,7 @@ HEADER = """
 import ctypes, os, pathlib, time
 import numba, numpy as np
 import theorycheck as tc
-from theorycheck.engine import limits
+from theorycheck.engine.supervision import limits
 
 unit = tc.spaces.reals(0, 1)
 
@@ -129,7 +129,7 @@ def test_hangs_and_crashes_cost_one_result_each(start, tmp_path, jobs):
 
 
 def test_compiled_code_that_fills_memory_is_killed(tmp_path, start, monkeypatch):
-    small = "from theorycheck.engine import limits; limits.free_memory = lambda _: 1e8; "
+    small = "from theorycheck.engine.supervision import limits; limits.free_memory = lambda _: 1e8; "
     monkeypatch.setitem(globals(), "COMMAND", small + COMMAND)
     source = """
 @numba.njit

@@ -14,8 +14,8 @@ import pytest
 from pytest import approx
 
 from theorycheck import InputError
-from theorycheck.engine.fingerprint import fingerprint
-from theorycheck.engine.sweeps import Job, run_job
+from theorycheck.sweeps.fingerprint import fingerprint
+from theorycheck.sweeps.jobs import Job, run_job
 
 FIXTURE = Path(__file__).parent / "fixtures" / "sweep-checkpoint-format-1.json"
 

@@ -11,10 +11,10 @@ import theorycheck as tc
 from theorycheck import InputError, instances
 from theorycheck.algorithms.q_learning import q_learning_path
 from theorycheck.algorithms.robust import robust_solve
-from theorycheck.claims.lower_bounds.learners import built_in
-from theorycheck.claims.lower_bounds.named import NAMED
-from theorycheck.claims.lower_bounds.sweeps import sweep
-from theorycheck.report.sweeps import save_sweep
+from theorycheck.report.sweep_files import save_sweep
+from theorycheck.sweeps.learners import built_in
+from theorycheck.sweeps.named import NAMED
+from theorycheck.sweeps.run import sweep
 
 POLICY = instances.HiddenAction(0.9, 0.25)
 TREE = instances.EpisodicTree(6, 2, 2, 0.2)

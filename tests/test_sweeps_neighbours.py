@@ -5,8 +5,8 @@ import sys
 import pytest
 
 import theorycheck as tc
-from theorycheck.claims.lower_bounds.sweeps import sweep
 from theorycheck.cli.loading import load_function
+from theorycheck.sweeps.run import sweep
 
 SMALL = {"fixed": {"h": 9}, "budgets": [999], "trials": 20, "chunk": 5}
 HELPER = "def guess(samples):\n    return [({} * samples.counts[0, :, 1]).argmax(), 0]\n"

@@ -64,7 +64,6 @@ from .algorithms.soft import soft_evaluate as soft_evaluate
 from .algorithms.soft import soft_solve as soft_solve
 from .algorithms.soft import soft_value_iteration as soft_value_iteration
 from .claims import catalogue as catalogue
-from .claims.lower_bounds.sweeps import sweep as sweep
 from .engine.claims import Claim as Claim
 from .engine.claims import Erratum as Erratum
 from .engine.claims import Proof as Proof
@@ -95,4 +94,5 @@ from .mdp.model import FiniteHorizonMDP as FiniteHorizonMDP
 from .mdp.storage import load_mdp as load_mdp
 from .mdp.storage import read_model as read_model
 from .mdp.storage import save_mdp as save_mdp
-from .report.sweeps import save_sweep as save_sweep
+from .report.sweep_files import save_sweep as save_sweep
+from .sweeps.run import sweep as sweep

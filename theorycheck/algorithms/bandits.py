@@ -13,7 +13,7 @@ from theorycheck.exact.markers import floats_only
 from theorycheck.kernels.bandits import pull_linear_ucb, pull_ucb
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.sampling import alias_tables
-from theorycheck.mdp.checks import Array, as_array, as_count, as_distributions, as_real
+from theorycheck.validation import Array, as_array, as_count, as_distributions, as_real
 
 
 @dataclass(frozen=True, eq=False)

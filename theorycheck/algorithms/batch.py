@@ -13,8 +13,8 @@ from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
 from theorycheck.kernels.batch import iterate_many
 from theorycheck.kernels.simd import LANES
-from theorycheck.mdp.checks import Array, as_array, as_discount, as_distributions, as_numbers
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array, as_array, as_discount, as_distributions, as_numbers
 
 
 @floats_only("a batch is solved in floats; solve its models one by one")

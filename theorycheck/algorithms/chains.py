@@ -12,8 +12,8 @@ from theorycheck.exact.markers import roundoff
 from theorycheck.kernels.iterative import look_ahead, modified_policy_iteration
 from theorycheck.kernels.linear import backup, factor, invert, mix, substitute, substitute_left
 from theorycheck.kernels.planning import improve, lowest_best, raise_records
-from theorycheck.mdp.checks import Array, is_exact
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array, is_exact
 
 SMALL = 32
 """Up to this many states a direct solve is quicker than repeated backups, however well the chain mixes."""

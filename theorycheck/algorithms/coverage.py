@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from theorycheck.algorithms.offline import vi_lcb
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.algorithms.tables import as_discounted
-from theorycheck.mdp.checks import Array, as_array, as_distributions
 from theorycheck.mdp.model import MDP
 from theorycheck.mdp.named import NamedModel
+from theorycheck.validation import Array, as_array, as_distributions
 
 
 @dataclass(frozen=True)

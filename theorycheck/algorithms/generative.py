@@ -15,8 +15,8 @@ from theorycheck.exact.markers import floats_only
 from theorycheck.kernels.counts import count_by_binomials, count_by_draws, fill_uniform
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.sampling import alias_tables
-from theorycheck.mdp.checks import Array, as_array, as_count, as_real, floats
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array, as_array, as_count, as_real, floats
 
 SAMPLES = "it draws random samples"
 _BLOCK = 2e7  # nanoseconds of counting that are never split

@@ -20,8 +20,8 @@ from theorycheck.algorithms.tables import (
 from theorycheck.errors import Inaccurate, InputError
 from theorycheck.exact.markers import roundoff
 from theorycheck.kernels.linear import backup, maximise
-from theorycheck.mdp.checks import Array, as_count, as_real, floats
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array, as_count, as_real, floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,8 @@ from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only, stays_float, widen
 from theorycheck.kernels.offline import frequencies, iterate, penalties
-from theorycheck.mdp.checks import (
+from theorycheck.mdp.model import MDP
+from theorycheck.validation import (
     Array,
     as_array,
     as_count,
@@ -30,7 +31,6 @@ from theorycheck.mdp.checks import (
     floats,
     is_exact,
 )
-from theorycheck.mdp.model import MDP
 
 BRANCHES = ("variance", "range", "cap")
 """The terms of the penalty (49), √(k·Var), 2kh and h, in the order in which `Pessimistic.branch` counts."""

@@ -31,8 +31,8 @@ from theorycheck.kernels.optimism import Rule, Tables
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.sampling import alias_tables
 from theorycheck.kernels.simd import LANES, aligned, padded
-from theorycheck.mdp.checks import Array, as_count, check_size
 from theorycheck.mdp.model import FiniteHorizonMDP
+from theorycheck.validation import Array, as_count, check_size
 
 _sampled = floats_only("the episodes are drawn at random")
 _DENSE = 32  # up to this many states, summing over all of them beats listing those reached

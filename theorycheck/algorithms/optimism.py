@@ -13,8 +13,8 @@ from theorycheck.errors import InputError
 from theorycheck.exact.markers import first_best
 from theorycheck.kernels.optimism import Rule, Tables, backup, bonuses, due, estimate_all
 from theorycheck.kernels.simd import padded
-from theorycheck.mdp.checks import Array, as_array, as_count, as_real, floats
 from theorycheck.mdp.model import FiniteHorizonMDP
+from theorycheck.validation import Array, as_array, as_count, as_real, floats
 
 
 def lecture_rule(H: int, alpha: float = 1.0, *, cap: bool = False, unvisited: float | None = None) -> Rule:

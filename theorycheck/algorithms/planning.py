@@ -37,8 +37,8 @@ from theorycheck.exact.markers import stays_float
 from theorycheck.kernels.iterative import modified_policy_iteration
 from theorycheck.kernels.linear import policy_values
 from theorycheck.kernels.planning import backward_induction, backward_values, iterate_policies
-from theorycheck.mdp.checks import Array, as_distributions, floats
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.validation import Array, as_distributions, floats
 
 FAR_SIGHTED = 0.99999
 """The discount past which a gap hidden by rounding can add up to a visible loss."""

@@ -17,8 +17,8 @@ from theorycheck.exact.markers import roundoff
 from theorycheck.kernels.policy_gradient import NATURAL, PROJECTED, SOFTMAX, ascend
 from theorycheck.kernels.simd import LANES, aligned, padded
 from theorycheck.kernels.simplex import project
-from theorycheck.mdp.checks import Array, as_array, as_count, as_distributions, as_real, floats
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array, as_array, as_count, as_distributions, as_real, floats
 
 _REFINE_FROM = 41  # with fewer states, elimination is cheaper than refining the last values
 

@@ -24,7 +24,7 @@ from theorycheck.kernels.rlhf_slopes import Features
 from theorycheck.kernels.sampling import alias_tables
 from theorycheck.kernels.simd import aligned, padded
 from theorycheck.kernels.soft import soften
-from theorycheck.mdp.checks import Array, as_array, as_count, as_real
+from theorycheck.validation import Array, as_array, as_count, as_real
 
 _STALLED = "Newton's method did not converge; rescale the features, or give a smaller bound"
 

@@ -26,8 +26,8 @@ from theorycheck.kernels.q_learning import BLOCK, GROUP, follow, learn_by_alias,
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.sampling import alias_tables
 from theorycheck.kernels.simd import aligned
-from theorycheck.mdp.checks import Array, as_array, as_count, as_numbers, as_real, floats
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array, as_array, as_count, as_numbers, as_real, floats
 
 Schedule = Callable[[int, int], Array]
 """The step sizes η_t for start < t ≤ stop."""

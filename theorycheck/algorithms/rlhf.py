@@ -14,7 +14,7 @@ from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
 from theorycheck.kernels.rlhf import Problem, likelihood, objective
 from theorycheck.kernels.soft import soften
-from theorycheck.mdp.checks import Array, as_array, as_count, as_distributions, as_real, floats
+from theorycheck.validation import Array, as_array, as_count, as_distributions, as_real, floats
 
 Optional = ArrayLike | None
 

@@ -46,8 +46,8 @@ from theorycheck.kernels.random import streams
 from theorycheck.kernels.robust import chi2_backup, tv_backup
 from theorycheck.kernels.robust_kl import kl_backup
 from theorycheck.kernels.robust_planning import BACKUPS, lower_records, solve_robustly
-from theorycheck.mdp.checks import Array, as_array, as_count, as_distributions, as_real, is_exact
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array, as_array, as_count, as_distributions, as_real, is_exact
 
 DIVERGENCES = ("tv", "chi2", "kl")
 

@@ -13,8 +13,8 @@ from theorycheck.algorithms.tables import as_discounted, as_policy, as_q_table, 
 from theorycheck.algorithms.trials import Spans, run_trials
 from theorycheck.exact.markers import widen
 from theorycheck.kernels.soft import soft_backups, soften
-from theorycheck.mdp.checks import Array, as_count, as_real, floats
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array, as_count, as_real, floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ import theorycheck.exact as exact
 from theorycheck.errors import InputError
 from theorycheck.kernels.linear import maximise
 from theorycheck.kernels.tables import finite_maxima, is_finite, is_stochastic, one_hot
-from theorycheck.mdp.checks import MAX_ENTRIES, Array, as_array, as_distributions, as_numbers, floats
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.validation import MAX_ENTRIES, Array, as_array, as_distributions, as_numbers, floats
 
 Model = MDP | FiniteHorizonMDP
 F = TypeVar("F", bound=Callable[..., Any])

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import in_replay
-from theorycheck.mdp.checks import as_count
+from theorycheck.validation import as_count
 
 T = TypeVar("T")
 Spans = Iterator[tuple[int, int]]

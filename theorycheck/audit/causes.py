@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.audit.models import has_ties
+from theorycheck.audit.draws import has_ties
 from theorycheck.audit.roles import POLICY_VALUE, Computation, Finding, Inputs, Role
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.validation import Array
 
 
 def likely_cause(role: Computation, failures: Sequence[tuple[Inputs, Finding]]) -> str:

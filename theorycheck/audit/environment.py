@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import as_count, as_distributions, as_real
 from theorycheck.mdp.gym import import_gymnasium
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 from theorycheck.mdp.named import NamedModel
+from theorycheck.validation import as_count, as_distributions, as_real
 
 gymnasium = import_gymnasium()
 

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from theorycheck.algorithms import offline, planning, policy_gradient, robust
-from theorycheck.audit.models import Random, distributions, models
+from theorycheck.audit.draws import Random, distributions, models
 from theorycheck.audit.roles import ROUNDING, Cases, Computation, Inputs, Output, value_rounding
 from theorycheck.audit.running import run
 from theorycheck.audit.settings import Settings, choice
 from theorycheck.audit.subject import Function
 from theorycheck.engine.results import Result
-from theorycheck.mdp.checks import Array, as_real
 from theorycheck.mdp.model import MDP
 from theorycheck.oracles import gradients
+from theorycheck.validation import Array, as_real
 
 
 def bellman(fn: Function, *, on: str = "q", **options: Any) -> Result:

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from theorycheck.algorithms.planning import solve
-from theorycheck.audit.models import Random, within
+from theorycheck.audit.draws import Random, within
 from theorycheck.audit.planning import Returns, outputs_of
 from theorycheck.audit.roles import Call, Computation, Finding, Inputs, Output, misconduct
 from theorycheck.audit.running import run
 from theorycheck.audit.settings import Settings, choice
 from theorycheck.audit.subject import Function
 from theorycheck.engine.results import Result
-from theorycheck.mdp.checks import Array, as_count
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.validation import Array, as_count
 
 _REPEATS = 8
 

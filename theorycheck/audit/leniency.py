@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from theorycheck.audit.models import LARGE, has_ties
+from theorycheck.audit.draws import LARGE, has_ties
 from theorycheck.audit.roles import Finding, Inputs, Role
 from theorycheck.audit.settings import Settings
 from theorycheck.mdp.model import MDP

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from theorycheck.audit.draws import Random, distributions, within
 from theorycheck.audit.formulas import formula, with_models
-from theorycheck.audit.models import Random, distributions, within
 from theorycheck.audit.planning import episodic
 from theorycheck.audit.roles import (
     ROUNDING,
@@ -32,8 +32,8 @@ from theorycheck.audit.settings import Settings, choice
 from theorycheck.audit.subject import Function
 from theorycheck.engine.results import Result
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import Array, as_real
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.validation import Array, as_real
 
 Cap = bool | str
 

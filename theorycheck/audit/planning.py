@@ -11,15 +11,15 @@ import numpy as np
 
 from theorycheck.algorithms.planning import Values, evaluate, solve
 from theorycheck.algorithms.tables import Model, as_policy
-from theorycheck.audit.models import distributions, models, within
+from theorycheck.audit.draws import distributions, models, within
 from theorycheck.audit.roles import POLICY_VALUE, Cases, Computation, Inputs, Output, value_rounding
 from theorycheck.audit.running import run
 from theorycheck.audit.settings import Settings, choice
 from theorycheck.audit.subject import Function
 from theorycheck.audit.wagers import with_wagers
 from theorycheck.engine.results import Result
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.validation import Array
 
 Returns = str | Sequence[str]
 

@@ -12,8 +12,8 @@ from theorycheck.audit.settings import Settings
 from theorycheck.audit.worker import Outcome
 from theorycheck.errors import InputError
 from theorycheck.mdp.arrays import layout_axes
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.validation import Array
 
 Inputs = Mapping[str, Any]
 Call = Callable[[Mapping[str, Any]], Outcome]

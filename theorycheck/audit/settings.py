@@ -8,8 +8,8 @@ from typing import Any
 
 from theorycheck.errors import InputError
 from theorycheck.mdp.arrays import layout_axes
-from theorycheck.mdp.checks import as_count, as_discount, as_real, check_size
 from theorycheck.spaces.library import as_range
+from theorycheck.validation import as_count, as_discount, as_real, check_size
 
 
 @dataclass(frozen=True, kw_only=True)

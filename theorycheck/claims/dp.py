@@ -7,7 +7,6 @@ from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.claims.notation import span, sup, variance
 from theorycheck.engine.claims import Proof, Variant, claim
 from theorycheck.engine.relations import Relation, eq, ge, le
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 from theorycheck.oracles.planning import (
     deterministic_policies,
@@ -21,6 +20,7 @@ from theorycheck.oracles.planning import (
     solved_values,
     symbolic_chain,
 )
+from theorycheck.validation import Array
 
 
 def _variance_proof(divisor: int = 4) -> list[Relation]:

@@ -10,9 +10,9 @@ from theorycheck.algorithms.planning import bellman, solve
 from theorycheck.claims.notation import sup
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, le
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
 from theorycheck.oracles.planning import enumerated_q
+from theorycheck.validation import Array
 
 T1 = Erratum(
     "T1",

@@ -10,9 +10,9 @@ from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.claims.notation import sup, variance
 from theorycheck.engine.claims import Proof, Variant, claim
 from theorycheck.engine.relations import Relation, eq, le
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
 from theorycheck.oracles.planning import induced_chain, solved_values, symbolic_chain
+from theorycheck.validation import Array
 
 
 def _difference_proof(power: int = 1) -> Relation:

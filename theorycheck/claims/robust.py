@@ -19,10 +19,10 @@ from theorycheck.claims.notation import span, sup
 from theorycheck.engine.claims import Variant, claim
 from theorycheck.engine.relations import Relation, eq, ge, le
 from theorycheck.exact.markers import floats_only
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
 from theorycheck.oracles.planning import induced_chain
 from theorycheck.oracles.robust import enumerated_robust_q, enumerated_robust_values, mass_moving, primal
+from theorycheck.validation import Array
 
 _ENUMERABLE = spaces.mdps(states=(1, 3), actions=(1, 3))
 _ANY_Q, _ANY_V = spaces.q_functions(values=(-10, 10)), spaces.value_functions(values=(-10, 10))

@@ -4,7 +4,7 @@ import numpy as np
 
 from theorycheck.engine.claims import Run
 from theorycheck.engine.rates import LEVEL, Estimate
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 
 def seed_for(run: Run, label: str) -> int:

@@ -27,7 +27,7 @@ def explain(
     ] = None,
 ) -> None:
     """Explain a claim, and walk through its proof with live numbers."""
-    from theorycheck.claims.lessons import LESSONS
+    from theorycheck.lessons import LESSONS
 
     claim = None if id is None or any(id == lesson.name for lesson in LESSONS) else _claim(id)
     lesson = next((lesson for lesson in LESSONS if id in (lesson.name, *lesson.claims)), None)
@@ -76,7 +76,7 @@ def _statement(claim: "Claim") -> Iterator[str]:
 
 
 def _lesson(lesson: "Lesson", file: str | None, gamma: float | None, drop: str) -> Iterator[str]:
-    from theorycheck.engine.models import standard_form
+    from theorycheck.engine.user_model import standard_form
     from theorycheck.mdp.storage import read_model
     from theorycheck.report.explanation import lesson_lines
     from theorycheck.report.terminal import wrapped

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from theorycheck.engine.batch import Batch
-from theorycheck.engine.worker import Job
+from theorycheck.engine.supervision.pool import Pool
+from theorycheck.engine.supervision.worker import Job
 from theorycheck.files import check_writable
 
 if TYPE_CHECKING:  # the first worker starts before anything heavy is imported here
@@ -63,26 +63,26 @@ def run(request: Request, file: Path | None, out: Path, processes: int | None) -
     load = functools.partial(selected_in, file, request.patterns, mdp is not None)
     lessons = _lessons if file is None and mdp is None else None
     job = Job(load, request.seed, request.profile, request.cases, request.seconds, mdp, lessons)
-    with contextlib.closing(Batch(job)) as batch:
-        return _complete(batch, request, model, out, processes)
+    with contextlib.closing(Pool(job)) as pool:
+        return _complete(pool, request, model, out, processes)
 
 
 def _complete(
-    batch: Batch, request: Request, model: dict[str, Any] | None, out: Path, processes: int | None
+    pool: Pool, request: Request, model: dict[str, Any] | None, out: Path, processes: int | None
 ) -> int:
     from theorycheck.algorithms.trials import threads
     from theorycheck.engine.results import Record
     from theorycheck.report.folder import write_run
 
-    batch.load(processes or threads())
+    pool.load(processes or threads())
     check_writable(out)
-    with _signals() as caught, _progress(len(batch.entries)) as done:
-        results = batch.run(done, lambda: bool(caught))
+    with _signals() as caught, _progress(len(pool.entries)) as done:
+        results = pool.run(done, lambda: bool(caught))
 
-    running = [results[index].id for index in batch.interrupted]
-    unstarted = {results[index].id for index in batch.unstarted} if caught else set()
+    running = [results[index].id for index in pool.interrupted]
+    unstarted = {results[index].id for index in pool.unstarted} if caught else set()
     if model is not None:
-        model["notes"] += batch.notes
+        model["notes"] += pool.notes
         results = _without_trivial(results, model["notes"])
     results = [dataclasses.replace(result, command=request.command(result.id)) for result in results]
     settings: dict[str, Any] = {
@@ -90,7 +90,7 @@ def _complete(
         "profile": request.profile,
         "command": request.command(),
     }
-    record = Record(results=results, model=model, lessons=batch.extra or [], **settings)
+    record = Record(results=results, model=model, lessons=pool.extra or [], **settings)
     try:
         write_run(record, out)
     finally:  # neither a full disk nor a closed pipe loses the run
@@ -106,7 +106,7 @@ def _complete(
 
 
 def _lessons(ids: list[str]) -> list[dict[str, Any]]:
-    from theorycheck.claims.lessons import lessons_for
+    from theorycheck.lessons import lessons_for
 
     return lessons_for(ids)
 

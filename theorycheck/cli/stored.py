@@ -33,9 +33,9 @@ def replay(
     from theorycheck.claims import catalogue, select
     from theorycheck.engine import run
     from theorycheck.engine.loading import claims_in
-    from theorycheck.engine.models import on_model
     from theorycheck.engine.results import Record
     from theorycheck.engine.source import standalone
+    from theorycheck.engine.user_model import on_model
 
     record = Record.load(path)
     stored = _pick(record, id, variant)

@@ -14,7 +14,7 @@ from theorycheck.cli.options import flag, read_pair, read_value, read_values
 from theorycheck.errors import InputError
 
 if TYPE_CHECKING:
-    from theorycheck.engine.sweeps import SweepResult
+    from theorycheck.sweeps.jobs import SweepResult
 
 
 def sweep(
@@ -36,9 +36,9 @@ def sweep(
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from theorycheck.claims.lower_bounds import sweeps
     from theorycheck.cli.loading import load_function
-    from theorycheck.report.sweeps import save_sweep
+    from theorycheck.report.sweep_files import save_sweep
+    from theorycheck.sweeps import run
 
     if name is None:
         return _list()
@@ -51,7 +51,7 @@ def sweep(
             Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar,
         ):
             task = bar.add_task("trials", total=None)
-            result = sweeps.sweep(
+            result = run.sweep(
                 name,
                 rule,
                 over=None if over is None else {k: read_values(v) for k, v in [read_pair(over, "--over")]},
@@ -80,7 +80,7 @@ def sweep(
 @contextlib.contextmanager
 def _executor(count: int | None, scheduler: str | None) -> Iterator[Executor]:
     from theorycheck.algorithms.trials import threads
-    from theorycheck.mdp.checks import as_count
+    from theorycheck.validation import as_count
 
     if scheduler is None:
         pool = ThreadPoolExecutor(threads() if count is None else as_count(count, "--threads", 1))
@@ -116,7 +116,7 @@ def _list() -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    from theorycheck.claims.lower_bounds.named import NAMED
+    from theorycheck.sweeps.named import NAMED
 
     table = Table(
         Column("sweep", no_wrap=True), "family", "learner", "over", "theory", box=None, pad_edge=False

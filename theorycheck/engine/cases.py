@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import is_exact
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.validation import is_exact
 
 
 @dataclass(frozen=True)

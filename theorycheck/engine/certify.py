@@ -15,8 +15,8 @@ from theorycheck.engine.claims import shown
 from theorycheck.engine.probe import Probe, blame
 from theorycheck.engine.relations import Relation, Unmet, aligned, relations_of
 from theorycheck.errors import NotExact, Undecided
-from theorycheck.mdp.checks import floats
 from theorycheck.spaces.domain import Point
+from theorycheck.validation import floats
 
 if TYPE_CHECKING:
     from theorycheck.exact.code import Branch
@@ -31,7 +31,7 @@ _HOLDS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq}
 
 
 @dataclass(frozen=True)
-class Replay:
+class ExactRun:
     """What exact arithmetic says of a case.
 
     ``fails`` is a certificate, and ``broken`` is then the entry that fails. ``disputed`` is a failure that
@@ -53,7 +53,7 @@ def entries(point: Point) -> int:
     return point.layout.size + sum(value.P.size for value in point.inputs().values() if hasattr(value, "P"))
 
 
-def replay(probe: Probe, point: Point, steps: int | None = None, proving: bool = False) -> Replay:
+def run_exactly(probe: Probe, point: Point, steps: int | None = None, proving: bool = False) -> ExactRun:
     """Run the claim's unchanged function on the rational form of a case.
 
     With ``proving``, a case that holds must also do so whatever rounding did to the floats from outside.
@@ -74,7 +74,7 @@ def replay(probe: Probe, point: Point, steps: int | None = None, proving: bool =
     return found
 
 
-def other_branch(probe: Probe, point: Point, replayed: Replay) -> str:
+def other_branch(probe: Probe, point: Point, replayed: ExactRun) -> str:
     """Where floats take another branch than a replay did, if they do. It is then another computation."""
     from theorycheck.exact.code import recording
     from theorycheck.exact.copying import Copier
@@ -95,14 +95,14 @@ def other_branch(probe: Probe, point: Point, replayed: Replay) -> str:
     return ""
 
 
-def _attempt(probe: Probe, point: Point, steps: int, doubting: bool) -> Replay:
+def _attempt(probe: Probe, point: Point, steps: int, doubting: bool) -> ExactRun:
     from theorycheck.exact.code import recording
     from theorycheck.exact.lifting import Lifter
     from theorycheck.exact.number import replaying, this_replay
     from theorycheck.exact.outside import Outside
 
     if entries(point) > MOST_EXACT:
-        return Replay("impossible", f"the case has more than {MOST_EXACT:,} numbers")
+        return ExactRun("impossible", f"the case has more than {MOST_EXACT:,} numbers")
     probe.before_call(point)
     lifter = Lifter(Outside(doubting))
     with replaying(steps), recording() as branches:
@@ -110,18 +110,18 @@ def _attempt(probe: Probe, point: Point, steps: int, doubting: bool) -> Replay:
             function = lifter.start(probe.function)
             found = _compared(relations_of(function(**point.replayed(lifter))))
         except Unmet:
-            found = Replay("unmet")
+            found = ExactRun("unmet")
         except Undecided as error:
-            found = Replay("undecided", blame(error, probe.claim, str(error)))
+            found = ExactRun("undecided", blame(error, probe.claim, str(error)))
         except NotExact as error:
-            found = Replay("impossible", blame(error, probe.claim, str(error)))
+            found = ExactRun("impossible", blame(error, probe.claim, str(error)))
         except Exception as error:
-            found = Replay("impossible", blame(error, probe.claim, "this has no exact counterpart"))
+            found = ExactRun("impossible", blame(error, probe.claim, "this has no exact counterpart"))
         spent = int(steps - this_replay.steps)
     return dataclasses.replace(found, steps=spent, branches=branches, trusted=lifter.outside.trusted)
 
 
-def _compared(relations: list[Relation]) -> Replay:
+def _compared(relations: list[Relation]) -> ExactRun:
     """The verdict on exact sides. Of the entries that fail, the one with the widest gap is kept."""
     from theorycheck.exact import exact_array
     from theorycheck.exact.operators import admitted
@@ -143,12 +143,12 @@ def _compared(relations: list[Relation]) -> Replay:
             else:
                 doubts.append((math.inf, "a side is not finite in exact arithmetic"))
     if failures:
-        return Replay("fails", broken=max(failures, key=lambda failure: failure[0])[1])
+        return ExactRun("fails", broken=max(failures, key=lambda failure: failure[0])[1])
     at_most, reason = max(doubts, default=(0.0, ""))
-    return Replay("undecided" if doubts else "holds", reason, at_most=at_most)
+    return ExactRun("undecided" if doubts else "holds", reason, at_most=at_most)
 
 
-def record(probe: Probe, point: Point, replayed: Replay | None = None) -> Case:
+def record(probe: Probe, point: Point, replayed: ExactRun | None = None) -> Case:
     """A case as data, with both sides where the claim yields them."""
     inputs = encode(point.exact()[1] if entries(point) <= MOST_EXACT else point.inputs())
     if replayed and (broken := replayed.broken) is not None:

@@ -11,9 +11,9 @@ from types import CodeType
 from typing import Any, Literal, Self
 
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import as_count
 from theorycheck.spaces.domain import Domain
 from theorycheck.spaces.space import Space
+from theorycheck.validation import as_count
 
 Function = Callable[..., Any]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from theorycheck.engine.certify import Replay, other_branch, replay
+from theorycheck.engine.certify import ExactRun, other_branch, run_exactly
 from theorycheck.engine.chance import Test, Tester
 from theorycheck.engine.probe import Probe
 from theorycheck.engine.rounding import is_systematic
@@ -14,7 +14,7 @@ from theorycheck.engine.tally import Tally
 from theorycheck.spaces.domain import Point
 from theorycheck.spaces.families import uniform
 
-Evidence = Replay | Test
+Evidence = ExactRun | Test
 Finding = tuple[Point, Evidence]
 
 SAMPLES = 64
@@ -36,7 +36,7 @@ class Judge:
 
     def __init__(self, probe: Probe, rng: np.random.Generator) -> None:
         self.probe, self.rng, self.tester = probe, rng, Tester(probe, rng.spawn(1)[0])
-        self.suspects: list[tuple[Point, Replay]] = []
+        self.suspects: list[tuple[Point, ExactRun]] = []
         self.settled = self.rounding = self.unmet = self.steps = 0
         self.obstacles: list[str] = []
         probe.in_exact = self._in_exact
@@ -47,7 +47,7 @@ class Judge:
             test = self.tester.test(point, least=1024 if last else 64)
             return test if test.rejected else None
         self.probe.check_repeatable(point)
-        replayed = self._replay(point)
+        replayed = self._run_exactly(point)
         if replayed.outcome == "fails":
             return replayed
         if replayed.outcome == "unmet" or self._was_rounding(point, replayed):
@@ -60,7 +60,7 @@ class Judge:
             self.suspects.append((point, replayed))
         return None
 
-    def is_suspect(self, point: Point, replayed: Replay) -> bool:
+    def is_suspect(self, point: Point, replayed: ExactRun) -> bool:
         """Whether a case that the replay left open fails by more than rounding explains."""
         if replayed.outcome == "disputed" or self.probe.plainly_fails(point):
             return True
@@ -96,7 +96,7 @@ class Judge:
     def _is_blocked(self) -> bool:
         return len(self.obstacles) >= _MOST_OBSTACLES and not self.settled
 
-    def examine(self, point: Point, nominated: bool = True, steps: int | None = None) -> Replay | None:
+    def examine(self, point: Point, nominated: bool = True, steps: int | None = None) -> ExactRun | None:
         """The certificate, if a case that passed in floats fails exactly.
 
         A ``nominated`` case met the assumptions in floats. ``steps`` limits a precautionary replay.
@@ -105,7 +105,7 @@ class Judge:
         if self.probe.claim.domain.has_rounded_model and not doubtful:
             self.obstacles.append("the given model holds rounded numbers, which could break an identity")
             return None
-        replayed = self._replay(point, None if doubtful else steps)
+        replayed = self._run_exactly(point, None if doubtful else steps)
         if replayed.outcome == "fails":
             return replayed
         if replayed.outcome == "unmet":
@@ -118,24 +118,24 @@ class Judge:
             self.obstacles.append(replayed.reason)
         return None
 
-    def _was_rounding(self, point: Point, replayed: Replay) -> bool:
+    def _was_rounding(self, point: Point, replayed: ExactRun) -> bool:
         """Whether the exact sides are in order, or at least leave no room for the gap that floats show."""
         return replayed.outcome == "holds" or replayed.at_most < self.probe.read(point).widest_gap / 2
 
-    def _settle(self, replayed: Replay) -> None:
+    def _settle(self, replayed: ExactRun) -> None:
         if replayed.outcome == "unmet":
             self.unmet += 1
         else:
             self.settled += 1
 
-    def _replay(self, point: Point, steps: int | None = None) -> Replay:
-        replayed = replay(self.probe, point, steps)
+    def _run_exactly(self, point: Point, steps: int | None = None) -> ExactRun:
+        replayed = run_exactly(self.probe, point, steps)
         self.steps += replayed.steps + _SET_UP
         return replayed
 
     def _in_exact(self, point: Point) -> bool | None:
         """Whether a case that floats cannot compute, such as √(−10⁻¹⁷), is in order. None if nobody knows."""
-        replayed = replay(self.probe, point)
+        replayed = run_exactly(self.probe, point)
         if replayed.outcome == "unmet" or replayed.at_most < _NEGLIGIBLE:
             self.rounding += 1
             return True

@@ -14,8 +14,8 @@ from theorycheck.engine.reading import UNMET, NotFinite, Reading, entry_scores, 
 from theorycheck.engine.relations import Chance, Relation, Unmet, aligned, evaluation, relations_of
 from theorycheck.errors import Inaccurate, InputError
 from theorycheck.kernels.moves import BOX
-from theorycheck.mdp.checks import Array
 from theorycheck.spaces.domain import Point
+from theorycheck.validation import Array
 
 _ACCURACY = {"exact": 1e-9, "conic": 1e-6}
 _DOMAIN_ERRORS = ("math domain error", "expected a nonnegative", "expected a positive")  # from math

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import Array, as_array, as_count, as_real
+from theorycheck.validation import Array, as_array, as_count, as_real
 
 LEVEL = 1e-9
 """The error probability of one interval: a false-alarm budget of 10⁻⁶, shared by at most 1,000 of them."""

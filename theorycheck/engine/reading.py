@@ -9,7 +9,7 @@ import numpy as np
 from theorycheck.engine.relations import Relation, aligned, coarseness, truths
 from theorycheck.errors import InputError
 from theorycheck.kernels.margins import Margins, margin, margins
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 _NUMBERS = (float, np.float64, int)
 

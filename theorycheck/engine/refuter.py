@@ -11,7 +11,7 @@ import numpy as np
 
 from theorycheck.engine import outcomes
 from theorycheck.engine.cases import decode
-from theorycheck.engine.certify import entries, replay
+from theorycheck.engine.certify import entries, run_exactly
 from theorycheck.engine.chance import Test
 from theorycheck.engine.claims import Claim
 from theorycheck.engine.evidence import Finding, Judge
@@ -175,7 +175,7 @@ class Refuter:
         for point in self.claim.domain.everything(self.rng):
             if self.tally.timed_out:
                 return None, outcomes.unproved("the time ran out")
-            replayed = replay(self.probe, point, proving=True)
+            replayed = run_exactly(self.probe, point, proving=True)
             if replayed.outcome == "fails":
                 return (point, replayed), {}
             met |= replayed.outcome == "holds"

@@ -10,7 +10,7 @@ import numpy as np
 
 from theorycheck.engine.dropped import is_dropped
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import Array, as_real, is_exact
+from theorycheck.validation import Array, as_real, is_exact
 
 Informative = bool | np.bool_ | Mapping[str, Any]
 

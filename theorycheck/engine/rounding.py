@@ -5,8 +5,8 @@ import numpy as np
 from theorycheck.engine.probe import Probe
 from theorycheck.engine.relations import Unmet, aligned, coarseness, relations_of
 from theorycheck.kernels.moves import BOX
-from theorycheck.mdp.checks import Array
 from theorycheck.spaces.domain import Point
+from theorycheck.validation import Array
 
 _ROUNDING = 4e-12  # of a side, for each step of the horizon: some ten thousand units in the last place
 _JITTER = 1e-12

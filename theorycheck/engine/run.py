@@ -7,9 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from theorycheck.engine.board import Board
 from theorycheck.engine.claims import Claim, Run, Variant, shown
-from theorycheck.engine.limits import Limits, experiment_limits, search_limits
 from theorycheck.engine.outcomes import Outcome
 from theorycheck.engine.probe import blame
 from theorycheck.engine.proofs import with_proof
@@ -18,11 +16,13 @@ from theorycheck.engine.refuter import Budget, Refuter
 from theorycheck.engine.relations import Unmet
 from theorycheck.engine.results import Result
 from theorycheck.engine.source import standalone
-from theorycheck.engine.stops import stopped
-from theorycheck.engine.unfinished import untried
-from theorycheck.engine.watch import Stopped, Watch
+from theorycheck.engine.supervision.board import Board
+from theorycheck.engine.supervision.limits import Limits, experiment_limits, search_limits
+from theorycheck.engine.supervision.stops import stopped
+from theorycheck.engine.supervision.unfinished import untried
+from theorycheck.engine.supervision.watch import Stopped, Watch
 from theorycheck.errors import Inaccurate, InputError
-from theorycheck.mdp.checks import as_count, as_real
+from theorycheck.validation import as_count, as_real
 
 EFFORT = {"quick": 1, "thorough": 10}
 

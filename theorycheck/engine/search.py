@@ -10,9 +10,9 @@ from theorycheck.engine.reading import UNMET
 from theorycheck.engine.tally import Tally
 from theorycheck.kernels.moves import propose
 from theorycheck.kernels.random import streams
-from theorycheck.mdp.checks import Array
 from theorycheck.spaces.domain import Point
 from theorycheck.spaces.families import sample
+from theorycheck.validation import Array
 
 Score = Callable[[Point], float]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from theorycheck.engine.certify import Replay, replay
+from theorycheck.engine.certify import ExactRun, run_exactly
 from theorycheck.engine.chance import Test
 from theorycheck.engine.evidence import Evidence, Finding, Judge
 from theorycheck.engine.probe import Mistake
@@ -35,8 +35,8 @@ class Shrinker:
             return self._chance(point, evidence)
         probe = self.probe
 
-        def evidence_at(case: Point) -> Replay | None:
-            replayed = replay(probe, _as_stored(case))
+        def evidence_at(case: Point) -> ExactRun | None:
+            replayed = run_exactly(probe, _as_stored(case))
             if replayed.outcome == "fails":
                 return replayed
             as_good = replayed.outcome == evidence.outcome and self.judge.is_suspect(case, replayed)

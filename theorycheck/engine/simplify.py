@@ -12,9 +12,9 @@ import numpy as np
 from theorycheck.engine.probe import Spent
 from theorycheck.engine.search import Score, climb
 from theorycheck.kernels.moves import INTEGER, SIMPLEX
-from theorycheck.mdp.checks import Array
 from theorycheck.spaces.domain import Point
 from theorycheck.spaces.families import sample
+from theorycheck.validation import Array
 
 _DENOMINATORS = (1, 2, 4, 3, 5, 10, 8, 20, 50, 100, 1000, 10**4, 10**5, 10**6, 10**8, 10**10)
 

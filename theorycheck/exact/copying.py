@@ -32,8 +32,9 @@ _CLASS_MACHINERY = ("__dict__", "__weakref__", "__slots__", "_abc_impl")
 
 
 def is_ours(module: str) -> bool:
-    """Whether a module is this package's own. The catalogue is not: it is read as any user's claims are."""
-    return module.partition(".")[0] == "theorycheck" and not module.startswith("theorycheck.claims")
+    """Whether a module is this package's own. The catalogue and lessons are read as any user's claims are."""
+    declares = module.startswith(("theorycheck.claims", "theorycheck.lessons"))
+    return module.partition(".")[0] == "theorycheck" and not declares
 
 
 @functools.cache

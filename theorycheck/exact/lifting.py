@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from flint import arb
 
+from theorycheck import validation
 from theorycheck.errors import NotExact
 from theorycheck.exact import written
 from theorycheck.exact.array import ExactArray, WholeArray, exact_array, exact_result, is_rounded
@@ -21,14 +22,13 @@ from theorycheck.exact.copying import Copier, Namespace
 from theorycheck.exact.faithful import Unlisted, counterpart
 from theorycheck.exact.number import Exact, Whole, replaying
 from theorycheck.exact.outside import Origin, Outside
-from theorycheck.mdp import checks
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 
 _ALREADY_EXACT = (
     "theorycheck.exact",
     "theorycheck.engine",
     "theorycheck.errors",
-    "theorycheck.mdp.checks",
+    "theorycheck.validation",
     "theorycheck.mdp.model",
 )
 _DEFINITION_STEPS = 100_000  # a larger table is cheaper as balls
@@ -59,11 +59,11 @@ def _taking_reals(validate: Callable[..., Any]) -> Callable[..., Any]:
 _VALIDATORS = {
     validate: _taking_reals(validate)
     for validate in (
-        checks.as_real,
-        checks.as_discount,
-        checks.as_numbers,
-        checks.as_array,
-        checks.as_distributions,
+        validation.as_real,
+        validation.as_discount,
+        validation.as_numbers,
+        validation.as_array,
+        validation.as_distributions,
     )
 }
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from theorycheck.errors import NotExact
-from theorycheck.mdp.checks import is_exact
+from theorycheck.validation import is_exact
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -59,8 +59,8 @@ def first_best(Q: Any) -> Any:
 
 def exactly(function: Callable[..., Any]) -> Callable[..., Any]:
     """``function`` computed without rounding, on rational readings of its arguments (0.1 is 1/10)."""
+    from theorycheck.exact.data import exact_data
     from theorycheck.exact.lifting import lift
-    from theorycheck.exact.models import exact_data
     from theorycheck.exact.number import replaying, this_replay
 
     def call(*args: Any, **options: Any) -> Any:

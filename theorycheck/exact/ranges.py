@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from theorycheck.exact.number import Exact, simple_fraction
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 _DIGITS = 9  # of an end that was computed, such as √2, no more can be relied on
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.instances.family import Family, Provenance
-from theorycheck.mdp.checks import Array, as_count, as_real, check_size
 from theorycheck.mdp.model import FiniteHorizonMDP
+from theorycheck.validation import Array, as_count, as_real, check_size
 
 
 class EpisodicFamily(Family):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from theorycheck.errors import InputError
 from theorycheck.instances.floors import samples_needed
-from theorycheck.mdp.checks import Array, as_array, as_count, as_distributions, as_numbers
+from theorycheck.validation import Array, as_array, as_count, as_distributions, as_numbers
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import Array, as_count, as_real
+from theorycheck.validation import Array, as_count, as_real
 
 MAX_VARIANCE = 1e11
 """The largest variance of a count whose law is tabulated: about 8 million terms."""

@@ -18,8 +18,8 @@ from theorycheck.instances.family import (
     weights_on,
 )
 from theorycheck.instances.floors import any_copy_error, best_arm_error, two_point_error
-from theorycheck.mdp.checks import Array, as_array, as_count, as_numbers, as_real, check_size
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array, as_array, as_count, as_numbers, as_real, check_size
 
 _AZAR = "Azar, Munos and Kappen, Machine Learning 91 (2013), Theorem 3"
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from theorycheck.exact.markers import floats_only
 from theorycheck.instances.family import Provenance
-from theorycheck.mdp.checks import as_count, as_discount, as_real, check_size
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import as_count, as_discount, as_real, check_size
 
 
 @dataclass(frozen=True)

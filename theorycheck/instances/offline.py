@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 import theorycheck.exact as exact
 from theorycheck.instances.family import DecisionFamily, Provenance, weights_on
 from theorycheck.instances.floors import kl, window
-from theorycheck.mdp.checks import Array, as_count, as_numbers, as_real, check_size, is_exact
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array, as_count, as_numbers, as_real, check_size, is_exact
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from theorycheck.instances.family import (
     weights_on,
 )
 from theorycheck.instances.floors import any_copy_error, best_arm_error
-from theorycheck.mdp.checks import Array, as_count, as_numbers, as_real, check_size
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array, as_count, as_numbers, as_real, check_size
 
 
 @dataclass(frozen=True)

@@ -29,8 +29,8 @@ from theorycheck.exact.markers import floats_only
 from theorycheck.instances.family import Provenance
 from theorycheck.kernels.simd import padded
 from theorycheck.kernels.softmax_chain import Chain, climb, direction, margins
-from theorycheck.mdp.checks import Array, as_array, as_count, as_real, check_size
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array, as_array, as_count, as_real, check_size
 
 _LONGEST = 200 * math.log(10)  # log time; further on, the probabilities that drive the flow underflow
 

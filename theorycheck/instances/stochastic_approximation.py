@@ -17,8 +17,8 @@ from theorycheck.errors import InputError
 from theorycheck.instances.family import Provenance, first_action_only
 from theorycheck.instances.floors import binomial
 from theorycheck.instances.generative import stay_probability
-from theorycheck.mdp.checks import Array, as_array, as_count, as_real
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array, as_array, as_count, as_real
 
 
 @dataclass(frozen=True)

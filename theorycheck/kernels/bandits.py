@@ -5,7 +5,7 @@ import math
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.random import below, uniform
 from theorycheck.kernels.sampling import draw
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 
 @kernel

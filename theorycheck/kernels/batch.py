@@ -20,7 +20,7 @@ from theorycheck.kernels.simd import (
     zero_tables,
 )
 from theorycheck.kernels.tables import ROW_ERROR
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 _CLEAR = 64  # a lead of this many roundings of the largest value is more than `improve` would call a tie
 

@@ -5,7 +5,7 @@ import math
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.random import Word, advance, uniform
 from theorycheck.kernels.sampling import pick
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 _STIRLING_FROM = 1e3  # from here the next term of Stirling's series is below 10⁻¹¹
 _REJECT_FROM = 10  # the least mean for which BTRS is valid

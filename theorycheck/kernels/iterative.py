@@ -7,7 +7,7 @@ import numpy as np
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.linear import expect
 from theorycheck.kernels.planning import improve, lowest_best, myopic
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 _LEAST_BUDGET = 60  # passes allowed, plus one for every two states; a direct solve is quicker beyond that
 _SHRINK = 16  # a policy that may yet be replaced is evaluated only until its span has shrunk this much

@@ -6,7 +6,7 @@ An entry may be a vector from `in_lanes`, and then one call serves a model in ea
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.simd import nonzero
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 
 @kernel(vectorise=True, allocates=False)

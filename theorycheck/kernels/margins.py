@@ -3,7 +3,7 @@
 import math
 
 from theorycheck.kernels.jit import kernel
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 Margins = tuple[float, float, float, float, float, float]
 

@@ -12,7 +12,7 @@ import math
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.random import below, uniform
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 BOX, INTEGER, SIMPLEX, VERTEX = range(4)
 

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from theorycheck.kernels.jit import kernel
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 VARIANCE, RANGE, CAP = 0, 1, 2
 

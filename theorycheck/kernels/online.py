@@ -10,7 +10,7 @@ from theorycheck.kernels.optimism import Rule, Tables, admit, backup, count_bonu
 from theorycheck.kernels.random import advance, below
 from theorycheck.kernels.sampling import draw, pick
 from theorycheck.kernels.simd import LANES, above, greater, largest, load, splat, store
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 TIES = ("first", "last", "random")
 LAST, RANDOM = TIES.index("last"), TIES.index("random")

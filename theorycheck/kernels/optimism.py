@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.simd import LANES, above, greater, lesser, load, root, splat, store
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 
 class Rule(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.linear import backup, factor, substitute
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 
 @kernel(allocates=False)

@@ -16,7 +16,7 @@ from theorycheck.kernels.reevaluation import (
 )
 from theorycheck.kernels.simd import LANES, above, load, store
 from theorycheck.kernels.simplex import lower, project, softmax
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 PROJECTED, SOFTMAX, NATURAL = 0, 1, 2
 

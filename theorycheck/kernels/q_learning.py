@@ -11,7 +11,7 @@ from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.random import Word, advance
 from theorycheck.kernels.sampling import resolve, weigh
 from theorycheck.kernels.simd import above, gather, greater, in_lanes, lookup
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 GROUP = 16
 """Trials to a vector. That is two registers, so one can work while the other waits for its random word."""

@@ -7,7 +7,7 @@ trials are split among threads or machines.
 import numpy as np
 
 from theorycheck.kernels.jit import kernel
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 Word = np.uint64
 

@@ -9,7 +9,7 @@ import math
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.simd import LANES, load, splat, store
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 # A backup leaves this many roundings of noise, so a stricter test of convergence might never be met.
 _VALUES_SETTLE, _VISITS_SETTLE = 16, 32

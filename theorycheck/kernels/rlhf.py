@@ -8,7 +8,7 @@ import math
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.soft import tilt
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 Problem = tuple[Array, Array, Array, Array, float, float]
 """``wins[x, y₊, y₋]``, ``pi_ref[x, y]``, ``pi_cal[x, y]``, ``rho[x]``, ``beta`` and ``weight``."""

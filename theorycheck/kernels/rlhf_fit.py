@@ -11,7 +11,7 @@ from theorycheck.kernels.rlhf_slopes import Features, gradient, hessian, lay_out
 from theorycheck.kernels.sampling import draw
 from theorycheck.kernels.simd import LANES, greater, largest, load, splat, store, zero_tables
 from theorycheck.kernels.soft import soften, tilt
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 Scratch = tuple[Array, Array, Array]
 """The tables ``[·, y, x]``, vectors ``[·, i]`` and flags ``[i]`` that one block after another works in."""

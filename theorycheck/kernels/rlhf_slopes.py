@@ -6,7 +6,7 @@ from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.rlhf import Problem
 from theorycheck.kernels.simd import LANES, exp, greater, largest, lesser, load, splat, store, summed
 from theorycheck.kernels.simplex import softmax, tops
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 Features = tuple[Array, Array, Array, bool]
 """φ as ``[x·y, i]`` and, padded, ``[i, y, x]``; each coordinate's largest |φ|; whether φ is one-hot."""

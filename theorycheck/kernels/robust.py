@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from theorycheck.kernels.jit import kernel
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 _CANCELLATION = 32  # a variance this far below the mean square has lost five bits, and is summed again
 

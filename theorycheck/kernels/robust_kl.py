@@ -7,7 +7,7 @@ import numpy as np
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.robust import ascending, rescale, support_range
 from theorycheck.kernels.simd import LANES, above, exp, load, splat, store, summed, zero_tables
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 # What is noted of each row: the range of V on its support, β and its bracket, and the tilt by β.
 _FIELDS = 12

@@ -6,7 +6,7 @@ from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.planning import iterate_against, values_and_sizes
 from theorycheck.kernels.robust import chi2_backup, tv_backup
 from theorycheck.kernels.robust_kl import kl_backup
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 BACKUPS = (tv_backup, chi2_backup, kl_backup)
 _TV, _CHI2 = BACKUPS.index(tv_backup), BACKUPS.index(chi2_backup)

@@ -11,7 +11,7 @@ import numpy as np
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.random import Word, advance
 from theorycheck.kernels.simd import above
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 
 def alias_tables(P: Array) -> Array:

@@ -32,7 +32,7 @@ from numba.extending import (
 )
 
 from theorycheck.kernels.jit import kernel
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 LANES = 8
 """The floats in one cache line, and in the widest register."""

@@ -7,7 +7,7 @@ import math
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.simd import LANES, above, exp, greater, load, splat, store, summed
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 
 @kernel(inline=True)

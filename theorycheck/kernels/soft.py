@@ -4,7 +4,7 @@ import math
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.linear import backup
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 
 @kernel

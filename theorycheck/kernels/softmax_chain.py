@@ -8,7 +8,7 @@ import numpy as np
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.simplex import softmax
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 Chain = tuple[float, float, float, float, Array, Array, Array, Array]
 """γ, p, m, S, then for each s: the number of copies, τ_s, r_s and γ^(2s)."""

@@ -4,7 +4,7 @@ import math
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.linear import maximise
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 ROW_ERROR = 2.0**-50
 """How far from 1 a distribution may sum, for each entry: a few roundings, as normalising it leaves."""

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import Array, as_distributions, as_numbers, check_size
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array, as_distributions, as_numbers, check_size
 
 LAYOUTS = {"SAS": (0, 1, 2), "ASS": (1, 0, 2), "SSA": (0, 2, 1)}
 """The order of a kernel's axes. The first S is the current state. Each transposition is its own inverse."""

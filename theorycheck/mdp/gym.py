@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import as_distributions
 from theorycheck.mdp.gym_steps import compare_steps
 from theorycheck.mdp.model import MDP
 from theorycheck.mdp.named import NamedModel, Transitions, from_transitions
+from theorycheck.validation import as_distributions
 
 
 def import_gymnasium() -> ModuleType:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
 from theorycheck.mdp.named import NamedModel
 from theorycheck.mdp.storage import Source, reading
 from theorycheck.mdp.table import Table, label, read_table
+from theorycheck.validation import Array
 
 
 def load_log(path: Source, model: MDP | NamedModel) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import (
+from theorycheck.validation import (
     MAX_ENTRIES,
     Array,
     as_array,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import Array, check_size
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array, check_size
 
 SINK = "(end)"
 """The name of the absorbing state that is added for transitions that terminate."""

@@ -19,12 +19,12 @@ import numpy as np
 from theorycheck.errors import InputError
 from theorycheck.files import write_atomically
 from theorycheck.mdp.arrays import from_arrays
-from theorycheck.mdp.checks import MAX_ENTRIES, as_discount, as_distributions
 from theorycheck.mdp.gym import read_gymnasium
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 from theorycheck.mdp.named import NamedModel
 from theorycheck.mdp.table import read_text
 from theorycheck.mdp.transition_csv import FORMAT, check_format, read_csv, required_gamma, write_csv
+from theorycheck.validation import MAX_ENTRIES, as_discount, as_distributions
 
 Source = str | os.PathLike[str]
 

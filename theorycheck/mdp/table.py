@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 HEADINGS = {
     "state": "state idstatefrom s from fromstate statefrom source currentstate obs observation observations "

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
 from theorycheck.mdp.named import NamedModel, Transitions, from_transitions
 from theorycheck.mdp.table import Table, label, read_table
+from theorycheck.validation import Array
 
 FORMAT = 1
 """The version that saved models carry, in every file type."""

@@ -9,9 +9,9 @@ import numpy as np
 
 from theorycheck.errors import Inaccurate
 from theorycheck.exact.markers import floats_only, widen
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
 from theorycheck.oracles.convex import optimum
+from theorycheck.validation import Array
 
 
 def value(mdp: MDP, pi: Array, rho: Array, tau: float = 0) -> Array:

@@ -12,9 +12,9 @@ import numpy as np
 
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import roundoff, widen
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 from theorycheck.oracles.convex import optimum
+from theorycheck.validation import Array
 
 TIGHT = {
     "primal_feasibility_tolerance": 1e-10,

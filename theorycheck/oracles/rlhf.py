@@ -6,8 +6,8 @@ Equation numbers are those of Chi, Chen and Wei. The arguments are validated arr
 import numpy as np
 
 from theorycheck.exact.markers import floats_only
-from theorycheck.mdp.checks import Array
 from theorycheck.oracles.convex import optimum
+from theorycheck.validation import Array
 
 
 @floats_only("a cone solver works in floating point")

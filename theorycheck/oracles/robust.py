@@ -8,10 +8,10 @@ import numpy as np
 
 from theorycheck.errors import Inaccurate, InputError
 from theorycheck.exact.markers import floats_only
-from theorycheck.mdp.checks import Array, is_exact
 from theorycheck.mdp.model import MDP
 from theorycheck.oracles.convex import optimum
 from theorycheck.oracles.planning import TIGHT, deterministic_policies, solved_values
+from theorycheck.validation import Array, is_exact
 
 
 def primal(p: Array, V: Array, sigma: float, divergence: str = "tv") -> Any:

@@ -10,8 +10,8 @@ import numpy as np
 
 from theorycheck.errors import InputError
 from theorycheck.kernels.moves import BOX, INTEGER, SIMPLEX, VERTEX, confine
-from theorycheck.mdp.checks import Array, as_array
 from theorycheck.spaces.space import Block, Sizes, Space, spelt
+from theorycheck.validation import Array, as_array
 
 if TYPE_CHECKING:
     from theorycheck.exact.lifting import Lifter

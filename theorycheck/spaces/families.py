@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from theorycheck.kernels.moves import INTEGER, SIMPLEX
-from theorycheck.mdp.checks import Array
 from theorycheck.spaces.domain import Domain, Layout, Point
 from theorycheck.spaces.space import Block
+from theorycheck.validation import Array
 
 STYLES = 16
 CODES_PER_ROW = 4

@@ -11,9 +11,9 @@ import numpy as np
 
 from theorycheck.errors import InputError
 from theorycheck.kernels.moves import BOX, INTEGER, SIMPLEX, VERTEX
-from theorycheck.mdp.checks import Array, as_count, as_discount, as_real, floats, is_exact
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP, over_steps
 from theorycheck.spaces.space import Block, Parts, Sizes, Space, spelt
+from theorycheck.validation import Array, as_count, as_discount, as_real, floats, is_exact
 
 Size = int | tuple[int, int] | None
 Range = float | tuple[float, float]
@@ -185,7 +185,7 @@ def fixed(value: Any) -> Space:
 def _as_exact_as(example: Any, value: Any) -> Any:
     if not is_exact(example):
         return value
-    from theorycheck.exact.models import exact_data
+    from theorycheck.exact.data import exact_data
 
     return exact_data(value)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 Sizes = Mapping[str, int]
 Parts = tuple[Sequence[Any], Sizes, float | None]

@@ -25,8 +25,8 @@ from theorycheck.engine.rates import (
 )
 from theorycheck.engine.relations import Chance, Relation, eq, ge, le, whp
 from theorycheck.instances.generative import HiddenAction
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array
 
 DELTA = 0.2
 

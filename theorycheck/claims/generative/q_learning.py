@@ -14,8 +14,8 @@ from theorycheck.algorithms.q_learning import empirical_bellman, q_learning_path
 from theorycheck.claims.notation import sup
 from theorycheck.engine.claims import Erratum, Proof, Variant, claim
 from theorycheck.engine.relations import Relation, eq, ge, le
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array
 
 PATHS = spaces.arrays("T", "S", "A", values=(0, 599), whole=True, T=(1, 6))
 

@@ -34,8 +34,8 @@ from theorycheck.engine.rates import (
     proportion_interval,
 )
 from theorycheck.instances.stochastic_approximation import FourStates, RewardProcess
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array
 
 HORIZONS = [10, 20, 40, 80]
 LENGTHS = [8000, 24_000, 72_000]

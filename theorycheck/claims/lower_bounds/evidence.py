@@ -5,14 +5,14 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from theorycheck.claims.lower_bounds.learners import Hard
-from theorycheck.claims.lower_bounds.named import NAMED
-from theorycheck.claims.lower_bounds.summary import natural_budget
-from theorycheck.claims.lower_bounds.sweeps import sweep
 from theorycheck.claims.sampling import seed_for
 from theorycheck.engine.claims import Run
 from theorycheck.engine.rates import Estimate, Exponent, Findings, fit_exponent
 from theorycheck.instances.family import DecisionFamily
+from theorycheck.sweeps.learners import Hard
+from theorycheck.sweeps.named import NAMED
+from theorycheck.sweeps.run import sweep
+from theorycheck.sweeps.summary import natural_budget
 
 FIXED_SAMPLES = "The floors are for learners that sample every pair equally often, not for adaptive ones."
 

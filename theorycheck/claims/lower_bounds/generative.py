@@ -13,7 +13,6 @@ from theorycheck.claims.lower_bounds.evidence import (
     scaling,
     total_samples,
 )
-from theorycheck.claims.lower_bounds.summary import TARGET, natural_budget
 from theorycheck.claims.notation import sup
 from theorycheck.engine.claims import Erratum, Run, Variant, claim, experiment
 from theorycheck.engine.rates import Findings, compare, fit_exponent
@@ -21,6 +20,7 @@ from theorycheck.engine.relations import Relation, ge, le
 from theorycheck.instances.generative import HiddenAction, QEstimation, ValueEstimation
 from theorycheck.instances.stochastic_approximation import RewardProcess
 from theorycheck.mdp.model import MDP
+from theorycheck.sweeps.summary import TARGET, natural_budget
 
 E6 = Erratum(
     "E6",

@@ -8,7 +8,7 @@ from theorycheck.claims.sampling import seed_for
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import Estimate, Findings, Plot, Series, compare, fit_exponent, mean_interval
 from theorycheck.instances.stochastic_approximation import FourStates
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 _THEORY = {
     "Q-learning": 4,

@@ -7,8 +7,8 @@ from theorycheck.algorithms.offline import all_policy_concentrability, concentra
 from theorycheck.algorithms.planning import occupancy, solve
 from theorycheck.engine.claims import Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, ge, le
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array
 
 # The data's law of pairs is d^b(s, a) = mu(s)·pi_b(a|s), which is no restriction.
 SETTING = {

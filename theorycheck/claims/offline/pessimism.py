@@ -24,8 +24,8 @@ from theorycheck.claims.notation import sup, variance
 from theorycheck.claims.sampling import next_seed
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Chance, Relation, assume, eq, ge, le, whp
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array
 
 Combine = Callable[[Array, Array], Array]
 

@@ -19,8 +19,8 @@ from theorycheck.engine.rates import (
     fit_exponent,
     proportion_interval,
 )
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array
 
 DELTA = 0.1
 BASE = {"S": 2, "C*": 32, "1/(1−γ)": 5, "1/ε": 100}

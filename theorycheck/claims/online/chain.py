@@ -13,8 +13,8 @@ from theorycheck.algorithms.planning import evaluate, occupancy
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Relation, eq, le
 from theorycheck.instances.episodic import LectureChain
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import FiniteHorizonMDP
+from theorycheck.validation import Array
 
 E8 = Erratum(
     "E8",

@@ -12,8 +12,8 @@ from theorycheck.algorithms.optimism import ucb_vi_bonus, ucb_vi_estimate
 from theorycheck.claims.notation import sup
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, le
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import FiniteHorizonMDP
+from theorycheck.validation import Array
 
 A4 = Erratum(
     "A4",

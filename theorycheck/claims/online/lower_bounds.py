@@ -10,7 +10,6 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.online import Episodes, ucb_vi, uniform_play
 from theorycheck.algorithms.planning import evaluate, solve
-from theorycheck.claims.lower_bounds.learners import Learner
 from theorycheck.claims.online.rates import worst_regret
 from theorycheck.claims.sampling import next_seed, seed_for
 from theorycheck.engine.claims import Erratum, Run, Variant, claim, experiment
@@ -29,8 +28,9 @@ from theorycheck.engine.rates import (
 )
 from theorycheck.engine.relations import Relation, ge
 from theorycheck.instances.episodic import EpisodicTree, LectureChain
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import FiniteHorizonMDP
+from theorycheck.sweeps.learners import Learner
+from theorycheck.validation import Array
 
 A5 = Erratum(
     "A5",

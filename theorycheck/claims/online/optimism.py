@@ -20,8 +20,8 @@ from theorycheck.claims.notation import variance
 from theorycheck.claims.sampling import next_seed
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Chance, Relation, assume, eq, ge, le, whp
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import FiniteHorizonMDP
+from theorycheck.validation import Array
 
 E9 = Erratum(
     "E9",

@@ -17,8 +17,8 @@ from theorycheck.engine.rates import (
     Series,
     fit_exponent,
 )
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import FiniteHorizonMDP
+from theorycheck.validation import Array
 
 WIDEST = 0.45
 """The largest gap tried, near the limit of ½. Including it exposes a learner whose regret is linear."""

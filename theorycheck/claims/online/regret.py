@@ -12,8 +12,8 @@ from theorycheck.algorithms.optimism import doubling_visits
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.engine.claims import Erratum, Proof, Variant, claim
 from theorycheck.engine.relations import Relation, eq, ge, le
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import FiniteHorizonMDP
+from theorycheck.validation import Array
 
 T4 = Erratum(
     "T4",

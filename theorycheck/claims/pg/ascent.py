@@ -12,9 +12,9 @@ from theorycheck.engine.claims import Proof, Run, Variant, claim, experiment
 from theorycheck.engine.rates import Estimate, Findings, Plot, Series, fit_exponent
 from theorycheck.engine.relations import Relation, assume, eq, ge, le
 from theorycheck.instances.npg_bandit import NPGBandit
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
 from theorycheck.oracles.gradients import gradient_in_policy
+from theorycheck.validation import Array
 
 SAFE_STEP = r"$\eta$ is a fraction of $(1-\gamma)^3 / (2\gamma A)$, and $\gamma > 0$"
 RATE_MODELS = {"a bandit": NPGBandit(0.5, 3, 1.0).mdp(), "a two-step lock": lock(0.5)}

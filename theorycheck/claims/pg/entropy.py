@@ -11,9 +11,9 @@ from theorycheck.claims.pg import proofs
 from theorycheck.claims.pg.natural import VISITED, WELL_VISITED
 from theorycheck.engine.claims import Proof, Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, ge, le
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
 from theorycheck.oracles import gradients as oracle
+from theorycheck.validation import Array
 
 MODELS = spaces.mdps(states=(1, 4), actions=(2, 8), gamma=(0, 0.99))
 TEMPERATURES, FRACTIONS = spaces.reals(0.001, 2), spaces.reals(0.001, 1)

@@ -11,9 +11,9 @@ from theorycheck.claims.pg import proofs
 from theorycheck.claims.pg.shared import T2, TWO_ARMS, lock, mismatch, state_occupancy
 from theorycheck.engine.claims import Proof, Variant, claim
 from theorycheck.engine.relations import Relation, eq, le
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
 from theorycheck.oracles import gradients as oracle
+from theorycheck.validation import Array
 
 MODELS = spaces.mdps(states=(1, 5), actions=(2, 4), gamma=(0, 0.99))
 

@@ -15,8 +15,8 @@ from theorycheck.engine.rates import Estimate, Findings, Plot, Series, compare, 
 from theorycheck.engine.relations import Relation, assume, eq, ge, le
 from theorycheck.instances.npg_bandit import NPGBandit
 from theorycheck.instances.softmax_chain import SoftmaxChain
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array
 
 _ETA = 10.0  # the step of softmax PG on the small chain
 

@@ -14,9 +14,9 @@ from theorycheck.engine.claims import Proof, Run, Variant, claim, experiment
 from theorycheck.engine.rates import Estimate, Findings, Plot, Series, fit_exponent
 from theorycheck.engine.relations import Relation, eq, le
 from theorycheck.instances.npg_bandit import NPGBandit
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
 from theorycheck.oracles.gradients import natural_gradient, tilt
+from theorycheck.validation import Array
 
 WELL_VISITED = {
     "mdp": spaces.mdps(states=(1, 4), actions=(2, 4), gamma=(0, 0.9)),

@@ -8,8 +8,8 @@ from theorycheck.algorithms.planning import occupancy, solve
 from theorycheck.algorithms.policy_gradient import Ascent
 from theorycheck.engine.claims import Erratum
 from theorycheck.instances.npg_bandit import NPGBandit
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array
 
 E3 = Erratum(
     "E3",

@@ -10,7 +10,7 @@ from theorycheck.algorithms.rlhf import bradley_terry, preference_loss, vpo_obje
 from theorycheck.claims.rlhf.setting import SHIFTS, TASK, comparisons, mean, policies, rewards
 from theorycheck.engine.claims import Erratum, Proof, Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, ge, le
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 A2 = Erratum(
     "A2",

@@ -26,7 +26,7 @@ from theorycheck.claims.rlhf.setting import (
 )
 from theorycheck.engine.claims import Proof, Variant, claim
 from theorycheck.engine.relations import Relation, eq, ge, le
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 
 def prove_optimal_policy(power: int = 0) -> list[Relation]:

@@ -9,7 +9,7 @@ from theorycheck.algorithms.rlhf import kl_value, optimal_kl_value, preference_d
 from theorycheck.claims.sampling import next_seed
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import Estimate, Findings, Plot, Series, fit_exponent, mean_interval
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 # Two prompts and three answers. Only the last answer, which is the best, shows the second parameter.
 FEATURES = np.array([[[1, 0], [-1, 0], [0, 1]], [[-0.5, 0], [0.5, 0], [0.5, 1]]]) / 2

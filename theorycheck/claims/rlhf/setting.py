@@ -6,8 +6,8 @@ import numpy as np
 
 import theorycheck.spaces as spaces
 from theorycheck.claims.notation import log_or_zero
-from theorycheck.mdp.checks import Array
 from theorycheck.spaces.space import Space
+from theorycheck.validation import Array
 
 SCOPE = "2 prompts and 3 answers, with any real rewards, any β > 0 and any positive policies"
 

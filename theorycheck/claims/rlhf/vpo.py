@@ -29,7 +29,7 @@ from theorycheck.claims.rlhf.setting import (
 )
 from theorycheck.engine.claims import Erratum, Proof, Variant, claim
 from theorycheck.engine.relations import Relation, eq, le
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 A1 = Erratum(
     "A1",

@@ -11,13 +11,13 @@ from theorycheck.algorithms.offline import (
     pessimistic_fixed_point,
 )
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
-from theorycheck.claims.lessons.common import RIVER
 from theorycheck.engine.lessons import Chain, Drop, Exercise, Figure, Lesson, Line, Question
 from theorycheck.engine.rates import Plot, Series
 from theorycheck.engine.relations import assume, le
 from theorycheck.instances.floors import binomial
-from theorycheck.mdp.checks import Array
+from theorycheck.lessons.common import RIVER
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array
 
 
 def suboptimality(mdp: MDP, habit: Array, c_b: float = 1, covered: bool = True) -> list[Line]:

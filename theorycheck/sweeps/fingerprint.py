@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from theorycheck.engine.neighbours import neighbours
+from theorycheck.sweeps.neighbours import neighbours
 
 
 def fingerprint(function: Any) -> str:

@@ -4,7 +4,7 @@ import math
 import multiprocessing.sharedctypes
 from typing import TYPE_CHECKING, Any
 
-from theorycheck.engine.limits import Activity, Limits
+from theorycheck.engine.supervision.limits import Activity, Limits
 
 if TYPE_CHECKING:
     from theorycheck.spaces.domain import Domain, Point

@@ -7,12 +7,12 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import solve
 from theorycheck.algorithms.robust import worst_case
-from theorycheck.claims.lessons.common import RIVER, variances
 from theorycheck.claims.notation import span
 from theorycheck.engine.lessons import Chain, Drop, Exercise, Figure, Lesson, Line, Question
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.mdp.checks import Array
+from theorycheck.lessons.common import RIVER, variances
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array
 
 
 def weak_duality(p: Array, aim: Array, V: Array, alpha: float, sigma: float, reach: float = 1) -> list[Line]:

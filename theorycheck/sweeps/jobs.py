@@ -22,7 +22,7 @@ from theorycheck.algorithms.trials import as_seed, one_thread, threads
 from theorycheck.engine.rates import Findings, Moments
 from theorycheck.errors import InputError
 from theorycheck.files import write_atomically
-from theorycheck.mdp.checks import as_array, as_count
+from theorycheck.validation import as_array, as_count
 
 FORMAT = 1
 _AHEAD = 512  # the chunks that may be submitted and unfinished

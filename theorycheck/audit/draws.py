@@ -16,8 +16,8 @@ import numpy as np
 
 from theorycheck.algorithms.planning import solve
 from theorycheck.audit.settings import Settings
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array
 
 Random = np.random.Generator
 

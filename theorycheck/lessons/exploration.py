@@ -8,7 +8,7 @@ from theorycheck.algorithms.planning import evaluate
 from theorycheck.engine.lessons import Chain, Drop, Exercise, Figure, Lesson, Line, Question
 from theorycheck.engine.rates import Plot, Series
 from theorycheck.instances.episodic import LectureChain
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 
 def random_play(H: int, A: int, K: int, hint: float = 0) -> list[Line]:

@@ -1,7 +1,7 @@
 """Stopping a call that exceeds its limits, from inside its own process.
 
 A thread reads the meter, and raises `Stopped` in the thread that runs the claim. Compiled code that never
-returns to Python is out of its reach: that takes a supervisor in another process, as in `batch`.
+returns to Python is out of its reach: that takes a supervisor in another process, as in `pool`.
 """
 
 import contextlib
@@ -17,8 +17,8 @@ from typing import Any, TypeVar
 
 import psutil
 
-from theorycheck.engine.board import Board
-from theorycheck.engine.limits import TICK, Activity, Limits, Meter
+from theorycheck.engine.supervision.board import Board
+from theorycheck.engine.supervision.limits import TICK, Activity, Limits, Meter
 from theorycheck.spaces.domain import Point
 
 T = TypeVar("T")

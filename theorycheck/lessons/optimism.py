@@ -9,11 +9,11 @@ from theorycheck.algorithms.generative import sample_counts
 from theorycheck.algorithms.online import ucb_vi
 from theorycheck.algorithms.optimism import ucb_vi_backup, ucb_vi_bonus
 from theorycheck.algorithms.planning import solve
-from theorycheck.claims.lessons.common import RIVER
 from theorycheck.engine.lessons import Chain, Drop, Exercise, Figure, Lesson, Line, Question
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.mdp.checks import Array
+from theorycheck.lessons.common import RIVER
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.validation import Array
 
 
 def induction(

@@ -7,13 +7,13 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.generative import sample_counts
 from theorycheck.algorithms.planning import evaluate, solve
-from theorycheck.claims.lessons.common import RIVER, variances
 from theorycheck.claims.notation import span, sup
 from theorycheck.engine.lessons import Chain, Drop, Exercise, Figure, Lesson, Line, Question
 from theorycheck.engine.rates import Plot, Series
 from theorycheck.instances.stochastic_approximation import RewardProcess
-from theorycheck.mdp.checks import Array
+from theorycheck.lessons.common import RIVER, variances
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array
 
 
 def simulation(mdp: MDP, P_hat: Array, policy: Array, pay: float = 1) -> list[Line]:

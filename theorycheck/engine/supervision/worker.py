@@ -1,4 +1,4 @@
-"""A worker process, which loads the claims and checks those that it is sent. See `batch` for the other end.
+"""A worker process, which loads the claims and checks those that it is sent. See `pool` for the other end.
 
 It imports the engine only once it is running, so that its supervisor can import this module at no cost.
 """
@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any
 
-from theorycheck.engine.board import Board
+from theorycheck.engine.supervision.board import Board
 from theorycheck.errors import InputError
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Job:
     @functools.cached_property
     def selection(self) -> tuple[list["Claim"], list[str]]:
         """The claims to check, and notes on how they take the user's model."""
-        from theorycheck.engine.models import applicable
+        from theorycheck.engine.user_model import applicable
 
         return (list(self.load()), []) if self.mdp is None else applicable(self.load(), self.mdp)
 
@@ -64,7 +64,7 @@ class Job:
 
     def claim(self, index: int) -> "Claim":
         """A claim as it is checked: on the user's model, if there is one."""
-        from theorycheck.engine.models import on_model
+        from theorycheck.engine.user_model import on_model
 
         return self.claims[index] if self.mdp is None else on_model(self.claims[index], self.mdp)
 
@@ -145,7 +145,7 @@ def _answer(connection: Connection, board: Board) -> None:
 def _results(job: Job, task: Task, entry: Entry, board: Board) -> Iterator["Result"]:
     from theorycheck.engine.probe import blame
     from theorycheck.engine.results import Result
-    from theorycheck.engine.unfinished import untried
+    from theorycheck.engine.supervision.unfinished import untried
 
     claim, checker = job.claims[task.index], job.checker()
     checker.board = board

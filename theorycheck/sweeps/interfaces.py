@@ -10,8 +10,8 @@ import numpy as np
 
 from theorycheck.algorithms.offline import empirical_kernel
 from theorycheck.errors import InputError
-from theorycheck.mdp.checks import MAX_ENTRIES, Array, as_count
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.validation import MAX_ENTRIES, Array, as_count
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Samples:
         return path
 
 
-class Environment:
+class Simulator:
     """Episodes of ``H`` steps, with ``S`` states, ``A`` actions and known rewards ``r[t, s, a]``."""
 
     def __init__(
@@ -82,7 +82,7 @@ class Environment:
         return self._state, float(self.r[move]), self._t == self.H
 
 
-def missed_episodes(env: Environment) -> int:
+def missed_episodes(env: Simulator) -> int:
     """How many episodes of a finished run lacked the key move."""
     if (finished := env._begun - (env._t < env.H)) < env.episodes:
         raise InputError(f"the learner finished {finished} of its {env.episodes} episodes")

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from multiprocessing.connection import wait
 from typing import TYPE_CHECKING, Any
 
-from theorycheck.engine.limits import TICK
-from theorycheck.engine.supervision import Worker
-from theorycheck.engine.worker import EXTRA, Entry, Job, Task
+from theorycheck.engine.supervision.limits import TICK
+from theorycheck.engine.supervision.process import Worker
+from theorycheck.engine.supervision.worker import EXTRA, Entry, Job, Task
 from theorycheck.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _CLAIMS_PER_WORKER = 3  # fewer do not repay starting it
 
 
-class Batch:
+class Pool:
     """One run. Its first worker starts at once, so the caller's own imports overlap with the worker's."""
 
     def __init__(self, job: Job) -> None:
@@ -148,7 +148,7 @@ class Batch:
 
     def _lost(self, worker: Worker, task: Task, what: str, stack: list[tuple[str, int]]) -> "Result":
         """The result of the part that a dead worker was running. To store its case, load the claim here."""
-        from theorycheck.engine.stops import stopped
+        from theorycheck.engine.supervision.stops import stopped
 
         result = self._blank(task, f"{what[0].upper()}{what[1:]}.")
         with contextlib.suppress(InputError, IndexError, KeyboardInterrupt):  # the file may have been edited
@@ -162,7 +162,7 @@ class Batch:
 
     def _blank(self, task: Task, reason: str) -> "Result":
         from theorycheck.engine.results import Result
-        from theorycheck.engine.unfinished import untried
+        from theorycheck.engine.supervision.unfinished import untried
 
         entry = self.entries[task.index]
         result = Result(**entry.declared, verdict="inconclusive", seed=self.job.seed)
@@ -171,7 +171,7 @@ class Batch:
         return dataclasses.replace(result, reason=reason)
 
     def _whole(self, index: int) -> "Result":
-        from theorycheck.engine.unfinished import untried
+        from theorycheck.engine.supervision.unfinished import untried
 
         result, *variants = self._parts[index]
         variants += [untried(result, name) for name in self.entries[index].variants[len(variants) :]]

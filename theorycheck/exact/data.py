@@ -7,8 +7,8 @@ import numpy as np
 from theorycheck.exact.array import exact_array, exact_result
 from theorycheck.exact.number import Exact, rational
 from theorycheck.exact.ranges import on_simplex
-from theorycheck.mdp.checks import Array, is_exact
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.validation import Array, is_exact
 
 
 def exact_data(x: Any) -> Any:

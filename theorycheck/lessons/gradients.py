@@ -8,11 +8,11 @@ import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.algorithms.policy_gradient import npg, npg_step, soft_npg, softmax_gradient, softmax_pg
 from theorycheck.algorithms.soft import soft_solve
-from theorycheck.claims.lessons.common import RIVER
 from theorycheck.engine.lessons import Chain, Drop, Exercise, Figure, Lesson, Line, Question
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.mdp.checks import Array
+from theorycheck.lessons.common import RIVER
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array
 
 _BANDIT = MDP(np.ones((1, 3, 1)), [[1, 0.9, 0.1]], 0.5)
 

@@ -14,15 +14,15 @@ from theorycheck.algorithms.offline import empirical_kernel, offline_dataset, vi
 from theorycheck.algorithms.online import mvp, ucb_vi, ucbvi, uniform_play
 from theorycheck.algorithms.q_learning import q_learning
 from theorycheck.algorithms.robust import robust_model_based
-from theorycheck.claims.lower_bounds.interfaces import Environment, Samples, missed_episodes
 from theorycheck.errors import InputError
 from theorycheck.instances.episodic import EpisodicFamily
 from theorycheck.instances.family import DecisionFamily, as_stack
 from theorycheck.instances.offline import OfflinePair
 from theorycheck.instances.robust import RobustPair
 from theorycheck.instances.stochastic_approximation import FourStates, RewardProcess
-from theorycheck.mdp.checks import Array, as_array, as_numbers
 from theorycheck.mdp.model import MDP
+from theorycheck.sweeps.interfaces import Samples, Simulator, missed_episodes
+from theorycheck.validation import Array, as_array, as_numbers
 
 Hard = DecisionFamily | EpisodicFamily | FourStates | RewardProcess
 
@@ -108,7 +108,7 @@ class Learner:
     ) -> Array:
         mdp = family.mdp(truth)
         if callable(self.rule):
-            env = Environment(mdp, family.key_move(truth), K, rng)
+            env = Simulator(mdp, family.key_move(truth), K, rng)
             self.rule(env, **self.options)
             return np.array([missed_episodes(env) / K])
         seed = int(rng.integers(2**63))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from theorycheck.claims.lessons import (
+from theorycheck.lessons import (
     contraction,
     duality,
     exploration,

@@ -7,12 +7,12 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.iteration import policy_iteration, value_iteration
 from theorycheck.algorithms.planning import bellman, evaluate, solve
-from theorycheck.claims.lessons.common import RIVER
 from theorycheck.claims.notation import sup
 from theorycheck.engine.lessons import Chain, Drop, Exercise, Figure, Lesson, Line, Question
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.mdp.checks import Array
+from theorycheck.lessons.common import RIVER
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array
 
 
 def contraction(mdp: MDP, Q1: Array, Q2: Array, mass: float = 1) -> list[Line]:

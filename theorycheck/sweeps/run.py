@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.claims.lower_bounds.learners import Hard, Learner, built_in
-from theorycheck.claims.lower_bounds.named import NAMED
-from theorycheck.claims.lower_bounds.summary import Curve, natural_budget, summarise
-from theorycheck.engine.fingerprint import fingerprint
-from theorycheck.engine.neighbours import Portable, neighbours
-from theorycheck.engine.sweeps import Job, SweepResult, run_job
 from theorycheck.errors import InputError
 from theorycheck.instances.episodic import EpisodicFamily
 from theorycheck.instances.family import DecisionFamily
 from theorycheck.instances.robust import RobustPair
-from theorycheck.mdp.checks import Array, as_count, as_real
+from theorycheck.sweeps.fingerprint import fingerprint
+from theorycheck.sweeps.jobs import Job, SweepResult, run_job
+from theorycheck.sweeps.learners import Hard, Learner, built_in
+from theorycheck.sweeps.named import NAMED
+from theorycheck.sweeps.neighbours import Portable, neighbours
+from theorycheck.sweeps.summary import Curve, natural_budget, summarise
+from theorycheck.validation import Array, as_count, as_real
 
 
 def sweep(

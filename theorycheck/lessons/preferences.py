@@ -17,7 +17,7 @@ from theorycheck.algorithms.rlhf import (
 )
 from theorycheck.engine.lessons import Chain, Drop, Exercise, Figure, Lesson, Line, Question
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 
 def tilting(r: Array, pi: Array, pi_ref: Array, beta: float, tilt: float = 1) -> list[Line]:

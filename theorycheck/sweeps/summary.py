@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from theorycheck.claims.lower_bounds.learners import Hard
 from theorycheck.engine import rates
 from theorycheck.engine.rates import Comparison, Estimate, Exponent, Findings, Moments, Plot, Series
 from theorycheck.instances.episodic import EpisodicFamily, EpisodicTree
 from theorycheck.instances.family import DecisionFamily, Family
 from theorycheck.instances.offline import OfflinePair
+from theorycheck.sweeps.learners import Hard
 
 TARGET = 1 / 8
 """The error at which sample sizes are read off."""

@@ -7,9 +7,9 @@ import json
 import os
 from pathlib import Path
 
-from theorycheck.engine.sweeps import FORMAT, SweepResult
 from theorycheck.files import write_atomically
 from theorycheck.report.plots import draw
+from theorycheck.sweeps.jobs import FORMAT, SweepResult
 
 
 def save_sweep(result: SweepResult, folder: str | os.PathLike[str]) -> list[Path]:

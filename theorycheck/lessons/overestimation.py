@@ -5,12 +5,12 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import solve
 from theorycheck.algorithms.q_learning import q_learning
-from theorycheck.claims.lessons.common import RIVER, variances
 from theorycheck.engine.lessons import Chain, Drop, Exercise, Figure, Lesson, Line, Question
 from theorycheck.engine.rates import Plot, Series
 from theorycheck.instances.stochastic_approximation import RewardProcess
-from theorycheck.mdp.checks import Array
+from theorycheck.lessons.common import RIVER, variances
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array
 
 
 def overestimation(mdp: MDP, offset: float = 0) -> list[Line]:

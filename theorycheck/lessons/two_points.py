@@ -7,7 +7,7 @@ from theorycheck.engine.lessons import Chain, Drop, Exercise, Figure, Lesson, Li
 from theorycheck.engine.rates import Plot, Series
 from theorycheck.instances.floors import binomial, kl, two_point_error
 from theorycheck.instances.generative import ValueEstimation
-from theorycheck.mdp.checks import Array
+from theorycheck.validation import Array
 
 
 def le_cam(n: int, p: float, q: float, cut: float, told: float = 0) -> list[Line]:

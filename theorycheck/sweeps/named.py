@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from theorycheck import instances
-from theorycheck.claims.lower_bounds.learners import Hard
+from theorycheck.sweeps.learners import Hard
 
 
 @dataclass(frozen=True)

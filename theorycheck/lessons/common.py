@@ -1,7 +1,7 @@
 """The default model of the lessons."""
 
-from theorycheck.mdp.checks import Array
 from theorycheck.mdp.model import MDP
+from theorycheck.validation import Array
 
 RIVER = MDP(
     P=[

@@ -1,0 +1,1 @@
+"""Stopping a call that hangs, and surviving one that crashes: limits, watchers and worker processes."""
