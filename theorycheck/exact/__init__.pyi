@@ -1,11 +1,11 @@
 from .array import ExactArray as ExactArray
 from .array import exact_array as exact_array
+from .data import exact_data as exact_data
+from .data import exact_distributions as exact_distributions
 from .lifting import lift as lift
 from .markers import exactly as exactly
 from .markers import floats_only as floats_only
 from .markers import roundoff as roundoff
 from .markers import widen as widen
-from .models import exact_data as exact_data
-from .models import exact_distributions as exact_distributions
 from .number import Exact as Exact
 from .number import rational as rational
