@@ -49,7 +49,30 @@ def value_iteration(
     Q0: ArrayLike | None = None,
     history: bool = False,
 ) -> Iterates:
-    """Q_k = TQ_{k−1} from ``Q0`` (or zero), for ``steps`` backups or until ‖Q_k − Q*‖ ≤ ``epsilon``."""
+    """Value iteration (15): Q_k = TQ_{k−1}, where T is `bellman`. Give either ``steps`` or ``epsilon``.
+
+    Args:
+        mdp: A discounted model.
+        steps: The number of backups.
+        epsilon: Stop once the last change guarantees ‖Q_k − Q*‖∞ ≤ ε.
+        Q0: The first table ``[s, a]``, zero by default.
+        history: Whether to keep every iterate.
+
+    Returns:
+        The last ``Q[s, a]``, its maximum ``V[s]``, a greedy ``policy[s]``, the ``steps`` taken and, if kept,
+        ``history[k, s, a]`` from k = 0.
+
+    Raises:
+        Inaccurate: ``epsilon`` is finer than rounding allows.
+
+    Example:
+        A reward of 1 in every step gives Q_k = 1 + γ + … + γ^(k−1).
+
+        >>> import theorycheck as tc
+        >>> mdp = tc.MDP(P=[[[1]]], r=[[1]], gamma=0.5)
+        >>> tc.value_iteration(mdp, steps=3, history=True).history.ravel()
+        array([0.  , 1.  , 1.5 , 1.75])
+    """
     return suited(as_discounted(mdp), _value_iteration)(mdp, steps, epsilon, Q0, history)
 
 
@@ -97,9 +120,24 @@ def iterate(
 
 
 def policy_iteration(mdp: MDP, policy: ArrayLike | None = None, *, steps: int | None = None) -> Improvements:
-    """Greedy improvement of a deterministic ``policy`` (the first offered actions by default).
+    """Policy iteration (14): π_{k+1}(s) = argmax_a Q^{π_k}(s, a). A tie keeps the current action.
 
-    It runs until no action changes, or for at most ``steps`` improvements. A tie keeps the current action.
+    Args:
+        mdp: A discounted model.
+        policy: The deterministic π₀, as actions ``[s]`` or one-hot rows ``[s, a]``. By default it takes each
+            state's first offered action.
+        steps: The most improvements to make. By default it runs until no action changes.
+
+    Returns:
+        The last ``policy[s]`` with its ``V[s]`` and ``Q[s, a]``, the ``steps`` taken, and every iterate from
+        k = 0 as ``policies[k, s]`` and ``history[k, s, a]``.
+
+    Example:
+        With one state, one improvement finds the action that pays most.
+
+        >>> import theorycheck as tc
+        >>> tc.policy_iteration(tc.MDP(P=[[[1], [1]]], r=[[0, 1]], gamma=0.5)).policies.tolist()
+        [[0], [1]]
     """
     return suited(as_discounted(mdp), _policy_iteration)(mdp, policy, steps)
 

@@ -73,9 +73,17 @@ class _Penalty(NamedTuple):
 def offline_dataset(
     mdp: MDP, behaviour: ArrayLike, samples: int, *, trials: int | None = None, seed: int = 0
 ) -> Array:
-    """``counts[s, a, s']`` of independent transitions (43) whose pairs follow the law ``behaviour[s, a]``.
+    """Independent transitions (43): (s, a) ~ d^b and s′ ~ P(·|s, a).
 
-    With ``trials`` it is a stack of datasets. The time taken does not grow with ``samples``.
+    Args:
+        mdp: A discounted model.
+        behaviour: The law d^b ``[s, a]`` of the data's pairs. The whole table sums to 1.
+        samples: The number N of transitions. The time taken does not grow with it.
+        trials: The number of datasets to stack. By default there is one, with no axis for it.
+        seed: Fixes the random draws.
+
+    Returns:
+        ``counts[s, a, s']``, or with ``trials``, ``counts[trial, s, a, s']``.
     """
     law, samples = _as_behaviour(mdp, behaviour), as_count(samples, "samples", 1)
     stack = () if trials is None else (as_count(trials, "trials", 1),)
@@ -94,7 +102,14 @@ def draw_counts(joint: Array, samples: int, stack: tuple[int, ...], seed: int) -
 
 
 def empirical_kernel(counts: ArrayLike) -> Array:
-    """P̂[s, a, s'] as after (46): the observed frequencies, and uniform where N(s, a) = 0."""
+    """The estimate after (46): P̂(s′|s, a) = N(s, a, s′)/N(s, a), and uniform where N(s, a) = 0.
+
+    Args:
+        counts: The dataset ``[s, a, s']``, or a stack ``[trial, s, a, s']``, whose axis the results keep.
+
+    Returns:
+        P̂ in the shape of ``counts``.
+    """
     P, _, shape = _estimate(counts)
     return P.reshape(*shape, -1)
 
@@ -102,10 +117,26 @@ def empirical_kernel(counts: ArrayLike) -> Array:
 def concentrability(
     mdp: MDP, behaviour: ArrayLike, rho: ArrayLike, *, clipped: bool = False, policy: ArrayLike | None = None
 ) -> float:
-    """C* = max d*(s, a)/d^b(s, a) of Definition 5.1, with 0/0 = 0; infinite if the data miss a needed pair.
+    """C* = max d*(s, a)/d^b(s, a) of Definition 5.1, with 0/0 = 0. d* is the optimal policy's `occupancy`.
 
-    ``clipped`` caps d* at 1/S (Remark 5.2). Where several policies are optimal C* depends on the choice:
-    ``policy`` replaces the one that `solve` returns.
+    Args:
+        mdp: A discounted model.
+        behaviour: The law d^b ``[s, a]`` of the data's pairs. The whole table sums to 1.
+        rho: The law ``[s]`` of the first state.
+        clipped: Whether to cap d* at 1/S (Remark 5.2).
+        policy: Actions ``[s]`` or probabilities ``[s, a]``, in place of the policy that `solve` returns.
+            Where several are optimal, C* depends on the choice.
+
+    Returns:
+        C*, which is infinite if the data miss a pair that the policy visits.
+
+    Example:
+        One state, whose better action makes up a quarter of the data.
+
+        >>> import theorycheck as tc
+        >>> mdp = tc.MDP(P=[[[1], [1]]], r=[[0, 1]], gamma=0.5)
+        >>> tc.concentrability(mdp, behaviour=[[0.75, 0.25]], rho=[1])
+        4.0
     """
     law = _as_behaviour(mdp, behaviour)
     d = occupancy(mdp, solve(mdp).policy if policy is None else policy, rho)
@@ -125,7 +156,20 @@ def all_policy_concentrability(mdp: MDP, behaviour: ArrayLike, rho: ArrayLike) -
 def lcb_penalty(
     counts: ArrayLike, V: ArrayLike, gamma: float, *, delta: float = 0.1, c_b: float = 144.0
 ) -> Array:
-    """The penalty (49): b[s, a] = min{max{√(k·Var_P̂(V)), 2kh}, h} + 5/N, with k = c_b·log(Nh/δ)/N(s, a)."""
+    """The penalty (49): b(s, a) = min{max{√(k·Var_P̂(V)), 2kh}, h} + 5/N.
+
+    Here k = c_b·log(Nh/δ)/N(s, a), h = 1/(1−γ), and N is the size of the dataset.
+
+    Args:
+        counts: The dataset ``[s, a, s']``, or a stack ``[trial, s, a, s']``, whose axis the results keep.
+        V: The values ``[s]`` whose variance is taken.
+        gamma: The discount γ in [0, 1).
+        delta: The failure probability δ in (0, 1).
+        c_b: The constant in k; 144 is the published one.
+
+    Returns:
+        b as ``[s, a]``.
+    """
     P, k, N, gamma, shape = _penalty(counts, gamma, delta, c_b)
     b = penalties(P, k, as_array(V, "V", shape[-2:-1]).copy(), 1 / (1 - gamma))
     return (b.reshape(len(N), -1) + 5 / N[:, None]).reshape(shape)
@@ -141,7 +185,20 @@ def pessimistic_bellman(
     c_b: float = 144.0,
     allowed: ArrayLike | None = None,
 ) -> Pessimistic:
-    """One backup (48) of any real ``Q[s, a]``: max{r + γP̂V − b(V), 0}, with V = max_a Q."""
+    """One pessimistic backup (48): max{r + γP̂V − b(V), 0}, with V = max_a Q and b from `lcb_penalty`.
+
+    Args:
+        counts: The dataset ``[s, a, s']``, or a stack ``[trial, s, a, s']``, whose axis the results keep.
+        r: The known rewards ``[s, a]``, in [0, 1].
+        gamma: The discount γ in [0, 1).
+        Q: Any table ``[s, a]``.
+        delta: The failure probability δ in `lcb_penalty`.
+        c_b: The constant of `lcb_penalty`; 144 is the published one.
+        allowed: Which actions each state offers, ``[s, a]``; all by default.
+
+    Returns:
+        The new ``Q[s, a]`` with its ``V[s]`` and ``policy[s]``, and the penalty term used, ``branch[s, a]``.
+    """
     penalty, r, mask = _problem(counts, r, gamma, delta, c_b, allowed)
     Q = as_numbers(Q, "Q", r.shape)
     if mask is not None:
@@ -161,10 +218,32 @@ def vi_lcb(
     iterates: bool = False,
     allowed: ArrayLike | None = None,
 ) -> Pessimistic:
-    """Algorithm 5: ``iterations`` pessimistic backups (50) from Q = 0, for known rewards in [0, 1].
+    """VI-LCB (Algorithm 5): repeat `pessimistic_bellman` from Q = 0, as in (50).
 
-    The default is Theorem 5.4's ⌈h·log(Nh)⌉. With the published ``c_b`` the result is 0 until a pair has
-    thousands of samples. ``allowed[s, a]`` says which actions each state offers.
+    With the published ``c_b`` the result is 0 until a pair has thousands of samples.
+
+    Args:
+        counts: The dataset ``[s, a, s']``, or a stack ``[trial, s, a, s']``, whose axis the results keep.
+        r: The known rewards ``[s, a]``, in [0, 1].
+        gamma: The discount γ in [0, 1).
+        delta: The failure probability δ in `lcb_penalty`.
+        c_b: The constant of `lcb_penalty`; 144 is the published one.
+        iterations: The number of backups. The default is Theorem 5.4's ⌈h·log(Nh)⌉, for a stack's largest N.
+        iterates: Whether to keep every iterate.
+        allowed: Which actions each state offers, ``[s, a]``; all by default.
+
+    Returns:
+        The last ``Q[s, a]`` with its ``V[s]`` and ``policy[s]`` and, if kept, ``iterates[τ, s, a]`` from τ =
+        0.
+
+    Example:
+        One state, whose better action was never tried and so gets Q = 0. With c_b = 0 the other's penalty is
+        5/N, so it gets (r − 5/N)/(1−γ) = 0.9.
+
+        >>> import theorycheck as tc
+        >>> fit = tc.vi_lcb([[[100], [0]]], r=[[0.5, 1]], gamma=0.5, c_b=0, iterations=60)
+        >>> fit.Q, fit.policy
+        (array([[0.9, 0. ]]), array([0]))
     """
     penalty, r, mask = _problem(counts, r, gamma, delta, c_b, allowed)
     if iterations is None:
@@ -190,9 +269,20 @@ def pessimistic_fixed_point(
     c_b: float = 144.0,
     allowed: ArrayLike | None = None,
 ) -> Pessimistic:
-    """Q̂*_pe of Lemma 5.3, accurate to rounding. In an exact replay it is an enclosure.
+    """Q̂*_pe of Lemma 5.3: the fixed point of `pessimistic_bellman`, accurate to rounding.
 
-    On [0, h]^SA the operator contracts by γ if γ ≥ ½, and by γ² + ¼ if not.
+    An exact replay encloses it. On [0, h]^SA the operator contracts by γ if γ ≥ ½, and by γ² + ¼ if not.
+
+    Args:
+        counts: The dataset ``[s, a, s']``, or a stack ``[trial, s, a, s']``, whose axis the results keep.
+        r: The known rewards ``[s, a]``, in [0, 1].
+        gamma: The discount γ in [0, 1).
+        delta: The failure probability δ in `lcb_penalty`.
+        c_b: The constant of `lcb_penalty`; 144 is the published one.
+        allowed: Which actions each state offers, ``[s, a]``; all by default.
+
+    Returns:
+        ``Q[s, a]`` with its ``V[s]`` and ``policy[s]``.
     """
     penalty, r, mask = _problem(counts, r, gamma, delta, c_b, allowed)
     gamma = penalty.gamma

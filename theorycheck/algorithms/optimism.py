@@ -69,6 +69,12 @@ def safe_alpha(S: int, A: int, H: int, episodes: int, delta: float = 0.1) -> flo
     """An α for which `ucb_vi` is optimistic in all of K episodes with probability 1−δ: ½·log(SAH²K/δ).
 
     It is Hoeffding's inequality, with a union over the pairs, the H functions V*_t and the counts up to HK.
+
+    Args:
+        S, A: The numbers of states and actions.
+        H: The horizon.
+        episodes: The number K of episodes.
+        delta: The failure probability δ in (0, 1).
     """
     S, A, H, K, delta = _sizes(S, A, H, episodes, delta)
     return math.log(S * A * H * H * K / delta) / 2
@@ -93,7 +99,14 @@ def exploration_bonus(rule: Rule, n: ArrayLike, variance: ArrayLike = 0.0, ahead
 
 
 def ucb_vi_estimate(counts: ArrayLike) -> Array:
-    """P̂ = N(s, a, s′)/N(s, a) from ``counts[s, a, s']`` or ``[t, s, a, s']``, with zero rows where N = 0."""
+    """The estimate of UCB-VI: P̂(s′|s, a) = N(s, a, s′)/N(s, a).
+
+    Args:
+        counts: N as ``[s, a, s']``, or ``[t, s, a, s']`` for each step.
+
+    Returns:
+        P̂ in the shape of ``counts``, with a row of zeros where N(s, a) = 0.
+    """
     counts = _as_counts(counts, "counts")
     stages = _staged(counts, "counts")
     steps, S, A, _ = stages.shape
@@ -103,7 +116,23 @@ def ucb_vi_estimate(counts: ArrayLike) -> Array:
 
 
 def ucb_vi_bonus(visits: ArrayLike, H: int, alpha: float = 1.0) -> Array:
-    """The lecture's bonus H√(α/N) for a table of counts N(s, a). A count of 0 is read as 1."""
+    """The bonus of UCB-VI: b = H√(α/N).
+
+    Args:
+        visits: The counts N(s, a), in any shape. A count of 0 is read as 1.
+        H: The horizon.
+        alpha: The bonus's α ≥ 0. `safe_alpha` gives one that guarantees optimism.
+
+    Returns:
+        b in the shape of ``visits``.
+
+    Example:
+        Four times the visits halve the bonus.
+
+        >>> import theorycheck as tc
+        >>> tc.ucb_vi_bonus([1, 4, 16], H=8)
+        array([8., 4., 2.])
+    """
     return exploration_bonus(lecture_rule(H, alpha), visits)
 
 
@@ -115,11 +144,17 @@ def ucb_vi_backup(
     cap: bool = False,
     unvisited: float | None = None,
 ) -> Solution:
-    """Q̂_t = r + b + P̂V̂_{t+1} and V̂_t = max_a Q̂_t, with Q̂ ≤ H if ``cap``: (39) of Chi, Chen and Wei.
+    """Q̂_t = r + b + P̂V̂_{t+1} and V̂_t = max_a Q̂_t, from V̂_H = 0. With ``cap``, (39) of Chi, Chen and Wei.
 
-    ``mdp`` gives the rewards, the horizon and the action sets; its kernel is not read. ``P_hat`` and
-    ``bonus`` may have a leading axis for the step. Where a row of ``P_hat`` is zero, Q̂ is ``unvisited``
-    (H by default).
+    Args:
+        mdp: A finite-horizon model, for its rewards, horizon and action sets. Its kernel is not read.
+        P_hat: The estimate ``[s, a, s']`` or ``[t, s, a, s']``. A row of zeros marks a pair never tried.
+        bonus: b as ``[s, a]`` or ``[t, s, a]``.
+        cap: Whether to keep Q̂ ≤ H.
+        unvisited: Q̂ at a pair never tried, H by default.
+
+    Returns:
+        ``V[t, s]`` for t = 0, …, H, ``Q[t, s, a]``, and the lowest-numbered greedy actions ``policy[t, s]``.
     """
     rule = lecture_rule(as_episodic(mdp).H, cap=cap, unvisited=unvisited)
     P, b = _staged(as_array(P_hat, "P_hat"), "P_hat"), as_array(bonus, "bonus")
@@ -150,7 +185,18 @@ def ucb_vi_plan(
     cap: bool = False,
     unvisited: float | None = None,
 ) -> Solution:
-    """The plan that `ucb_vi` makes from ``counts[s, a, s']``: its estimate, bonus and backup in turn."""
+    """The plan that `ucb_vi` makes from counts: `ucb_vi_estimate`, `ucb_vi_bonus` and `ucb_vi_backup`.
+
+    Args:
+        mdp: A finite-horizon model, for its rewards, horizon and action sets. Its kernel is not read.
+        counts: N as ``[s, a, s']``, or ``[t, s, a, s']`` for each step.
+        alpha: The bonus's α ≥ 0. `safe_alpha` gives one that guarantees optimism.
+        cap: Whether to keep Q̂ ≤ H.
+        unvisited: Q̂ at a pair never tried, H·max{1, √α} by default.
+
+    Returns:
+        ``V[t, s]`` for t = 0, …, H, ``Q[t, s, a]``, and the lowest-numbered greedy actions ``policy[t, s]``.
+    """
     first = lecture_rule(as_episodic(mdp).H, alpha, cap=cap, unvisited=unvisited).unvisited
     P_hat, visits = ucb_vi_estimate(counts), _as_counts(counts, "counts").sum(axis=-1)
     return ucb_vi_backup(mdp, P_hat, ucb_vi_bonus(visits, mdp.H, alpha), cap=cap, unvisited=first)

@@ -83,11 +83,26 @@ class _DeferredSolution(Solution):
 
 
 def solve(mdp: Model) -> Solution:
-    """The optimal values and policy (6), or (8)–(10) on a finite horizon, accurate to rounding.
+    """The optimal values (6): Q* = r + γPV* and V* = max_a Q*, or (8)–(10) on a finite horizon.
 
     V is the value of the policy found, to its last digits. Actions that rounding cannot tell apart count as
     tied, which may cost about 10⁻¹⁴·h of the values' size, with h = 1/(1−γ). Past h = 10⁵, in models of up to
     32 states, such ties are settled in rational arithmetic.
+
+    Args:
+        mdp: A discounted or finite-horizon model.
+
+    Returns:
+        ``V[s]``, ``Q[s, a]`` and the lowest-numbered optimal actions ``policy[s]``. Q is −inf at an action
+        that is not offered. On a finite horizon each has a leading axis for the step, and ``V[H]`` is 0.
+
+    Example:
+        One state, whose actions pay 0 and 1. V* = 1/(1−γ) = 2, and Q* = r + γV*.
+
+        >>> import theorycheck as tc
+        >>> best = tc.solve(tc.MDP(P=[[[1], [1]]], r=[[0, 1]], gamma=0.5))
+        >>> best.V, best.Q, best.policy
+        (array([2.]), array([[1., 2.]]), array([1]))
     """
     if type(mdp) is not MDP or mdp.S > SMALL or mdp.exact:
         return suited(as_model(mdp), _solve)(mdp)
@@ -104,23 +119,67 @@ def solve(mdp: Model) -> Solution:
 
 
 def evaluate(mdp: Model, policy: ArrayLike) -> Values:
-    """V^π and Q^π (3)–(5), for actions ``[s]`` or probabilities ``[s, a]``.
+    """The values (3)–(5) of a policy: Q^π = r + γPV^π and V^π(s) = Σ_a π(a|s)·Q^π(s, a).
 
-    On a finite horizon the policy may also have a leading axis for the step.
+    Args:
+        mdp: A discounted or finite-horizon model.
+        policy: Actions ``[s]``, or probabilities ``[s, a]``. On a finite horizon either may have a leading
+            axis for the step; where H = S = A, a table of integers is read as actions ``[t, s]``.
+
+    Returns:
+        ``V[s]`` and ``Q[s, a]``, or on a finite horizon ``V[t, s]`` for t = 0, …, H and ``Q[t, s, a]``.
+
+    Example:
+        An even choice between the rewards 0 and 1 is worth ½/(1−γ).
+
+        >>> import theorycheck as tc
+        >>> mdp = tc.MDP(P=[[[1], [1]]], r=[[0, 1]], gamma=0.5)
+        >>> tc.evaluate(mdp, [[0.5, 0.5]]).V
+        array([1.])
     """
     V, Q = suited(as_model(mdp), _evaluate)(mdp, policy)
     return Values(V, masked(mdp, Q))
 
 
 def bellman(mdp: MDP, Q: ArrayLike) -> Array:
-    """One backup (11): TQ(s, a) = r(s, a) + γ·Σ P(s′|s, a)·max_a′ Q(s′, a′)."""
+    """One backup (11): TQ(s, a) = r(s, a) + γ·Σ P(s′|s, a)·max_a′ Q(s′, a′).
+
+    Args:
+        mdp: A discounted model.
+        Q: Any table ``[s, a]``.
+
+    Returns:
+        TQ as ``[s, a]``, with −inf at an action that is not offered.
+
+    Example:
+        With one state, TQ = r + γ·max Q.
+
+        >>> import theorycheck as tc
+        >>> tc.bellman(tc.MDP(P=[[[1], [1]]], r=[[0, 1]], gamma=0.5), [[4, 2]])
+        array([[2., 3.]])
+    """
     return masked(mdp, suited(as_discounted(mdp), _bellman)(mdp, Q))
 
 
 def occupancy(mdp: Model, policy: ArrayLike, rho: ArrayLike | None = None) -> Array:
-    """The occupancy (7) from s₀ ~ ``rho``: d[s, a] = (1−γ)·Σ γᵗ·Pr(sₜ = s, aₜ = a), which sums to 1.
+    """The occupancy (7) of a policy: d(s, a) = (1−γ)·Σ γᵗ·Pr(sₜ = s, aₜ = a).
 
-    On a finite horizon it is d[t, s, a] = Pr(sₜ = s, aₜ = a), and ``rho`` defaults to the model's.
+    Args:
+        mdp: A discounted or finite-horizon model.
+        policy: Actions ``[s]`` or probabilities ``[s, a]``, as in `evaluate`.
+        rho: The law ``[s]`` of the first state. A discounted model needs it; a finite-horizon one has its
+            own.
+
+    Returns:
+        ``d[s, a]``, which sums to 1. On a finite horizon, ``d[t, s, a]`` = Pr(sₜ = s, aₜ = a).
+
+    Example:
+        State 0 is left after one step and for ever, so its share is 1 − γ.
+
+        >>> import theorycheck as tc
+        >>> mdp = tc.MDP(P=[[[0, 1]], [[0, 1]]], r=[[0], [0]], gamma=0.75)
+        >>> tc.occupancy(mdp, [0, 0], rho=[1, 0])[:, 0]
+        array([0.25, 0.75])
     """
     return suited(as_model(mdp), _occupancy)(mdp, policy, rho)
 

@@ -1,8 +1,4 @@
-"""Policy optimisation with exact gradients: §6 of Chi, Chen and Wei. Throughout, h = 1/(1−γ).
-
-A run starts from ``policy`` (uniform over the offered actions by default). ``eta`` is one step size, or one
-for each step. ``rho`` is the law of the first state, uniform by default. ``every`` thins the values kept.
-"""
+"""Policy optimisation with exact gradients: §6 of Chi, Chen and Wei. Throughout, h = 1/(1−γ)."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -42,17 +38,56 @@ def uniform_policy(mdp: MDP) -> Array:
 
 
 def direct_gradient(mdp: MDP, policy: ArrayLike, rho: ArrayLike | None = None) -> Array:
-    """∂V(ρ)/∂π(s, a) = h·d(s)·Q(s, a), below (58). It is 0 at an action that is not offered."""
+    """∂V(ρ)/∂π(s, a) = h·d(s)·Q(s, a), below (58). d is the policy's `occupancy` of the states.
+
+    Args:
+        mdp: A discounted model.
+        policy: Actions ``[s]``, or probabilities ``[s, a]``.
+        rho: The law ``[s]`` of the first state, uniform by default.
+
+    Returns:
+        The gradient ``[s, a]``. It is 0 at an action that is not offered.
+    """
     return _gradient(PROJECTED, mdp, policy, rho)
 
 
 def softmax_gradient(mdp: MDP, policy: ArrayLike, rho: ArrayLike | None = None) -> Array:
-    """∂V(ρ)/∂θ(s, a) = h·d(s)·π(a|s)·(Q(s, a) − V(s)), below (59), where softmax(θ) = ``policy``."""
+    """∂V(ρ)/∂θ(s, a) = h·d(s)·π(a|s)·(Q(s, a) − V(s)), below (59). d is the `occupancy` of the states.
+
+    Args:
+        mdp: A discounted model.
+        policy: π = softmax(θ), as probabilities ``[s, a]`` or actions ``[s]``. It is not the logits θ.
+        rho: The law ``[s]`` of the first state, uniform by default.
+
+    Returns:
+        The gradient ``[s, a]``. It is 0 at an action that is not offered.
+
+    Example:
+        One state, and an even choice between the rewards 0 and 1: h·π·(Q − V) = 2·½·(∓½).
+
+        >>> import theorycheck as tc
+        >>> tc.softmax_gradient(tc.MDP(P=[[[1], [1]]], r=[[0, 1]], gamma=0.5), [[0.5, 0.5]])
+        array([[-0.5,  0.5]])
+    """
     return _gradient(SOFTMAX, mdp, policy, rho)
 
 
 def project_simplex(x: ArrayLike) -> Array:
-    """The distributions nearest to ``x`` in the Euclidean norm, along its last axis."""
+    """The distribution nearest to each vector in the Euclidean norm: max{x − c, 0}, where c makes the sum 1.
+
+    Args:
+        x: Vectors along the last axis, ``[…, i]``.
+
+    Returns:
+        The distributions, in the shape of ``x``.
+
+    Example:
+        Here c = ¼.
+
+        >>> import theorycheck as tc
+        >>> tc.project_simplex([1, 0.5, -1])
+        array([0.75, 0.25, 0.  ])
+    """
     x = as_array(x, "x")
     if x.ndim == 0 or x.size == 0:
         raise InputError(f"x must hold at least one vector of numbers, not have shape {x.shape}")
@@ -72,7 +107,19 @@ def projected_pg(
     policy: ArrayLike | None = None,
     every: int = 1,
 ) -> Ascent:
-    """Projected policy gradient (58): π ← the projection of π + η∇V(ρ) on the simplex."""
+    """Projected policy gradient (58): π ← the projection of π + η∇V(ρ) on the simplex.
+
+    Args:
+        mdp: A discounted model.
+        steps: The number of updates.
+        eta: The step size η ≥ 0, or one for each update, ``[steps]``.
+        rho: The law ``[s]`` of the first state, uniform by default.
+        policy: The first policy, as actions ``[s]`` or probabilities ``[s, a]``; uniform by default.
+        every: Keep the values of the iterates 0, ``every``, 2·``every``, … and of the last.
+
+    Returns:
+        The last ``policy[s, a]``, and the values ``V[i, s]`` of the iterates ``t[i]``.
+    """
     return _run(PROJECTED, mdp, steps, eta, 0.0, rho, policy, every)
 
 
@@ -85,7 +132,19 @@ def softmax_pg(
     policy: ArrayLike | None = None,
     every: int = 1,
 ) -> Ascent:
-    """Softmax policy gradient (59): θ ← θ + η∇V(ρ), with π = softmax(θ)."""
+    """Softmax policy gradient (59): θ ← θ + η∇V(ρ), with π = softmax(θ).
+
+    Args:
+        mdp: A discounted model.
+        steps: The number of updates.
+        eta: The step size η ≥ 0, or one for each update, ``[steps]``.
+        rho: The law ``[s]`` of the first state, uniform by default.
+        policy: The first policy, as actions ``[s]`` or probabilities ``[s, a]``; uniform by default.
+        every: Keep the values of the iterates 0, ``every``, 2·``every``, … and of the last.
+
+    Returns:
+        The last ``policy[s, a]``, and the values ``V[i, s]`` of the iterates ``t[i]``.
+    """
     return _run(SOFTMAX, mdp, steps, eta, 0.0, rho, policy, every)
 
 
@@ -93,6 +152,25 @@ def npg(mdp: MDP, *, steps: int, eta: ArrayLike, policy: ArrayLike | None = None
     """Natural policy gradient (60), as multiplicative weights: π ← π·exp(ηhQ^π), normalised.
 
     The run is kept in logits, so an action whose probability underflows can still come back.
+
+    Args:
+        mdp: A discounted model.
+        steps: The number of updates.
+        eta: The step size η ≥ 0, or one for each update, ``[steps]``.
+        policy: The first policy, as actions ``[s]`` or probabilities ``[s, a]``; uniform by default.
+        every: Keep the values of the iterates 0, ``every``, 2·``every``, … and of the last.
+
+    Returns:
+        The last ``policy[s, a]``, and the values ``V[i, s]`` of the iterates ``t[i]``.
+
+    Example:
+        With one state and a gap of 1 in reward, each step multiplies the odds by exp(ηh). Here that is 2.
+
+        >>> import theorycheck as tc
+        >>> from math import log
+        >>> mdp = tc.MDP(P=[[[1], [1]]], r=[[0, 1]], gamma=0.5)
+        >>> tc.npg(mdp, steps=2, eta=log(2) / 2).policy
+        array([[0.2, 0.8]])
     """
     return _run(NATURAL, mdp, steps, eta, 0.0, None, policy, every)
 
@@ -100,15 +178,35 @@ def npg(mdp: MDP, *, steps: int, eta: ArrayLike, policy: ArrayLike | None = None
 def soft_npg(
     mdp: MDP, *, steps: int, eta: ArrayLike, tau: float, policy: ArrayLike | None = None, every: int = 1
 ) -> Ascent:
-    """Entropy-regularised NPG (61): π ← π^(1−ητh)·exp(ηhQ_τ^π), normalised, for η ≤ (1−γ)/τ.
+    """Entropy-regularised NPG (61): π ← π^(1−ητh)·exp(ηhQ_τ^π), normalised.
 
-    At the largest η this is soft policy iteration.
+    Args:
+        mdp: A discounted model.
+        steps: The number of updates.
+        eta: The step size η in [0, (1−γ)/τ], or one for each update, ``[steps]``. At the largest this is soft
+            policy iteration.
+        tau: The temperature τ ≥ 0.
+        policy: The first policy, as actions ``[s]`` or probabilities ``[s, a]``; uniform by default.
+        every: Keep the values of the iterates 0, ``every``, 2·``every``, … and of the last.
+
+    Returns:
+        The last ``policy[s, a]``, and the soft values V_τ of the iterates ``t[i]`` as ``V[i, s]``.
     """
     return _run(NATURAL, mdp, steps, eta, tau, None, policy, every)
 
 
 def npg_step(mdp: MDP, policy: ArrayLike, eta: float, tau: float = 0.0) -> Array:
-    """The policy ``[s, a]`` after one step of NPG from ``policy``, entropy-regularised if ``tau`` > 0."""
+    """One update of `npg`, or of `soft_npg` if τ > 0: π ← π^(1−ητh)·exp(ηhQ_τ^π), normalised.
+
+    Args:
+        mdp: A discounted model.
+        policy: Actions ``[s]``, or probabilities ``[s, a]``.
+        eta: The step size η in [0, (1−γ)/τ].
+        tau: The temperature τ ≥ 0.
+
+    Returns:
+        The new policy ``[s, a]``.
+    """
     return _run(NATURAL, mdp, 1, eta, tau, None, policy, 1).policy
 
 

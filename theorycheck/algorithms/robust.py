@@ -63,7 +63,25 @@ class WorstCase:
 
 
 def worst_case(p: ArrayLike, V: ArrayLike, sigma: float, divergence: str = "tv") -> WorstCase:
-    """inf qV over the ball around one distribution ``p``: Lemma 7.1 for total variation."""
+    """The least qV over the distributions q within σ of p: Lemma 7.1 for total variation.
+
+    Args:
+        p: The nominal distribution ``[s]``.
+        V: The value ``[s]`` of each outcome.
+        sigma: The radius σ ≥ 0 of the ball.
+        divergence: "tv" for ½‖q − p‖₁, "chi2" for Σ(q − p)²/p, or "kl" for Σ q·log(q/p).
+
+    Returns:
+        The least ``value``, and a distribution ``q[s]`` that attains it.
+
+    Example:
+        In total variation, mass σ moves from the best outcome to the worst.
+
+        >>> import theorycheck as tc
+        >>> worst = tc.worst_case([0.5, 0.5], V=[0, 1], sigma=0.25)
+        >>> float(worst.value), worst.q
+        (0.25, array([0.75, 0.25]))
+    """
     inexact = not (is_exact(p) or is_exact(V) or is_exact(sigma))
     return (_worst_case if inexact else exact.exactly(_worst_case))(p, V, sigma, divergence)
 
@@ -74,18 +92,58 @@ def worst_kernel(mdp: MDP, V: ArrayLike, sigma: float, divergence: str = "tv") -
 
 
 def robust_bellman(mdp: MDP, Q: ArrayLike, sigma: float, divergence: str = "tv") -> Array:
-    """One robust backup (68): T^σQ(s, a) = r(s, a) + γ·inf qV, with V = max_a Q."""
+    """One robust backup (68): T^σQ(s, a) = r(s, a) + γ·inf qV, with V = max_a Q.
+
+    The infimum is over the distributions q within σ of p = P[s, a].
+
+    Args:
+        mdp: The nominal discounted model.
+        Q: Any table ``[s, a]``.
+        sigma: The radius σ ≥ 0 of each ball.
+        divergence: "tv" for ½‖q − p‖₁, "chi2" for Σ(q − p)²/p, or "kl" for Σ q·log(q/p).
+
+    Returns:
+        T^σQ as ``[s, a]``.
+    """
     return masked(mdp, suited(as_discounted(mdp), _bellman)(mdp, Q, sigma, divergence))
 
 
 def robust_evaluate(mdp: MDP, policy: ArrayLike, sigma: float, divergence: str = "tv") -> Values:
-    """V^{π,σ} and Q^{π,σ} (65), accurate to rounding."""
+    """The robust values (65) of a policy: its least values over the uncertainty set, accurate to rounding.
+
+    Args:
+        mdp: The nominal discounted model.
+        policy: Actions ``[s]``, or probabilities ``[s, a]``.
+        sigma: The radius σ ≥ 0 of each ball.
+        divergence: "tv" for ½‖q − p‖₁, "chi2" for Σ(q − p)²/p, or "kl" for Σ q·log(q/p).
+
+    Returns:
+        V^{π,σ} as ``V[s]`` and Q^{π,σ} as ``Q[s, a]``.
+    """
     V, Q = suited(as_discounted(mdp), _evaluate)(mdp, policy, sigma, divergence)
     return Values(V, masked(mdp, Q))
 
 
 def robust_solve(mdp: MDP, sigma: float, divergence: str = "tv") -> Solution:
-    """V^{*,σ}, Q^{*,σ} (66) and the lowest-numbered optimal actions, accurate to rounding."""
+    """The robust optimal values (66): the fixed point of `robust_bellman`, accurate to rounding.
+
+    Args:
+        mdp: The nominal discounted model.
+        sigma: The radius σ ≥ 0 of each ball.
+        divergence: "tv" for ½‖q − p‖₁, "chi2" for Σ(q − p)²/p, or "kl" for Σ q·log(q/p).
+
+    Returns:
+        V^{*,σ} as ``V[s]``, Q^{*,σ} as ``Q[s, a]``, and the lowest-numbered optimal actions ``policy[s]``.
+
+    Example:
+        Both states are absorbing, and state 0 pays 1. The adversary leaks mass σ from it in each step, which
+        leaves it the value 1/(1 − γ(1−σ)) = 4/3.
+
+        >>> import theorycheck as tc
+        >>> mdp = tc.MDP(P=[[[1, 0]], [[0, 1]]], r=[[1], [0]], gamma=0.5)
+        >>> tc.robust_solve(mdp, sigma=0.5).V.round(4).tolist()
+        [1.3333, 0.0]
+    """
     V, Q, policy = suited(as_discounted(mdp), _solve)(mdp, sigma, divergence)
     return Solution(V, masked(mdp, Q), offered_actions(mdp, policy))
 
@@ -100,7 +158,20 @@ def robust_value_iteration(
     Q0: ArrayLike | None = None,
     history: bool = False,
 ) -> Iterates:
-    """DRVI (69) from ``Q0`` (or zero), for ``steps`` backups or until ‖Q_t − Q^{*,σ}‖ ≤ ``epsilon``."""
+    """DRVI (69): Q_k = T^σQ_{k−1}, where T^σ is `robust_bellman`. Give either ``steps`` or ``epsilon``.
+
+    Args:
+        mdp: The nominal discounted model.
+        sigma: The radius σ ≥ 0 of each ball.
+        divergence: "tv" for ½‖q − p‖₁, "chi2" for Σ(q − p)²/p, or "kl" for Σ q·log(q/p).
+        steps: The number of backups.
+        epsilon: Stop once the last change guarantees ‖Q_k − Q^{*,σ}‖∞ ≤ ε.
+        Q0: The first table ``[s, a]``, zero by default.
+        history: Whether to keep every iterate.
+
+    Returns:
+        The iterates, as `value_iteration` returns them.
+    """
     return suited(as_discounted(mdp), _iterate)(mdp, sigma, divergence, steps, epsilon, Q0, history)
 
 
@@ -115,9 +186,21 @@ def robust_model_based(
     trials: int = 1,
     seed: int = 0,
 ) -> Solution:
-    """Plan robustly around the frequencies (73) of ``samples`` draws per pair, those of `sample_counts`.
+    """Plan robustly around the frequencies (73) of the draws that `sample_counts` makes.
 
-    Each trial solves its empirical model, or returns the greedy policy (74) after ``steps`` backups of DRVI.
+    Args:
+        mdp: The nominal discounted model, which is sampled.
+        sigma: The radius σ ≥ 0 of each ball.
+        divergence: "tv" for ½‖q − p‖₁, "chi2" for Σ(q − p)²/p, or "kl" for Σ q·log(q/p).
+        samples: The number of draws from each pair.
+        steps: Return the greedy policy (74) after this many backups of DRVI. By default each empirical model
+            is solved.
+        trials: The number of independent runs.
+        seed: Fixes the random draws.
+
+    Returns:
+        ``V[trial, s]``, ``Q[trial, s, a]`` and ``policy[trial, s]``. The values are those of the empirical
+        model, not the policy's true ones.
     """
     mdp, samples, trials = as_discounted(mdp), as_count(samples, "samples", 1), as_count(trials, "trials", 1)
     check_room(trials * mdp.S * (mdp.A + 2), "ask for fewer trials")

@@ -32,22 +32,69 @@ class SoftIterates(SoftSolution):
 
 
 def soft_evaluate(mdp: MDP, policy: ArrayLike, tau: float) -> Values:
-    """V_τ^π and Q_τ^π: the values when each step also pays τ times the entropy of π(·|s)."""
+    """V_τ^π and Q_τ^π: the values when each step also pays τ times the entropy of π(·|s).
+
+    Args:
+        mdp: A discounted model.
+        policy: Actions ``[s]``, or probabilities ``[s, a]``.
+        tau: The temperature τ ≥ 0.
+
+    Returns:
+        ``V[s]``, and ``Q[s, a]`` = r + γPV, which leaves out the entropy of the first step.
+    """
     return suited(as_discounted(mdp), _soft_evaluate)(mdp, policy, as_real(tau, "tau", 0, 1e100))
 
 
 def soft_bellman(mdp: MDP, Q: ArrayLike, tau: float) -> Array:
-    """One soft backup: r + γP·τ·log Σ_a′ exp(Q(·, a′)/τ)."""
+    """One soft backup: r + γP·τ·log Σ_a′ exp(Q(·, a′)/τ).
+
+    Args:
+        mdp: A discounted model.
+        Q: Any table ``[s, a]``.
+        tau: The temperature τ > 0.
+
+    Returns:
+        The new table ``[s, a]``.
+    """
     return soft_value_iteration(mdp, steps=1, tau=tau, Q0=as_q_table(as_discounted(mdp), Q)).Q
 
 
 def soft_value_iteration(mdp: MDP, *, steps: int, tau: float, Q0: ArrayLike | None = None) -> SoftIterates:
-    """``steps`` soft backups from ``Q0`` (zero by default)."""
+    """Soft value iteration: Q_k = r + γP·τ·log Σ_a′ exp(Q_{k−1}(·, a′)/τ).
+
+    Args:
+        mdp: A discounted model.
+        steps: The number of backups.
+        tau: The temperature τ > 0.
+        Q0: The first table ``[s, a]``, zero by default.
+
+    Returns:
+        The last ``Q[s, a]``, its soft maximum ``V[s]``, the ``policy[s, a]`` ∝ exp(Q/τ), and the soft maximum
+        of every iterate from k = 0 as ``values[k, s]``.
+    """
     return suited(as_discounted(mdp), _soft_value_iteration)(mdp, steps, _as_temperature(tau), Q0)
 
 
 def soft_solve(mdp: MDP, tau: float) -> SoftSolution:
-    """V*_τ, Q*_τ and π*_τ, accurate to rounding, by soft policy iteration. A replay encloses them."""
+    """The fixed point of `soft_bellman`, by soft policy iteration and accurate to rounding.
+
+    An exact replay encloses it.
+
+    Args:
+        mdp: A discounted model.
+        tau: The temperature τ > 0.
+
+    Returns:
+        Q*_τ as ``Q[s, a]``, ``V[s]`` = τ·log Σ_a exp(Q/τ), and the ``policy[s, a]`` ∝ exp(Q/τ).
+
+    Example:
+        With two actions and no reward only entropy pays: V = τ·log 2/(1−γ), which here is log 2.
+
+        >>> import theorycheck as tc
+        >>> best = tc.soft_solve(tc.MDP(P=[[[1], [1]]], r=[[0, 0]], gamma=0.5), tau=0.5)
+        >>> best.V.round(4), best.policy
+        (array([0.6931]), array([[0.5, 0.5]]))
+    """
     return suited(as_discounted(mdp), _soft_solve)(mdp, _as_temperature(tau))
 
 

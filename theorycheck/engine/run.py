@@ -37,24 +37,81 @@ def check(
 ) -> Result:
     """Try to refute a claim, and each of its broken variants.
 
-    The budget is ``cases`` (repeatable, and the default) or ``seconds`` of search. With neither, it is the
-    claim's own, and ten times that in the ``"thorough"`` profile. A call that hangs or exhausts memory is
-    stopped: the verdict is then ``inconclusive``, with that case.
+    With neither ``cases`` nor ``seconds`` the budget is the claim's own. A call that hangs or exhausts memory
+    is stopped: the verdict is then ``inconclusive``, with that case.
+
+    Args:
+        claim: A function declared with `claim` or `experiment`.
+        cases: The budget of the search as a number of cases, which makes it repeatable.
+        seconds: The budget of the search as a time.
+        seed: Fixes the random draws.
+        profile: "quick", or "thorough" for ten times the claim's own budget and larger experiments.
+
+    Returns:
+        The ``verdict`` and its ``reason``, any ``counterexample``, and the results of the ``variants``.
+
+    Example:
+        x² ≤ x fails for every x above 1.
+
+        >>> import theorycheck as tc
+        >>> @tc.claim(x=tc.spaces.reals(0, 2))
+        ... def square_is_smaller(x):
+        ...     return tc.le(x * x, x)
+        >>> result = tc.check(square_is_smaller)
+        >>> result.verdict, result.counterexample["x"] > 1
+        ('refuted', True)
     """
     checker = Checker(cases, seconds, seed, profile)
     return checker.with_variants(checker.alone(claim), claim)
 
 
 def sharpen(claim: Claim, *, cases: int | None = None, seconds: float | None = None, seed: int = 0) -> Result:
-    """Spend the whole budget on the largest lhs / rhs: see the result's ``tightness`` and ``tightest``.
+    """Spend the whole budget on the largest lhs / rhs. Broken variants are not run.
 
     The best constant for the claim is at least its present one times the tightness.
+
+    Args:
+        claim: A function declared with `claim`.
+        cases, seconds: The budget, as in `check`.
+        seed: Fixes the random draws.
+
+    Returns:
+        A result with the largest ratio found as ``tightness``, and its case as ``tightest``.
+
+    Example:
+        x(1 − x) peaks at ¼, which is half of the bound claimed here.
+
+        >>> import theorycheck as tc
+        >>> @tc.claim(x=tc.spaces.reals(0, 1))
+        ... def variance_of_a_coin(x):
+        ...     return tc.le(x * (1 - x), 0.5)
+        >>> round(tc.sharpen(variance_of_a_coin).tightness, 3)
+        0.5
     """
     return Checker(cases, seconds, seed, "quick", sharpen=True).alone(claim)
 
 
 def replay(claim: Claim, inputs: Mapping[str, Any], *, seed: int = 0) -> Result:
-    """Check one case, such as a stored counterexample, in floats and then exactly."""
+    """Check one case, such as a stored counterexample, in floats and then exactly.
+
+    Args:
+        claim: A function declared with `claim`.
+        inputs: The value of each of the claim's inputs, by name.
+        seed: Fixes the draws of a claim that makes any.
+
+    Returns:
+        The result for that case alone. It is ``inconclusive`` if the claim's spaces do not cover the case.
+
+    Example:
+        x² ≤ x fails at 2.
+
+        >>> import theorycheck as tc
+        >>> @tc.claim(x=tc.spaces.reals(0, 2))
+        ... def square_is_smaller(x):
+        ...     return tc.le(x * x, x)
+        >>> tc.replay(square_is_smaller, {"x": 2.0}).verdict
+        'refuted'
+    """
     try:
         point = claim.domain.point(inputs)
     except InputError as error:
