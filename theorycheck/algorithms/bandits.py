@@ -38,6 +38,24 @@ def ucb(means: ArrayLike, *, steps: int, trials: int = 1, seed: int = 0, C: floa
     """Pull argmax μ̂_a + √(C/N_a) on Bernoulli arms, with untried arms first and ties broken at random.
 
     ``C`` defaults to log T, at which each confidence bound fails with probability at most 1/T².
+
+    Args:
+        means: Each arm's probability of paying 1, ``[a]``.
+        steps: The number T of pulls.
+        trials: The number of independent runs.
+        seed: Fixes the random draws.
+        C: The constant in the bonus. At the default, log T, each upper bound fails with probability at most
+            1/T².
+
+    Returns:
+        The ``arms`` pulled, their ``rewards``, and their gaps μ* − μ_a as ``regret``, each ``[trial, t]``.
+
+    Example:
+        The first three pulls try each arm once, so their regret is the sum of the gaps.
+
+        >>> import theorycheck as tc
+        >>> float(tc.ucb([0.25, 0.5, 0.75], steps=3).regret.sum())
+        0.75
     """
     means = as_array(means, "means").copy()
     if means.ndim != 1 or means.size == 0 or means.min() < 0 or means.max() > 1:
@@ -72,8 +90,22 @@ def linear_ucb(
 ) -> ContextualPulls:
     """See a context x, and pull argmax θ̂_aᵀx + α√(xᵀA_a⁻¹x), where A_a = λI + Σxxᵀ over the pulls of a.
 
-    x is a row of ``contexts``, drawn uniformly or with probabilities ``weights``. Arm a pays ``theta[a]``·x
-    plus Gaussian noise of standard deviation ``noise``. θ̂_a is the ridge estimate, with λ = ``ridge``.
+    θ̂_a is the ridge estimate. Arm a pays θ_aᵀx plus Gaussian noise.
+
+    Args:
+        theta: The true parameters ``[a, i]``.
+        contexts: The possible contexts ``[n, i]``, of which each step draws one.
+        steps: The number of pulls.
+        trials: The number of independent runs.
+        seed: Fixes the random draws.
+        weights: The probability ``[n]`` of each context, uniform by default.
+        noise: The standard deviation of the noise.
+        alpha: The bonus's α ≥ 0.
+        ridge: The regulariser λ > 0.
+
+    Returns:
+        The ``arms``, ``rewards`` and ``regret`` of the pulls and the row numbers of their ``contexts``, each
+        ``[trial, t]``, and the last estimates ``theta[trial, a, i]``.
     """
     theta, contexts = as_array(theta, "theta"), as_array(contexts, "contexts").copy()
     if not (

@@ -19,9 +19,22 @@ from theorycheck.validation import Array, as_array, as_discount, as_distribution
 
 @floats_only("a batch is solved in floats; solve its models one by one")
 def solve_batch(P: ArrayLike, r: ArrayLike, gamma: ArrayLike) -> Solution:
-    """`solve` for the stacked models ``P[model, s, a, s']`` and ``r[model, s, a]``, with one γ or one each.
+    """`solve` for many discounted models of one shape, in floats. Every state offers every action.
 
-    The results have a leading axis for the model.
+    Args:
+        P: The kernels ``[model, s, a, s']``.
+        r: The rewards ``[model, s, a]``.
+        gamma: One discount in [0, 1), or one for each, ``[model]``.
+
+    Returns:
+        ``V[model, s]``, ``Q[model, s, a]`` and ``policy[model, s]``.
+
+    Example:
+        A reward of 1 in every step is worth 1/(1−γ).
+
+        >>> import theorycheck as tc
+        >>> tc.solve_batch(P=[[[[1]]]] * 2, r=[[[1]]] * 2, gamma=[0.5, 0.75]).V[:, 0]
+        array([2., 4.])
     """
     kernels = as_numbers(P, "P")
     if kernels.ndim != 4 or kernels.shape[1] != kernels.shape[3] or kernels.size == 0:

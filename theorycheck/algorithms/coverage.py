@@ -63,10 +63,20 @@ def coverage(
     delta: float = 0.1,
     c_b: float | Sequence[float] = (144.0, 1.0),
 ) -> Coverage:
-    """Judge the log ``counts[s, a, s']``, with one plan for each ``c_b`` (144 is the published constant).
+    """Judge a log against a known model: the pairs it visits, its C* (Definition 5.1), and VI-LCB's policy.
 
-    ``rho`` defaults to the model's start, or else is uniform on the states that are not terminal. Among
-    tied optimal actions, C* (Definition 5.1) is measured for the one that the log takes most often.
+    Among tied optimal actions, C* is measured for the one that the log takes most often.
+
+    Args:
+        model: A discounted model, or the result of `read_model`.
+        counts: The log ``[s, a, s']``, as `load_log` returns it.
+        rho: The law ``[s]`` of the first state. It defaults to the model's start, or else is uniform on the
+            states that are not terminal.
+        delta: The failure probability δ in `lcb_penalty`.
+        c_b: The constant of `lcb_penalty`, or several. 144 is the published one.
+
+    Returns:
+        A `Coverage`, whose ``plans`` hold one plan for each ``c_b``.
     """
     named = model if isinstance(model, NamedModel) else NamedModel.numbered(as_discounted(model))
     mdp, terminal = named.mdp, named.terminal

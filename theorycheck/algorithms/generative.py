@@ -31,9 +31,16 @@ class PlugIn(Solution):
 
 @floats_only(SAMPLES)
 def sample_counts(mdp: MDP, *, samples: int, trials: int = 1, seed: int = 0) -> Array:
-    """How often each next state came up in ``samples`` draws (16) from every pair: ``[trial, s, a, s']``.
+    """Draw next states (16) from every pair of a generative model, and count them.
 
-    The cost does not grow with ``samples``. Actions that a state does not offer have no counts.
+    Args:
+        mdp: A discounted model.
+        samples: The number of draws from each pair. The cost does not grow with it.
+        trials: The number of independent runs.
+        seed: Fixes the random draws.
+
+    Returns:
+        ``counts[trial, s, a, s']``. Actions that a state does not offer have no counts.
     """
     mdp, samples, trials = as_discounted(mdp), as_count(samples, "samples"), as_count(trials, "trials", 1)
     check_room(trials * mdp.P.size, "ask for fewer trials")
@@ -47,7 +54,15 @@ def sample_counts(mdp: MDP, *, samples: int, trials: int = 1, seed: int = 0) -> 
 
 
 def empirical_mdp(mdp: MDP, counts: ArrayLike) -> MDP:
-    """``mdp`` with its kernel replaced by the frequencies (18) of ``counts[s, a, s']``."""
+    """The empirical model (18): P̂(s′|s, a) = N(s, a, s′)/N(s, a).
+
+    Args:
+        mdp: A discounted model, for its rewards, discount and action sets.
+        counts: N as ``[s, a, s']``, with a sample at every offered pair.
+
+    Returns:
+        ``mdp`` with the kernel P̂.
+    """
     counts = as_array(counts, "counts", as_discounted(mdp).P.shape)
     counts = np.where(mdp.offered[..., None], counts, 1.0)
     if (unusable := (floats(counts) < 0).any(axis=-1) | ~floats(counts).any(axis=-1)).any():
@@ -58,10 +73,19 @@ def empirical_mdp(mdp: MDP, counts: ArrayLike) -> MDP:
 
 @floats_only(SAMPLES)
 def model_based(mdp: MDP, *, samples: int, trials: int = 1, seed: int = 0, xi: float = 0.0) -> PlugIn:
-    """Algorithm 1: solve the empirical model of ``samples`` draws per pair, those of `sample_counts`.
+    """Algorithm 1: solve the `empirical_mdp` of the draws that `sample_counts` makes.
 
-    With ``xi`` > 0 it is Algorithm 2, which first adds Unif(0, ξ) to each reward (20). A perturbation below
-    the last digit of a reward is lost, and ties then go to the lowest-numbered action.
+    Args:
+        mdp: The discounted model that is sampled.
+        samples: The number of draws from each pair.
+        trials: The number of independent runs.
+        seed: Fixes the random draws.
+        xi: With ξ > 0 this is Algorithm 2, which first adds Unif(0, ξ) to each reward (20). A perturbation
+            below the last digit of a reward is lost, and ties then go to the lowest-numbered action.
+
+    Returns:
+        ``V[trial, s]``, ``Q[trial, s, a]``, ``policy[trial, s]`` and the rewards used, ``r[trial, s, a]``.
+        The values are those of the empirical model, not the policy's true ones.
     """
     mdp, samples, trials = as_discounted(mdp), as_count(samples, "samples", 1), as_count(trials, "trials", 1)
     check_room(2 * trials * mdp.S * (mdp.A + 1), "ask for fewer trials")

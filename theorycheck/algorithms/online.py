@@ -1,12 +1,4 @@
-"""Online learning in a finite-horizon MDP: UCB-VI, UCBVI, MVP and uniform play, with exact regret.
-
-Options that the learners share:
-
-- ``ties``: "random", "first" or "last", the choice among actions of equal Q̂.
-- ``pooled``: whether the steps share their counts. By default they do when they share the kernel.
-- ``every``: sum the regret and the returns over blocks of this many episodes, to save memory.
-- ``history``: keep each episode's states, policy and V̂.
-"""
+"""Online learning in a finite-horizon MDP: UCB-VI, UCBVI, MVP and uniform play, with exact regret."""
 
 from dataclasses import dataclass
 
@@ -99,8 +91,32 @@ def ucb_vi(
 ) -> OptimisticEpisodes:
     """UCB-VI of Dean's Lecture 22: before each episode, plan in the empirical model with bonus H√(α/N).
 
-    The lecture has no cap on Q̂, and leaves N = 0 open. ``cap`` keeps Q̂ ≤ H, and ``unvisited`` is Q̂ at a pair
-    never tried, H·max{1, √α} by default. `safe_alpha` gives an α that guarantees optimism.
+    The lecture has no cap on Q̂, and leaves N = 0 open.
+
+    Args:
+        mdp: A finite-horizon model, with rewards in [0, 1].
+        episodes: The number K of episodes.
+        trials: The number of independent runs.
+        seed: Fixes the random draws.
+        alpha: The bonus's α ≥ 0. `safe_alpha` gives one that guarantees optimism.
+        cap: Whether to keep Q̂ ≤ H.
+        unvisited: Q̂ at a pair never tried, H·max{1, √α} by default.
+        ties: The choice among actions of equal Q̂: "random", "first" or "last".
+        pooled: Whether the steps share their counts. By default they do when they share the kernel.
+        every: Sum the regret and the returns over blocks of this many episodes, to save memory.
+        history: Whether to keep each episode's states, policy and V̂.
+
+    Returns:
+        `OptimisticEpisodes`, with ``regret[trial, k]``, ``returns[trial, k]`` and the last plan
+        ``Q[trial, t, s, a]``.
+
+    Example:
+        With H = 1 and no bonus, the learner tries the action that pays 0 once, and so has regret 1.
+
+        >>> import theorycheck as tc
+        >>> mdp = tc.FiniteHorizonMDP(P=[[[1], [1]]], r=[[0, 1]], H=1)
+        >>> tc.ucb_vi(mdp, episodes=4, alpha=0, ties="first").regret
+        array([[1., 0., 0., 0.]])
     """
     rule = lecture_rule(as_episodic(mdp).H, alpha, cap=cap, unvisited=unvisited)
     return _learn(mdp, rule, episodes, trials, seed, ties, _pooled(mdp, pooled), every, history)
@@ -123,8 +139,22 @@ def ucbvi(
 ) -> OptimisticEpisodes:
     """UCBVI of Azar, Osband and Munos (2017): Q ← min{Q, H, r + P̂V + b} before each episode.
 
-    `ucbvi_rule` gives the "hoeffding" and "bernstein" bonuses; with a count for each step, S there is SH.
-    The published constants learn very slowly. A ``scale`` below 1 learns sooner and carries no guarantee.
+    Args:
+        mdp: A finite-horizon model, with rewards in [0, 1].
+        episodes: The number K of episodes.
+        trials: The number of independent runs.
+        seed: Fixes the random draws.
+        bonus: "hoeffding" or "bernstein", as in `ucbvi_rule`. With a count for each step, S there is SH.
+        delta: The failure probability δ in (0, 1).
+        scale: A factor on the bonus. The published constants learn very slowly; below 1 it learns sooner and
+            carries no guarantee.
+        ties: The choice among actions of equal Q̂: "random", "first" or "last".
+        pooled: Whether the steps share their counts. By default they do when they share the kernel.
+        every: Sum the regret and the returns over blocks of this many episodes, to save memory.
+        history: Whether to keep each episode's states, policy and V̂.
+
+    Returns:
+        `OptimisticEpisodes`, as `ucb_vi` does.
     """
     pooled = _pooled(as_episodic(mdp), pooled)
     S = mdp.S if pooled else mdp.S * mdp.H
@@ -146,10 +176,24 @@ def mvp(
     every: int = 1,
     history: bool = False,
 ) -> OptimisticEpisodes:
-    """MVP of Zhang, Chen, Lee and Du (Algorithm 1), with the bonus of `mvp_rule` and a count for each step.
+    """MVP of Zhang, Chen, Lee and Du (Algorithm 1), with the bonus c₁√(Var_P̂(V)·L/n) + c₃HL/n.
 
-    When a count reaches 1, 2, 4, …, the pair is estimated from the samples since its last estimate, and the
-    next episode plans afresh. ``c1`` and ``c3`` default to the paper's; smaller ones carry no guarantee.
+    L = log(200·SAH²K²/δ), and each step has its own counts. When a count reaches 1, 2, 4, …, the pair is
+    estimated from the n samples since its last estimate, and the next episode plans afresh.
+
+    Args:
+        mdp: A finite-horizon model, with rewards in [0, 1].
+        episodes: The number K of episodes.
+        trials: The number of independent runs.
+        seed: Fixes the random draws.
+        delta: The failure probability δ in (0, 1).
+        c1, c3: The constants of the bonus. They default to the paper's; smaller ones carry no guarantee.
+        ties: The choice among actions of equal Q̂: "random", "first" or "last".
+        every: Sum the regret and the returns over blocks of this many episodes, to save memory.
+        history: Whether to keep each episode's states, policy and V̂.
+
+    Returns:
+        `OptimisticEpisodes`, as `ucb_vi` does.
     """
     rule = mvp_rule(as_episodic(mdp).S, mdp.A, mdp.H, episodes, delta=delta, c1=c1, c3=c3)
     return _learn(mdp, rule, episodes, trials, seed, ties, False, every, history)
@@ -159,7 +203,19 @@ def mvp(
 def uniform_play(
     mdp: FiniteHorizonMDP, *, episodes: int, trials: int = 1, seed: int = 0, every: int = 1
 ) -> Episodes:
-    """Take one of the offered actions uniformly at random, at every step of every episode."""
+    """Take one of the offered actions uniformly at random, at every step of every episode.
+
+    Args:
+        mdp: A finite-horizon model.
+        episodes: The number K of episodes.
+        trials: The number of independent runs.
+        seed: Fixes the random draws.
+        every: Sum the regret and the returns over blocks of this many episodes, to save memory.
+
+    Returns:
+        `Episodes`, with ``regret[trial, k]``, ``returns[trial, k]`` and the ``counts`` of the transitions
+        seen.
+    """
     pooled = _pooled(as_episodic(mdp), None)
     episodes, trials, every, regret, returns, counts = _outputs(mdp, episodes, trials, every, pooled)
     pi, states = mdp.offered / mdp.offered.sum(axis=1, keepdims=True), streams(as_seed(seed), trials)

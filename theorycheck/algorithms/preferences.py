@@ -1,9 +1,7 @@
 """Learning from preferences (Chi, Chen and Wei, Section 8): the MLE, DPO, and VPO offline and online.
 
-Rewards are tabular, or linear in ``features[x, y, i]``: r = ⟨φ, θ⟩. ``bound`` confines each θᵢ, or each
-tabular reward, to [−bound, bound]. Without it a minimiser need not exist, and then `NoMinimiser` is raised.
 Where the data leave a direction undetermined, one of the minimisers is returned; unbounded tabular rewards
-are centred on each prompt. The other arguments are as in `theorycheck.algorithms.rlhf`.
+are centred on each prompt. The objectives are in `theorycheck.algorithms.rlhf`.
 """
 
 import math
@@ -64,9 +62,29 @@ class PreferenceRun:
 
 
 def reward_mle(wins: ArrayLike, *, features: Optional = None, bound: float | None = None) -> RewardFit:
-    """The maximum-likelihood reward (79) of the Bradley-Terry model.
+    """The maximum-likelihood reward (79) of the Bradley-Terry model: the minimiser of `preference_loss`.
 
-    Tabular and unbounded, it exists exactly when each observed win lies on a cycle of wins.
+    Tabular and unbounded, it exists exactly when each observed win lies on a cycle of wins, and is centred on
+    each prompt.
+
+    Args:
+        wins: How often y₊ was preferred to y₋, ``[x, y₊, y₋]``. Any weights ≥ 0 will do.
+        features: φ as ``[x, y, i]``, for rewards r = ⟨φ, θ⟩. Without it rewards are tabular.
+        bound: Confines each θᵢ, or each tabular reward, to [−bound, bound].
+
+    Returns:
+        The rewards ``r[x, y]``, and their parameters ``theta[i]`` (``r`` again if tabular).
+
+    Raises:
+        NoMinimiser: There is no ``bound``, and the loss keeps falling as the rewards grow.
+
+    Example:
+        Answer 0 wins three times out of four, so it leads by log 3.
+
+        >>> import theorycheck as tc
+        >>> r = tc.reward_mle([[[0, 3], [1, 0]]]).r
+        >>> round(float(r[0, 0] - r[0, 1]), 4)
+        1.0986
     """
     fit = dpo(wins, 1.0, features=features, bound=bound)
     return RewardFit(fit.r, fit.theta)
@@ -80,7 +98,28 @@ def dpo(
     features: Optional = None,
     bound: float | None = None,
 ) -> PolicyFit:
-    """Direct preference optimisation (85), over the policies π_r of the reward class."""
+    """Direct preference optimisation (85): minimise `dpo_loss` over the policies π_r of the reward class.
+
+    Args:
+        wins: How often y₊ was preferred to y₋, ``[x, y₊, y₋]``. Any weights ≥ 0 will do.
+        beta: The strength β > 0 of the KL penalty.
+        pi_ref: The positive reference policy ``[x, y]``, uniform by default.
+        features: φ as ``[x, y, i]``, for rewards r = ⟨φ, θ⟩. Without it rewards are tabular.
+        bound: Confines each θᵢ, or each tabular reward, to [−bound, bound].
+
+    Returns:
+        The ``policy[x, y]``, with its rewards ``r[x, y]`` and their parameters ``theta``.
+
+    Raises:
+        NoMinimiser: There is no ``bound``, and the loss keeps falling as the rewards grow.
+
+    Example:
+        With β = 1 and a uniform reference, the policy's odds are those of the wins.
+
+        >>> import theorycheck as tc
+        >>> tc.dpo([[[0, 3], [1, 0]]], beta=1).policy.round(6)
+        array([[0.75, 0.25]])
+    """
     return vpo(wins, beta, alpha=0.0, pi_ref=pi_ref, features=features, bound=bound)
 
 
@@ -97,11 +136,26 @@ def vpo(
     features: Optional = None,
     bound: float | None = None,
 ) -> PolicyFit:
-    """Value-incentivised preference optimisation (88) on a fixed dataset.
+    """Value-incentivised preference optimisation (88): minimise `vpo_objective`, ℓ(r) − sign·α·J*(r).
 
-    Offline (``sign=-1``) this is the convex problem (92), which has a minimiser if α > 0 and π_cal > 0.
-    Online (``sign=1``) it is one update (91). That is not convex and may be unbounded, so it needs a
-    ``bound``, and the result is the local minimiser reached from r = 0.
+    Args:
+        wins: How often y₊ was preferred to y₋, ``[x, y₊, y₋]``. Any weights ≥ 0 will do.
+        beta: The strength β > 0 of the KL penalty.
+        alpha: The weight α ≥ 0 of the optimal value J*. At 0 this is `dpo`.
+        sign: −1 is offline: the convex problem (92), which has a minimiser if α > 0 and π_cal > 0. 1 is one
+            online update (91). For α > 0 that is not convex and may be unbounded, so it needs a ``bound``,
+            and the result is the local minimiser reached from r = 0.
+        pi_ref: The positive reference policy ``[x, y]``, uniform by default.
+        pi_cal: The calibration policy ``[x, y]``, ``pi_ref`` by default.
+        rho: The positive law ``[x]`` of the prompt, uniform by default.
+        features: φ as ``[x, y, i]``, for rewards r = ⟨φ, θ⟩. Without it rewards are tabular.
+        bound: Confines each θᵢ, or each tabular reward, to [−bound, bound].
+
+    Returns:
+        The ``policy[x, y]``, with its rewards ``r[x, y]`` and their parameters ``theta``.
+
+    Raises:
+        NoMinimiser: There is no ``bound``, and the objective keeps falling as the rewards grow.
     """
     problem = as_problem(as_wins(wins), beta, alpha, sign, pi_ref, pi_cal, rho)
     (X, Y), limit = problem[1].shape, _as_bound(bound, problem)
@@ -133,10 +187,27 @@ def vpo_online(
     trials: int = 1,
     seed: int = 0,
 ) -> PreferenceRun:
-    """Online VPO against the true reward ``r``, starting from π_ref. ``alpha`` is √rounds by default.
+    """Online VPO, starting from π_ref.
 
-    Each round draws a prompt and two answers, observes their comparison (78), and minimises (91) locally,
-    from the last estimate. With ``alpha=0`` it is iterated DPO.
+    Each round draws a prompt and two answers from the current policy, observes their comparison (78), and
+    minimises (91) locally, from the last estimate.
+
+    Args:
+        r: The true rewards ``[x, y]``.
+        beta: The strength β > 0 of the KL penalty.
+        rounds: The number of comparisons.
+        bound: Confines each θᵢ, or each tabular reward, to [−bound, bound].
+        alpha: The weight α ≥ 0 of the optimal value, √rounds by default. At 0 this is iterated `dpo`.
+        pi_ref: The positive reference policy ``[x, y]``, uniform by default.
+        pi_cal: The calibration policy ``[x, y]``, ``pi_ref`` by default.
+        rho: The positive law ``[x]`` of the prompt, uniform by default.
+        features: φ as ``[x, y, i]``, for rewards r = ⟨φ, θ⟩. Without it rewards are tabular.
+        trials: The number of independent runs.
+        seed: Fixes the random draws.
+
+    Returns:
+        The last ``policy[trial, x, y]`` and ``r[trial, x, y]``, the data ``wins[trial, x, y₊, y₋]``, and
+        ``gaps[trial, t]`` = J*(r*) − J(r*, πₜ), whose running sum is ``regret``.
     """
     truth, rounds, trials = as_rewards(r), as_count(rounds, "rounds", 1), as_count(trials, "trials", 1)
     X, Y = truth.shape

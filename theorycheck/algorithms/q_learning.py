@@ -66,10 +66,28 @@ def q_learning(
     eta: ArrayLike | None = None,
     Q0: ArrayLike = 0.0,
 ) -> Values:
-    """Algorithm 3: ``Q[trial, s, a]`` and ``V[trial, s]`` after ``steps`` synchronous updates (26)–(28).
+    """Synchronous Q-learning (Algorithm 3, (26)–(28)): Q ← (1 − η_t)·Q + η_t·(r + γ·max_a′ Q(s′, a′)).
 
-    The step size is 1/(1 + c(1−γ)t), with c = 1 by default. Or give ``eta`` in (0, 1]: one constant, or one
-    for each step. ``Q0`` is a number or a table ``[s, a]``.
+    Each step draws a fresh s′ for every pair.
+
+    Args:
+        mdp: The discounted model that is sampled.
+        steps: The number of updates.
+        trials: The number of independent runs.
+        seed: Fixes the random draws.
+        c: The constant in the step size η_t = 1/(1 + c(1−γ)t), for t = 1, 2, …. It is 1 by default.
+        eta: In place of ``c``, a step size in (0, 1], or one for each update, ``[steps]``.
+        Q0: The first table ``[s, a]``, or one number for all its entries.
+
+    Returns:
+        The last ``Q[trial, s, a]`` and its maximum ``V[trial, s]``.
+
+    Example:
+        With one state and η = 1 it is value iteration, and three steps give 1 + γ + γ².
+
+        >>> import theorycheck as tc
+        >>> tc.q_learning(tc.MDP(P=[[[1]]], r=[[1]], gamma=0.5), steps=3, eta=1).V
+        array([[1.75]])
     """
     mdp, steps, trials = as_discounted(mdp), as_count(steps, "steps"), as_count(trials, "trials", 1)
     check_room(2 * trials * mdp.r.size, "ask for fewer trials")
@@ -90,9 +108,22 @@ def td_learning(
     eta: ArrayLike | None = None,
     V0: ArrayLike = 0.0,
 ) -> StateValues:
-    """Algorithm 4: update (32) on the reward process (P_π, r_π), with the step sizes of `q_learning`.
+    """Synchronous TD learning (Algorithm 4, (32)): V ← (1 − η_t)·V + η_t·(r_π + γV(s′)).
 
-    ``policy`` may be left out when every state offers one action.
+    Each step draws a fresh s′ ~ P_π for every state. The reward is the mean r_π, and is not sampled.
+
+    Args:
+        mdp: The discounted model that is sampled.
+        policy: Actions ``[s]``, or probabilities ``[s, a]``. It may be left out when every state offers one
+            action.
+        steps: The number of updates.
+        trials: The number of independent runs.
+        seed: Fixes the random draws.
+        c, eta: The step sizes, as in `q_learning`.
+        V0: The first values ``[s]``, or one number for all of them.
+
+    Returns:
+        The last ``V[trial, s]``.
     """
     if policy is None:
         if as_discounted(mdp).offered.sum() > mdp.S:
@@ -121,6 +152,20 @@ def variance_reduced_q_learning(
 
     With D pairs and M epochs, epoch m averages ⌈c₂·4ᵐh²·log(8MD/δ)⌉ empirical backups of its first iterate Q̄
     into T̃. It then makes ⌈c₁h³·log(8MDh/δ)⌉ steps towards T_k(Q) − T_k(Q̄) + T̃, with one sample for both T_k.
+
+    Args:
+        mdp: The discounted model that is sampled.
+        epochs: The number M of epochs.
+        trials: The number of independent runs.
+        seed: Fixes the random draws.
+        delta: The failure probability δ in (0, 1].
+        c1: The constant in the number of steps of an epoch.
+        c2: The constant in the number of backups averaged.
+        Q0: The first table ``[s, a]``, or one number for all its entries.
+
+    Returns:
+        The last ``Q[trial, s, a]`` and ``V[trial, s]``, Q after each epoch as
+        ``history[trial, epoch, s, a]``, and the draws from each pair up to then as ``samples[epoch]``.
     """
     mdp, epochs, trials = as_discounted(mdp), as_count(epochs, "epochs", 1), as_count(trials, "trials", 1)
     check_room(trials * (epochs + 1) * mdp.r.size, "ask for fewer trials or epochs")

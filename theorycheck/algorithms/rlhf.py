@@ -20,7 +20,23 @@ Optional = ArrayLike | None
 
 
 def bradley_terry(r: ArrayLike) -> Array:
-    """The table ``[x, y, y']`` of P(y ≻ y′ | x) = σ(r(x, y) − r(x, y′)), equation (78)."""
+    """The chance (78) that one answer is preferred to another: P(y ≻ y′ | x) = σ(r(x, y) − r(x, y′)).
+
+    Args:
+        r: The rewards ``[x, y]`` of answer y to prompt x.
+
+    Returns:
+        The probabilities ``[x, y, y']``.
+
+    Example:
+        A lead of log 3 gives odds of 3 to 1.
+
+        >>> import theorycheck as tc
+        >>> from math import log
+        >>> tc.bradley_terry([[log(3), 0]])[0]
+        array([[0.5 , 0.75],
+               [0.25, 0.5 ]])
+    """
     r = as_rewards(r)
     lead = r[:, :, None] - r[:, None, :]
     return np.exp(np.minimum(lead, 0.0)) / (1 + np.exp(-np.abs(lead)))
@@ -30,7 +46,19 @@ def bradley_terry(r: ArrayLike) -> Array:
 def preference_dataset(
     r: ArrayLike, samples: int, *, behaviour: Optional = None, rho: Optional = None, seed: int = 0
 ) -> Array:
-    """``wins`` from independent comparisons (78), of two answers drawn from ``behaviour[x, y]``."""
+    """Independent comparisons (78): draw a prompt and two answers, and pick the winner by `bradley_terry`.
+
+    Args:
+        r: The rewards ``[x, y]`` of answer y to prompt x.
+        samples: The number of comparisons.
+        behaviour: The policy ``[x, y]`` that draws both answers, uniform by default.
+        rho: The law ``[x]`` of the prompt, uniform by default.
+        seed: Fixes the random draws.
+
+    Returns:
+        ``wins[x, y₊, y₋]``: how often y₊ was preferred to y₋. The diagonal counts the draws of one answer
+        twice.
+    """
     chance, samples = bradley_terry(r), as_count(samples, "samples", 1)
     pi = as_law(behaviour, "behaviour", chance.shape[:2], positive=False)
     rho = as_law(rho, "rho", chance.shape[:1], positive=False)
@@ -39,13 +67,38 @@ def preference_dataset(
 
 
 def preference_loss(r: ArrayLike, wins: ArrayLike) -> float:
-    """The negative log-likelihood (80): ℓ(r) = −Σ log σ(r(x, y₊) − r(x, y₋))."""
+    """The negative log-likelihood (80): ℓ(r) = −Σ log σ(r(x, y₊) − r(x, y₋)).
+
+    Args:
+        r: The rewards ``[x, y]`` of answer y to prompt x.
+        wins: How often y₊ was preferred to y₋, ``[x, y₊, y₋]``. Any weights ≥ 0 will do.
+
+    Returns:
+        ℓ(r), a sum over the comparisons and not a mean.
+    """
     r = as_rewards(r)
     return likelihood(r, as_wins(wins, r.shape))
 
 
 def kl_policy(r: ArrayLike, beta: float, *, pi_ref: Optional = None) -> Array:
-    """The policy (83) that maximises `kl_value`: π_r = π_ref·exp(r/β)/Z."""
+    """The policy (83) that maximises `kl_value`: π_r = π_ref·exp(r/β)/Z.
+
+    Args:
+        r: The rewards ``[x, y]`` of answer y to prompt x.
+        beta: The strength β > 0 of the KL penalty.
+        pi_ref: The positive reference policy ``[x, y]``, uniform by default.
+
+    Returns:
+        The policy ``[x, y]``.
+
+    Example:
+        A lead of β·log 3 triples the odds of the reference policy.
+
+        >>> import theorycheck as tc
+        >>> from math import log
+        >>> tc.kl_policy([[2 * log(3), 0]], beta=2)
+        array([[0.75, 0.25]])
+    """
     return _tilt(r, beta, pi_ref)[0]
 
 
@@ -57,7 +110,15 @@ def log_partition(r: ArrayLike, beta: float, *, pi_ref: Optional = None) -> Arra
 def kl_value(
     r: ArrayLike, pi: ArrayLike, beta: float, *, pi_ref: Optional = None, rho: Optional = None
 ) -> float:
-    """The regularised value (81): J(r, π) = E r − β·E_ρ KL(π‖π_ref)."""
+    """The regularised value (81): J(r, π) = E r − β·E_ρ KL(π‖π_ref).
+
+    Args:
+        r: The rewards ``[x, y]`` of answer y to prompt x.
+        pi: The policy ``[x, y]``.
+        beta: The strength β > 0 of the KL penalty.
+        pi_ref: The positive reference policy ``[x, y]``, uniform by default.
+        rho: The positive law ``[x]`` of the prompt, uniform by default.
+    """
     r, beta = as_rewards(r), as_beta(beta)
     pi, pi_ref = as_law(pi, "pi", r.shape, positive=False), as_law(pi_ref, "pi_ref", r.shape)
     log_ratio = np.log(np.where(pi > 0, pi, 1.0)) - np.log(pi_ref)
@@ -85,7 +146,14 @@ def implicit_reward(pi: ArrayLike, beta: float, *, pi_ref: Optional = None) -> A
 
 
 def dpo_loss(pi: ArrayLike, wins: ArrayLike, beta: float, *, pi_ref: Optional = None) -> float:
-    """The loss (85) of a positive policy: the negative log-likelihood of its implicit reward."""
+    """The loss (85) of a policy: `preference_loss` at its implicit reward β·log(π/π_ref).
+
+    Args:
+        pi: A positive policy ``[x, y]``.
+        wins: How often y₊ was preferred to y₋, ``[x, y₊, y₋]``. Any weights ≥ 0 will do.
+        beta: The strength β > 0 of the KL penalty.
+        pi_ref: The positive reference policy ``[x, y]``, uniform by default.
+    """
     return preference_loss(implicit_reward(pi, beta, pi_ref=pi_ref), wins)
 
 
@@ -102,7 +170,18 @@ def vpo_objective(
 ) -> float:
     """The objective (88), ℓ(r) − sign·α·J*(r), with ``r`` first shifted into the class (87).
 
-    ``sign`` is 1 online and −1 offline. At a policy's `implicit_reward` this is (90), up to a constant.
+    ℓ is `preference_loss`, J* is the largest `kl_value`, and the shift gives r mean 0 under (ρ, π_cal). At a
+    policy's `implicit_reward` this is (90), up to a constant.
+
+    Args:
+        r: The rewards ``[x, y]`` of answer y to prompt x.
+        wins: How often y₊ was preferred to y₋, ``[x, y₊, y₋]``. Any weights ≥ 0 will do.
+        beta: The strength β > 0 of the KL penalty.
+        alpha: The weight α ≥ 0 of J*.
+        sign: 1 online, which is optimistic, and −1 offline, which is pessimistic.
+        pi_ref: The positive reference policy ``[x, y]``, uniform by default.
+        pi_cal: The calibration policy ``[x, y]``, ``pi_ref`` by default.
+        rho: The positive law ``[x]`` of the prompt, uniform by default.
     """
     r = as_rewards(r)
     problem = as_problem(as_wins(wins, r.shape), beta, alpha, sign, pi_ref, pi_cal, rho)

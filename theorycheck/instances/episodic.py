@@ -31,7 +31,7 @@ class EpisodicFamily(Family):
 
     @abstractmethod
     def key_move(self, hidden: ArrayLike | None = None) -> tuple[int, int, int]:
-        """The step, state and action that an episode must contain in order not to miss."""
+        """The step, state and action that an episode on the member ``hidden`` must contain not to miss."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,13 @@ class EpisodicTree(EpisodicFamily):
     In state 0, action 0 waits, for at most W−1 steps, where W = ⌊H/3⌋; any other move goes to the root, state
     1. From a leaf every action reaches the good state, S−2, with probability ½, and otherwise the bad state,
     S−1. One of the M = W·A^d triples (step, leaf, action) has ½ + ε instead, and ``hidden`` is its number.
-    The good state pays 1 in each of the last G = H − W − d steps. Needs d ≥ 2, H ≥ 3d and 0 < ε < ½.
+    The good state pays 1 in each of the last G = H − W − d steps.
+
+    Args:
+        H: The horizon, at least 3d.
+        A: The number of actions, at least 2.
+        d: The number of levels, at least 2.
+        epsilon: The advantage ε of the hidden triple, in (0, ½).
     """
 
     H: int
@@ -65,6 +71,10 @@ class EpisodicTree(EpisodicFamily):
         """The family with ε = (1 − 1/M)·√(M/(8K)), which nearly maximises the floor for K episodes.
 
         Its floor is over half the largest possible regret, so even blind play shows the slope ½ in K here.
+
+        Args:
+            H, A, d: As for the family.
+            episodes: K, at least M/2.
         """
         M = cls(H, A, d, 0.25).M
         return cls(H, A, d, (1 - 1 / M) * math.sqrt(M / (8 * as_count(episodes, "episodes", (M + 1) // 2))))
@@ -127,7 +137,7 @@ class EpisodicTree(EpisodicFamily):
         return FiniteHorizonMDP(P, r, H)
 
     def floor(self, episodes: int, /) -> float:
-        """GεK·(1 − 1/M − √(−K·ln(1−4ε²)/(4M))): a bound on every learner's regret over K episodes.
+        """GεK·(1 − 1/M − √(−K·ln(1−4ε²)/(4M))): a bound on every learner's regret over K = ``episodes``.
 
         Regret never falls, so beyond the K at which this formula peaks the floor stays at its peak.
         """
@@ -136,7 +146,7 @@ class EpisodicTree(EpisodicFamily):
         return self.gap * K * max(blind - math.sqrt(K * rate), 0.0)
 
     def published_bound(self, episodes: int) -> float:
-        """√(H³SAK)/(48√6), stated for the hardest ε and K ≥ HSA."""
+        """√(H³SAK)/(48√6), stated for the hardest ε and K = ``episodes`` ≥ HSA."""
         K = as_count(episodes, "episodes", self.H * self.S * self.A)
         return math.sqrt(self.H**3 * self.S * self.A * K / 6) / 48
 
@@ -146,6 +156,18 @@ class LectureChain(EpisodicFamily):
     """States 0, …, H−1 in a row. One action moves right, the others left, and only state H−1 pays, so V* = 1.
 
     ``hidden[s]`` is the action that moves right in state s. The lecture's chain, the default, has action 1.
+
+    Args:
+        H: The horizon and the number of states, at least 2.
+        A: The number of actions, at least 2.
+
+    Example:
+        Uniform play must guess H − 1 moves, so it is worth A^−(H−1).
+
+        >>> import theorycheck as tc
+        >>> mdp = tc.instances.LectureChain(H=3, A=2).mdp()
+        >>> float(tc.evaluate(mdp, [[0.5, 0.5]] * 3).V[0, 0])
+        0.25
     """
 
     H: int
@@ -185,7 +207,7 @@ class LectureChain(EpisodicFamily):
         return FiniteHorizonMDP(np.eye(H)[np.clip(np.arange(H)[:, None] + moves, 0, H - 1)], r, H)
 
     def floor(self, episodes: int, /) -> float:
-        """The regret of the first episode, which is blind. The chain is hard for uniform play alone."""
+        """The regret of the first of the ``episodes``, which is blind. Only uniform play finds it hard."""
         return min(as_count(episodes, "episodes"), 1) * (1 - self.uniform_success)
 
     def _right(self, hidden: ArrayLike | None) -> Array:

@@ -14,17 +14,22 @@ from theorycheck.validation import Array, as_array, as_count, as_distributions, 
 
 @dataclass(frozen=True)
 class Provenance:
-    """Where each part of a construction comes from. Only what was ``read`` may be quoted as the paper's."""
+    """Where each part of a construction comes from. Only what was ``read`` may be quoted as the paper's.
+
+    Args:
+        source: The citation.
+        read: What was seen in the source's text.
+        secondary: What was seen in third-party notes on the source.
+        reconstructed: What was rebuilt without the source's equations; its properties are checked
+            numerically.
+        ours: What was designed or derived for theorycheck.
+    """
 
     source: str
     read: str = ""
-    """Seen in the source's text."""
     secondary: str = ""
-    """Seen in third-party notes on the source."""
     reconstructed: str = ""
-    """Rebuilt without the source's equations; its properties are checked numerically."""
     ours: str = ""
-    """Designed or derived for theorycheck."""
 
 
 class Family(ABC):
@@ -38,7 +43,7 @@ class Family(ABC):
         """How many values each entry of a hidden hypothesis can take, and its shape."""
 
     def draw(self, rng: np.random.Generator, trials: int | None = None) -> Array:
-        """A hidden hypothesis, uniformly at random. With ``trials``, a stack of them."""
+        """A uniformly random hypothesis from ``rng``, in the shape of `choices`, or ``trials`` of them."""
         options, shape = self.choices
         return rng.integers(options, size=shape if trials is None else (as_count(trials, "trials"), *shape))
 
@@ -48,7 +53,7 @@ class Family(ABC):
 
     @abstractmethod
     def mdp(self, hidden: ArrayLike | None = None) -> Any:
-        """The member with that hypothesis, or a fixed member if none is given."""
+        """The member with the hypothesis ``hidden``, in the shape of `choices`, or by default a fixed one."""
 
     @abstractmethod
     def floor(self, n: int, /) -> float:
@@ -69,15 +74,19 @@ class DecisionFamily(Family):
         return 1 / (1 - self.gamma)
 
     def loss(self, hidden: ArrayLike, answer: ArrayLike) -> float:
-        """The answer's suboptimality or estimation error, in closed form."""
+        """The suboptimality or estimation error of ``answer`` on the member ``hidden``, in closed form.
+
+        An answer is a policy ``[s]`` or ``[s, a]``, a table ``Q[s, a]`` or values ``V[s]``, as the family's
+        `answer` says.
+        """
         return float(self._losses(hidden, as_numbers(answer, self.answer)[None])[0])
 
     def error(self, hidden: ArrayLike, answer: ArrayLike) -> float:
-        """1 if the answer is wrong and 0 if it is right: the quantity whose average `floor` bounds."""
+        """1 if ``answer`` is wrong on the member ``hidden``, and 0 if not. `floor` bounds its average."""
         return float(self.errors(hidden, as_numbers(answer, self.answer)[None])[0])
 
     def errors(self, hidden: ArrayLike, answers: ArrayLike) -> Array:
-        """`error` for each of ``answers[trial, …]``."""
+        """`error` for each of ``answers[trial, …]`` on the member ``hidden``, as ``[trial]``."""
         return (self._losses(hidden, as_numbers(answers, self.answer)) > self.epsilon).astype(float)
 
     @abstractmethod

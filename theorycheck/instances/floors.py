@@ -18,7 +18,12 @@ MAX_VARIANCE = 1e11
 
 
 def kl(a: float, b: float) -> float:
-    """The divergence a·ln(a/b) + (1−a)·ln((1−a)/(1−b)) between two coins."""
+    """The divergence a·ln(a/b) + (1−a)·ln((1−a)/(1−b)) between two coins.
+
+    Args:
+        a: The bias of the first coin, in [0, 1].
+        b: The bias of the second, in (0, 1).
+    """
     a, b = as_real(a, "a", 0, 1), as_real(b, "b", 0, 1, open_lo=True, open_hi=True)
     heads = a * math.log1p((a - b) / b) if a > 0 else 0.0
     tails = (1 - a) * math.log1p((b - a) / (1 - b)) if a < 1 else 0.0
@@ -45,7 +50,19 @@ def binomial(n: int, p: float) -> tuple[Array, Array]:
 
 
 def two_point_error(n: int, lo: float, hi: float) -> float:
-    """The least average error in telling if one coin has bias ``lo`` or ``hi``: ½ Σₖ min(f₀(k), f₁(k))."""
+    """The least average error in telling if one coin has bias ``lo`` or ``hi``: ½ Σₖ min(f₀(k), f₁(k)).
+
+    Args:
+        n: The number of tosses. f₀ and f₁ are the binomial laws of the number of heads.
+        lo, hi: The two biases, with 0 ≤ lo ≤ hi ≤ 1. Each is the true one with probability ½.
+
+    Example:
+        After one toss the best guess follows the coin, and errs with probability ¼.
+
+        >>> import theorycheck as tc
+        >>> round(tc.instances.two_point_error(1, 0.25, 0.75), 12)
+        0.25
+    """
     (k0, f0), (k1, f1) = _laws(n, lo, hi)
     return float(np.minimum(np.interp(k1, k0, f0, left=0, right=0), f1).sum() / 2)
 
@@ -55,6 +72,11 @@ def best_arm_error(n: int, lo: float, hi: float, arms: int = 2) -> float:
 
     The best rule picks the largest count and breaks ties uniformly. With two arms both coins are tossed, so
     this is smaller than `two_point_error`.
+
+    Args:
+        n: The number of tosses of each coin.
+        lo, hi: The two biases, with 0 ≤ lo ≤ hi ≤ 1.
+        arms: The number of coins, at least 2.
     """
     arms = as_count(arms, "arms", 2)
     (k0, f0), (k1, f1) = _laws(n, lo, hi)
@@ -69,13 +91,23 @@ def best_arm_error(n: int, lo: float, hi: float, arms: int = 2) -> float:
 
 
 def any_copy_error(error: float, copies: int) -> float:
-    """The probability 1 − (1 − error)^copies that some independent copy is wrong."""
+    """The probability 1 − (1 − error)^copies that some independent copy is wrong.
+
+    Args:
+        error: The probability that one copy is wrong.
+        copies: The number of copies, at least 1.
+    """
     error, copies = as_real(error, "error", 0, 1), as_count(copies, "copies", 1)
     return 1.0 if error == 1 else -math.expm1(copies * math.log1p(-error))
 
 
 def samples_needed(floor: Callable[[int], float], delta: float) -> int:
-    """The least n at which a decreasing ``floor(n)`` is at most ``delta``."""
+    """The least n at which a decreasing ``floor(n)`` is at most ``delta``.
+
+    Args:
+        floor: A function from a whole number n ≥ 0 to an error.
+        delta: The error to reach, in [10⁻¹², 1).
+    """
     from scipy.optimize import brentq
 
     delta = as_real(delta, "delta", 1e-12, 1, open_hi=True)

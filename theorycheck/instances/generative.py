@@ -75,7 +75,22 @@ class HiddenAction(_Loops):
 
     State K is the sink, and ``hidden[s]`` is the good action. V* = 3h/4 + 2ε, a wrong action loses exactly
     2ε, and a policy with π(good) ≤ ½ loses more than ε. The plug-in planner is the best rule, so its failure
-    rate equals the floor. Needs γ ≥ 0.4 and ε ≤ h/8.
+    rate equals the floor.
+
+    Args:
+        gamma: The discount γ in [0.4, 1), with h = 1/(1−γ).
+        epsilon: The accuracy ε in (0, h/8].
+        K: The number of states besides the sink.
+        L: The number of actions in each, at least 2.
+
+    Example:
+        With h = 4 and ε = ¼, the good action is worth 3h/4 + 2ε and the other 3h/4.
+
+        >>> import theorycheck as tc
+        >>> family = tc.instances.HiddenAction(gamma=0.75, epsilon=0.25)
+        >>> mdp = family.mdp(hidden=[1])
+        >>> [round(float(tc.evaluate(mdp, [action, 0]).V[0]), 9) for action in (1, 0)]
+        [3.5, 3.0]
     """
 
     L: int = 2
@@ -103,7 +118,12 @@ class HiddenAction(_Loops):
         return self._loops(self._hidden(hidden)[:, None] == np.arange(self.L))
 
     def values(self, hidden: ArrayLike, policy: ArrayLike) -> Array:
-        """V^π(s) = 1/(1 − γ(p + α·π(good | s))), and 0 at the sink."""
+        """V^π(s) = 1/(1 − γ(p + α·π(good | s))), and 0 at the sink.
+
+        Args:
+            hidden: The good actions ``[K]``.
+            policy: Actions ``[s]``, or probabilities ``[s, a]``.
+        """
         return np.append(self._values(hidden, as_numbers(policy, "policy")[None])[0], 0.0)
 
     def _values(self, hidden: ArrayLike, policies: Array) -> Array:
@@ -115,7 +135,7 @@ class HiddenAction(_Loops):
         return self._value(np.ones(1)) - self._values(hidden, policies).min(axis=1)
 
     def floor(self, n: int, /) -> float:
-        """The least probability of losing more than ε at some state, with n samples of each pair."""
+        """The least probability of losing more than ε at some state, with ``n`` samples of each pair."""
         return any_copy_error(best_arm_error(n, self.p, min(self.p + self.alpha, 1), self.L), self.K)
 
 
@@ -124,7 +144,12 @@ class ValueEstimation(_Loops):
     """Evaluating a policy: ``K`` one-action states, each with value 3h/4 or 3h/4 + 2ε.
 
     State K is the sink, and ``hidden[s]`` is 1 where the state has the higher value. An estimate is wrong
-    when it is off by ε or more. Needs γ ≥ 0.4 and ε ≤ h/8.
+    when it is off by ε or more.
+
+    Args:
+        gamma: The discount γ in [0.4, 1), with h = 1/(1−γ).
+        epsilon: The accuracy ε in (0, h/8].
+        K: The number of states besides the sink.
     """
 
     answer: ClassVar[str] = "V"
@@ -143,7 +168,7 @@ class ValueEstimation(_Loops):
         return self._loops(self._hidden(hidden)[:, None])
 
     def values(self, hidden: ArrayLike | None = None) -> Array:
-        """V[s] in closed form."""
+        """``V[s]`` of the member ``hidden[K]``, in closed form."""
         return np.append(self._value(self._hidden(hidden)), 0.0)
 
     def _losses(self, hidden: ArrayLike, V: Array, /) -> Array:
@@ -156,7 +181,7 @@ class ValueEstimation(_Loops):
         return (self._losses(hidden, as_numbers(answers, "V")) >= limit).astype(float)
 
     def floor(self, n: int, /) -> float:
-        """The least probability of an error of ε or more at some state, with n samples of each."""
+        """The least probability of an error of ε or more at some state, with ``n`` samples of each."""
         return any_copy_error(two_point_error(n, self.p, min(self.p + self.alpha, 1)), self.K)
 
 
@@ -166,7 +191,12 @@ class QEstimation(_Loops):
 
     The decision states come first, then the KL loops, then their KL sinks. ``hidden[x, a]`` is 1 where the
     pair's loop stays with probability p + α; the two values of Q*(x, a) differ by more than 2ε.
-    Needs γ ≥ 0.4 and ε ≤ 3γh/64.
+
+    Args:
+        gamma: The discount γ in [0.4, 1), with h = 1/(1−γ).
+        epsilon: The accuracy ε in (0, 3γh/64].
+        K: The number of decision states.
+        L: The number of actions in each.
     """
 
     L: int = 1
@@ -206,7 +236,7 @@ class QEstimation(_Loops):
         return MDP(P, r, self.gamma, first_action_only(S, L, slice(K, S)))
 
     def q_values(self, hidden: ArrayLike | None = None) -> Array:
-        """Q*(x, a) = γ/(1 − γp_{x,a}) at the decision states."""
+        """Q*(x, a) = γ/(1 − γp_{x,a}) at the decision states of the member ``hidden``, both ``[K, L]``."""
         return self.gamma * self._value(self._hidden(hidden))
 
     def _losses(self, hidden: ArrayLike, Q: Array, /) -> Array:
@@ -215,5 +245,5 @@ class QEstimation(_Loops):
         return np.abs(as_array(decisions, "Q") - self.q_values(hidden)).max(axis=(1, 2))
 
     def floor(self, n: int, /) -> float:
-        """The least probability of an error above ε at some pair, with n samples of each."""
+        """The least probability of an error above ε at some pair, with ``n`` samples of each."""
         return any_copy_error(two_point_error(n, self.p, self.p + self.alpha), self.K * self.L)

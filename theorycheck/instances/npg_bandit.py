@@ -16,6 +16,11 @@ class NPGBandit:
     """One state and ``A`` actions. Action 0 pays ``delta`` and the others nothing, so V* = hΔ.
 
     On any one such bandit NPG converges geometrically. The worst Δ for T steps leaves a gap of order 1/T.
+
+    Args:
+        gamma: The discount γ in [0, 1), with h = 1/(1−γ).
+        A: The number of actions, at least 2.
+        delta: The reward Δ in (0, 1].
     """
 
     gamma: float
@@ -38,6 +43,11 @@ class NPGBandit:
         """The bandit with the largest gap after ``steps`` steps: Δ = (1+ω)/(ηhT), and the gap is ω/(ηT).
 
         ω is `omega`. Where that Δ is above 1, the worst bandit has Δ = 1 and a smaller gap.
+
+        Args:
+            gamma, A: As for the bandit.
+            steps: The number T of updates.
+            eta: The step size η.
         """
         reach = as_real(eta, "eta", 0) * as_count(steps, "steps") / (1 - as_discount(gamma))
         peak = 1 + cls(gamma, A, 1.0).omega
@@ -62,12 +72,15 @@ class NPGBandit:
         return MDP(np.ones((1, self.A, 1)), self.delta * (np.arange(self.A) == 0)[None], self.gamma)
 
     def gap(self, *, steps: int, eta: float) -> float:
-        """V* − V_T from a uniform start: hΔ·(A−1)/(A − 1 + exp(ηhΔT))."""
+        """V* − V_T = hΔ·(A−1)/(A − 1 + exp(ηhΔT)), for T = ``steps`` of size ``eta`` from uniform."""
         odds = (self.A - 1) * self._decay(steps, eta)
         return self.h * self.delta * odds / (1 + odds)
 
     def floor(self, *, steps: int, eta: float) -> float:
-        """The lower bound (hΔ/A)·exp(−ηhΔT) on `gap`. Over Δ it peaks at 1/(AeηT)."""
+        """The lower bound (hΔ/A)·exp(−ηhΔT) on `gap`, for T = ``steps`` of size ``eta``.
+
+        Over Δ it peaks at 1/(AeηT).
+        """
         return self.h * self.delta / self.A * self._decay(steps, eta)
 
     def _decay(self, steps: int, eta: float) -> float:

@@ -19,13 +19,18 @@ class OfflinePair(DecisionFamily):
     """Two MDPs with ``S`` states that differ in which action stays longer in the rarely sampled state 0.
 
     Let μ put mass u = 2/(CS) on state 0 and the rest on state 1. A pair that does not stay redraws from μ.
-    State 0 pays 1, and stays with probability p under the hidden action and q under the other, where
-    p, q = γ ± 14(1−γ)²ε/γ. State 1 pays ½ for staying, or 0 for staying with probability 2γ−1. The others
-    pay 0 and stay with probability γ. The data are drawn from μ with a uniform action; the test state is 0.
+    State 0 pays 1, and stays with probability p under the hidden action and q under the other, where p, q = γ
+    ± 14(1−γ)²ε/γ. State 1 pays ½ for staying, or 0 for staying with probability 2γ−1. The others pay 0 and
+    stay with probability γ. The data are drawn from μ with a uniform action; the test state is 0.
 
-    ``C`` is the *clipped* concentrability (Remark 5.2), so one pair shows no factor S at a fixed unclipped
-    one. ``copies`` disjoint pairs do: copy i has the states from i·S, its own ``hidden[i]``, and an equal
-    share of the data and of the test distribution. Needs γ ≥ ⅔, C ≥ 8γ/S and ε ≤ h/42.
+    Args:
+        gamma: The discount γ in [⅔, 1), with h = 1/(1−γ).
+        epsilon: The accuracy ε in (0, h/42].
+        S: The number of states of a copy, at least 2.
+        C: The *clipped* concentrability (Remark 5.2), at least 8γ/S. So one pair shows no factor S at a fixed
+            unclipped one; copies do.
+        copies: The number of disjoint pairs. Copy i has the states from i·S, its own ``hidden[i]``, and an
+            equal share of the data and of the test distribution.
     """
 
     gamma: float
@@ -127,11 +132,16 @@ class OfflinePair(DecisionFamily):
         return self._gaps(hidden, policies).mean(axis=1)
 
     def errors(self, hidden: ArrayLike, answers: ArrayLike) -> Array:
-        """The share of the copies in which each policy loses more than ε."""
+        """The share ``[trial]`` of the copies in which each policy loses more than ε.
+
+        Args:
+            hidden: The good action of each copy, ``[copies]``.
+            answers: Actions ``[trial, s]``, or probabilities ``[trial, s, a]``.
+        """
         return (self._gaps(hidden, as_numbers(answers, "policy")) > self.epsilon).mean(axis=1)
 
     def floor(self, N: int, /) -> float:
-        """The error of the likelihood-ratio test on one copy, from a dataset of size N, to within 10⁻¹².
+        """The error of the likelihood-ratio test on one copy, from ``N`` transitions, to within 10⁻¹².
 
         The test reads X, the hidden action's stays less the other's, and Y, the other's exits less the hidden
         action's. It errs when X·ln(P/Q) + Y·ln((1−Q)/(1−P)) < 0, and half the time at 0. The joint law is
@@ -156,7 +166,7 @@ class OfflinePair(DecisionFamily):
         return max(float((below + ties / 2).real), 0.0)
 
     def hellinger_floor(self, N: int) -> float:
-        """The weaker floor ½(1 − √(1 − B^2N)), where B is the Bhattacharyya coefficient of one sample."""
+        """The weaker floor ½(1 − √(1 − B^2N)), for ``N`` samples of Bhattacharyya coefficient B each."""
         P, Q = self.stays
         apart = self.u / self.copies * (1 - math.sqrt(P * Q) - math.sqrt((1 - P) * (1 - Q)))
         return (1 - math.sqrt(-math.expm1(2 * as_count(N, "N") * math.log1p(-apart)))) / 2

@@ -24,9 +24,16 @@ class RobustPair(DecisionFamily):
     """``K`` states with reward 0, in each of which one hidden action among ``L`` reaches the goal sooner.
 
     The goal, state K, pays 1 and is nominally absorbing. Action ``hidden[s]`` moves there with probability p
-    and the others with q < p; otherwise the state stays. The adversary's ball has radius ``sigma`` in
-    ``divergence`` "tv" (½‖P − P⁰‖₁) or "chi2" (Σ(P − P⁰)²/P⁰). The two probabilities are calibrated so that a
-    wrong action loses exactly 2ε of robust value. A budget of n means n samples of every pair.
+    and the others with q < p; otherwise the state stays. The two probabilities are calibrated so that a wrong
+    action loses exactly 2ε of robust value. A budget of n means n samples of every pair.
+
+    Args:
+        gamma: The discount γ in (0, 1).
+        epsilon: The accuracy ε > 0, small enough for such p and q to exist.
+        sigma: The radius σ ≥ 0 of the adversary's ball. For "tv" it is at most min{⅔, (1+γ)/2}.
+        divergence: "tv" for ½‖P − P⁰‖₁, or "chi2" for Σ(P − P⁰)²/P⁰.
+        K: The number of states besides the goal.
+        L: The number of actions in each, at least 2.
     """
 
     gamma: float
@@ -88,7 +95,7 @@ class RobustPair(DecisionFamily):
         return self.L, (self.K,)
 
     def mdp(self, hidden: ArrayLike | None = None) -> MDP:
-        """The nominal model."""
+        """The nominal model whose good actions are ``hidden[K]``, all 0 by default."""
         K, L = self.K, self.L
         check_size(K + 1, L)
         reach = np.where(self._hidden(hidden)[:, None] == np.arange(L), self.p, self.q)
@@ -106,7 +113,7 @@ class RobustPair(DecisionFamily):
         return (self._losses(hidden, as_numbers(answers, "policy")) >= self.accuracy).astype(float)
 
     def floor(self, n: int, /) -> float:
-        """The least probability of a wrong policy, with n samples of each pair."""
+        """The least probability of a wrong policy, with ``n`` samples of each pair."""
         return any_copy_error(best_arm_error(n, self.q, self.p, self.L), self.K)
 
     @property

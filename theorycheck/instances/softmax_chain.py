@@ -49,10 +49,19 @@ class Passage:
 
 @dataclass(frozen=True, eq=False)
 class SoftmaxChain:
-    """The chain with thresholds ``tau[s − 1]`` and rewards ``r[s − 1]``; see `paper_form` and `small`.
+    """The chain on which softmax PG is slow, as tabulated in this module; see `paper_form` and `small`.
 
-    With ``p`` = 0 the trap is gone and the time is linear in S: that is the control. The blow-up needs tens
-    of thousands of states, so `run` and `flow` lump the copies of a state, which stay identical.
+    The blow-up needs tens of thousands of states, so `run` and `flow` lump the copies of a state, which stay
+    identical.
+
+    Args:
+        gamma: The discount γ in (0, 1).
+        p: The probability that action 2 reaches an adjoint state. At 0 the trap is gone and the time is
+            linear in S: that is the control.
+        m: The number of boosters of each chain state and each adjoint state.
+        b1, b2: The numbers of copies of the two buffers.
+        tau: The thresholds ``[H]``, with τ_s at ``tau[s − 1]`` and H ≥ 3.
+        r: The rewards ``[H]``, with r_s at ``r[s − 1]``.
     """
 
     gamma: float
@@ -94,6 +103,10 @@ class SoftmaxChain:
 
         The conditions of the proof, also reconstructed and not enforced, are γ > 0.96, H < 0.19/(1−γ),
         γ^(2H) ≥ ⅔, p ≤ (1−γ)/2016, b₁ ≤ m/79776, 8m ≤ b₂ ≤ 15m and η < (1−γ)²/5.
+
+        Args:
+            gamma, p, m, b1, b2: As for the chain.
+            H: Its length, at least 3.
         """
         gamma = as_real(gamma, "gamma", 0, 1, open_lo=True, open_hi=True)
         tau = gamma ** (2 * np.arange(1, as_count(H, "H", 3) + 1) / 3) / 2
@@ -104,6 +117,10 @@ class SoftmaxChain:
         """Our variant with H = 10, outside the theorem's conditions, whose blow-up real iterations reach.
 
         With η = 10 it takes about 10⁴ steps at m = 10³, and 5·10⁶ at m = 10⁴.
+
+        Args:
+            m: The number of boosters of each state, and of copies of each buffer.
+            p: As for the chain.
         """
         gamma, s = 0.995, np.arange(1, 11)
         return cls(gamma, p, m, m, m, 0.07 * s, gamma**2 * 0.07 * (s - 1) + 0.035)
@@ -145,7 +162,14 @@ class SoftmaxChain:
         return MDP(P, r, gamma, allowed)
 
     def run(self, *, steps: int, eta: float, accuracy: float = 0.15, natural: bool = False) -> Passage:
-        """Softmax PG, or NPG if ``natural``, until every passage is made or for ``steps`` steps."""
+        """Softmax PG from uniform logits, until every passage is made. Times are numbers of updates.
+
+        Args:
+            steps: The most updates to make.
+            eta: The step size η.
+            accuracy: The value of ‖V* − V‖∞ whose first passage is ``T``.
+            natural: Whether to run NPG instead.
+        """
         steps, eta = as_count(steps, "steps"), as_real(eta, "eta", 0, 1e100)
         accuracy, chain, theta = _as_accuracy(accuracy), self._chain(), self._logits()
         V, times = np.empty(theta.shape[1]), np.full(self.H + 1, np.inf)
@@ -162,6 +186,9 @@ class SoftmaxChain:
 
         The curve (θ, log(1 + ηt)) is followed by its arc length, which resolves both the long plateaus and
         the sudden escapes.
+
+        Args:
+            accuracy: The value of ‖V* − V‖∞ whose first passage is ``T``.
         """
         from scipy.integrate import RK45
         from scipy.optimize import brentq

@@ -2,8 +2,6 @@
 
 These bounds concern one algorithm each, so there is no hidden hypothesis and no floor. The exact references
 are the moments of TD from V₀ = 0 and the mean squared error of the plug-in estimate.
-
-``eta`` is a constant step, or the steps η₁, …, η_T; by default η_t = 1/(1 + (1−γ)t).
 """
 
 from dataclasses import dataclass
@@ -25,8 +23,11 @@ from theorycheck.validation import Array, as_array, as_count, as_real
 class RewardProcess:
     """Two states and one action. State 0 pays 1 and stays with probability p = (4γ−1)/(3γ).
 
-    Otherwise it moves to state 1, which is absorbing and pays τ = 1 − (1−γ)^λ. The plug-in estimate has
-    T·MSE of order h^(3−2λ), so ``lam`` = 0 is the worst case. Needs γ ≥ 0.4.
+    Otherwise it moves to state 1, which is absorbing and pays τ = 1 − (1−γ)^λ.
+
+    Args:
+        gamma: The discount γ in [0.4, 1), with h = 1/(1−γ).
+        lam: λ ≥ 0. The plug-in estimate has T·MSE of order h^(3−2λ), so 0 is the worst case.
     """
 
     gamma: float
@@ -68,7 +69,12 @@ class RewardProcess:
         return self.h * np.array([(3 + self.tau) / 4, self.tau])
 
     def td_moments(self, steps: int, eta: ArrayLike | None = None) -> tuple[float, float]:
-        """The mean and the variance of TD's estimate at state 0 after ``steps`` synchronous updates."""
+        """The mean and the variance of synchronous TD's estimate at state 0, from V₀ = 0.
+
+        Args:
+            steps: The number of updates, at least 1.
+            eta: A step size in (0, 1], or one for each update, ``[steps]``. By default η_t = 1/(1 + (1−γ)t).
+        """
         gamma, p = self.gamma, self.p
         step = _step_sizes(gamma, steps, eta)
         keep = 1 - step * (1 - gamma * p)
@@ -79,12 +85,12 @@ class RewardProcess:
         return float(mean[-1]), float(variance[-1])
 
     def td_mse(self, steps: int, eta: ArrayLike | None = None) -> float:
-        """The mean squared error of TD at state 0."""
+        """The mean squared error of TD at state 0, for ``steps`` and ``eta`` as in `td_moments`."""
         mean, variance = self.td_moments(steps, eta)
         return variance + (mean - float(self.values()[0])) ** 2
 
     def plug_in_mse(self, samples: int) -> float:
-        """The mean squared error at state 0 of the empirical model's value."""
+        """The mean squared error at state 0 of the value of the empirical model of ``samples`` draws."""
         return (1 - self.tau) ** 2 * _plug_in_mse(self.gamma, samples, actions=1)
 
     @property
@@ -98,9 +104,11 @@ class FourStates:
     """The MDP on which Q-learning needs h⁴ samples, where TD and the plug-in estimate need h³.
 
     State 0 is a sink. States 1 and 2 pay 1, and stay with probability p = (4γ−1)/(3γ) or fall to the sink.
-    State 1 has two identical actions, so it suffers from the maximum of two noisy estimates; state 2 has
-    one, so Q-learning there is TD. State 3 is absorbing and pays 1, which exposes steps that are too small.
-    Needs γ ≥ ¾.
+    State 1 has two identical actions, so it suffers from the maximum of two noisy estimates; state 2 has one,
+    so Q-learning there is TD. State 3 is absorbing and pays 1, which exposes steps that are too small.
+
+    Args:
+        gamma: The discount γ in [¾, 1), with h = 1/(1−γ).
     """
 
     gamma: float
@@ -138,15 +146,23 @@ class FourStates:
         return self.h * np.array([0, 0.75, 0.75, 1])
 
     def td_mse(self, steps: int, eta: ArrayLike | None = None) -> float:
-        """The mean squared error of Q-learning at state 2, where it is TD."""
+        """The mean squared error of Q-learning at state 2, where it is TD.
+
+        Args:
+            steps, eta: As in `RewardProcess.td_moments`.
+        """
         return self.process.td_mse(steps, eta)
 
     def absorbing_error(self, steps: int, eta: ArrayLike | None = None) -> float:
-        """V*(3) − V_T(3) = h·∏(1 − η_t(1−γ)), which no sample affects."""
+        """V*(3) − V_T(3) = h·∏(1 − η_t(1−γ)), which no sample affects.
+
+        Args:
+            steps, eta: As in `RewardProcess.td_moments`.
+        """
         return self.h * float(np.prod(1 - _step_sizes(self.gamma, steps, eta) * (1 - self.gamma)))
 
     def plug_in_mse(self, samples: int) -> float:
-        """The mean squared error at state 1 of the empirical model's optimal value."""
+        """The mean squared error at state 1 of the empirical optimal value, from ``samples`` draws a pair."""
         return _plug_in_mse(self.gamma, samples, actions=2)
 
 

@@ -31,11 +31,28 @@ def from_arrays(
     reward_layout: str = "SA",
     allowed: ArrayLike | None = None,
 ) -> MDP:
-    """A model from a kernel whose axes are in the order ``layout``: "SAS", "ASS" or "SSA".
+    """A discounted model from a kernel and rewards whose axes are in a named order.
 
-    ``P`` is an array, a list of dense or sparse matrices, or one sparse matrix whose rows merge the first
-    two axes. ``r`` is by state, by pair (``reward_layout`` "SA" or "AS"), or by transition in the layout of
-    ``P``. A reward of −inf marks an action that the state does not offer.
+    Args:
+        P: The kernel: an array, a list of dense or sparse matrices, or, for "SAS" and "ASS", one sparse
+            matrix whose rows merge the first two axes.
+        r: The rewards by state ``[s]``, by pair, or by transition in the shape of ``P``, which are averaged.
+            A reward of −inf marks an action that the state does not offer.
+        gamma: The discount γ in [0, 1).
+        layout: "SAS" for ``P[s, a, s']``, "ASS" for ``P[a, s, s']``, or "SSA" for ``P[s, s', a]``.
+        reward_layout: For rewards by pair, "SA" for ``r[s, a]`` or "AS" for ``r[a, s]``.
+        allowed: Which actions each state offers, ``[s, a]`` in every layout; all by default.
+
+    Returns:
+        The `MDP`, with ``P[s, a, s']`` and ``r[s, a]``.
+
+    Example:
+        One matrix for each action. State 1 pays 1, so V* is 1/(1−γ) there and γ/(1−γ) a swap away.
+
+        >>> import theorycheck as tc
+        >>> stay, swap = [[1, 0], [0, 1]], [[0, 1], [1, 0]]
+        >>> tc.solve(tc.from_arrays([stay, swap], r=[0, 1], gamma=0.5, layout="ASS")).V
+        array([1., 2.])
     """
     axes = layout_axes(layout)
     if reward_layout not in ("SA", "AS"):
@@ -78,7 +95,12 @@ def from_arrays(
 
 
 def from_quantecon(ddp: Any, gamma: float | None = None) -> MDP:
-    """The model of a ``quantecon.markov.DiscreteDP``, in either of its forms. ``gamma`` replaces its β."""
+    """The `MDP` of a ``quantecon.markov.DiscreteDP``.
+
+    Args:
+        ddp: The problem, with ``R[s, a]`` and ``Q[s, a, s']``, or with a row of each for every listed pair.
+        gamma: A discount in [0, 1), in place of its β.
+    """
     if not all(hasattr(ddp, name) for name in ("R", "Q", "beta")):
         raise InputError(f"ddp must be a QuantEcon DiscreteDP, with R, Q and beta, not {type(ddp).__name__}")
     gamma = ddp.beta if gamma is None else gamma

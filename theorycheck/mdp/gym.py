@@ -25,9 +25,17 @@ def import_gymnasium() -> ModuleType:
 
 
 def from_gymnasium(env: Any, gamma: float) -> MDP:
-    """The model of an environment, or of its id. Transitions that terminate go to a sink, added last.
+    """The model of a tabular Gymnasium environment.
 
     A copy of the environment is played, and it is refused if its ``step`` contradicts its table.
+
+    Args:
+        env: The environment or its id. It must publish ``P[s][a]``, a list of (probability, next state,
+            reward, terminated).
+        gamma: The discount γ in [0, 1).
+
+    Returns:
+        The `MDP`. Transitions that terminate go to a sink, which is added as the last state.
     """
     model = read_gymnasium(env, gamma)
     for note in model.notes:

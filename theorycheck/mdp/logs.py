@@ -13,10 +13,18 @@ from theorycheck.validation import Array
 
 
 def load_log(path: Source, model: MDP | NamedModel) -> Array:
-    """The table ``counts[s, a, s']`` of a log with the columns state, action and next_state.
+    """Count the transitions of a CSV log with the columns state, action and next_state.
 
     A row marked ``terminated`` ends in a terminal state of the model. One that was only cut off by a time
     limit is an ordinary transition. A ``count`` column repeats rows; rewards are the model's, and not read.
+
+    Args:
+        path: The CSV file.
+        model: The result of `read_model`, whose names the log uses, or an `MDP`, whose states and actions the
+            log numbers from 0.
+
+    Returns:
+        ``counts[s, a, s']``.
     """
     if not isinstance(model, MDP | NamedModel):
         raise InputError(f"model must be an MDP or the result of read_model, not {type(model).__name__}")

@@ -38,9 +38,15 @@ _FIELDS = {
 
 
 def load_mdp(path: Source, gamma: float | None = None) -> Any:
-    """The model in a CSV, npz or JSON file, or in ``gym:ID``. ``gamma`` replaces the file's own discount.
+    """Read a model from a file, or from Gymnasium. The reader's notes on it are issued as warnings.
 
-    It is an `MDP`, or a `FiniteHorizonMDP` if the file has a horizon ``H`` and no discount.
+    Args:
+        path: A CSV, npz or JSON file, or ``gym:ID``.
+        gamma: A discount in [0, 1), in place of the file's own. It is needed where a discounted model has
+            none.
+
+    Returns:
+        An `MDP`, or a `FiniteHorizonMDP` if the file has a horizon ``H`` and no discount is stored or given.
     """
     model = _read(path, gamma)
     if isinstance(model, FiniteHorizonMDP):
@@ -51,7 +57,16 @@ def load_mdp(path: Source, gamma: float | None = None) -> Any:
 
 
 def read_model(path: Source, gamma: float | None = None) -> NamedModel:
-    """As `load_mdp`, for a discounted model, with its names, its start and the reader's notes."""
+    """As `load_mdp`, for a discounted model, with what the source says about it.
+
+    Args:
+        path: A CSV, npz or JSON file, or ``gym:ID``.
+        gamma: A discount in [0, 1), in place of the file's own. It is needed where the source has none.
+
+    Returns:
+        The ``mdp``, the names of its ``states`` and ``actions``, the law ``start[s]`` of the first state or
+        None, and the reader's ``notes``.
+    """
     model = _read(path, gamma)
     if isinstance(model, FiniteHorizonMDP):
         raise InputError(f"{path}: this is a finite-horizon model; give gamma to read it as a discounted one")
@@ -59,7 +74,13 @@ def read_model(path: Source, gamma: float | None = None) -> NamedModel:
 
 
 def save_mdp(mdp: MDP | FiniteHorizonMDP, path: Source) -> None:
-    """Write a model as .npz, .json or .csv, so that `load_mdp` reads it back to the bit."""
+    """Write a model so that `load_mdp` reads it back to the bit.
+
+    Args:
+        mdp: A discounted or finite-horizon model.
+        path: A name that ends in .npz or .json, or for a discounted model in .csv. An existing file is
+            replaced.
+    """
     if not isinstance(mdp, MDP | FiniteHorizonMDP):
         raise InputError(f"mdp must be an MDP or a FiniteHorizonMDP, not {type(mdp).__name__}")
     file = _as_path(path)
