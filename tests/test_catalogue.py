@@ -10,11 +10,11 @@ import pytest
 
 import theorycheck as tc
 from theorycheck.claims import TOPICS
-from theorycheck.claims.pages import pages
 from theorycheck.engine.loading import as_claims
 from theorycheck.engine.proofs import unproved_step
 
 ROOT = Path(__file__).parents[1]
+pages = runpy.run_path(str(ROOT / "tools" / "pages.py"))["pages"]
 _CLAIMS = tc.catalogue()  # the underscore keeps the plugin from checking them all again
 
 
@@ -66,7 +66,7 @@ def test_every_erratum_appears_as_printed_and_corrected():
 @pytest.mark.parametrize("name", ["catalogue.md", "errata.md"])
 def test_the_generated_pages_are_current(name):
     written = (ROOT / "docs" / name).read_text(encoding="utf-8")
-    assert written == pages()[name], "run python -m theorycheck.claims.pages docs"
+    assert written == pages()[name], "run python tools/pages.py"
 
 
 def test_the_errata_page_and_the_statements_name_only_real_claims():

@@ -39,9 +39,8 @@ def select(claims: Sequence[Claim], patterns: Sequence[str]) -> list[Claim]:
             near = [id for id in ids if pattern in id][:3] or difflib.get_close_matches(
                 pattern, ids, cutoff=0.5
             )
-            raise InputError(
-                f"no claim matches {pattern!r}" + f"; did you mean {' or '.join(near)}?" * bool(near)
-            )
+            hint = f"; did you mean {' or '.join(near)}?" if near else ""
+            raise InputError(f"no claim matches {pattern!r}{hint}")
     return [claim for claim in claims if not patterns or any(matches(claim, p) for p in patterns)]
 
 

@@ -4,10 +4,10 @@ import numpy as np
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
-from theorycheck.claims.notation import span, sup, variance
 from theorycheck.engine.claims import Proof, Variant, claim
 from theorycheck.engine.relations import Relation, eq, ge, le
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.notation import span, sup, variance
 from theorycheck.oracles.planning import (
     deterministic_policies,
     enumerated_values,

@@ -7,10 +7,10 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.iteration import policy_iteration, value_iteration
 from theorycheck.algorithms.planning import bellman, solve
-from theorycheck.claims.notation import sup
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, le
 from theorycheck.mdp.model import MDP
+from theorycheck.notation import sup
 from theorycheck.oracles.planning import enumerated_q
 from theorycheck.validation import Array
 

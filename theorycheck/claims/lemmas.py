@@ -7,10 +7,10 @@ import numpy as np
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
-from theorycheck.claims.notation import sup, variance
 from theorycheck.engine.claims import Proof, Variant, claim
 from theorycheck.engine.relations import Relation, eq, le
 from theorycheck.mdp.model import MDP
+from theorycheck.notation import sup, variance
 from theorycheck.oracles.planning import induced_chain, solved_values, symbolic_chain
 from theorycheck.validation import Array
 

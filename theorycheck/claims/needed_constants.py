@@ -15,9 +15,9 @@ from theorycheck.algorithms.online import ucb_vi
 from theorycheck.algorithms.optimism import safe_alpha
 from theorycheck.claims.offline.pessimism import falling_state
 from theorycheck.claims.online.optimism import coin
-from theorycheck.claims.sampling import seed_for
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import Estimate, Findings, Plot, Series, compare, proportion_interval
+from theorycheck.engine.seeds import seed_for
 
 RISK = 0.1
 EPISODES, SAMPLES, GAMMA = 200, 10**6, 0.9

@@ -15,11 +15,11 @@ from theorycheck.algorithms.robust import (
     worst_case,
     worst_kernel,
 )
-from theorycheck.claims.notation import span, sup
 from theorycheck.engine.claims import Variant, claim
 from theorycheck.engine.relations import Relation, eq, ge, le
 from theorycheck.exact.markers import floats_only
 from theorycheck.mdp.model import MDP
+from theorycheck.notation import span, sup
 from theorycheck.oracles.planning import induced_chain
 from theorycheck.oracles.robust import enumerated_robust_q, enumerated_robust_values, mass_moving, primal
 from theorycheck.validation import Array

@@ -13,8 +13,6 @@ from theorycheck.algorithms.robust import (
     robust_solve,
     robust_value_iteration,
 )
-from theorycheck.claims.notation import sup
-from theorycheck.claims.sampling import seed_for
 from theorycheck.engine.claims import Erratum, Proof, Run, Variant, claim, experiment
 from theorycheck.engine.rates import (
     Estimate,
@@ -26,8 +24,10 @@ from theorycheck.engine.rates import (
     proportion_interval,
 )
 from theorycheck.engine.relations import Relation, assume, eq, le
+from theorycheck.engine.seeds import seed_for
 from theorycheck.instances.robust import RobustPair
 from theorycheck.mdp.model import MDP
+from theorycheck.notation import sup
 
 E2 = Erratum(
     "E2",

@@ -10,7 +10,7 @@ from theorycheck.errors import InputError
 
 if TYPE_CHECKING:
     from theorycheck.engine.claims import Claim
-    from theorycheck.engine.lessons import Lesson
+    from theorycheck.lessons.lesson import Lesson
 
 
 def explain(

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from theorycheck.engine.supervision.pool import Pool
-from theorycheck.engine.supervision.worker import Job
+from theorycheck.engine.workers.pool import Pool
+from theorycheck.engine.workers.worker import Job
 from theorycheck.files import check_writable
 
 if TYPE_CHECKING:  # the first worker starts before anything heavy is imported here

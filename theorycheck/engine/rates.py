@@ -145,7 +145,15 @@ class Plot:
 
 @dataclass(frozen=True)
 class Findings:
-    """The outcome of an experiment. ``not_shown`` says what it leaves untested."""
+    """What an experiment returns. The first two fields decide its verdict, and the rest are only shown.
+
+    - ``exponents``: from `fit_exponent`.
+    - ``comparisons``: from `compare`.
+    - ``constants``: any other `Estimate` worth reporting.
+    - ``plots``: each a `Plot` of some `Series`.
+    - ``trials``: how many were run in all.
+    - ``not_shown``: a sentence on what the experiment leaves untested.
+    """
 
     exponents: Sequence[Exponent] = ()
     comparisons: Sequence[Comparison] = ()
@@ -196,7 +204,7 @@ class Moments:
 
 
 def compare(name: str, value: Estimate | float, relation: str, reference: float) -> Comparison:
-    """A `Comparison` of an estimate, or of an exact number."""
+    """An estimate or exact number, held against an exact ``reference`` by ">=", "<=" or "=="."""
     point = _as_estimate(value)
     return Comparison(name, point.estimate, point.low, point.high, relation, reference)
 
@@ -240,6 +248,23 @@ def bounded_interval(mean: float, trials: int, name: str = "mean", *, level: flo
         near = rel_entr(mean, middle) + rel_entr(1 - mean, 1 - middle) <= budget
         inside, outside = np.where(near, middle, inside), np.where(near, outside, middle)
     return Estimate(name, mean, *outside)
+
+
+def quantile_interval(samples: ArrayLike, share: float, name: str = "quantile") -> Estimate:
+    """A quantile, between two order statistics. That is valid for any law, and one outlier cannot widen it.
+
+    ``share`` of the law lies below it. The median needs 31 independent samples, and the 80% quantile 96.
+    """
+    from scipy.stats import binom
+
+    x, share = as_array(samples, "samples"), as_real(share, "share", 0, 1)
+    if x.ndim != 1:
+        raise InputError(f"samples must be a list of numbers, not an array of shape {x.shape}")
+    n, ranked = len(x), np.sort(x)
+    low, high = int(binom.ppf(LEVEL / 2, n, share)) - 1, int(binom.isf(LEVEL / 2, n, share))
+    if low < 0 or high >= n:
+        raise InputError(f"{name}: {n} samples are too few to enclose the {share:g} quantile")
+    return Estimate(name, ranked[int(n * share)], ranked[low], ranked[high])
 
 
 def crossing(sizes: ArrayLike, points: Sequence[Any], target: float, name: str = "sample size") -> Estimate:
@@ -302,7 +327,13 @@ def fit_exponent(
     side: str = "equal",
     errors: ArrayLike | None = None,
 ) -> Exponent:
-    """`fit_slope`, held against the ``theory``."""
+    """The exponent p in y ∝ xᵖ, held against the ``theory``.
+
+    - ``x[i]``: two or more different positive numbers.
+    - ``y[i]``: an independent measurement there: an `Estimate`, an array of samples, or an exact number.
+    - ``spacing``, ``side``: as in `Exponent`.
+    - ``errors[i]``: standard errors, where ``y`` holds means.
+    """
     slope = fit_slope(x, y, name, errors=errors)
     return Exponent(name, slope.estimate, slope.low, slope.high, theory, spacing, side)
 

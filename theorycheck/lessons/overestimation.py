@@ -5,10 +5,11 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import solve
 from theorycheck.algorithms.q_learning import q_learning
-from theorycheck.engine.lessons import Chain, Drop, Exercise, Figure, Lesson, Line, Question
 from theorycheck.engine.rates import Plot, Series
+from theorycheck.engine.steps import Chain, Drop, Line
 from theorycheck.instances.stochastic_approximation import RewardProcess
 from theorycheck.lessons.common import RIVER, variances
+from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question
 from theorycheck.mdp.model import MDP
 from theorycheck.validation import Array
 

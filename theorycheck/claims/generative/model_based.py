@@ -9,7 +9,6 @@ import theorycheck.spaces as spaces
 from theorycheck.algorithms.generative import empirical_mdp, model_based, sample_counts
 from theorycheck.algorithms.iteration import policy_iteration, value_iteration
 from theorycheck.algorithms.planning import evaluate, solve
-from theorycheck.claims.sampling import next_seed, seed_for
 from theorycheck.engine.claims import Proof, Run, Variant, claim, experiment
 from theorycheck.engine.rates import (
     Comparison,
@@ -24,6 +23,7 @@ from theorycheck.engine.rates import (
     proportion_interval,
 )
 from theorycheck.engine.relations import Chance, Relation, eq, ge, le, whp
+from theorycheck.engine.seeds import next_seed, seed_for
 from theorycheck.instances.generative import HiddenAction
 from theorycheck.mdp.model import MDP
 from theorycheck.validation import Array

@@ -11,10 +11,10 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import bellman
 from theorycheck.algorithms.q_learning import empirical_bellman, q_learning_path, rescaled_linear
-from theorycheck.claims.notation import sup
 from theorycheck.engine.claims import Erratum, Proof, Variant, claim
 from theorycheck.engine.relations import Relation, eq, ge, le
 from theorycheck.mdp.model import MDP
+from theorycheck.notation import sup
 from theorycheck.validation import Array
 
 PATHS = spaces.arrays("T", "S", "A", values=(0, 599), whole=True, T=(1, 6))

@@ -20,8 +20,6 @@ from theorycheck.algorithms.q_learning import (
     variance_reduced_q_learning,
 )
 from theorycheck.claims.generative.model_based import DELTA
-from theorycheck.claims.notation import variance
-from theorycheck.claims.sampling import quantile_interval, seed_for
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import (
     Estimate,
@@ -32,9 +30,12 @@ from theorycheck.engine.rates import (
     fit_exponent,
     mean_interval,
     proportion_interval,
+    quantile_interval,
 )
+from theorycheck.engine.seeds import seed_for
 from theorycheck.instances.stochastic_approximation import FourStates, RewardProcess
 from theorycheck.mdp.model import MDP
+from theorycheck.notation import variance
 from theorycheck.validation import Array
 
 HORIZONS = [10, 20, 40, 80]

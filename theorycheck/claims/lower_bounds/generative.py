@@ -4,7 +4,14 @@ import math
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, solve
-from theorycheck.claims.lower_bounds.evidence import (
+from theorycheck.engine.claims import Erratum, Run, Variant, claim, experiment
+from theorycheck.engine.rates import Findings, compare, fit_exponent
+from theorycheck.engine.relations import Relation, ge, le
+from theorycheck.instances.generative import HiddenAction, QEstimation, ValueEstimation
+from theorycheck.instances.stochastic_approximation import RewardProcess
+from theorycheck.mdp.model import MDP
+from theorycheck.notation import sup
+from theorycheck.sweeps.findings import (
     FIXED_SAMPLES,
     attained,
     curve,
@@ -13,13 +20,6 @@ from theorycheck.claims.lower_bounds.evidence import (
     scaling,
     total_samples,
 )
-from theorycheck.claims.notation import sup
-from theorycheck.engine.claims import Erratum, Run, Variant, claim, experiment
-from theorycheck.engine.rates import Findings, compare, fit_exponent
-from theorycheck.engine.relations import Relation, ge, le
-from theorycheck.instances.generative import HiddenAction, QEstimation, ValueEstimation
-from theorycheck.instances.stochastic_approximation import RewardProcess
-from theorycheck.mdp.model import MDP
 from theorycheck.sweeps.summary import TARGET, natural_budget
 
 E6 = Erratum(

@@ -5,12 +5,12 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.offline import concentrability, offline_dataset
 from theorycheck.algorithms.planning import occupancy, solve
-from theorycheck.claims.lower_bounds.evidence import curve, pooled, sample_constant, scaling
-from theorycheck.claims.sampling import seed_for
 from theorycheck.engine.claims import Erratum, Run, Variant, claim, experiment
 from theorycheck.engine.rates import Estimate, Findings, compare, proportion_interval
 from theorycheck.engine.relations import Relation, eq
+from theorycheck.engine.seeds import seed_for
 from theorycheck.instances.offline import OfflinePair
+from theorycheck.sweeps.findings import curve, pooled, sample_constant, scaling
 from theorycheck.sweeps.summary import TARGET, natural_budget
 
 T5 = Erratum(

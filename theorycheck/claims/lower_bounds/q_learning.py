@@ -4,9 +4,9 @@ import numpy as np
 
 from theorycheck.algorithms.generative import model_based
 from theorycheck.algorithms.q_learning import q_learning, variance_reduced_q_learning
-from theorycheck.claims.sampling import seed_for
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import Estimate, Findings, Plot, Series, compare, fit_exponent, mean_interval
+from theorycheck.engine.seeds import seed_for
 from theorycheck.instances.stochastic_approximation import FourStates
 from theorycheck.validation import Array
 

@@ -2,7 +2,10 @@
 
 import math
 
-from theorycheck.claims.lower_bounds.evidence import (
+from theorycheck.engine.claims import Run, Variant, experiment
+from theorycheck.engine.rates import Exponent, Findings
+from theorycheck.instances.robust import RobustPair
+from theorycheck.sweeps.findings import (
     FIXED_SAMPLES,
     attained,
     curve,
@@ -11,9 +14,6 @@ from theorycheck.claims.lower_bounds.evidence import (
     scaling,
     total_samples,
 )
-from theorycheck.engine.claims import Run, Variant, experiment
-from theorycheck.engine.rates import Exponent, Findings
-from theorycheck.instances.robust import RobustPair
 
 _AROUND = (0.25, 1, 4)
 _NOT_SHOWN = (

@@ -20,11 +20,11 @@ from theorycheck.algorithms.offline import (
     vi_lcb,
 )
 from theorycheck.algorithms.planning import evaluate, solve
-from theorycheck.claims.notation import sup, variance
-from theorycheck.claims.sampling import next_seed
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Chance, Relation, assume, eq, ge, le, whp
+from theorycheck.engine.seeds import next_seed
 from theorycheck.mdp.model import MDP
+from theorycheck.notation import sup, variance
 from theorycheck.validation import Array
 
 Combine = Callable[[Array, Array], Array]

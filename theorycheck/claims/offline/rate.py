@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from theorycheck.algorithms.offline import concentrability, offline_dataset, vi_lcb
-from theorycheck.claims.sampling import next_seed
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import (
     Estimate,
@@ -19,6 +18,7 @@ from theorycheck.engine.rates import (
     fit_exponent,
     proportion_interval,
 )
+from theorycheck.engine.seeds import next_seed
 from theorycheck.mdp.model import MDP
 from theorycheck.validation import Array
 

@@ -9,10 +9,10 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.online import ucb_vi
 from theorycheck.algorithms.optimism import ucb_vi_bonus, ucb_vi_estimate
-from theorycheck.claims.notation import sup
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, le
 from theorycheck.mdp.model import FiniteHorizonMDP
+from theorycheck.notation import sup
 from theorycheck.validation import Array
 
 A4 = Erratum(

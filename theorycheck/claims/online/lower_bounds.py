@@ -11,7 +11,6 @@ import theorycheck.spaces as spaces
 from theorycheck.algorithms.online import Episodes, ucb_vi, uniform_play
 from theorycheck.algorithms.planning import evaluate, solve
 from theorycheck.claims.online.rates import worst_regret
-from theorycheck.claims.sampling import next_seed, seed_for
 from theorycheck.engine.claims import Erratum, Run, Variant, claim, experiment
 from theorycheck.engine.rates import (
     Comparison,
@@ -27,6 +26,7 @@ from theorycheck.engine.rates import (
     mean_interval,
 )
 from theorycheck.engine.relations import Relation, ge
+from theorycheck.engine.seeds import next_seed, seed_for
 from theorycheck.instances.episodic import EpisodicTree, LectureChain
 from theorycheck.mdp.model import FiniteHorizonMDP
 from theorycheck.sweeps.learners import Learner

@@ -16,11 +16,11 @@ from theorycheck.algorithms.optimism import (
     ucb_vi_plan,
 )
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
-from theorycheck.claims.notation import variance
-from theorycheck.claims.sampling import next_seed
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Chance, Relation, assume, eq, ge, le, whp
+from theorycheck.engine.seeds import next_seed
 from theorycheck.mdp.model import FiniteHorizonMDP
+from theorycheck.notation import variance
 from theorycheck.validation import Array
 
 E9 = Erratum(

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from theorycheck.algorithms.online import mvp, ucbvi
-from theorycheck.claims.sampling import next_seed, quantile_interval
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import (
     Estimate,
@@ -16,7 +15,9 @@ from theorycheck.engine.rates import (
     Plot,
     Series,
     fit_exponent,
+    quantile_interval,
 )
+from theorycheck.engine.seeds import next_seed
 from theorycheck.mdp.model import FiniteHorizonMDP
 from theorycheck.validation import Array
 

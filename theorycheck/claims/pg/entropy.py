@@ -6,12 +6,12 @@ import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.algorithms.policy_gradient import npg_step, soft_npg
 from theorycheck.algorithms.soft import soft_bellman, soft_evaluate, soft_solve
-from theorycheck.claims.notation import log_or_zero, sup
 from theorycheck.claims.pg import proofs
 from theorycheck.claims.pg.natural import VISITED, WELL_VISITED
 from theorycheck.engine.claims import Proof, Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, ge, le
 from theorycheck.mdp.model import MDP
+from theorycheck.notation import log_or_zero, sup
 from theorycheck.oracles import gradients as oracle
 from theorycheck.validation import Array
 

@@ -6,12 +6,12 @@ import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.algorithms.policy_gradient import direct_gradient, softmax_gradient, softmax_pg
 from theorycheck.algorithms.soft import soft_evaluate
-from theorycheck.claims.notation import sup
 from theorycheck.claims.pg import proofs
 from theorycheck.claims.pg.shared import T2, TWO_ARMS, lock, mismatch, state_occupancy
 from theorycheck.engine.claims import Proof, Variant, claim
 from theorycheck.engine.relations import Relation, eq, le
 from theorycheck.mdp.model import MDP
+from theorycheck.notation import sup
 from theorycheck.oracles import gradients as oracle
 from theorycheck.validation import Array
 

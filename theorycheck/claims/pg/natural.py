@@ -7,7 +7,6 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, solve
 from theorycheck.algorithms.policy_gradient import npg, npg_step
-from theorycheck.claims.notation import sup
 from theorycheck.claims.pg import proofs
 from theorycheck.claims.pg.shared import E4, E5, T3, TWO_ARMS, TWO_ISLANDS, lock, worst_gaps
 from theorycheck.engine.claims import Proof, Run, Variant, claim, experiment
@@ -15,6 +14,7 @@ from theorycheck.engine.rates import Estimate, Findings, Plot, Series, fit_expon
 from theorycheck.engine.relations import Relation, eq, le
 from theorycheck.instances.npg_bandit import NPGBandit
 from theorycheck.mdp.model import MDP
+from theorycheck.notation import sup
 from theorycheck.oracles.gradients import natural_gradient, tilt
 from theorycheck.validation import Array
 

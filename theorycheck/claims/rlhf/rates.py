@@ -6,9 +6,9 @@ import numpy as np
 
 from theorycheck.algorithms.preferences import vpo, vpo_online
 from theorycheck.algorithms.rlhf import kl_value, optimal_kl_value, preference_dataset
-from theorycheck.claims.sampling import next_seed
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import Estimate, Findings, Plot, Series, fit_exponent, mean_interval
+from theorycheck.engine.seeds import next_seed
 from theorycheck.validation import Array
 
 # Two prompts and three answers. Only the last answer, which is the best, shows the second parameter.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import theorycheck.spaces as spaces
-from theorycheck.claims.notation import log_or_zero
+from theorycheck.notation import log_or_zero
 from theorycheck.spaces.space import Space
 from theorycheck.validation import Array
 

@@ -1,1 +1,1 @@
-"""Stopping a call that hangs, and surviving one that crashes: limits, watchers and worker processes."""
+"""Stopping a call that takes too much time or memory, and saying where it was."""

@@ -1,7 +1,7 @@
 """Stopping a call that exceeds its limits, from inside its own process.
 
 A thread reads the meter, and raises `Stopped` in the thread that runs the claim. Compiled code that never
-returns to Python is out of its reach: that takes a supervisor in another process, as in `pool`.
+returns to Python is out of its reach: that takes a supervisor in another process, as in `workers`.
 """
 
 import contextlib

@@ -1,7 +1,6 @@
-"""The manual's two generated pages. Rewrite them with ``python -m theorycheck.claims.pages docs``."""
+"""The manual's two generated pages. Rewrite them with ``python tools/pages.py``."""
 
 import itertools
-import sys
 from pathlib import Path
 
 from theorycheck.claims import catalogue
@@ -17,7 +16,8 @@ and actions are finite, rewards are deterministic and lie in [0, 1], and h = 1/(
 
 `theorycheck explain ID` shows a claim's statement, assumptions and broken variants, and `theorycheck verify
 ID` checks it. The last column counts the broken variants; [the verdicts](verdicts.md) are explained
-separately.
+separately. "Expected" is the least that passes. A claim with a proof in sympy is `held`, with a note on that
+proof, unless its own code is proved too; then it is `proved`.
 """
 
 _ERRATA = """\
@@ -114,4 +114,4 @@ def pages() -> dict[str, str]:
 
 if __name__ == "__main__":
     for name, text in pages().items():
-        write_atomically(Path(sys.argv[1], name), text)
+        write_atomically(Path(__file__).parents[1] / "docs" / name, text)

@@ -1,4 +1,4 @@
-"""The notation that claims share."""
+"""The notation that claims and lessons share."""
 
 from typing import Any
 

@@ -10,8 +10,8 @@ from multiprocessing.connection import wait
 from typing import TYPE_CHECKING, Any
 
 from theorycheck.engine.supervision.limits import TICK
-from theorycheck.engine.supervision.process import Worker
-from theorycheck.engine.supervision.worker import EXTRA, Entry, Job, Task
+from theorycheck.engine.workers.process import Worker
+from theorycheck.engine.workers.worker import EXTRA, Entry, Job, Task
 from theorycheck.errors import InputError
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ import psutil
 
 from theorycheck.engine.supervision.board import Board
 from theorycheck.engine.supervision.limits import Activity, Meter
-from theorycheck.engine.supervision.worker import Job, Task, serve
+from theorycheck.engine.workers.worker import Job, Task, serve
 
 _GRACE = 1.5  # seconds in which a worker may stop the call by itself, and so live on
 _SILENT = 0.5  # seconds without a beat, after which compiled code is taken to hold the GIL

@@ -1,13 +1,13 @@
-"""What the lower-bound claims share: sweeps sized for a run, and the pooling of their findings."""
+"""Sweeps as parts of an experiment: sized for a run, with their findings pooled."""
 
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from theorycheck.claims.sampling import seed_for
 from theorycheck.engine.claims import Run
 from theorycheck.engine.rates import Estimate, Exponent, Findings, fit_exponent
+from theorycheck.engine.seeds import seed_for
 from theorycheck.instances.family import DecisionFamily
 from theorycheck.sweeps.learners import Hard
 from theorycheck.sweeps.named import NAMED

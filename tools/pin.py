@@ -1,7 +1,8 @@
 """Store the catalogue's counterexamples, so that no run depends on a lucky search.
 
-Run ``python -m theorycheck.claims.pin PATTERN…`` after adding a broken variant or an erratum. A pin that
-still refutes its claim is kept; delete its file to search afresh.
+Run ``python tools/pin.py PATTERN…`` after adding a broken variant or an erratum. A pin that
+still breaks its claim is kept; delete its file to search afresh.
+The status is 1 if a false form did not fail.
 """
 
 import json
@@ -17,11 +18,12 @@ def main(patterns: list[str]) -> int:
     for claim in (claim for claim in catalogue(*patterns) if not claim.experimental):
         false = {"": claim} if claim.expected else {}
         false |= {variant.name: claim.broken(variant) for variant in claim.variants}
-        pins = {}
+        pins = {name: pin for name, pin in claim.pins.items() if name in false}
         for name, broken in false.items():
-            result = check(broken.changed(variants=()), seconds=10)
+            enough = ("refuted", "suspect") if name else ("refuted",)  # an erratum needs a certificate
+            result = check(broken.with_options(variants=()), seconds=10)
             print(f"{claim.id} [{name}]: {result.verdict} in {result.cases:,} cases. {result.reason}")
-            if result.verdict == "refuted" and result.case:
+            if result.case and result.verdict in enough:
                 pins[name] = result.case.inputs
             else:
                 missing += 1
