@@ -10,10 +10,8 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-import numpy as np
-
 from theorycheck.engine.claims import Claim
-from theorycheck.mdp.model import MDP
+from theorycheck.engine.literals import literal
 
 
 def standalone(claim: Claim) -> str:
@@ -22,7 +20,7 @@ def standalone(claim: Claim) -> str:
     try:
         name = getattr(claim.function, "__name__", "")
         _gather(name, claim.function, claim.function.__globals__, found)
-        knobs = "".join(f", {key}={_literal(value)}" for key, value in claim.knobs.items())
+        knobs = "".join(f", {key}={literal(value)}" for key, value in claim.knobs.items())
     except (AttributeError, OSError, SyntaxError, TypeError, ValueError):
         return ""
     texts = [text for _, text in found.values()]
@@ -55,7 +53,7 @@ def _gather(name: str, value: Any, home: dict[str, Any], found: dict[str, tuple[
     elif callable(value) and getattr(sys.modules.get(module), own, None) is value:
         text = f"from {module} import {own}" + f" as {name}" * (name != own)
     else:
-        text = f"{name} = {_literal(value)}"
+        text = f"{name} = {literal(value)}"
     found[name] = found.pop(name)[0], text
 
 
@@ -75,18 +73,8 @@ def _bare(node: ast.FunctionDef, name: str, function: FunctionType) -> ast.Funct
         if isinstance(argument, ast.arg):
             argument.annotation = None
     keywords = function.__kwdefaults__ or {}
-    node.args.defaults = [parse(_literal(value)).body for value in function.__defaults__ or ()]
+    node.args.defaults = [parse(literal(value)).body for value in function.__defaults__ or ()]
     node.args.kw_defaults = [
-        parse(_literal(keywords[a.arg])).body if a.arg in keywords else None for a in node.args.kwonlyargs
+        parse(literal(keywords[a.arg])).body if a.arg in keywords else None for a in node.args.kwonlyargs
     ]
     return node
-
-
-def _literal(value: Any) -> str:
-    if isinstance(value, MDP):
-        return f"tc.MDP({', '.join(map(_literal, (value.P, value.r, value.gamma, value.allowed)))})"
-    if isinstance(value, np.ndarray):
-        return f"np.array({_literal(value.tolist())})"
-    text = repr(value.item() if isinstance(value, np.generic) else value)
-    ast.literal_eval(text)  # raises unless it is plain data
-    return text

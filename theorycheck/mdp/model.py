@@ -7,13 +7,15 @@ ignored on input and stored as copies of the state's first offered action, so bo
 valid, and a maximum over all actions equals the maximum over those offered.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.errors import InputError
+from theorycheck.mdp.description import Axes, Described, Description
 from theorycheck.validation import (
     MAX_ENTRIES,
     Array,
@@ -28,20 +30,12 @@ from theorycheck.validation import (
 )
 
 
-class _Model:
+class _Model(Described):
     P: Array
     r: Array
     S: int
     A: int
     allowed: Array | None
-    exact: bool
-
-    @classmethod
-    def trusted(cls, **fields: Any) -> Self:
-        """A model from all of its fields, with no copy and no validation."""
-        model = object.__new__(cls)
-        model.__dict__.update(fields)
-        return model
 
     @property
     def offered(self) -> Array:
@@ -69,6 +63,10 @@ class MDP(_Model):
     gamma: float
     allowed: Array | None
 
+    TAG = "mdp"
+    AXES: ClassVar[Mapping[str, Axes]] = {"P": ("S", "A", "S"), "r": ("S", "A"), "allowed": ("S", "A")}
+    LAWS = ("P",)
+
     def __init__(self, P: ArrayLike, r: ArrayLike, gamma: float, allowed: ArrayLike | None = None) -> None:
         gamma = as_discount(gamma)
         P, r, allowed = _tables(P, r, allowed, gamma, stages=None)
@@ -81,6 +79,9 @@ class MDP(_Model):
     def h(self) -> float:
         """The effective horizon 1/(1−γ)."""
         return 1 / (1 - self.gamma)
+
+    def description(self) -> Description:
+        return MDP._described(P=self.P, r=self.r, gamma=self.gamma, allowed=self.allowed)
 
     def replace(self, **changes: Any) -> "MDP":
         """A model with some of ``P``, ``r``, ``gamma`` and ``allowed`` changed."""
@@ -106,6 +107,15 @@ class FiniteHorizonMDP(_Model):
     H: int
     rho: Array
     allowed: Array | None
+
+    TAG = "finite-horizon mdp"
+    AXES: ClassVar[Mapping[str, Axes]] = {
+        "P": ("H", "S", "A", "S"),
+        "r": ("H", "S", "A"),
+        "rho": ("S",),
+        "allowed": ("S", "A"),
+    }
+    LAWS = ("P", "rho")
 
     def __init__(
         self,
@@ -135,8 +145,16 @@ class FiniteHorizonMDP(_Model):
         P, r = (table[:1] if table.strides[0] == 0 else table for table in (self.P, self.r))
         return P, r
 
+    def description(self) -> Description:
+        P, r = (table[0] if len(table) == 1 else table for table in self.stages)
+        return FiniteHorizonMDP._described(P=P, r=r, H=self.H, rho=self.rho, allowed=self.allowed)
+
     def __repr__(self) -> str:
         return f"FiniteHorizonMDP(S={self.S}, A={self.A}, H={self.H})"
+
+
+MODELS: dict[str, type[Described]] = {model.TAG: model for model in (MDP, FiniteHorizonMDP)}
+"""The only classes that a stored file can name."""
 
 
 def over_steps(table: Array, H: int, ndim: int) -> Array:

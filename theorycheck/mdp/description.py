@@ -1,0 +1,123 @@
+"""How an input describes itself: named fields with their axes, and a constructor.
+
+Storing, printing, exact replay and export read a `Description`, and never ask which class they hold.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+Axes = tuple[str | int, ...]
+
+RECORD, MAPPED = "record", "mapped"
+SOURCE = "made_from"
+"""The one field of a mapped input."""
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    """An input before it is made. A field is a value, or the description of another input.
+
+    ``tag`` names the kind in a stored file. ``axes`` names the axes of the fields that are arrays, counted
+    from the last, and ``laws`` lists those whose last axis holds distributions.
+    """
+
+    tag: str
+    constructor: Callable[..., Any]
+    fields: Mapping[str, Any]
+    axes: Mapping[str, Axes] = field(default_factory=dict)
+    laws: tuple[str, ...] = ()
+
+    def with_fields(self, fields: Mapping[str, Any]) -> Self:
+        return dataclasses.replace(self, fields=fields)
+
+    def call(self, constructor: Callable[..., Any], fields: Mapping[str, Any]) -> Any:
+        """``constructor`` on these fields, passed as this kind takes them."""
+        return constructor(fields[SOURCE]) if self.tag == MAPPED else constructor(**fields)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The length of each named axis. A field that is named after an axis gives its length."""
+        sizes = {}
+        for name, axes in self.axes.items():
+            if name in self.fields:
+                sizes.update(zip(axes[::-1], np.shape(self.fields[name])[::-1], strict=False))
+                sizes.update({axis: self.fields[axis] for axis in axes if axis in self.fields})
+        return {axis: int(n) for axis, n in sizes.items() if isinstance(axis, str)}
+
+    def __repr__(self) -> str:
+        fields = (
+            repr(value) if self.tag == MAPPED else f"{name}={value!r}" for name, value in self.fields.items()
+        )
+        return f"{name_of(self.constructor)}({', '.join(fields)})"
+
+
+class Described:
+    """A value of this package's that carries its own description, and whose numbers may be ``exact``."""
+
+    TAG: ClassVar[str]
+    AXES: ClassVar[Mapping[str, Axes]]
+    LAWS: ClassVar[tuple[str, ...]]
+    exact: bool
+
+    def description(self) -> Description:
+        """The fields that make this value again. Those that are None are left out."""
+        raise NotImplementedError
+
+    @classmethod
+    def _described(cls, **fields: Any) -> Description:
+        given = {name: value for name, value in fields.items() if value is not None}
+        return Description(cls.TAG, cls, given, cls.AXES, cls.LAWS)
+
+    @classmethod
+    def trusted(cls, **attributes: Any) -> Self:
+        """A value from all of its attributes, with no copy and no validation."""
+        value = object.__new__(cls)
+        value.__dict__.update(attributes)
+        return value
+
+
+class Fields(SimpleNamespace):
+    """A stored record without its class, which a file never chooses. Its fields are its attributes."""
+
+
+class Mapped(SimpleNamespace):
+    """A stored mapped input without its function: ``made_from``, and ``value`` where that was stored."""
+
+
+def made(x: Any, read: Callable[[Any], Any] = lambda constructor: constructor) -> Any:
+    """The value that ``x`` describes, or ``x`` itself. ``read`` gives what to call for each constructor."""
+    if not isinstance(x, Description):
+        return x.copy() if isinstance(x, np.ndarray) else x  # a constructor may write into it
+    return x.call(read(x.constructor), {name: made(part, read) for name, part in x.fields.items()})
+
+
+def leaves(x: Any) -> Iterator[Any]:
+    """The values that a description is made of, at any depth."""
+    if isinstance(x, Description):
+        for part in x.fields.values():
+            yield from leaves(part)
+    else:
+        yield x
+
+
+def attributes(value: Any) -> dict[str, Any] | None:
+    """What an object holds, by name, or None if it keeps that where Python cannot see it."""
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return dict(zip(value._fields, value, strict=True))
+    if not (hasattr(value, "__dict__") or hasattr(value, "__slots__")):
+        return None
+    state: Any = object.__getstate__(value)
+    parts = state if isinstance(state, tuple) else [state]  # the second part holds the slots
+    return {name: x for part in parts for name, x in (part or {}).items()}
+
+
+def name_of(constructor: Any) -> str:
+    """What to call a class or a function in a report."""
+    inner = getattr(constructor, "func", constructor)  # of a partial application
+    name = str(getattr(inner, "__name__", type(inner).__name__))
+    return name.replace("<lambda>", "lambda")
