@@ -92,7 +92,7 @@ def coverage(
     visits, needed = table.sum(axis=2), mdp.offered & (_reachable(mdp, start) & ~terminal)[:, None]
     best = solve(mdp)
     tied = best.V[:, None] - best.Q <= 1e-13 * np.abs(best.V).max()
-    d = occupancy(mdp, np.where(tied, visits, -1).argmax(axis=1), start) * needed
+    d = np.where(needed, occupancy(mdp, np.where(tied, visits, -1).argmax(axis=1), start), 0.0)
     missing = np.argwhere((d > 0) & (visits == 0))
 
     def largest_ratio(mass: Array) -> float | None:

@@ -60,10 +60,10 @@ class _Loops(DecisionFamily):
         return 1 / (1 - self.gamma * (self.p + self.alpha * raised))
 
     def _loops(self, raised: Array) -> MDP:
-        """States 0, …, K−1 stay with probability p + α·raised[s, a], or fall to the sink K."""
+        """States 0, …, K−1 stay with probability p, or p + α where ``raised[s, a]``, or fall to sink K."""
         K, A = raised.shape
         P, r, states = np.zeros((K + 1, A, K + 1)), np.ones((K + 1, A)), np.arange(K)
-        P[states, :, states] = np.minimum(self.p + self.alpha * raised, 1)
+        P[states, :, states] = np.where(raised, min(self.p + self.alpha, 1), self.p)
         P[:, :, K] = 1 - P.sum(axis=2)
         r[K] = 0
         return MDP(P, r, self.gamma, first_action_only(K + 1, A, K))

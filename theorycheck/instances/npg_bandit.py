@@ -69,7 +69,8 @@ class NPGBandit:
     def mdp(self) -> MDP:
         """The bandit as a model."""
         check_size(1, self.A)
-        return MDP(np.ones((1, self.A, 1)), self.delta * (np.arange(self.A) == 0)[None], self.gamma)
+        rewards = [self.delta] + [0.0] * (self.A - 1)
+        return MDP(np.ones((1, self.A, 1)), [rewards], self.gamma)
 
     def gap(self, *, steps: int, eta: float) -> float:
         """V* − V_T = hΔ·(A−1)/(A − 1 + exp(ηhΔT)), for T = ``steps`` of size ``eta`` from uniform."""

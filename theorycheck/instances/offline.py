@@ -172,7 +172,8 @@ class OfflinePair(DecisionFamily):
         return (1 - math.sqrt(-math.expm1(2 * as_count(N, "N") * math.log1p(-apart)))) / 2
 
     def _mu(self) -> Array:
-        return self.u * (np.arange(self.S) == 0) + (1 - self.u) * (np.arange(self.S) == 1)
+        first, second = np.eye(2, self.S)
+        return self.u * first + (1 - self.u) * second
 
 
 def _frequencies(size: int, rate: float) -> Array:

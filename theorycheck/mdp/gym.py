@@ -67,9 +67,10 @@ def read_gymnasium(env: Any, gamma: float) -> NamedModel:
     start = getattr(core, "initial_state_distrib", None)
     if start is None:
         return model
-    has_sink = model.sink is not None
-    start = as_distributions(start, "initial_state_distrib", (model.mdp.S - has_sink,))
-    return dataclasses.replace(model, start=np.append(start, [0.0] * has_sink))
+    law = np.zeros(model.mdp.S)  # an added sink comes last, and no episode starts there
+    own = model.mdp.S if model.sink is None else model.sink
+    law[:own] = as_distributions(start, "initial_state_distrib", (own,))
+    return dataclasses.replace(model, start=law)
 
 
 def _from_table(choices: dict[Any, dict[Any, Any]], states: dict[Any, int], gamma: float) -> NamedModel:

@@ -72,8 +72,8 @@ def from_transitions(
     A pair with no transition is an action that its state does not offer. ``origin(i)`` opens a message
     about transition i.
     """
-    has_sink = bool(rows.ends.any())
-    S, A = len(states) + has_sink, len(actions)
+    names = (*states, SINK) if rows.ends.any() else tuple(states)
+    S, A = len(names), len(actions)
     check_size(S, A)
     p, pair = rows.probability, rows.state * A + rows.action
 
@@ -97,9 +97,8 @@ def from_transitions(
     p = np.maximum(p, 0)
     sums = total(p)
     miss = np.abs(sums - 1)
-    explained = np.maximum(
-        1e-6 + 5e-7 * total(p > 0), np.minimum(total(rows.rounding * (p > 0)), 0.03) - 1e-9
-    )
+    rounding = total(np.where(p > 0, rows.rounding, 0.0))
+    explained = np.maximum(1e-6 + 5e-7 * total(p > 0), np.minimum(rounding, 0.03) - 1e-9)
     refuse((miss > explained)[pair], lambda i: f"the probabilities sum to {sums[pair[i]]:.10g}, not 1")
 
     allowed = (sums > 0).reshape(S, A)
@@ -127,7 +126,7 @@ def from_transitions(
     )
     return NamedModel(
         MDP(P, r.reshape(S, A), gamma, allowed),
-        (*states, *[SINK] * has_sink),
+        names,
         tuple(actions),
         notes=notes if rescaled.size else (),
     )

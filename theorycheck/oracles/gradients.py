@@ -43,7 +43,7 @@ def tilt(pi: Array, shift: Array) -> Array:
 
 def gradient_in_policy(mdp: MDP, pi: Array, rho: Array) -> Array:
     """∂V(ρ)/∂π(s, a), with V extended off the simplex by the linear solve."""
-    return mdp.offered * differentiate(mdp, lambda shift: value(mdp, pi + shift, rho))
+    return np.where(mdp.offered, differentiate(mdp, lambda shift: value(mdp, pi + shift, rho)), 0.0)
 
 
 def gradient_in_logits(mdp: MDP, pi: Array, rho: Array, tau: float = 0) -> Array:
