@@ -23,11 +23,25 @@ def kl(a: float, b: float) -> float:
     Args:
         a: The bias of the first coin, in [0, 1].
         b: The bias of the second, in (0, 1).
+
+    Example:
+        Against a fair coin, one that all but never shows heads has divergence ln 2.
+
+        >>> import theorycheck as tc
+        >>> round(tc.instances.kl(1e-20, 0.5), 6)
+        0.693147
     """
     a, b = as_real(a, "a", 0, 1), as_real(b, "b", 0, 1, open_lo=True, open_hi=True)
-    heads = a * math.log1p((a - b) / b) if a > 0 else 0.0
-    tails = (1 - a) * math.log1p((b - a) / (1 - b)) if a < 1 else 0.0
-    return heads + tails
+    return _kl_term(a, b, a - b) + _kl_term(1 - a, 1 - b, b - a)
+
+
+def _kl_term(p: float, q: float, difference: float) -> float:
+    """p·ln(p/q). Near p = q only the difference keeps its digits; far away it may round to −q."""
+    if p == 0:
+        return 0.0
+    if abs(difference) < q / 2:
+        return p * math.log1p(difference / q)
+    return p * (math.log(p) - math.log(q))
 
 
 def window(mean: float, variance: float) -> Array:
