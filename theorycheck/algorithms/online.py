@@ -139,12 +139,18 @@ def ucbvi(
 ) -> OptimisticEpisodes:
     """UCBVI of Azar, Osband and Munos (2017): Q ← min{Q, H, r + P̂V + b} before each episode.
 
+    Let L = log(5SAHK/δ), with SH for S if each step has its own counts. After n visits to a pair, b is
+
+    - "hoeffding": 7HL/√n;
+    - "bernstein": √(8L·Var_P̂(V)/n) + 14HL/(3n) + √(8·Σ_y P̂(y)·min{100²H³S²AL²/n′(y), H²}/n), where n′(y)
+      counts the visits to y at the next step.
+
     Args:
         mdp: A finite-horizon model, with rewards in [0, 1].
         episodes: The number K of episodes.
         trials: The number of independent runs.
         seed: Fixes the random draws.
-        bonus: "hoeffding" or "bernstein", as in `ucbvi_rule`. With a count for each step, S there is SH.
+        bonus: "hoeffding" or "bernstein".
         delta: The failure probability δ in (0, 1).
         scale: A factor on the bonus. The published constants learn very slowly; below 1 it learns sooner and
             carries no guarantee.

@@ -31,11 +31,7 @@ def lecture_rule(H: int, alpha: float = 1.0, *, cap: bool = False, unvisited: fl
 def ucbvi_rule(
     S: int, A: int, H: int, episodes: int, *, bonus: str = "bernstein", delta: float = 0.1, scale: float = 1.0
 ) -> Rule:
-    """The bonuses of UCBVI (Azar, Osband and Munos, 2017), times ``scale``. With L = log(5SAHK/δ):
-
-    - "hoeffding": 7HL/√n;
-    - "bernstein": √(8L·Var_P̂(V)/n) + 14HL/(3n) + √(8·Σ_y P̂(y)·min{100²H³S²AL²/n′(y), H²}/n).
-    """
+    """The "hoeffding" or "bernstein" bonus that `theorycheck.ucbvi` states, times ``scale``."""
     S, A, H, K, delta = _sizes(S, A, H, episodes, delta)
     L, scale = math.log(5.0 * S * A * H * K / delta), as_real(scale, "scale", 0, 1e50)
     if bonus == "hoeffding":
