@@ -1,8 +1,27 @@
 """The notation that claims and lessons share."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+
+Formula = Callable[..., Any]
+"""A part of a theorem that is a keyword: the real thing by default, and another in a broken variant."""
+
+
+def discount(mdp: Any) -> Any:
+    """γ."""
+    return mdp.gamma
+
+
+def horizon(mdp: Any) -> Any:
+    """h = 1/(1−γ)."""
+    return mdp.h
+
+
+def itself(x: Any) -> Any:
+    """x, unchanged."""
+    return x
 
 
 def sup(x: Any) -> Any:

@@ -27,7 +27,7 @@ from theorycheck.engine.relations import Relation, assume, eq, le
 from theorycheck.engine.seeds import seed_for
 from theorycheck.instances.robust import RobustPair
 from theorycheck.mdp.model import MDP
-from theorycheck.notation import sup
+from theorycheck.notation import Formula, horizon, sup
 
 E2 = Erratum(
     "E2",
@@ -45,6 +45,10 @@ def _drvi_loss(mdp: MDP, sigma: float, steps: int) -> float:
     return sup(robust_solve(mdp, sigma).V - robust_evaluate(mdp, policy, sigma).V)
 
 
+def _geometric(kappa: float, T: int) -> float:
+    return kappa**T
+
+
 @claim(
     "robust.drvi-iterations",
     mdp=spaces.mdps(states=(2, 6), actions=(2, 4)),
@@ -52,12 +56,17 @@ def _drvi_loss(mdp: MDP, sigma: float, steps: int) -> float:
     T=spaces.integers(1, 8),
     source="Ours, to correct the iteration count of Theorem 7.2",
     erratum=E2,
-    variants=[Variant("twice the rate", speed=2), Variant("without the factor h", power=0)],
+    variants=[
+        Variant("twice the rate", decay=lambda kappa, T: kappa ** (2 * T)),
+        Variant("without the factor h", h=lambda mdp: 1),
+    ],
     cases=1000,
     models_up_to=100,
     actions_up_to=100,
 )
-def drvi_iterations(mdp: MDP, sigma: float, T: int, speed: int = 1, power: int = 1) -> Relation:
+def drvi_iterations(
+    mdp: MDP, sigma: float, T: int, decay: Formula = _geometric, h: Formula = horizon
+) -> Relation:
     r"""Robust value iteration needs about 1/max{1−γ, σ} backups a digit
 
     Let $\kappa = \gamma(1-\sigma)$. The greedy policy after $T$ backups from $0$ loses at most
@@ -65,7 +74,7 @@ def drvi_iterations(mdp: MDP, sigma: float, T: int, speed: int = 1, power: int =
     $T \ge 2\log(Nh)/m$ brings the loss below $1/N^2$.
     """
     kappa, loss = mdp.gamma * (1 - sigma), _drvi_loss(mdp, sigma, T)
-    bound = mdp.h**power * kappa ** (speed * T) / (1 - kappa)
+    bound = h(mdp) * decay(kappa, T) / (1 - kappa)
     return le(loss, bound, informative=loss > 0 and bound < mdp.h)
 
 
@@ -104,13 +113,13 @@ def _gain(h: Any, sigma: Any, pick: Callable[[Any, Any], Any]) -> Any:
     return h**3 / (h**2 / pick(1 / h, sigma))
 
 
-def _gain_proof(smaller: bool = False) -> list[Relation]:
+def _gain_proof(larger: Formula) -> list[Relation]:
     import sympy
 
     h, x = sympy.Symbol("h", positive=True), sympy.Symbol("x", nonnegative=True)
 
     def pick(a: Any, b: Any) -> Any:
-        return a + (sympy.Min if smaller else sympy.Max)(0, sympy.factor(b - a))
+        return a + {min: sympy.Min, max: sympy.Max}[larger](0, sympy.factor(b - a))
 
     wide, narrow = (1 + x) / h, 1 / ((1 + x) * h)
     return [eq(_gain(h, wide, pick), wide * h), le(1, wide * h), eq(_gain(h, narrow, pick), 1)]
@@ -121,11 +130,11 @@ def _gain_proof(smaller: bool = False) -> list[Relation]:
     gamma=spaces.discounts(),
     sigma=spaces.reals(1e-6, 1),
     source="Tutorial, after (77)",
-    variants=[Variant("min in place of max", smaller=True)],
+    variants=[Variant("min in place of max", larger=min)],
     proof=Proof("all γ and σ > 0", _gain_proof),
     cases=500,
 )
-def versus_standard(gamma: float, sigma: float, smaller: bool = False) -> Relation:
+def versus_standard(gamma: float, sigma: float, larger: Formula = max) -> Relation:
     r"""The robust sample bound is never above the standard one
 
     $h^2 / \max\{1-\gamma, \sigma\}$ equals $h^3$ when $\sigma \le 1-\gamma$, and is smaller by the factor
@@ -133,7 +142,7 @@ def versus_standard(gamma: float, sigma: float, smaller: bool = False) -> Relati
     """
     h = 1 / (1 - gamma)
     regimes = {"σ above 1−γ": sigma * h > 1, "σ below 1−γ": sigma * h < 1}
-    return eq(_gain(h, sigma, min if smaller else max), max(1, sigma * h), informative=regimes)
+    return eq(_gain(h, sigma, larger), max(1, sigma * h), informative=regimes)
 
 
 _DELTA, _RUNGS = 1 / 8, (1 / 16, 1 / 4, 1, 4, 16)

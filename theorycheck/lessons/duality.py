@@ -69,7 +69,11 @@ def _riskiest(mdp: MDP) -> dict[str, Any]:
 
 def _towards_the_worst(mdp: MDP) -> dict[str, Any]:
     V = (case := _riskiest(mdp))["V"]
-    return {**case, "aim": 1.0 * (np.arange(mdp.S) == V.argmin()), "alpha": V.min() + 0.7 * span(V)}
+    return {
+        **case,
+        "aim": np.where(np.arange(mdp.S) == V.argmin(), 1.0, 0.0),
+        "alpha": V.min() + 0.7 * span(V),
+    }
 
 
 _P, _V = np.array([0.1, 0.4, 0.3, 0.2]), np.array([0.0, 3, 6, 10])

@@ -48,7 +48,7 @@ def pigeonhole(visits: Array, power: float = 0.5) -> list[Line]:
 
 
 def _success(H: int, A: int, hint: float = 0) -> float:
-    policy = np.full((H, A), (1 - hint) / A) + hint * (np.arange(A) == 1)
+    policy = np.full((H, A), (1 - hint) / A) + np.where(np.arange(A) == 1, hint, 0)
     return evaluate(LectureChain(H, A).mdp(), policy).V[0, 0]
 
 

@@ -59,7 +59,10 @@ def suboptimality(mdp: MDP, habit: Array, c_b: float = 1, covered: bool = True) 
 
 
 def _mostly_action_0(mdp: MDP) -> dict[str, MDP | Array]:
-    return {"mdp": mdp, "habit": np.full((mdp.S, mdp.A), 0.1 / mdp.A) + 0.9 * (np.arange(mdp.A) == 0)}
+    return {
+        "mdp": mdp,
+        "habit": np.full((mdp.S, mdp.A), 0.1 / mdp.A) + np.where(np.arange(mdp.A) == 0, 0.9, 0.0),
+    }
 
 
 def _penalties(p: float) -> tuple[Plot, str]:

@@ -26,6 +26,7 @@ from theorycheck.engine.relations import Chance, Relation, eq, ge, le, whp
 from theorycheck.engine.seeds import next_seed, seed_for
 from theorycheck.instances.generative import HiddenAction
 from theorycheck.mdp.model import MDP
+from theorycheck.notation import Formula, horizon, itself
 from theorycheck.validation import Array
 
 DELTA = 0.2
@@ -83,20 +84,24 @@ def empirical_kernel(run: Run, extra: int = 0, other: int = 1) -> Findings:
     noise=spaces.rewards(),
     xi=spaces.reals(0, 1),
     source="Tutorial, (20)–(21)",
-    variants=[Variant("ξ in place of ξh", power=0)],
+    variants=[Variant("ξ in place of ξh", h=lambda mdp: 1)],
     cases=600,
     models_up_to=300,
 )
-def perturbation(mdp: MDP, pi: Array, noise: Array, xi: float, power: int = 1) -> list[Relation]:
+def perturbation(mdp: MDP, pi: Array, noise: Array, xi: float, h: Formula = horizon) -> list[Relation]:
     r"""Perturbing the rewards by at most ξ moves every value by at most ξh
 
     If $r_p = r + \zeta$ with $0 \le \zeta \le \xi$, then $0 \le V_p^\pi - V^\pi \le \xi h$ for every policy,
     and the optimal policy of the perturbed model loses at most $\xi h$ in the original one.
     """
-    perturbed, bound = mdp.replace(r=mdp.r + xi * noise), xi * mdp.h**power
+    perturbed, bound = mdp.replace(r=mdp.r + xi * noise), xi * h(mdp)
     rise = evaluate(perturbed, pi).V - evaluate(mdp, pi).V
     loss = solve(mdp).V - evaluate(mdp, solve(perturbed).policy).V
     return [ge(rise, 0, label="no fall"), le(rise, bound, label="rise"), le(loss, bound, label="loss")]
+
+
+def _pairs(mdp: MDP) -> int:
+    return mdp.S * mdp.A
 
 
 @claim(
@@ -106,11 +111,16 @@ def perturbation(mdp: MDP, pi: Array, noise: Array, xi: float, power: int = 1) -
     xi=spaces.reals(0.001, 1),
     source="Tutorial, (20)–(21), with our constant",
     assumptions=[r"$A \ge 2$"],
-    variants=[Variant("no perturbation", used=0), Variant("no union bound over the pairs", power=0)],
+    variants=[
+        Variant("no perturbation", plan=lambda mdp, xi, **sampling: model_based(mdp, **sampling)),
+        Variant("no union bound over the pairs", pairs=lambda mdp: 1),
+    ],
     examples=[{"mdp": MDP([[[1], [1]]], [[0, 0]], 0.5), "samples": 1, "xi": 1}],
     cases=200,
 )
-def perturbation_gap(mdp: MDP, samples: int, xi: float, used: int = 1, power: int = 1) -> Chance:
+def perturbation_gap(
+    mdp: MDP, samples: int, xi: float, plan: Formula = model_based, pairs: Formula = _pairs
+) -> Chance:
     r"""The perturbed optimal policy is unique, with a gap
 
     With probability at least $1 - \delta$, in every state of the perturbed empirical model the best action
@@ -119,10 +129,10 @@ def perturbation_gap(mdp: MDP, samples: int, xi: float, used: int = 1, power: in
     """
 
     def trials(rng: np.random.Generator, n: int) -> Relation:
-        Q = model_based(mdp, samples=samples, trials=n, seed=next_seed(rng), xi=used * xi).Q
+        Q = plan(mdp, samples=samples, trials=n, seed=next_seed(rng), xi=xi).Q
         ranked = np.sort(Q, axis=-1)
         gap = ranked[..., -1] - ranked[..., -2]
-        return ge(gap, xi * DELTA / (mdp.S * mdp.A) ** power, informative=gap.min() < xi)
+        return ge(gap, xi * DELTA / pairs(mdp), informative=gap.min() < xi)
 
     return whp(trials, delta=DELTA, batched=True)
 
@@ -179,16 +189,20 @@ def _samples_needed(family: HiddenAction, trials: int, run: Run) -> tuple[Estima
     )
 
 
+def _iterations(mdp: MDP, epsilon: float) -> int:
+    return _gap_and_steps(mdp, epsilon)[1]
+
+
 @experiment(
     "generative.exact-recovery",
     source="Tutorial, Theorem 3.1",
     assumptions=[r"$\xi = c_1 \varepsilon / (h S^5 A^5)$"],
     variants=[
         Variant("no factor h for value iteration", theory={"value iterations ÷ logarithm, in h": 0}),
-        Variant("h iterations, with no logarithm", logs=0),
+        Variant("h iterations, with no logarithm", iterations=lambda mdp, epsilon: round(mdp.h)),
     ],
 )
-def exact_recovery(run: Run, logs: int = 1) -> Findings:
+def exact_recovery(run: Run, iterations: Formula = _iterations) -> Findings:
     r"""Value and policy iteration find the perturbed optimum in h·log iterations
 
     With probability at least $1 - \delta$, both return exactly the optimal policy of the perturbed empirical
@@ -204,7 +218,7 @@ def exact_recovery(run: Run, logs: int = 1) -> Findings:
         ratios.append((1 + np.flatnonzero(greedy != 1)[-1]) / logarithm(tied, epsilon))
 
     tied, misses = _tied(8), np.zeros(2, int)
-    steps = _gap_and_steps(tied, epsilon)[1] if logs else 8
+    steps = iterations(tied, epsilon)
     options: dict[str, Any] = {"samples": 5, "trials": trials, "seed": run.seed}
     plan = model_based(tied, xi=perturbation_size(tied, epsilon), **options)
     for counts, r, best in zip(sample_counts(tied, **options), plan.r, plan.policy, strict=True):
@@ -245,21 +259,21 @@ def _gap_and_steps(mdp: MDP, epsilon: float) -> tuple[float, int]:
     return gap, math.ceil(mdp.h * math.log(2 * (1 + xi) * mdp.h / gap))
 
 
-def _full_range(h: Any, shrink: Any, odds: Any, log: Any, power: int) -> list[Relation]:
+def _full_range(h: Any, shrink: Any, odds: Any, log: Any, fewest: Formula) -> list[Relation]:
     """At ε = h/``shrink``, with ``odds`` = SA/δ and c₀ = 1."""
 
     def needed(epsilon: Any) -> Any:
         return h**3 / epsilon**2 * log(odds * h / epsilon)
 
-    least = h**power * log(odds)
+    least = fewest(h) * log(odds)
     return [eq(needed(h), least, label="at ε = h"), ge(needed(h / shrink), least, label="at smaller ε")]
 
 
-def _prove_full_range(power: int = 1) -> list[Relation]:
+def _prove_full_range(fewest: Formula) -> list[Relation]:
     import sympy
 
     h, u, v = sympy.symbols("h u v", positive=True)
-    return _full_range(h, 1 + u, sympy.exp(v), lambda x: sympy.expand_log(sympy.log(x)), power)
+    return _full_range(h, 1 + u, sympy.exp(v), lambda x: sympy.expand_log(sympy.log(x)), fewest)
 
 
 @claim(
@@ -268,14 +282,14 @@ def _prove_full_range(power: int = 1) -> list[Relation]:
     shrink=spaces.reals(1, 100),
     odds=spaces.reals(2, 1000),
     source="Tutorial, (24)",
-    variants=[Variant("h² in place of h", power=2)],
+    variants=[Variant("h² in place of h", fewest=lambda h: h**2)],
     proof=Proof("all h > 0, ε ≤ h and δ < SA", _prove_full_range),
     cases=500,
 )
-def full_range(gamma: float, shrink: float, odds: float, power: int = 1) -> list[Relation]:
+def full_range(gamma: float, shrink: float, odds: float, fewest: Formula = itself) -> list[Relation]:
     r"""Theorem 3.1 applies from about h samples of each pair
 
     Over $0 < \varepsilon \le h$, the right side of (23) is least at $\varepsilon = h$, where it equals
     $c_0 h \log(SA/\delta)$.
     """
-    return _full_range(1 / (1 - gamma), shrink, odds, np.log, power)
+    return _full_range(1 / (1 - gamma), shrink, odds, np.log, fewest)

@@ -14,10 +14,14 @@ from theorycheck.algorithms.q_learning import empirical_bellman, q_learning_path
 from theorycheck.engine.claims import Erratum, Proof, Variant, claim
 from theorycheck.engine.relations import Relation, eq, ge, le
 from theorycheck.mdp.model import MDP
-from theorycheck.notation import sup
+from theorycheck.notation import Formula, discount, itself, sup
 from theorycheck.validation import Array
 
 PATHS = spaces.arrays("T", "S", "A", values=(0, 599), whole=True, T=(1, 6))
+
+
+def _fixed_in_advance(mdp: MDP, Q: Array, sample: Array) -> Array:
+    return Q
 
 
 @claim(
@@ -28,11 +32,19 @@ PATHS = spaces.arrays("T", "S", "A", values=(0, 599), whole=True, T=(1, 6))
     draws=spaces.arrays("S", "A", values=(0, 11), whole=True),
     source="Tutorial, (27)",
     assumptions=["Q does not depend on the sample"],
-    variants=[Variant("Q was fitted to the same sample", reuse=True), Variant("γ² in place of γ", power=2)],
+    variants=[
+        Variant("Q was fitted to the same sample", estimate=empirical_bellman),
+        Variant("γ² in place of γ", gamma=lambda mdp: mdp.gamma**2),
+    ],
     cases=300,
 )
 def empirical_operator(
-    mdp: MDP, Q1: Array, Q2: Array, draws: Array, reuse: bool = False, power: int = 1
+    mdp: MDP,
+    Q1: Array,
+    Q2: Array,
+    draws: Array,
+    estimate: Formula = _fixed_in_advance,
+    gamma: Formula = discount,
 ) -> list[Relation]:
     r"""The empirical Bellman operator is unbiased, and a γ-contraction
 
@@ -44,14 +56,14 @@ def empirical_operator(
     mean_Q, mean_backup = 0 * Q1, 0.0
     for j, chance in enumerate(mdp.P[-1, -1]):  # the last pair's sample, given those of the others
         sample[-1, -1] = j
-        Q = empirical_bellman(mdp, Q1, sample) if reuse else Q1
+        Q = estimate(mdp, Q1, sample)
         mean_Q, mean_backup = (
             mean_Q + chance * Q,
             mean_backup + chance * empirical_bellman(mdp, Q, sample)[-1, -1],
         )
     return [
         eq(mean_backup, bellman(mdp, mean_Q)[-1, -1], informative=mdp.P[-1, -1].max() < 1, label="unbiased"),
-        le(apart, mdp.gamma**power * sup(Q1 - Q2), label="contraction"),
+        le(apart, gamma(mdp) * sup(Q1 - Q2), label="contraction"),
     ]
 
 
@@ -105,10 +117,10 @@ def overestimation(mdp: MDP, Q: Array, relation: Any = ge) -> Relation:
     eta=spaces.arrays("T"),
     source="Tutorial, (32)",
     assumptions=["A = 1"],
-    variants=[Variant("states updated in place, one after another", in_place=True)],
+    variants=[Variant("states updated in place, one after another", snapshot=itself)],
     cases=800,
 )
-def td_special_case(mdp: MDP, V0: Array, draws: Array, eta: Array, in_place: bool = False) -> Relation:
+def td_special_case(mdp: MDP, V0: Array, draws: Array, eta: Array, snapshot: Formula = np.copy) -> Relation:
     r"""With one action, Q-learning is TD learning
 
     On every sample path, the values of (26)–(28) obey
@@ -116,7 +128,7 @@ def td_special_case(mdp: MDP, V0: Array, draws: Array, eta: Array, in_place: boo
     """
     path, V = draws % mdp.S, V0.copy()
     for sample, step in zip(path[..., 0], eta, strict=True):
-        old = V if in_place else V.copy()
+        old = snapshot(V)
         for s, following in enumerate(sample):
             V[s] = (1 - step) * old[s] + step * (mdp.r[s, 0] + mdp.gamma * old[following])
     learnt = q_learning_path(mdp, path, eta=eta, Q0=V0[:, None]).V[-1]

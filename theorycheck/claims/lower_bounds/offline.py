@@ -10,8 +10,11 @@ from theorycheck.engine.rates import Estimate, Findings, compare, proportion_int
 from theorycheck.engine.relations import Relation, eq
 from theorycheck.engine.seeds import seed_for
 from theorycheck.instances.offline import OfflinePair
+from theorycheck.mdp.model import MDP
+from theorycheck.notation import Formula
 from theorycheck.sweeps.findings import curve, pooled, sample_constant, scaling
 from theorycheck.sweeps.summary import TARGET, natural_budget
+from theorycheck.validation import Array
 
 T5 = Erratum(
     "T5",
@@ -24,6 +27,14 @@ T5 = Erratum(
 _PAIR = OfflinePair(0.9, 0.1)
 
 
+def _hard_data(mdp: MDP) -> Array:
+    return _PAIR.behaviour
+
+
+def _expert_data(mdp: MDP) -> Array:
+    return occupancy(mdp, solve(mdp).policy, _PAIR.rho)
+
+
 @experiment(
     "offline.minimax-lower",
     source="Tutorial, Theorem 5.5",
@@ -34,10 +45,10 @@ _PAIR = OfflinePair(0.9, 0.1)
         Variant("C² for C", theory={"exact floor in C": 2}),
         Variant("no factor S", theory={"plug-in in copies": 0}),
         Variant("a floor half as high again", floor=1.5),
-        Variant("expert data, whose unclipped C* is 1", expert=True),
+        Variant("expert data, whose unclipped C* is 1", behaviour=_expert_data),
     ],
 )
-def offline_lower(run: Run, floor: float = 1.0, expert: bool = False) -> Findings:
+def offline_lower(run: Run, floor: float = 1.0, behaviour: Formula = _hard_data) -> Findings:
     r"""Offline learning takes as many samples as VI-LCB's bound
 
     With $h = 1/(1-\gamma)$ and $N \leq c_2 S C h^3 / \varepsilon^2$ transitions, on one of two MDPs any
@@ -48,7 +59,7 @@ def offline_lower(run: Run, floor: float = 1.0, expert: bool = False) -> Finding
     rest = Findings(
         comparisons=[
             compare("unclipped C* of 9 copies against that of one", unclipped[1], "==", unclipped[0]),
-            compare("error of imitating the data", _imitation(run, expert), ">=", TARGET),
+            compare("error of imitating the data", _imitation(run, behaviour), ">=", TARGET),
         ],
         constants=[sample_constant("c₂ = N·ε²/(SCh³) at error ⅛", _PAIR, 0.1**2 / (4 * 4 * 10**3))],
     )
@@ -67,14 +78,13 @@ def offline_lower(run: Run, floor: float = 1.0, expert: bool = False) -> Finding
     )
 
 
-def _imitation(run: Run, expert: bool, trials: int = 1000) -> Estimate:
+def _imitation(run: Run, behaviour: Formula, trials: int = 1000) -> Estimate:
     """The error of taking each state's commonest action, with too few samples for the floor to reach ⅛."""
     seed, wrong = seed_for(run, "imitation"), 0
     for hidden, count in enumerate(np.bincount(_PAIR.draw(np.random.default_rng(seed), trials).ravel())):
         mdp = _PAIR.mdp(hidden)
-        behaviour = occupancy(mdp, solve(mdp).policy, _PAIR.rho) if expert else _PAIR.behaviour
         counts = offline_dataset(
-            mdp, behaviour, natural_budget(_PAIR) - 1, trials=count, seed=seed ^ (1 + hidden)
+            mdp, behaviour(mdp), natural_budget(_PAIR) - 1, trials=count, seed=seed ^ (1 + hidden)
         )
         wrong += int(_PAIR.errors(hidden, counts.sum(axis=-1).argmax(axis=-1)).sum())
     return proportion_interval(wrong, trials)

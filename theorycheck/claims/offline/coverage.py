@@ -1,4 +1,7 @@
-"""What a dataset covers: the empirical kernel and the concentrability coefficients."""
+"""What a dataset covers: the empirical kernel and the concentrability coefficients.
+
+The data's law of pairs is d^b(s, a) = mu(s)·pi_b(a|s), which is no restriction.
+"""
 
 import numpy as np
 
@@ -8,15 +11,9 @@ from theorycheck.algorithms.planning import occupancy, solve
 from theorycheck.engine.claims import Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, ge, le
 from theorycheck.mdp.model import MDP
+from theorycheck.notation import Formula
 from theorycheck.validation import Array
 
-# The data's law of pairs is d^b(s, a) = mu(s)·pi_b(a|s), which is no restriction.
-SETTING = {
-    "mdp": spaces.mdps(),
-    "rho": spaces.distributions(),
-    "mu": spaces.distributions(),
-    "pi_b": spaces.policies(),
-}
 COVERED = ["the data cover the optimal policy, so that $C^*$ is finite"]
 
 
@@ -46,13 +43,21 @@ def empirical_frequencies(counts: Array, fill: int = 1) -> list[Relation]:
     kinds = {"a visited pair": ~holes, "an unvisited pair": holes}
     return [
         eq(P.sum(axis=-1), 1, label="rows"),
-        eq(P * (visits + len(P) * holes), counts + fill * holes, informative=kinds, label="entries"),
+        eq(
+            P * np.where(holes, len(P), visits),
+            np.where(holes, fill, counts),
+            informative=kinds,
+            label="entries",
+        ),
     ]
 
 
 @claim(
     "offline.concentrability-floor",
-    **SETTING,
+    mdp=spaces.mdps(),
+    rho=spaces.distributions(),
+    mu=spaces.distributions(),
+    pi_b=spaces.policies(),
     source="Tutorial, Definition 5.1",
     assumptions=COVERED,
     variants=[Variant("the same for the clipped coefficient", clipped=True)],
@@ -71,7 +76,10 @@ def floor(mdp: MDP, rho: Array, mu: Array, pi_b: Array, clipped: bool = False) -
 
 @claim(
     "offline.expert-data",
-    **SETTING,
+    mdp=spaces.mdps(),
+    rho=spaces.distributions(),
+    mu=spaces.distributions(),
+    pi_b=spaces.policies(),
     share=spaces.reals(0, 1),
     source="Tutorial, after Definition 5.1 (the inequality is ours)",
     assumptions=COVERED,
@@ -92,17 +100,20 @@ def expert_data(mdp: MDP, rho: Array, mu: Array, pi_b: Array, share: float, fact
 
 @claim(
     "offline.single-vs-all",
-    **{**SETTING, "mdp": spaces.mdps(states=(1, 4), actions=(1, 3))},
+    mdp=spaces.mdps(states=(1, 4), actions=(1, 3)),
+    rho=spaces.distributions(),
+    mu=spaces.distributions(),
+    pi_b=spaces.policies(),
     pi=spaces.policies(),
     source="Tutorial, after Definition 5.1",
     assumptions=["the data cover every policy"],
-    variants=[Variant("the two coefficients are equal", equal=True)],
+    variants=[Variant("the two coefficients are equal", at_most=eq)],
     cases=300,
     models_up_to=20,
     actions_up_to=100,
 )
 def single_vs_all(
-    mdp: MDP, rho: Array, mu: Array, pi_b: Array, pi: Array, equal: bool = False
+    mdp: MDP, rho: Array, mu: Array, pi_b: Array, pi: Array, at_most: Formula = le
 ) -> list[Relation]:
     r"""Covering the optimal policy asks less than covering every policy
 
@@ -112,21 +123,24 @@ def single_vs_all(
     C = finite(all_policy_concentrability(mdp, behaviour, rho))
     return [
         le(occupancy(mdp, pi, rho), C * behaviour, label="every policy"),
-        (eq if equal else le)(concentrability(mdp, behaviour, rho), C, informative=mdp.A > 1, label="C*"),
+        at_most(concentrability(mdp, behaviour, rho), C, informative=mdp.A > 1, label="C*"),
     ]
 
 
 @claim(
     "offline.clipped",
-    **SETTING,
+    mdp=spaces.mdps(),
+    rho=spaces.distributions(),
+    mu=spaces.distributions(),
+    pi_b=spaces.policies(),
     source="Tutorial, Remark 5.2 (the lower bound is ours)",
     assumptions=COVERED,
-    variants=[Variant("clipping changes nothing", equal=True), Variant("2/S as the lower bound", least=2)],
+    variants=[Variant("clipping changes nothing", at_most=eq), Variant("2/S as the lower bound", least=2)],
     cases=1000,
     models_up_to=500,
 )
 def clipped(
-    mdp: MDP, rho: Array, mu: Array, pi_b: Array, equal: bool = False, least: int = 1
+    mdp: MDP, rho: Array, mu: Array, pi_b: Array, at_most: Formula = le, least: int = 1
 ) -> list[Relation]:
     r"""The clipped coefficient lies between 1/S and C*
 
@@ -136,6 +150,6 @@ def clipped(
     C = finite(concentrability(mdp, behaviour, rho))
     C_clipped = concentrability(mdp, behaviour, rho, clipped=True)
     return [
-        (eq if equal else le)(C_clipped, C, informative=mdp.S > 1, label="upper"),
+        at_most(C_clipped, C, informative=mdp.S > 1, label="upper"),
         ge(C_clipped, least / mdp.S, informative=mdp.S > 1, label="lower"),
     ]

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Relation, eq, le
 from theorycheck.instances.episodic import LectureChain
 from theorycheck.mdp.model import FiniteHorizonMDP
+from theorycheck.notation import Formula, itself
 from theorycheck.validation import Array
 
 E8 = Erratum(
@@ -32,7 +34,6 @@ A3 = Erratum(
 )
 
 RIGHT = 1
-_CHAINS = {"H": spaces.integers(2, 6), "A": spaces.integers(2, 3)}
 
 
 def _chain(H: int, A: int) -> FiniteHorizonMDP:
@@ -55,7 +56,8 @@ def _share(mdp: FiniteHorizonMDP, event: Callable[[list[tuple[int, int]]], bool]
 
 @claim(
     "online.chain-no-reward",
-    **_CHAINS,
+    H=spaces.integers(2, 6),
+    A=spaces.integers(2, 3),
     source="Lecture, first example",
     erratum=E8,
     variants=[Variant("exponent H − 2", idle=2)],
@@ -90,11 +92,16 @@ exponent_H = chain_no_reward.as_printed(
     "online.chain-trajectory",
     H=spaces.integers(4, 10),
     source="Lecture, second example",
-    variants=[Variant("a wrong action goes back to the start", reset=True)],
+    variants=[
+        Variant(
+            "a wrong action goes back to the start",
+            rule=lambda moves: np.where(np.arange(3) == RIGHT, moves, 0),
+        )
+    ],
     exhaustive=True,
     cases=30,
 )
-def chain_trajectory(H: int, reset: bool = False) -> list[Relation]:
+def chain_trajectory(H: int, rule: Formula = itself) -> list[Relation]:
     r"""The lecture's worked trajectory, and what is estimated from it
 
     On a chain of $H \ge 4$ states, the actions 1, 3, 2, 2, 3, 1, 1, 3, 2 pass through the states 0, 1, 0, 0,
@@ -103,7 +110,7 @@ def chain_trajectory(H: int, reset: bool = False) -> list[Relation]:
     """
     mdp, actions = _chain(H, 3), np.array([1, 3, 2, 2, 3, 1, 1, 3, 2]) % 3  # action 3 is column 0
     moves = mdp.P[0].argmax(axis=-1)
-    states = _walk(moves * (np.arange(3) == RIGHT) if reset else moves, actions.tolist())
+    states = _walk(rule(moves), actions.tolist())
     counts = np.zeros((H, 3, H), np.int64)
     for move in zip(states, actions, states[1:], strict=False):
         counts[move] += 1
@@ -118,7 +125,8 @@ def chain_trajectory(H: int, reset: bool = False) -> list[Relation]:
 
 @claim(
     "online.chain-visit",
-    **_CHAINS,
+    H=spaces.integers(2, 6),
+    A=spaces.integers(2, 3),
     source="Lecture, third example",
     erratum=A3,
     variants=[Variant("exponent s", last=0)],
@@ -155,6 +163,10 @@ def ever_visits(H: int, A: int) -> Relation:
     return eq(second, first / A, label="state 1 against state 0")
 
 
+def _without_bonus(mdp: FiniteHorizonMDP, alpha: float, **options: Any) -> Any:
+    return ucb_vi(mdp, alpha=0, unvisited=0, **options)
+
+
 @claim(
     "online.chain-convergence",
     H=spaces.integers(2, 4),
@@ -163,10 +175,10 @@ def ever_visits(H: int, A: int) -> Relation:
     ties=spaces.choices("first", "random", "last"),
     source="Lecture, third example; the count is ours",
     assumptions=[r"$\hat Q \ge H$ at pairs never tried"],
-    variants=[Variant("no bonus, even at pairs never tried", explore=False)],
+    variants=[Variant("no bonus, even at pairs never tried", learn=_without_bonus)],
     cases=200,
 )
-def chain_convergence(H: int, A: int, alpha: float, ties: str, explore: bool = True) -> Relation:
+def chain_convergence(H: int, A: int, alpha: float, ties: str, learn: Formula = ucb_vi) -> Relation:
     r"""On the chain, UCB-VI misses the reward only finitely often
 
     However it breaks ties, at most $HA (\lfloor \alpha H^4 \rfloor + 1)$ episodes of UCB-VI earn nothing. The
@@ -174,6 +186,5 @@ def chain_convergence(H: int, A: int, alpha: float, ties: str, explore: bool = T
     Each run lasts three times as long as the bound.
     """
     bound = H * A * (math.floor(alpha * H**4) + 1)
-    bonus = {"alpha": alpha, "unvisited": None} if explore else {"alpha": 0, "unvisited": 0}
-    run = ucb_vi(_chain(H, A), episodes=3 * bound, ties=ties, **bonus)
+    run = learn(_chain(H, A), episodes=3 * bound, ties=ties, alpha=alpha)
     return le(np.count_nonzero(run.returns == 0), bound)

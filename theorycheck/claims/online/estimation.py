@@ -12,7 +12,7 @@ from theorycheck.algorithms.optimism import ucb_vi_bonus, ucb_vi_estimate
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, le
 from theorycheck.mdp.model import FiniteHorizonMDP
-from theorycheck.notation import sup
+from theorycheck.notation import Formula, sup
 from theorycheck.validation import Array
 
 A4 = Erratum(
@@ -24,6 +24,10 @@ A4 = Erratum(
 )
 
 
+def _where_tried(r: Array, visits: Array) -> Array:
+    return np.where(visits > 0, r, 0)
+
+
 @claim(
     "online.counts",
     mdp=spaces.finite_horizon_mdps(states=(1, 4), actions=(1, 3), horizon=(1, 4), stationary=True),
@@ -32,12 +36,12 @@ A4 = Erratum(
     source="Lecture, model estimation",
     variants=[
         Variant("the last move is not counted", dropped=1),
-        Variant("r̂ = r at pairs never tried too", everywhere=True),
+        Variant("r̂ = r at pairs never tried too", known=lambda r, visits: r),
     ],
     cases=300,
 )
 def counts(
-    mdp: FiniteHorizonMDP, episodes: int, seed: int, dropped: int = 0, everywhere: bool = False
+    mdp: FiniteHorizonMDP, episodes: int, seed: int, dropped: int = 0, known: Formula = _where_tried
 ) -> list[Relation]:
     r"""UCB-VI's counts are those of its trajectories
 
@@ -58,7 +62,7 @@ def counts(
         eq(N, moves, label="N(s, a, s′)"),
         eq(N.sum(), episodes * mdp.H, label="total"),
         eq(ucb_vi_estimate(N) * visits[..., None], moves, label="P̂"),
-        eq(paid / np.maximum(visits, 1), mdp.r[0] * (everywhere | (visits > 0)), label="r̂"),
+        eq(paid / np.maximum(visits, 1), known(mdp.r[0], visits), label="r̂"),
         eq(run.returns.sum(), paid.sum(), label="returns"),
     ]
 
@@ -96,6 +100,10 @@ def _histograms(N: int, S: int) -> tuple[Array, Array]:
     return rows, np.array([math.factorial(N) // math.prod(map(math.factorial, row)) for row in rows.tolist()])
 
 
+def _proper_subsets(S: int) -> int:
+    return 2**S - 2
+
+
 @claim(
     "online.l1-concentration",
     p=spaces.distributions(states=(2, 7)),
@@ -103,10 +111,10 @@ def _histograms(N: int, S: int) -> tuple[Array, Array]:
     delta=spaces.reals(0.01, 0.9),
     source="Lecture, proof of the bonus lemma",
     assumptions=[r"$N$ is fixed in advance", r"$\alpha$ is that of Weissman et al.; the lecture gives none"],
-    variants=[Variant("α free of S", free_of_S=True)],
+    variants=[Variant("α free of S", subsets=lambda S: 2)],
     cases=1500,
 )
-def l1_concentration(p: Array, N: int, delta: float, free_of_S: bool = False) -> Relation:
+def l1_concentration(p: Array, N: int, delta: float, subsets: Formula = _proper_subsets) -> Relation:
     r"""An empirical distribution is close in L1
 
     For $N$ independent draws on $S$ outcomes, $\|\hat P - P\|_1 \le \sqrt{\alpha / N}$ with probability at
@@ -115,10 +123,10 @@ def l1_concentration(p: Array, N: int, delta: float, free_of_S: bool = False) ->
     """
     S = len(p)
     assume(le(math.comb(N + S - 1, N), 1000))
-    alpha = 2 * math.log((2 if free_of_S else 2**S - 2) / delta)
+    alpha = 2 * math.log(subsets(S) / delta)
     rows, ways = _histograms(N, S)
     far = np.abs(rows - N * p).sum(axis=1) > math.sqrt(alpha * N)
-    tail = (ways * far * (p**rows).prod(axis=1)).sum()
+    tail = np.where(far, ways * (p**rows).prod(axis=1), 0).sum()
     return le(tail, delta, informative=tail > 0)
 
 
@@ -130,6 +138,10 @@ def _ever_outside(p: float, widths: Array) -> float:
         inside[1:], inside[0] = (1 - p) * inside[1:] + p * inside[:-1], (1 - p) * inside[0]
         escaped, inside = escaped + inside @ outside, inside * ~outside
     return escaped
+
+
+def _most_visits(T: int, H: int) -> int:
+    return T * H
 
 
 @claim(
@@ -149,7 +161,7 @@ def _ever_outside(p: float, widths: Array) -> float:
     cases=400,
 )
 def bonus_lemma(
-    p: float, pairs: int, H: int, T: int, delta: float, scale: float = 1, all_episodes: bool = True
+    p: float, pairs: int, H: int, T: int, delta: float, scale: float = 1, visits: Formula = _most_visits
 ) -> Relation:
     r"""The bonus covers the error of a fixed V, in all episodes at once
 
@@ -158,7 +170,7 @@ def bonus_lemma(
     chance that some pair fails at some count up to $TH$ is computed exactly, for the most variable $V$: $H$
     with probability $p$, and otherwise 0.
     """
-    alpha = math.log(2 * pairs * (T * H if all_episodes else 1) / delta) / 2
+    alpha = math.log(2 * pairs * visits(T, H) / delta) / 2
     one = _ever_outside(p, scale * ucb_vi_bonus(np.arange(1, T * H + 1), H, alpha) / H)
     return le(1 - (1 - one) ** pairs, delta, informative=one > 0)
 
@@ -171,7 +183,7 @@ alpha_without_episodes = bonus_lemma.as_printed(
     $|(\hat P_i - P) V| \le H \sqrt{\alpha / N_i}$ holds in every episode $i$ with probability at least
     $1 - \delta$.
     """,
-    all_episodes=False,
+    visits=lambda T, H: 1,
     assumptions=[r"$V$ is fixed in advance"],
     examples=[{"p": 0.5, "pairs": 1, "H": 4, "T": 25, "delta": 0.1}],
 )

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ from theorycheck.engine.relations import Relation, ge
 from theorycheck.engine.seeds import next_seed, seed_for
 from theorycheck.instances.episodic import EpisodicTree, LectureChain
 from theorycheck.mdp.model import FiniteHorizonMDP
+from theorycheck.notation import Formula
 from theorycheck.sweeps.learners import Learner
 from theorycheck.validation import Array
 
@@ -168,7 +169,7 @@ def regret_lower_at_any_size(S: int, A: int, H: int, K: int, c: float) -> Relati
     that size: only the first action pays, and the last is always played. For $A = 1$ it is 0, so no $c$
     will do.
     """
-    mdp = FiniteHorizonMDP(np.ones((S, A, S)) / S, np.ones((S, 1)) * (np.arange(A) == 0), H)
+    mdp = FiniteHorizonMDP(np.ones((S, A, S)) / S, np.ones((S, 1)) * np.eye(A)[0], H)
     most = K * (solve(mdp).V - evaluate(mdp, np.full(S, A - 1)).V)[0, 0]
     return ge(most, c * min(math.sqrt(S * A * H**3 * K), H * K))
 
@@ -189,23 +190,44 @@ def _wait(run: Run, H: int, trials: int, learn: Any, **options: Any) -> Estimate
     return mean_interval(first_rewards(functools.partial(learn, **options), LectureChain(H, 3), trials, seed))
 
 
+_OPTIMISTS = (("UCB-VI", {}, 2), ("capped UCB-VI", {"cap": True}, 3))
+"""Each learner's name, its options, and the degree in H of its wait."""
+
+
+def _short_chains(run: Run) -> tuple[Sequence[int], int]:
+    """The lengths that blind play can finish, and the trials on each."""
+    return ((2, 4, 6, 7), 3000) if run.thorough else ((2, 4, 6), 1000)
+
+
+def _long_chains(run: Run) -> tuple[Sequence[int], int]:
+    return ((4, 8, 16, 24), 200) if run.thorough else ((4, 8, 16), 100)
+
+
 @experiment(
     "online.chain-exploration",
     source="Lecture, first and third examples",
     assumptions=["Three actions, random ties, and α = 1"],
     variants=[
-        Variant("no bonus, even at pairs never tried", explore=False),
+        Variant(
+            "no bonus, even at pairs never tried",
+            learners=[("UCB-VI", {"alpha": 0, "unvisited": 0}, 2)],
+            chains=lambda run: (_short_chains(run)[0], 300),  # long ones would take for ever
+        ),
         Variant("uniform play waits A^H episodes", idle=0),
     ],
 )
-def chain_exploration(run: Run, explore: bool = True, idle: int = 1) -> Findings:
+def chain_exploration(
+    run: Run,
+    learners: Sequence[tuple[str, dict[str, Any], int]] = _OPTIMISTS,
+    chains: Formula = _long_chains,
+    idle: int = 1,
+) -> Findings:
     r"""Uniform play needs exponentially many episodes, UCB-VI polynomially many
 
     On the chain of $H$ states, uniform play waits $A^{H-1}$ episodes on average for its first reward. The
     wait of UCB-VI grows no faster than $H^2$, or than $H^3$ when $\hat Q$ is capped at $H$.
     """
-    short, long = ((2, 4, 6, 7), (4, 8, 16, 24)) if run.thorough else ((2, 4, 6), (4, 8, 16))
-    many, few = (3000, 200) if run.thorough else (1000, 100)
+    (short, many), (long, few) = _short_chains(run), chains(run)
     blind, exact = [_wait(run, H, many, uniform_play) for H in short], [3.0 ** (H - idle) for H in short]
     comparisons: list[Comparison] = [
         compare(f"uniform play's wait, H = {H}", wait, "==", mean)
@@ -213,9 +235,6 @@ def chain_exploration(run: Run, explore: bool = True, idle: int = 1) -> Findings
     ]
     exponents = [fit_exponent("uniform play's wait in A^H", [3**H for H in short], blind, 1, spacing=0.5)]
     series = [Series.of("uniform play", short, blind), Series("A^(H−1)", short, exact, style="line")]
-    learners: list[tuple[str, dict[str, Any], int]] = [("UCB-VI", {}, 2), ("capped UCB-VI", {"cap": True}, 3)]
-    if not explore:  # long chains would take for ever
-        long, few, learners = short, 300, [("UCB-VI", {"alpha": 0, "unvisited": 0}, 2)]
     for name, options, degree in learners:
         waits = [_wait(run, H, few, ucb_vi, **options) for H in long]
         exponents.append(fit_exponent(f"{name}'s wait in H", long, waits, degree, side="at most"))

@@ -13,6 +13,7 @@ from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.engine.claims import Erratum, Proof, Variant, claim
 from theorycheck.engine.relations import Relation, eq, ge, le
 from theorycheck.mdp.model import FiniteHorizonMDP
+from theorycheck.notation import Formula
 from theorycheck.validation import Array
 
 T4 = Erratum(
@@ -25,11 +26,16 @@ T4 = Erratum(
 _MODELS = spaces.finite_horizon_mdps(states=(1, 4), actions=(1, 3), horizon=(1, 4))
 
 
+def _expected_return(mdp: FiniteHorizonMDP, pi: Array) -> float:
+    return evaluate(mdp, pi).V[0, 0]
+
+
 def _luckiest_return(mdp: FiniteHorizonMDP, pi: Array) -> float:
     """The largest return that an episode of π has with positive probability."""
     V = np.zeros(mdp.S)
     for t in reversed(range(mdp.H)):
-        V = ((pi[t] > 0) * (mdp.r[t] + ((mdp.P[t] > 0) * V).max(axis=-1))).max(axis=-1)
+        Q = mdp.r[t] + np.where(mdp.P[t] > 0, V, 0).max(axis=-1)
+        V = np.where(pi[t] > 0, Q, 0).max(axis=-1)
     return V[0]
 
 
@@ -39,17 +45,19 @@ def _luckiest_return(mdp: FiniteHorizonMDP, pi: Array) -> float:
     pi=spaces.policies(steps=True),
     source="Tutorial, (36) and §4.2",
     variants=[
-        Variant("a sampled return in place of V^π", sampled=True),
+        Variant("a sampled return in place of V^π", earned=_luckiest_return),
         Variant("H − 1 in place of H", less=1),
     ],
     cases=1500,
 )
-def regret_range(mdp: FiniteHorizonMDP, pi: Array, sampled: bool = False, less: int = 0) -> list[Relation]:
+def regret_range(
+    mdp: FiniteHorizonMDP, pi: Array, earned: Formula = _expected_return, less: int = 0
+) -> list[Relation]:
     r"""Regret lies between 0 and HK
 
     Each term $V_1^*(s) - V_1^\pi(s)$ of the regret lies in $[0, H]$, so $0 \le \mathrm{Regret}(K) \le HK$.
     """
-    best, value = solve(mdp).V[0, 0], _luckiest_return(mdp, pi) if sampled else evaluate(mdp, pi).V[0, 0]
+    best, value = solve(mdp).V[0, 0], earned(mdp, pi)
     return [
         ge(best, value, informative=mdp.A > 1, label="at least 0"),
         le(best - value, mdp.H - less, informative=mdp.A > 1, label="at most H"),
@@ -62,9 +70,13 @@ def _symbols() -> Any:
     return sympy.sqrt, *sympy.symbols("S A H K", positive=True)
 
 
-def _crossover_proof(power: int = 1) -> Relation:
+def _tuples(S: Any, A: Any, H: Any) -> Any:
+    return S * A * H
+
+
+def _crossover_proof(threshold: Formula) -> Relation:
     sqrt, S, A, H, K = _symbols()
-    return eq((H * K) ** 2 - sqrt(S * A * H**3 * K) ** 2, H**2 * K * (K - S * A * H**power))
+    return eq((H * K) ** 2 - sqrt(S * A * H**3 * K) ** 2, H**2 * K * (K - threshold(S, A, H)))
 
 
 @claim(
@@ -75,15 +87,15 @@ def _crossover_proof(power: int = 1) -> Relation:
     K=spaces.integers(1, 70),
     source="Tutorial, (38)",
     proof=Proof("all positive S, A, H and K", _crossover_proof),
-    variants=[Variant("K ≥ SA", power=0)],
+    variants=[Variant("K ≥ SA", threshold=lambda S, A, H: S * A)],
     cases=1500,
 )
-def lower_crossover(S: int, A: int, H: int, K: int, power: int = 1) -> Relation:
+def lower_crossover(S: int, A: int, H: int, K: int, threshold: Formula = _tuples) -> Relation:
     r"""The square root is the smaller term of the lower bound once K ≥ SAH
 
     $\sqrt{SAH^3K} \le HK$ if and only if $K \ge SAH$.
     """
-    return eq(np.sign(H * K - math.sqrt(S * A * H**3 * K)), np.sign(K - S * A * H**power))
+    return eq(np.sign(H * K - math.sqrt(S * A * H**3 * K)), np.sign(K - threshold(S, A, H)))
 
 
 def _burn_in_proof(power: int = 3) -> Relation:
@@ -139,17 +151,21 @@ unrounded = doubling_count.as_printed(
 )
 
 
+def _mean(each: list[Any]) -> Any:
+    return sum(each) / len(each)
+
+
 @claim(
     "online.regret-to-pac",
     mdp=_MODELS,
     policies=spaces.simplices("K", "H", "S", "A", K=(1, 4)),
     epsilon=spaces.reals(0.01, 1),
     source="Tutorial, (42)",
-    variants=[Variant("the last policy does as well", last=True)],
+    variants=[Variant("the last policy does as well", drawn=lambda each: each[-1], relation=le)],
     cases=600,
 )
 def regret_to_pac(
-    mdp: FiniteHorizonMDP, policies: Array, epsilon: float, last: bool = False
+    mdp: FiniteHorizonMDP, policies: Array, epsilon: float, drawn: Formula = _mean, relation: Formula = eq
 ) -> list[Relation]:
     r"""A randomly chosen episode's policy loses Regret/K
 
@@ -158,12 +174,9 @@ def regret_to_pac(
     """
     best, size = solve(mdp).V[0, 0], mdp.S * mdp.A * mdp.H**3
     gaps = [best - evaluate(mdp, pi).V[0, 0] for pi in policies]
-    mean, enough = sum(gaps) / len(gaps), size / epsilon**2
-    if last:
-        return [le(gaps[-1], mean)]
-    mixture = sum(occupancy(mdp, pi) for pi in policies) / len(policies)
+    mixture, enough = drawn([occupancy(mdp, pi) for pi in policies]), size / epsilon**2
     return [
-        eq(best - (mixture * mdp.r).sum(), mean, informative=min(gaps) < max(gaps), label="gap"),
+        relation(best - (mixture * mdp.r).sum(), _mean(gaps), informative=min(gaps) < max(gaps), label="gap"),
         eq(math.sqrt(size * enough) / enough, epsilon, informative=False, label="episodes"),
     ]
 
@@ -187,16 +200,20 @@ def _histories(means: Any, first_arm: Any, best: Any) -> Iterator[tuple[Any, Any
         yield chance, lost, gaps
 
 
-def _regrets(means: Any, first_arm: Any, best: Any, pathwise: bool) -> Relation:
+def _expectation(chance: Array, x: Array) -> Any:
+    return chance @ x
+
+
+def _regrets(means: Any, first_arm: Any, best: Any, expected: Formula) -> Relation:
     chance, lost, gaps = map(np.array, zip(*_histories(means, first_arm, best), strict=True))
-    return eq(chance * lost, chance * gaps) if pathwise else eq(chance @ lost, chance @ gaps)
+    return eq(expected(chance, lost), expected(chance, gaps))
 
 
-def _bandit_proof(pathwise: bool = False) -> Relation:
+def _bandit_proof(expected: Formula) -> Relation:
     import sympy
 
     _, best, *rest = sympy.ring("best, mu0:2, p0:21", sympy.ZZ)
-    both = _regrets(rest[:2], rest[2:], best, pathwise)
+    both = _regrets(rest[:2], rest[2:], best, expected)
     return eq(*(np.frompyfunc(lambda x: x.as_expr(), 1, 1)(side) for side in (both.lhs - both.rhs, 0 * best)))
 
 
@@ -206,12 +223,12 @@ def _bandit_proof(pathwise: bool = False) -> Relation:
     first_arm=spaces.arrays(21),
     source="Lecture, recap of bandits",
     proof=Proof("two Bernoulli arms, three pulls and every rule that looks at the history", _bandit_proof),
-    variants=[Variant("path by path", pathwise=True)],
+    variants=[Variant("path by path", expected=lambda chance, x: chance * x)],
     cases=400,
 )
-def bandit_regret(means: Array, first_arm: Array, pathwise: bool = False) -> Relation:
+def bandit_regret(means: Array, first_arm: Array, expected: Formula = _expectation) -> Relation:
     r"""A bandit's expected regret is the sum of its expected gaps
 
     However each arm $a_t$ is chosen from the history, $E \sum_t [\mu^* - r_t] = \sum_t E[\mu^* - \mu_{a_t}]$.
     """
-    return _regrets(means, first_arm, means.max(), pathwise)
+    return _regrets(means, first_arm, means.max(), expected)

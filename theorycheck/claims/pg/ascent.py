@@ -13,6 +13,7 @@ from theorycheck.engine.rates import Estimate, Findings, Plot, Series, fit_expon
 from theorycheck.engine.relations import Relation, assume, eq, ge, le
 from theorycheck.instances.npg_bandit import NPGBandit
 from theorycheck.mdp.model import MDP
+from theorycheck.notation import Formula, itself
 from theorycheck.oracles.gradients import gradient_in_policy
 from theorycheck.validation import Array
 
@@ -37,13 +38,16 @@ def _squared_bound(S: int, h: float, coverage: float, first_gap: float, eta: flo
     fraction=spaces.reals(0.01, 1),
     source="Tutorial, (58)",
     assumptions=[SAFE_STEP],
-    variants=[Variant("a step of descent", sign=-1), Variant("four times the progress", progress=2)],
+    variants=[
+        Variant("a step of descent", objective=lambda mdp: mdp.replace(r=-mdp.r)),
+        Variant("four times the progress", progress=2),
+    ],
     cases=800,
     models_up_to=20,
     actions_up_to=100,
 )
 def projected_ascent(
-    mdp: MDP, pi: Array, rho: Array, fraction: float, sign: int = 1, progress: float = 0.5
+    mdp: MDP, pi: Array, rho: Array, fraction: float, objective: Formula = itself, progress: float = 0.5
 ) -> list[Relation]:
     r"""Projected policy gradient never loses value
 
@@ -52,9 +56,9 @@ def projected_ascent(
     stationary.
     """
     eta = fraction * _safe_step(mdp.gamma, mdp.A)
-    moved = projected_pg(mdp.replace(r=sign * mdp.r), steps=1, eta=eta, rho=rho, policy=pi).policy
+    moved = projected_pg(objective(mdp), steps=1, eta=eta, rho=rho, policy=pi).policy
     gain, least = (evaluate(mdp, moved).V - evaluate(mdp, pi).V) @ rho, ((moved - pi) ** 2).sum() / eta
-    residual = pi + sign * eta * gradient_in_policy(mdp, pi, rho) - moved
+    residual = pi + eta * gradient_in_policy(objective(mdp), pi, rho) - moved
     return [
         ge(gain, progress * least, informative=least > 1e-6, label="progress"),
         eq(
@@ -171,7 +175,7 @@ def projected_fast_rate(run: Run) -> Findings:
     variants=[
         Variant(
             "progress also where ρ is 0",
-            unvisited=0.01,
+            weights=lambda rho: np.maximum(rho, 0.01),
             rho=spaces.distributions(),
             examples=[{"mdp": TWO_ISLANDS, "pi": [[0.5, 0.5]] * 2, "rho": [1, 0], "fraction": 1}],
         )
@@ -180,7 +184,9 @@ def projected_fast_rate(run: Run) -> Findings:
     models_up_to=200,
     actions_up_to=100,
 )
-def softmax_convergence(mdp: MDP, pi: Array, rho: Array, fraction: float, unvisited: float = 0) -> Relation:
+def softmax_convergence(
+    mdp: MDP, pi: Array, rho: Array, fraction: float, weights: Formula = itself
+) -> Relation:
     r"""Softmax policy gradient improves every state
 
     The theorem says that $V^{(t)}(s) \to V^*(s)$ for all $s$, and no finite run checks a limit. This checks
@@ -188,7 +194,7 @@ def softmax_convergence(mdp: MDP, pi: Array, rho: Array, fraction: float, unvisi
     $\frac{\eta \rho(s)}{2} \sum_a \pi(a|s)^2 (Q^\pi(s,a) - V^\pi(s))^2$.
     """
     eta, values = fraction / (8 * mdp.h**3), evaluate(mdp, pi)
-    least = eta * np.maximum(rho, unvisited) / 2 * ((pi * (values.Q - values.V[:, None])) ** 2).sum(axis=1)
+    least = eta * weights(rho) / 2 * ((pi * (values.Q - values.V[:, None])) ** 2).sum(axis=1)
     after = softmax_pg(mdp, steps=1, eta=eta, rho=rho, policy=pi).V[1]
     return ge(after - values.V, least, informative=least > 1e-9 * mdp.h)
 

@@ -1,5 +1,7 @@
 """Entropy regularisation (§6.2): soft values, the step (61), and Theorem 6.5."""
 
+from typing import Any
+
 import numpy as np
 
 import theorycheck.spaces as spaces
@@ -7,11 +9,11 @@ from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.algorithms.policy_gradient import npg_step, soft_npg
 from theorycheck.algorithms.soft import soft_bellman, soft_evaluate, soft_solve
 from theorycheck.claims.pg import proofs
-from theorycheck.claims.pg.natural import VISITED, WELL_VISITED
+from theorycheck.claims.pg.natural import OFTEN, SMALL_MODELS, VISITED
 from theorycheck.engine.claims import Proof, Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, ge, le
 from theorycheck.mdp.model import MDP
-from theorycheck.notation import log_or_zero, sup
+from theorycheck.notation import Formula, discount, horizon, log_or_zero, sup
 from theorycheck.oracles import gradients as oracle
 from theorycheck.validation import Array
 
@@ -34,14 +36,22 @@ def _below(error: float, bound: float, widest: float) -> Relation:
     rho=spaces.distributions(),
     tau=TEMPERATURES,
     source="Tutorial, §6.2",
-    variants=[Variant("Q counts the first step's entropy", first_entropy=1), Variant("no factor h", power=0)],
+    variants=[
+        Variant("Q counts the first step's entropy", soft_q=lambda Q, bonus: Q + bonus),
+        Variant("no factor h", h=lambda mdp: 1),
+    ],
     proof=Proof(f"the soft equations of {proofs.TWO_BY_TWO}", proofs.soft_value),
     cases=1200,
     models_up_to=200,
     actions_up_to=100,
 )
 def soft_value(
-    mdp: MDP, pi: Array, rho: Array, tau: float, first_entropy: int = 0, power: int = 1
+    mdp: MDP,
+    pi: Array,
+    rho: Array,
+    tau: float,
+    soft_q: Formula = proofs.without_first_bonus,
+    h: Formula = horizon,
 ) -> list[Relation]:
     r"""The soft value is the value plus the discounted entropy
 
@@ -50,7 +60,7 @@ def soft_value(
     (Q_\tau^\pi(s,a) - \tau \log \pi(a|s))$, and $0 \le V_\tau^\pi - V^\pi \le \tau h \log A$.
     """
     soft, entropy = soft_evaluate(mdp, pi, tau), -(pi * log_or_zero(pi)).sum(axis=1, keepdims=True)
-    Q, extra = soft.Q + first_entropy * tau * entropy, soft.V - evaluate(mdp, pi).V
+    Q, extra = soft_q(soft.Q, tau * entropy), soft.V - evaluate(mdp, pi).V
     mixed = entropy.max() > 1e-6
     return [
         eq(
@@ -64,7 +74,7 @@ def soft_value(
             label="the soft equations",
         ),
         ge(extra, 0, informative=mixed, label="the least bonus"),
-        le(extra, tau * mdp.h**power * np.log(mdp.A), informative=mixed, label="the greatest bonus"),
+        le(extra, tau * h(mdp) * np.log(mdp.A), informative=mixed, label="the greatest bonus"),
     ]
 
 
@@ -75,13 +85,13 @@ def soft_value(
     rho=spaces.distributions(),
     tau=TEMPERATURES,
     source="Tutorial, §6.2",
-    variants=[Variant("the unregularised Q*", regularised=False)],
+    variants=[Variant("the unregularised Q*", optimum=lambda mdp, tau: solve(mdp))],
     cases=400,
     models_up_to=100,
     actions_up_to=100,
 )
 def soft_optimal_policy(
-    mdp: MDP, pi: Array, rho: Array, tau: float, regularised: bool = True
+    mdp: MDP, pi: Array, rho: Array, tau: float, optimum: Formula = soft_solve
 ) -> list[Relation]:
     r"""The one soft-optimal policy is the softmax of its Q
 
@@ -90,7 +100,7 @@ def soft_optimal_policy(
     \pi_\tau^*(\cdot|s))$. So it is optimal, and no other policy is.
     """
     best = soft_solve(mdp, tau)
-    Q = best.Q if regularised else solve(mdp).Q
+    Q = optimum(mdp, tau).Q
     logits = (Q - Q.max(axis=1, keepdims=True)) / tau
     logits = logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
     top = oracle.value(mdp, np.exp(logits), rho, tau)
@@ -114,17 +124,17 @@ def soft_optimal_policy(
     Q2=spaces.q_functions(values=(-10, 10)),
     tau=TEMPERATURES,
     source="Tutorial, after Theorem 6.5",
-    variants=[Variant("γ² in place of γ", power=2)],
+    variants=[Variant("γ² in place of γ", gamma=lambda mdp: mdp.gamma**2)],
     cases=2000,
     models_up_to=1000,
 )
-def soft_contraction(mdp: MDP, Q1: Array, Q2: Array, tau: float, power: int = 1) -> Relation:
+def soft_contraction(mdp: MDP, Q1: Array, Q2: Array, tau: float, gamma: Formula = discount) -> Relation:
     r"""The soft Bellman operator is a γ-contraction
 
     Let $T_\tau Q = r + \gamma P V$ with $V(s) = \tau \log \sum_a \exp(Q(s,a)/\tau)$. For all real $Q_1, Q_2$:
     $\|T_\tau Q_1 - T_\tau Q_2\|_\infty \le \gamma \|Q_1 - Q_2\|_\infty$.
     """
-    return le(sup(soft_bellman(mdp, Q1, tau) - soft_bellman(mdp, Q2, tau)), mdp.gamma**power * sup(Q1 - Q2))
+    return le(sup(soft_bellman(mdp, Q1, tau) - soft_bellman(mdp, Q2, tau)), gamma(mdp) * sup(Q1 - Q2))
 
 
 @claim(
@@ -132,34 +142,36 @@ def soft_contraction(mdp: MDP, Q1: Array, Q2: Array, tau: float, power: int = 1)
     mdp=MODELS,
     tau=spaces.reals(0.001, 1),
     source="Tutorial, §6.2",
-    variants=[Variant("no factor h", power=0)],
+    variants=[Variant("no factor h", h=lambda mdp: 1)],
     cases=600,
     models_up_to=100,
     actions_up_to=100,
 )
-def entropy_bias(mdp: MDP, tau: float, power: int = 1) -> Relation:
+def entropy_bias(mdp: MDP, tau: float, h: Formula = horizon) -> Relation:
     r"""The soft-optimal policy is nearly optimal
 
     For every $\rho$: $V^*(\rho) - V^{\pi_\tau^*}(\rho) \le \tau \log A / (1-\gamma)$.
     """
     loss = (solve(mdp).V - evaluate(mdp, soft_solve(mdp, tau).policy).V).max()
-    bound = tau * mdp.h**power * np.log(mdp.A)
+    bound = tau * h(mdp) * np.log(mdp.A)
     return le(loss, bound, informative=bound < mdp.h)
 
 
 @claim(
     "pg.soft-npg-step",
-    **WELL_VISITED,
+    mdp=SMALL_MODELS,
+    pi=spaces.policies(least=OFTEN),
+    rho=spaces.distributions(least=OFTEN),
     tau=spaces.reals(0.05, 2),
     fraction=FRACTIONS,
     source="Tutorial, (61)",
     assumptions=[VISITED, SAFE_STEP],
-    variants=[Variant("the exponent 1 − ητ", power=0)],
+    variants=[Variant("the exponent 1 − ητ", h=lambda mdp: 1)],
     proof=Proof("all MDPs with 1 state and 3 actions", proofs.soft_npg_step),
     cases=500,
 )
 def soft_npg_step(
-    mdp: MDP, pi: Array, rho: Array, tau: float, fraction: float, power: int = 1
+    mdp: MDP, pi: Array, rho: Array, tau: float, fraction: float, h: Formula = horizon
 ) -> list[Relation]:
     r"""The natural gradient step on the soft value
 
@@ -168,11 +180,15 @@ def soft_npg_step(
     """
     eta = fraction / (tau * mdp.h)
     moved = oracle.tilt(pi, eta * oracle.natural_gradient(mdp, pi, rho, tau))
-    formula = oracle.tilt(pi ** (1 - eta * tau * mdp.h**power), eta * mdp.h * soft_evaluate(mdp, pi, tau).Q)
+    formula = oracle.tilt(pi ** (1 - eta * tau * h(mdp)), eta * mdp.h * soft_evaluate(mdp, pi, tau).Q)
     return [
         eq(moved, formula, informative=sup(moved - pi) > 1e-6, label="the formula"),
         eq(npg_step(mdp, pi, eta, tau), moved, informative=False, label="npg_step"),
     ]
+
+
+def _rate(eta: float, tau: float) -> float:
+    return 1 - eta * tau
 
 
 @claim(
@@ -183,13 +199,16 @@ def soft_npg_step(
     T=spaces.integers(1, 100),
     source="Tutorial, Theorem 6.5",
     assumptions=["a uniform first policy", SAFE_STEP, ABOVE_ROUNDING],
-    variants=[Variant("0.9 in place of 15", constant=0.9), Variant("the rate cubed", power=3)],
+    variants=[
+        Variant("0.9 in place of 15", constant=0.9),
+        Variant("the rate cubed", rate=lambda eta, tau: (1 - eta * tau) ** 3),
+    ],
     cases=900,
     models_up_to=100,
     actions_up_to=100,
 )
 def soft_npg_sup_rate(
-    mdp: MDP, tau: float, fraction: float, T: int, constant: float = 15, power: int = 1
+    mdp: MDP, tau: float, fraction: float, T: int, constant: float = 15, rate: Formula = _rate
 ) -> Relation:
     r"""Entropy-regularised NPG converges linearly at every state
 
@@ -198,7 +217,7 @@ def soft_npg_sup_rate(
     """
     eta, widest = fraction / (tau * mdp.h), mdp.h * (1 + tau * np.log(mdp.A))
     error = sup(soft_solve(mdp, tau).V - soft_npg(mdp, steps=T, eta=eta, tau=tau, every=T).V[-1])
-    bound = constant * widest * (1 - eta * tau) ** (power * (T - 1))
+    bound = constant * widest * rate(eta, tau) ** (T - 1)
     return _below(error, bound, widest)
 
 
@@ -214,7 +233,7 @@ def soft_npg_sup_rate(
     assumptions=["a uniform first policy", SAFE_STEP, r"$P > 0$, so that $\nu$ is unique", ABOVE_ROUNDING],
     variants=[
         Variant("0.9 times the bound", factor=0.9),
-        Variant("the faster of the two rates", slower=False),
+        Variant("the faster of the two rates", slower=min),
     ],
     cases=900,
 )
@@ -226,7 +245,7 @@ def soft_npg_weighted_rate(
     fraction: float,
     T: int,
     factor: float = 1,
-    slower: bool = True,
+    slower: Formula = max,
 ) -> Relation:
     r"""Entropy-regularised NPG converges linearly under the stationary law
 
@@ -239,7 +258,7 @@ def soft_npg_weighted_rate(
     chain = (best.policy[..., None] * P).sum(axis=1)
     nu = np.linalg.solve(np.eye(mdp.S) - chain.T + 1, np.ones(mdp.S))
     gap = (best.V - soft_npg(mdp, steps=T, eta=eta, tau=tau).V[-1]) @ nu
-    rate = (max if slower else min)(gamma, 1 - fraction)
+    rate = slower(gamma, 1 - fraction)
     bound = factor * (widest + np.log(mdp.A) / (eta * mdp.h)) * rate**T
     return _below(gap, bound, widest)
 
@@ -251,12 +270,12 @@ def soft_npg_weighted_rate(
     reduction=spaces.reals(1.01, 1e6),
     source="Tutorial, after Theorem 6.5",
     assumptions=[SAFE_STEP],
-    variants=[Variant("min for the inner max", slower=False)],
+    variants=[Variant("min for the inner max", slower=min)],
     proof=Proof("all γ and ητ/(1−γ) in (0, 1)", proofs.soft_npg_complexity),
     cases=1500,
 )
 def soft_npg_complexity(
-    gamma: float, fraction: float, reduction: float, slower: bool = True
+    gamma: float, fraction: float, reduction: float, slower: Formula = max
 ) -> list[Relation]:
     r"""The iterations that the two bounds of Theorem 6.5 ask for
 
@@ -264,11 +283,16 @@ def soft_npg_complexity(
     second within $\max\{h, 1/(\eta\tau h)\} \log K$. The smaller count suffices.
     """
     h, logarithm = 1 / (1 - gamma), np.log(reduction)
-    first, second = h / fraction * logarithm, (max if slower else min)(h, 1 / fraction) * logarithm
+    first, second = h / fraction * logarithm, slower(h, 1 / fraction) * logarithm
     return [
         le(reduction * (1 - fraction / h) ** first, 1, label="the first bound"),
         le(reduction * max(gamma, 1 - fraction) ** second, 1, label="the second bound"),
     ]
+
+
+def _stiffness(h: Any, eta: Any, tau: Any) -> Any:
+    """1/η′."""
+    return (1 / h - eta * tau) / eta
 
 
 @claim(
@@ -279,13 +303,15 @@ def soft_npg_complexity(
     fraction=FRACTIONS,
     source="Tutorial, end of §6.2",
     assumptions=[r"$\pi > 0$", SAFE_STEP],
-    variants=[Variant("a proximal step of ηh", exact_step=False)],
+    variants=[Variant("a proximal step of ηh", stiffness=lambda h, eta, tau: 1 / (eta * h))],
     proof=Proof("all MDPs", proofs.mirror_descent),
     cases=1200,
     models_up_to=200,
     actions_up_to=100,
 )
-def mirror_descent(mdp: MDP, pi: Array, tau: float, fraction: float, exact_step: bool = True) -> Relation:
+def mirror_descent(
+    mdp: MDP, pi: Array, tau: float, fraction: float, stiffness: Formula = _stiffness
+) -> Relation:
     r"""Entropy-regularised NPG is mirror descent
 
     In each state, (61) minimises $-\langle p, Q_\tau^\pi \rangle - \tau H(p) + \mathrm{KL}(p \,\|\, \pi) /
@@ -293,7 +319,6 @@ def mirror_descent(mdp: MDP, pi: Array, tau: float, fraction: float, exact_step:
     the check is that its slope at (61) is the same for every action.
     """
     eta = fraction / (tau * mdp.h)
-    stiffness = (1 - mdp.gamma - eta * tau) / eta if exact_step else 1 / (eta * mdp.h)
     p = npg_step(mdp, pi, eta, tau)
-    slope = -soft_evaluate(mdp, pi, tau).Q + tau * np.log(p) + stiffness * np.log(p / pi)
+    slope = -soft_evaluate(mdp, pi, tau).Q + tau * np.log(p) + stiffness(mdp.h, eta, tau) * np.log(p / pi)
     return eq(slope, slope[:, :1], informative=sup(p - pi) > 1e-6)

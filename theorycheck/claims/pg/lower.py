@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from theorycheck.engine.relations import Relation, assume, eq, ge, le
 from theorycheck.instances.npg_bandit import NPGBandit
 from theorycheck.instances.softmax_chain import SoftmaxChain
 from theorycheck.mdp.model import MDP
+from theorycheck.notation import Formula, horizon
 from theorycheck.validation import Array
 
 _ETA = 10.0  # the step of softmax PG on the small chain
@@ -107,12 +109,12 @@ def softmax_lower(run: Run, p: float = 0.04, growth: float = 1.4) -> Findings:
     assumptions=["one state", "a uniform first policy"],
     erratum=E3,
     variants=[
-        Variant("no factor h in the exponent", power=0),
+        Variant("no factor h in the exponent", h=lambda mdp: 1),
         Variant("every MDP", mdp=spaces.mdps(states=(2, 3), actions=(2, 3), gamma=(0, 0.9))),
     ],
     cases=1500,
 )
-def npg_one_state(mdp: MDP, eta: float, T: int, power: int = 1) -> Relation:
+def npg_one_state(mdp: MDP, eta: float, T: int, h: Formula = horizon) -> Relation:
     r"""On one state, NPG converges no faster than geometrically
 
     Let $h = 1/(1-\gamma)$, and $\Delta$ be the gap between the best and the next best $Q^*(s,a)$. Then
@@ -120,7 +122,7 @@ def npg_one_state(mdp: MDP, eta: float, T: int, power: int = 1) -> Relation:
     """
     best = solve(mdp)
     delta = (best.V - np.sort(best.Q, axis=1)[:, -2]).min()
-    bound = mdp.h * delta / mdp.A * np.exp(-eta * mdp.h**power * delta * T)
+    bound = mdp.h * delta / mdp.A * np.exp(-eta * h(mdp) * delta * T)
     return ge((best.V - npg(mdp, steps=T, eta=eta).V[-1]).max(), bound, informative=bound > 1e-6 * mdp.h)
 
 
@@ -130,7 +132,7 @@ printed_one_state = npg_one_state.as_printed(
 
     $V^* - V^{(T)} \ge \frac{\Delta}{(1-\gamma) A} \exp(-\eta \Delta T)$.
     """,
-    power=0,
+    h=lambda mdp: 1,
     examples=[{"mdp": TWO_ARMS, "eta": 1, "T": 1}],
 )
 
@@ -143,11 +145,11 @@ printed_one_state = npg_one_state.as_printed(
     variants=[
         Variant("1/T² is possible", theory={"worst gap in T": -2}),
         Variant("the worst gap grows with h", theory={"worst gap in h": 1}),
-        Variant("no factor h in the exponent", power=0),
+        Variant("no factor h in the exponent", step=lambda eta, h: eta / h),
         Variant("a floor set twice as high", factor=2),
     ],
 )
-def npg_lower(run: Run, power: int = 1, factor: float = 1) -> Findings:
+def npg_lower(run: Run, step: Formula = lambda eta, h: eta, factor: float = 1) -> Findings:
     r"""The 1/T rate of natural policy gradient cannot be improved
 
     Let $h = 1/(1-\gamma)$, and one of $A$ arms pay $\Delta$. Then
@@ -166,9 +168,7 @@ def npg_lower(run: Run, power: int = 1, factor: float = 1) -> Findings:
     grid = itertools.product([0.5, 0.9], [2, 4, 64], [0.001, 0.01, 0.1], [1, 10, 100])
     cases = [(NPGBandit(gamma, A, delta), steps) for gamma, A, delta, steps in grid]
     found = np.array([measured(bandit, steps) for bandit, steps in cases])
-    floors = [
-        factor * bandit.floor(steps=steps, eta=eta * bandit.h ** (power - 1)) for bandit, steps in cases
-    ]
+    floors = [factor * bandit.floor(steps=steps, eta=step(eta, bandit.h)) for bandit, steps in cases]
     ceilings = [bandit.omega / (eta * steps) for bandit, steps in cases]
     return Findings(
         [
@@ -203,32 +203,33 @@ def npg_lower(run: Run, power: int = 1, factor: float = 1) -> Findings:
     )
 
 
-_PEAK_INPUTS = {
-    "gamma": spaces.discounts(0, 0.99),
-    "A": spaces.integers(2, 100),
-    "eta": spaces.reals(0.01, 2),
-    "T": spaces.integers(1, 100),
-}
+def _one_arm(A: Any) -> Any:
+    return 1 / A
 
 
 @claim(
     "pg.npg-lower-peak",
-    **_PEAK_INPUTS,
+    gamma=spaces.discounts(0, 0.99),
+    A=spaces.integers(2, 100),
+    eta=spaces.reals(0.01, 2),
+    T=spaces.integers(1, 100),
     delta=spaces.reals(0.001, 1),
     source="Tutorial, after Theorem 6.4",
     assumptions=[r"$\eta T \ge 1-\gamma$, so that the peak has $\Delta \le 1$"],
     erratum=E3,
-    variants=[Variant("no factor 1/A", power=0)],
+    variants=[Variant("no factor 1/A", share=lambda A: 1)],
     proof=Proof("all positive h, A, η and T", proofs.npg_lower_peak),
     cases=1500,
 )
-def npg_lower_peak(gamma: float, A: int, eta: float, T: int, delta: float, power: int = 1) -> list[Relation]:
+def npg_lower_peak(
+    gamma: float, A: int, eta: float, T: int, delta: float, share: Formula = _one_arm
+) -> list[Relation]:
     r"""The lower bound for NPG peaks at 1/(AeηT)
 
     With $h = 1/(1-\gamma)$, the bound $\frac{h\Delta}{A} \exp(-\eta h \Delta T)$ is greatest at
     $\Delta = 1/(\eta h T)$, where it equals $1/(A e \eta T)$.
     """
-    worst, peak = (1 - gamma) / (eta * T), 1 / (A**power * np.exp(1) * eta * T)
+    worst, peak = (1 - gamma) / (eta * T), share(A) / (np.exp(1) * eta * T)
     assume(le(worst, 1))
     return [
         eq(NPGBandit(gamma, A, worst).floor(steps=T, eta=eta), peak, label="at the peak"),
@@ -238,7 +239,10 @@ def npg_lower_peak(gamma: float, A: int, eta: float, T: int, delta: float, power
 
 @claim(
     "errata.e3-npg-lower-peak",
-    **_PEAK_INPUTS,
+    gamma=spaces.discounts(0, 0.99),
+    A=spaces.integers(2, 100),
+    eta=spaces.reals(0.01, 2),
+    T=spaces.integers(1, 100),
     source="Tutorial, after Theorem 6.4",
     expected="refuted",
     erratum=E3,

@@ -8,37 +8,36 @@ import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, solve
 from theorycheck.algorithms.policy_gradient import npg, npg_step
 from theorycheck.claims.pg import proofs
-from theorycheck.claims.pg.shared import E4, E5, T3, TWO_ARMS, TWO_ISLANDS, lock, worst_gaps
+from theorycheck.claims.pg.shared import E4, E5, T3, TWO_ARMS, TWO_ISLANDS, centred, lock, worst_gaps
 from theorycheck.engine.claims import Proof, Run, Variant, claim, experiment
 from theorycheck.engine.rates import Estimate, Findings, Plot, Series, fit_exponent
 from theorycheck.engine.relations import Relation, eq, le
 from theorycheck.instances.npg_bandit import NPGBandit
 from theorycheck.mdp.model import MDP
-from theorycheck.notation import sup
+from theorycheck.notation import Formula, horizon, itself, sup
 from theorycheck.oracles.gradients import natural_gradient, tilt
 from theorycheck.validation import Array
 
-WELL_VISITED = {
-    "mdp": spaces.mdps(states=(1, 4), actions=(2, 4), gamma=(0, 0.9)),
-    "pi": spaces.policies(least=0.05),
-    "rho": spaces.distributions(least=0.05),
-}
-"""Every pair is visited often enough for the Fisher matrix to be inverted accurately."""
+SMALL_MODELS = spaces.mdps(states=(1, 4), actions=(2, 4), gamma=(0, 0.9))
+OFTEN = 0.05
+"""The least π and ρ at which the Fisher matrix is inverted accurately."""
 
 VISITED = r"$d_\rho^\pi(s) > 0$ for every $s$, and $\pi > 0$"
 
 
 @claim(
     "pg.npg-parameter-step",
-    **WELL_VISITED,
+    mdp=SMALL_MODELS,
+    pi=spaces.policies(least=OFTEN),
+    rho=spaces.distributions(least=OFTEN),
     source="Tutorial, (60)",
     assumptions=[VISITED],
     erratum=T3,
-    variants=[Variant("no centring", centred=False)],
+    variants=[Variant("no centring", centre=itself)],
     proof=Proof("all MDPs with 3 actions, given the softmax gradient", proofs.npg_parameter_step),
     cases=700,
 )
-def npg_parameter_step(mdp: MDP, pi: Array, rho: Array, centred: bool = True) -> Relation:
+def npg_parameter_step(mdp: MDP, pi: Array, rho: Array, centre: Formula = centred) -> Relation:
     r"""The natural gradient is the centred advantage
 
     With $F$ the Fisher matrix of the softmax policy, $F^\dagger \nabla_\theta V^\pi(\rho)$ has entries
@@ -47,7 +46,7 @@ def npg_parameter_step(mdp: MDP, pi: Array, rho: Array, centred: bool = True) ->
     """
     values = evaluate(mdp, pi)
     advantage = values.Q - values.V[:, None]
-    step = mdp.h * (advantage - advantage.mean(axis=1, keepdims=True) if centred else advantage)
+    step = mdp.h * centre(advantage)
     return eq(natural_gradient(mdp, pi, rho), step, informative=sup(advantage.mean(axis=1)) > 1e-6)
 
 
@@ -57,7 +56,7 @@ printed_parameter_step = npg_parameter_step.as_printed(
 
     $F^\dagger \nabla_\theta V^\pi(\rho) = A^\pi / (1-\gamma)$.
     """,
-    centred=False,
+    centre=itself,
     examples=[{"mdp": TWO_ARMS, "pi": [[0.75, 0.25]], "rho": [1]}],
 )
 
@@ -69,22 +68,27 @@ _UNVISITED = {
 
 @claim(
     "pg.npg-policy-step",
-    **WELL_VISITED,
+    mdp=SMALL_MODELS,
+    pi=spaces.policies(least=OFTEN),
+    rho=spaces.distributions(least=OFTEN),
     eta=spaces.reals(0.01, 2),
     source="Tutorial, below (60)",
     assumptions=[VISITED],
     erratum=E5,
-    variants=[Variant("a state that is never visited", **_UNVISITED), Variant("no factor h", power=0)],
+    variants=[
+        Variant("a state that is never visited", **_UNVISITED),
+        Variant("no factor h", h=lambda mdp: 1),
+    ],
     proof=Proof("all MDPs with 3 actions, given the parameter step", proofs.npg_policy_step),
     cases=600,
 )
-def npg_policy_step(mdp: MDP, pi: Array, rho: Array, eta: float, power: int = 1) -> list[Relation]:
+def npg_policy_step(mdp: MDP, pi: Array, rho: Array, eta: float, h: Formula = horizon) -> list[Relation]:
     r"""The natural gradient step is multiplicative weights, whatever ρ is
 
     After the step (60), $\pi'(a|s) \propto \pi(a|s) \exp(\eta Q^\pi(s,a) / (1-\gamma))$.
     """
     moved = tilt(pi, eta * natural_gradient(mdp, pi, rho))
-    formula = tilt(pi, eta * mdp.h**power * evaluate(mdp, pi).Q)
+    formula = tilt(pi, eta * h(mdp) * evaluate(mdp, pi).Q)
     return [
         eq(moved, formula, informative=sup(moved - pi) > 1e-6, label="the formula"),
         eq(npg_step(mdp, pi, eta), moved, informative=False, label="npg_step"),
@@ -116,14 +120,16 @@ printed_policy_step = npg_policy_step.as_printed(
             mdp=spaces.mdps(states=1, actions=64, gamma=(0, 0.99)),
             examples=[{"mdp": NPGBandit(0, 64, 1.0).mdp(), "eta": 0.25, "T": 13}],
         ),
-        Variant("no term log A/η", entropy=0),
-        Variant("no term h²", horizon=0),
+        Variant("no term log A/η", log=lambda A: 0),
+        Variant("no term h²", h=lambda mdp: 0),
     ],
     cases=1500,
     models_up_to=100,
     actions_up_to=100,
 )
-def npg_rate(mdp: MDP, eta: float, T: int, factor: float = 1, entropy: int = 1, horizon: int = 1) -> Relation:
+def npg_rate(
+    mdp: MDP, eta: float, T: int, factor: float = 1, log: Formula = np.log, h: Formula = horizon
+) -> Relation:
     r"""Natural policy gradient converges like 1/T, whatever the number of states
 
     For any step $\eta > 0$ and any $\rho$:
@@ -131,8 +137,16 @@ def npg_rate(mdp: MDP, eta: float, T: int, factor: float = 1, entropy: int = 1, 
     The check takes the worst $\rho$, a single state.
     """
     gap = (solve(mdp).V - npg(mdp, steps=T, eta=eta, every=T).V[-1]).max()
-    bound = factor * (entropy * np.log(mdp.A) / eta + horizon * mdp.h**2) / T
+    bound = factor * (log(mdp.A) / eta + h(mdp) ** 2) / T
     return le(gap, bound, informative=bound < mdp.h)
+
+
+def _threshold(h: float, A: int) -> float:
+    return np.log(A) / h**2
+
+
+def _printed_threshold(h: float, A: int) -> float:
+    return 1 / (h**2 * np.log(A))
 
 
 @claim(
@@ -145,11 +159,20 @@ def npg_rate(mdp: MDP, eta: float, T: int, factor: float = 1, entropy: int = 1, 
     source="Tutorial, after Theorem 6.4",
     assumptions=["a uniform first policy"],
     erratum=E4,
-    variants=[Variant("η = 1/(h²·log A)", power=-1), Variant("η = 1/h²", power=0)],
+    variants=[
+        Variant("η = 1/(h²·log A)", threshold=_printed_threshold),
+        Variant("η = 1/h²", threshold=lambda h, A: 1 / h**2),
+    ],
     cases=3000,
 )
 def npg_step_threshold(
-    gamma: float, bits: int, delta: float, multiple: float, T: int, power: int = 1, constant: float = 2
+    gamma: float,
+    bits: int,
+    delta: float,
+    multiple: float,
+    T: int,
+    threshold: Formula = _threshold,
+    constant: float = 2,
 ) -> Relation:
     r"""With a large enough step, NPG's rate is free of the number of actions
 
@@ -158,7 +181,7 @@ def npg_step_threshold(
     $\Delta$.
     """
     bandit = NPGBandit(gamma, 2**bits, delta)
-    eta, bound = multiple * np.log(bandit.A) ** power / bandit.h**2, constant * bandit.h**2 / T
+    eta, bound = multiple * threshold(bandit.h, bandit.A), constant * bandit.h**2 / T
     return le(bandit.gap(steps=T, eta=eta), bound, informative=bound < bandit.h * delta)
 
 
@@ -169,7 +192,7 @@ printed_threshold = npg_step_threshold.as_printed(
     If $\eta \ge (1-\gamma)^2 / \log A$, then $V^* - V^{(T)} \le c / ((1-\gamma)^2 T)$ for a universal $c$.
     The case below refutes $c = 600$, and the least $c$ grows like $\log^2 A$.
     """,
-    power=-1,
+    threshold=_printed_threshold,
     constant=600,
     examples=[{"gamma": 0.5, "bits": 40, "delta": 1, "multiple": 1, "T": 1351}],
 )

@@ -1,11 +1,14 @@
 """The identities of policy optimisation, in sympy. Each function takes the keywords of its claim."""
 
 import functools
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from theorycheck.claims.pg.shared import state_occupancy
 from theorycheck.engine.relations import Relation, eq, ge
+from theorycheck.notation import Formula, horizon
 
 TWO_BY_TWO = "all MDPs with 2 states and 2 actions"
 
@@ -28,6 +31,11 @@ class _Solved(NamedTuple):
         """D²·∂V(ρ)/∂x, by the quotient rule."""
         top = self.rho @ self.V
         return top.diff(x) * self.D - top * self.D.diff(x)
+
+    def against_horizon(self, h: Formula) -> Any:
+        """What a claim puts for h, over the true 1/(1−γ), as a polynomial."""
+        true = 1 / (1 - self.gamma.as_expr())
+        return self.gamma.ring((h(SimpleNamespace(h=true)) / true).cancel())
 
     @property
     def visits(self) -> Any:
@@ -60,21 +68,22 @@ def _same(left: Any, right: Any, label: str) -> Relation:
     return eq((left - right).as_expr(), 0, label=label)
 
 
-def direct_gradient(power: int = 0) -> list[Relation]:
+def direct_gradient(d: Formula) -> list[Relation]:
     m = _two_by_two(normalised=False)
+    power = 0 if d is state_occupancy else 1  # the occupancy of a pair has a factor π
     return [
         _same(m.slope(m.x[s, a]), m.visits[s] * m.pi[s, a] ** power * m.Q[s, a], f"∂/∂π({s}, {a})")
         for s, a in np.ndindex(2, 2)
     ]
 
 
-def gradient_theorem(power: int = 1) -> list[Relation]:
+def gradient_theorem(h: Formula) -> list[Relation]:
     """Any normalised parameter acts through the x, so the chain rule extends this. π·∇log π is ∇π."""
     m = _two_by_two(normalised=True)
     return [
         _same(
             m.slope(x),
-            (1 - m.gamma) ** (1 - power)
+            m.against_horizon(h)
             * m.visits[s]
             * sum(m.pi[s, a].diff(x) * (m.Q[s, a] - baseline * m.V[s]) for a in range(2)),
             f"state {s}, with {baseline} times V as the baseline",
@@ -84,29 +93,35 @@ def gradient_theorem(power: int = 1) -> list[Relation]:
     ]
 
 
-def softmax_gradient(power: int = 0) -> list[Relation]:
+def softmax_gradient(scale: Formula) -> list[Relation]:
     import sympy as sp
 
     m, theta = _two_by_two(normalised=True), sp.symbols("theta:2", real=True)
+    h, eta = sp.symbols("h eta")
     first = sp.exp(theta[0]) / (sp.exp(theta[0]) + sp.exp(theta[1]))
     relations = [eq(first.diff(theta[a]), (-1) ** a * first * (1 - first), label="∂π/∂θ") for a in range(2)]
     for s, a in np.ndindex(2, 2):
         x, formula = m.x[s, 0], m.visits[s] * m.pi[s, a] * (m.Q[s, a] - m.V[s])
         rest = ((-1) ** a * x * (1 - x) * m.slope(x) - formula).as_expr()
-        stray = (sp.Symbol("eta") ** power - 1) * formula.as_expr() if power else 0
+        stray = (scale(h, eta) / h - 1) * formula.as_expr()
         relations.append(eq(rest, stray, label=f"∂/∂θ({s}, {a})"))
     return relations
 
 
-def soft_value(first_entropy: int = 0, power: int = 1) -> list[Relation]:
+def without_first_bonus(Q: Any, bonus: Any) -> Any:
+    """The soft Q counts the entropy of the later steps alone."""
+    return Q
+
+
+def soft_value(soft_q: Formula = without_first_bonus, h: Formula = horizon) -> list[Relation]:
     """The bonus τ·entropy(s) is a free symbol in each state, so this holds for any regulariser."""
     m = _two_by_two(normalised=True)
     bonus = m.x[:, 1]
     V = m.V + m.inverse @ bonus
-    backup = _times(m.D, m.r_pi + (1 + first_entropy) * bonus) + _times(m.gamma, m.chain @ V)
-    total = (1 - m.gamma) ** power * sum(m.visits)
+    backup = _times(m.D, soft_q(m.r_pi, bonus) + bonus) + _times(m.gamma, m.chain @ V)
+    total = (1 - m.gamma) * sum(m.visits)
     equations = [_same(V[s], backup[s], f"the soft equation at state {s}") for s in range(2)]
-    return [*equations, _same(total, m.D, "the bonuses have total weight h")]
+    return [*equations, _same(total, m.D * m.against_horizon(h), "the bonuses have total weight h")]
 
 
 def _one_state() -> tuple[Any, ...]:
@@ -120,13 +135,13 @@ def _one_state() -> tuple[Any, ...]:
     return pi, fisher.expand(), sp.Matrix(sp.symbols("Q:3"))
 
 
-def npg_parameter_step(centred: bool = True) -> list[Relation]:
+def npg_parameter_step(centre: Formula) -> list[Relation]:
     """F is block diagonal, and d(s) scales a block of F and of the gradient alike."""
     import sympy as sp
 
     pi, fisher, Q = _one_state()
     advantage = Q - pi.dot(Q) * sp.ones(3, 1)
-    step = advantage - (sum(advantage) / 3 if centred else 0) * sp.ones(3, 1)
+    step = sp.Matrix(centre(np.array(advantage.T))).T
     return [
         eq(fisher * step, pi.multiply_elementwise(advantage), label="the step solves Fx = ∇V"),
         eq(fisher * sp.ones(3, 1), 0, label="constants are in F's null space"),
@@ -135,44 +150,43 @@ def npg_parameter_step(centred: bool = True) -> list[Relation]:
     ]
 
 
-def npg_policy_step(power: int = 1) -> list[Relation]:
+def npg_policy_step(h: Formula) -> list[Relation]:
     """The parameter step is ηh·(Q − c), for a c that depends on the state alone."""
     import sympy as sp
 
-    (pi, _, Q), (eta, h, c) = _one_state(), sp.symbols("eta h c")
-    moved = [p * sp.exp(eta * h * (q - c)) for p, q in zip(pi, Q, strict=True)]
-    weights = [p * sp.exp(eta * h**power * q) for p, q in zip(pi, Q, strict=True)]
+    (pi, _, Q), (eta, c), mdp = _one_state(), sp.symbols("eta c"), SimpleNamespace(h=sp.Symbol("h"))
+    moved = [p * sp.exp(eta * mdp.h * (q - c)) for p, q in zip(pi, Q, strict=True)]
+    weights = [p * sp.exp(eta * h(mdp) * q) for p, q in zip(pi, Q, strict=True)]
     return [eq(moved[a] * weights[0], weights[a] * moved[0], label=f"the odds of action {a}") for a in (1, 2)]
 
 
-def soft_npg_step(power: int = 1) -> list[Relation]:
+def soft_npg_step(h: Formula) -> list[Relation]:
     """With one state, Q_τ is r plus a constant, which moves no policy."""
     import sympy as sp
 
-    (pi, fisher, r), (eta, tau, h) = _one_state(), sp.symbols("eta tau h")
+    (pi, fisher, r), (eta, tau), mdp = _one_state(), sp.symbols("eta tau"), SimpleNamespace(h=sp.Symbol("h"))
     logs, theta = pi.applyfunc(sp.log), sp.Matrix(sp.symbols("theta:3"))
     free = sp.Matrix(sp.symbols("pi:3"))
-    value = h * free.dot(r - tau * free.applyfunc(sp.log))
+    value = mdp.h * free.dot(r - tau * free.applyfunc(sp.log))
     weights = pi.multiply_elementwise(theta.applyfunc(sp.exp))
     jacobian = (weights / sum(weights)).jacobian(theta).subs(dict.fromkeys(theta, 0))
     gradient = jacobian.T * value.diff(free).subs(dict(zip(free, pi, strict=True)))
-    step = -eta * tau * h**power * logs + eta * h * r
+    step = -eta * tau * h(mdp) * logs + eta * mdp.h * r
     return [eq((fisher * step - eta * gradient).expand(), 0, label="the step of (61) solves Fx = η∇V")]
 
 
-def mirror_descent(exact_step: bool = True) -> list[Relation]:
+def mirror_descent(stiffness: Formula) -> list[Relation]:
     """The objective is strictly convex, so a point whose gradient is constant over actions minimises it."""
     import sympy as sp
 
     p, pi, eta, tau, h = sp.symbols("p pi eta tau h", positive=True)
     Q, log_Z = sp.symbols("Q log_Z", real=True)
-    stiffness = (1 / h - eta * tau) / eta if exact_step else 1 / (eta * h)
-    slope = (-p * Q + tau * p * sp.log(p) + stiffness * p * (sp.log(p) - sp.log(pi))).diff(p)
+    slope = (-p * Q + tau * p * sp.log(p) + stiffness(h, eta, tau) * p * (sp.log(p) - sp.log(pi))).diff(p)
     at_step = slope.subs(sp.log(p), (1 - eta * tau * h) * sp.log(pi) + eta * h * Q - log_Z)
     return [eq(at_step.diff(entry), 0, label=f"the slope is free of {entry}") for entry in (Q, pi)]
 
 
-def soft_npg_complexity(slower: bool = True) -> list[Relation]:
+def soft_npg_complexity(slower: Formula) -> list[Relation]:
     """With x = 1 − rate, rate^(L/x) ≤ e^(−L) because −x − log(1−x) starts at 0 and rises."""
     import sympy as sp
 
@@ -182,16 +196,18 @@ def soft_npg_complexity(slower: bool = True) -> list[Relation]:
     return [
         eq(spare.subs(x, 0), 0, label="the start"),
         ge(spare.diff(x).subs(x, u / (1 + u)), 0, label="the slope on (0, 1)"),
-        eq(1 / (1 - rate), 1 / (lesser if slower else greater), label="the slower rate sets the count"),
+        eq(
+            1 / (1 - rate), 1 / (lesser if slower is max else greater), label="the slower rate sets the count"
+        ),
     ]
 
 
-def npg_lower_peak(power: int = 1) -> list[Relation]:
+def npg_lower_peak(share: Formula) -> list[Relation]:
     import sympy as sp
 
     delta, h, A, eta, T = sp.symbols("Delta h A eta T", positive=True)
     bound = h * delta / A * sp.exp(-eta * h * delta * T)
     return [
         eq(bound.diff(delta), (1 - eta * h * delta * T) * bound / delta, label="it rises, then falls"),
-        eq(bound.subs(delta, 1 / (eta * h * T)), 1 / (A**power * sp.E * eta * T), label="its peak"),
+        eq(bound.subs(delta, 1 / (eta * h * T)), share(A) / (sp.E * eta * T), label="its peak"),
     ]

@@ -66,6 +66,11 @@ def mismatch(mdp: MDP, rho: Array) -> float:
     return (state_occupancy(mdp, solve(mdp).policy, rho)[:, 0] / rho).max()
 
 
+def centred(x: Array) -> Array:
+    """x[s, a] less its unweighted mean over the actions."""
+    return x - x.sum(axis=1, keepdims=True) / x.shape[1]
+
+
 def gaps(mdp: MDP, run: Ascent) -> Array:
     """V*(ρ) − V(ρ) at each recorded iterate, with ρ uniform."""
     return (solve(mdp).V - run.V).mean(axis=1)

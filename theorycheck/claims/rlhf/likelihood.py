@@ -1,15 +1,17 @@
 """The Bradley-Terry model, its likelihood, and when the likelihood has a minimiser."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.preferences import vpo
 from theorycheck.algorithms.rlhf import bradley_terry, preference_loss, vpo_objective
-from theorycheck.claims.rlhf.setting import SHIFTS, TASK, comparisons, mean, policies, rewards
+from theorycheck.claims.rlhf.setting import BETA, PROMPTS, SHIFTS, comparisons, mean, policies, rewards
 from theorycheck.engine.claims import Erratum, Proof, Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, ge, le
+from theorycheck.notation import Formula
 from theorycheck.validation import Array
 
 A2 = Erratum(
@@ -21,11 +23,15 @@ A2 = Erratum(
 )
 
 
-def prove_logistic(order: int = 1) -> Relation:
+def _share(first: Any, second: Any) -> Any:
+    return first / (first + second)
+
+
+def prove_logistic(preference: Formula) -> Relation:
     from sympy import exp, symbols
 
     a, b = symbols("a b", real=True)
-    return eq(exp(a) / (exp(a) + exp(b)), 1 / (1 + exp(-order * (a - b))))
+    return eq(preference(exp(a), exp(b)), 1 / (1 + exp(b - a)))
 
 
 @claim(
@@ -33,19 +39,19 @@ def prove_logistic(order: int = 1) -> Relation:
     r=rewards(40),
     source="Tutorial, (78)",
     proof=Proof("any two real rewards", prove_logistic),
-    variants=[Variant("the difference reversed", order=-1)],
+    variants=[Variant("the difference reversed", preference=lambda first, second: _share(second, first))],
     cases=1000,
 )
-def logistic(r: Array, order: int = 1) -> Relation:
+def logistic(r: Array, preference: Formula = _share) -> Relation:
     r"""A preference depends on the gap between two rewards alone
 
     $e^{r_1}/(e^{r_1} + e^{r_2}) = \sigma(r_1 - r_2)$. The logarithms are compared, so that rare upsets count.
     """
     first, second = np.exp(r[:, :, None]), np.exp(r[:, None, :])
-    return eq(np.log(first / (first + second)), np.log(bradley_terry(order * r)))
+    return eq(np.log(preference(first, second)), np.log(bradley_terry(r)))
 
 
-def prove_likelihood(curvature: int = 1, scale: int = 1) -> list[Relation]:
+def prove_likelihood(at_most: Formula = le, scale: int = 1) -> list[Relation]:
     from sympy import exp, log, symbols
 
     a, b, c = symbols("a b c", real=True)
@@ -53,7 +59,7 @@ def prove_likelihood(curvature: int = 1, scale: int = 1) -> list[Relation]:
     return [
         eq(exp(-term), exp(a) / (exp(a) + exp(b)), label="probability"),
         eq(term.subs({a: scale * a + c, b: scale * b + c}, simultaneous=True), term, label="shift"),
-        ge(curvature * term.subs(b, 0).diff(a, 2), 0, label="convex in the margin, which is linear in r"),
+        at_most(0, term.subs(b, 0).diff(a, 2), label="convex in the margin, which is linear in r"),
     ]
 
 
@@ -66,11 +72,11 @@ def prove_likelihood(curvature: int = 1, scale: int = 1) -> list[Relation]:
     t=spaces.reals(0, 1),
     source="Tutorial, (79)–(80)",
     proof=Proof("each term of the sum, with any real rewards", prove_likelihood),
-    variants=[Variant("concave", curvature=-1), Variant("unchanged by doubling r too", scale=2)],
+    variants=[Variant("concave", at_most=ge), Variant("unchanged by doubling r too", scale=2)],
     cases=1000,
 )
 def likelihood(
-    r: Array, other: Array, wins: Array, c: Array, t: float, curvature: int = 1, scale: int = 1
+    r: Array, other: Array, wins: Array, c: Array, t: float, at_most: Formula = le, scale: int = 1
 ) -> list[Relation]:
     r"""The loss ℓ is a convex negative log-likelihood, blind to shifts
 
@@ -83,13 +89,15 @@ def likelihood(
     return [
         eq(loss, -math.log(np.prod(bradley_terry(r) ** wins)), informative=data, label="probability"),
         eq(preference_loss(scale * r + c[:, None], wins), loss, informative=data, label="shift"),
-        le(curvature * between, curvature * chord, informative=data, label="convexity"),
+        at_most(between, chord, informative=data, label="convexity"),
     ]
 
 
 @claim(
     "rlhf.bounded-minimiser",
-    **TASK,
+    beta=BETA,
+    pi_ref=policies(),
+    rho=PROMPTS,
     wins=comparisons(),
     pi_cal=policies(0),
     alpha=spaces.reals(0, 10),
@@ -111,8 +119,10 @@ def bounded_minimiser(
     model: str,
     towards: Array,
     step: float,
+    pi_ref: Array,
+    pi_cal: Array,
+    rho: Array,
     bound: float = 2,
-    **laws: Array,
 ) -> Relation:
     r"""Over bounded rewards the MLE, DPO and offline VPO exist
 
@@ -121,6 +131,7 @@ def bounded_minimiser(
     both calibrated.
     """
     phi = features if model == "linear" else None
+    laws: dict[str, Any] = {"pi_ref": pi_ref, "pi_cal": pi_cal, "rho": rho}
     fit = vpo(wins, beta, alpha=alpha, sign=-1, features=phi, bound=bound, **laws)
     theta = (1 - step) * fit.theta + step * np.resize(towards, fit.theta.shape)
     rival = theta if phi is None else phi @ theta
@@ -152,7 +163,7 @@ def mle_exists(wins: Array, u: Array) -> Relation:
     wins=comparisons(),
     u=rewards(),
     pi_cal=policies(),
-    rho=TASK["rho"],
+    rho=PROMPTS,
     alpha=spaces.reals(0.1, 10),
     source="Tutorial, (88) and (91)",
     expected="refuted",

@@ -28,9 +28,6 @@ def comparisons(least: int = 0, most: int = 20) -> Space:
     return spaces.arrays("X", "Y", "Y", values=(least, most), whole=True, X=(1, 3), Y=(2, 4))
 
 
-TASK = {"beta": BETA, "pi_ref": policies(), "rho": PROMPTS}
-
-
 def mean(rho: Array, pi: Array, f: Array) -> Any:
     """E f(x, y) for x ~ ρ and y ~ π(·|x)."""
     return (rho * (pi * f).sum(axis=1)).sum()
@@ -90,6 +87,6 @@ class Symbols:
         """J*(r) of (86), as J(r, π_r)."""
         return self.value(r, self.tilt(r)[0])
 
-    def margins(self, r: Array) -> Array:
+    def differences(self, r: Array) -> Array:
         """r(x, y) − r(x, y′), through which alone the likelihood (80) depends on r."""
         return self.expand(r[:, :, None] - r[:, None, :])

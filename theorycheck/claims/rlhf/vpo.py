@@ -1,5 +1,7 @@
 """Calibrated rewards, and the objective of value-incentivised preference optimisation."""
 
+from typing import Any
+
 import numpy as np
 
 import theorycheck.spaces as spaces
@@ -19,7 +21,6 @@ from theorycheck.claims.rlhf.setting import (
     PROMPTS,
     SCOPE,
     SHIFTS,
-    TASK,
     Symbols,
     comparisons,
     divergence,
@@ -29,6 +30,7 @@ from theorycheck.claims.rlhf.setting import (
 )
 from theorycheck.engine.claims import Erratum, Proof, Variant, claim
 from theorycheck.engine.relations import Relation, eq, le
+from theorycheck.notation import Formula
 from theorycheck.validation import Array
 
 A1 = Erratum(
@@ -46,28 +48,46 @@ E7 = Erratum(
     "minor: the other policies are limits of these.",
 )
 
-CALIBRATED = {**TASK, "pi_cal": policies(0)}
 IN_THE_CLASS = [r"$E_{\rho,\pi_{cal}} r = 0$, the class (87)"]
 
 
-def prove_calibration(calibrated: bool = True) -> list[Relation]:
+def _uncentred(r: Array, **_: Array) -> Array:
+    return r
+
+
+def _removed(centre: Formula, m: Symbols, r: Array) -> Any:
+    """What ``centre`` subtracts from a reward, in symbols, which `calibrate` itself does not take."""
+    return mean(m.rho, m.pi_cal, r) if centre is calibrate else 0
+
+
+def _value_and_policy(r: Array, beta: float, pi_ref: Array, rho: Array) -> dict[str, Any]:
+    return {
+        "value": optimal_kl_value(r, beta, pi_ref=pi_ref, rho=rho),
+        "policy": kl_policy(r, beta, pi_ref=pi_ref),
+    }
+
+
+def prove_calibration(centre: Formula = calibrate) -> list[Relation]:
     """Two rewards of (87) differ by a shift of mean zero, and `rlhf.shift` says what a shift does."""
     m = Symbols()
     moved = m.best_value(m.r + m.c) - m.best_value(m.r)
-    centring = mean(m.rho, m.pi_cal, m.r + m.c) - mean(m.rho, m.pi_cal, m.r)
-    return [eq(moved, int(calibrated) * centring, label="value"), eq(m.tilt(m.r + m.c)[0], m.tilt(m.r)[0])]
+    centring = _removed(centre, m, m.r + m.c) - _removed(centre, m, m.r)
+    return [eq(moved, centring, label="value"), eq(m.tilt(m.r + m.c)[0], m.tilt(m.r)[0])]
 
 
 @claim(
     "rlhf.calibration",
-    **CALIBRATED,
+    beta=BETA,
+    pi_ref=policies(),
+    rho=PROMPTS,
+    pi_cal=policies(0),
     r=rewards(),
     c=SHIFTS,
     source="Tutorial, (87)",
     assumptions=IN_THE_CLASS,
     erratum=A1,
     proof=Proof(SCOPE, prove_calibration),
-    variants=[Variant("without the constraint", calibrated=False)],
+    variants=[Variant("without the constraint", centre=_uncentred)],
     cases=500,
 )
 def calibration(
@@ -77,25 +97,16 @@ def calibration(
     pi_ref: Array,
     pi_cal: Array,
     rho: Array,
-    calibrated: bool = True,
-    unique: bool = False,
+    centre: Formula = calibrate,
+    determined: Formula = _value_and_policy,
 ) -> list[Relation]:
     r"""Calibration makes J* unambiguous
 
     Two rewards of the class (87) that differ by some $c(x)$ have the same $J^*$ and the same $\pi_r$.
     """
-    both = [calibrate(x, pi_cal=pi_cal, rho=rho) if calibrated else x for x in (r, r + c[:, None])]
-    if unique:
-        return [eq(*both, label="reward")]
-    differ = (c != c[0]).any()
-    return [
-        eq(
-            *(optimal_kl_value(x, beta, pi_ref=pi_ref, rho=rho) for x in both),
-            informative=differ,
-            label="value",
-        ),
-        eq(*(kl_policy(x, beta, pi_ref=pi_ref) for x in both), informative=differ, label="policy"),
-    ]
+    both = [centre(x, pi_cal=pi_cal, rho=rho) for x in (r, r + c[:, None])]
+    first, second = (determined(x, beta, pi_ref, rho) for x in both)
+    return [eq(first[name], second[name], informative=(c != c[0]).any(), label=name) for name in first]
 
 
 printed_calibration = calibration.as_printed(
@@ -104,63 +115,69 @@ printed_calibration = calibration.as_printed(
 
     Two rewards of the class (87) that differ by some $c(x)$ are equal.
     """,
-    unique=True,
+    determined=lambda r, *_: {"reward": r},
 )
 
 
-def prove_calibrated_value(calibrated: bool = True) -> Relation:
+def prove_calibrated_value(centre: Formula = calibrate) -> Relation:
     """For any r the two sides differ by the mean that (87) sets to zero."""
     m = Symbols()
     pull = mean(m.rho, m.pi_cal, m.log_ratio(m.tilt(m.r)[0]))
-    return eq(m.best_value(m.r) - int(calibrated) * mean(m.rho, m.pi_cal, m.r), -m.beta * pull)
+    return eq(m.best_value(m.r) - _removed(centre, m, m.r), -m.beta * pull)
 
 
 @claim(
     "rlhf.calibrated-value",
-    **CALIBRATED,
+    beta=BETA,
+    pi_ref=policies(),
+    rho=PROMPTS,
+    pi_cal=policies(0),
     r=rewards(),
     source="Tutorial, (89)",
     assumptions=IN_THE_CLASS,
     proof=Proof(SCOPE, prove_calibrated_value),
-    variants=[Variant("a reward that is not calibrated", calibrated=False)],
+    variants=[Variant("a reward that is not calibrated", centre=_uncentred)],
     cases=600,
 )
 def calibrated_value(
-    r: Array, beta: float, pi_ref: Array, pi_cal: Array, rho: Array, calibrated: bool = True
+    r: Array, beta: float, pi_ref: Array, pi_cal: Array, rho: Array, centre: Formula = calibrate
 ) -> Relation:
     r"""J* of a calibrated reward can be written with its policy alone
 
     $J^*(r) = -\beta E_{\rho,\pi_{cal}}[\log \pi_r(y|x) - \log \pi_{ref}(y|x)]$.
     """
-    r = calibrate(r, pi_cal=pi_cal, rho=rho) if calibrated else r
+    r = centre(r, pi_cal=pi_cal, rho=rho)
     pull = mean(rho, pi_cal, np.log(kl_policy(r, beta, pi_ref=pi_ref) / pi_ref))
     return eq(optimal_kl_value(r, beta, pi_ref=pi_ref, rho=rho), -beta * pull)
 
 
-def prove_representation(calibrated: bool = True) -> list[Relation]:
+def prove_representation(centre: Formula = calibrate) -> list[Relation]:
     """Any constant leaves the policy alone, and the mean is the one that lands in (87)."""
     m = Symbols()
     pi = m.table("pi")
     r = m.beta * m.log_ratio(pi)
     return [
         eq(m.tilt(r - m.c[0, 0])[0], pi / pi.sum(axis=1, keepdims=True), label="policy"),
-        eq(mean(m.rho, m.pi_cal, r - int(calibrated) * mean(m.rho, m.pi_cal, r)), 0, label="class"),
+        eq(mean(m.rho, m.pi_cal, r - _removed(centre, m, r)), 0, label="class"),
     ]
 
 
 @claim(
     "rlhf.policy-representation",
-    **CALIBRATED,
+    beta=BETA,
+    pi_ref=policies(),
+    rho=PROMPTS,
+    pi_cal=policies(0),
     pi=policies(1e-9),
     source="Tutorial, after (90)",
     assumptions=[r"$\pi$ has the support of $\pi_{ref}$"],
     erratum=E7,
     proof=Proof(SCOPE, prove_representation),
-    variants=[Variant("without subtracting the mean", calibrated=False)],
+    variants=[Variant("without subtracting the mean", centre=_uncentred)],
     cases=600,
 )
 def representation(
-    pi: Array, beta: float, pi_ref: Array, pi_cal: Array, rho: Array, calibrated: bool = True
+    pi: Array, beta: float, pi_ref: Array, pi_cal: Array, rho: Array, centre: Formula = calibrate
 ) -> list[Relation]:
     r"""Every positive policy is optimal for some calibrated reward
 
@@ -168,7 +185,7 @@ def representation(
     (87), and $\pi_r = \pi$.
     """
     r = implicit_reward(pi, beta, pi_ref=pi_ref)
-    r = calibrate(r, pi_cal=pi_cal, rho=rho) if calibrated else r
+    r = centre(r, pi_cal=pi_cal, rho=rho)
     return [
         eq(kl_policy(r, beta, pi_ref=pi_ref), pi, label="policy"),
         eq(mean(rho, pi_cal, r), 0, label="class"),
@@ -194,19 +211,31 @@ def any_policy(pi: Array, r: Array, beta: float, pi_ref: Array) -> Relation:
     return eq((pi > 0).sum(axis=1), (kl_policy(r, beta, pi_ref=pi_ref) > 0).sum(axis=1))
 
 
-def prove_objective(flip: int = 1) -> list[Relation]:
+def _weight(sign: int, alpha: Any, beta: Any) -> Any:
+    return sign * alpha * beta
+
+
+def prove_objective(weight: Formula = _weight) -> list[Relation]:
     m = Symbols()
     pi, value = m.tilt(m.r)[0], m.best_value(m.r) - mean(m.rho, m.pi_cal, m.r)
-    pull, constant = (m.beta * mean(m.rho, m.pi_cal, m.log(p)) for p in (pi, m.pi_ref))
+    pull = weight(1, 1, m.beta) * mean(m.rho, m.pi_cal, m.log(pi))
+    constant = m.beta * mean(m.rho, m.pi_cal, m.log(m.pi_ref))
     return [
-        eq(m.margins(m.beta * m.log_ratio(pi)), m.margins(m.r), label="the likelihood is the DPO loss"),
-        eq(-value, flip * pull - constant, label="what sign·α multiplies"),
+        eq(
+            m.differences(m.beta * m.log_ratio(pi)),
+            m.differences(m.r),
+            label="the likelihood is the DPO loss",
+        ),
+        eq(-value, pull - constant, label="what sign·α multiplies"),
     ]
 
 
 @claim(
     "rlhf.vpo-objective",
-    **CALIBRATED,
+    beta=BETA,
+    pi_ref=policies(),
+    rho=PROMPTS,
+    pi_cal=policies(0),
     r=rewards(),
     wins=comparisons(),
     alpha=spaces.reals(0.1, 10),
@@ -214,7 +243,9 @@ def prove_objective(flip: int = 1) -> list[Relation]:
     source="Tutorial, (88) and (90)–(92)",
     assumptions=IN_THE_CLASS,
     proof=Proof(SCOPE, prove_objective),
-    variants=[Variant("the sign of the last term flipped", flip=-1)],
+    variants=[
+        Variant("the sign of the last term flipped", weight=lambda sign, alpha, beta: -sign * alpha * beta)
+    ],
     cases=500,
 )
 def objective(
@@ -226,7 +257,7 @@ def objective(
     pi_ref: Array,
     pi_cal: Array,
     rho: Array,
-    flip: int = 1,
+    weight: Formula = _weight,
 ) -> list[Relation]:
     r"""VPO is DPO with one more term
 
@@ -236,15 +267,21 @@ def objective(
     shipped = vpo_objective(r, wins, beta, alpha=alpha, sign=sign, pi_ref=pi_ref, pi_cal=pi_cal, rho=rho)
     r, pi = calibrate(r, pi_cal=pi_cal, rho=rho), kl_policy(r, beta, pi_ref=pi_ref)
     by_reward = preference_loss(r, wins) - sign * alpha * optimal_kl_value(r, beta, pi_ref=pi_ref, rho=rho)
-    pull, constant = (sign * alpha * beta * mean(rho, pi_cal, np.log(p)) for p in (pi, pi_ref))
-    by_policy = dpo_loss(pi, wins, beta, pi_ref=pi_ref) + flip * pull - constant
+    pull = weight(sign, alpha, beta) * mean(rho, pi_cal, np.log(pi))
+    constant = sign * alpha * beta * mean(rho, pi_cal, np.log(pi_ref))
+    by_policy = dpo_loss(pi, wins, beta, pi_ref=pi_ref) + pull - constant
     return [eq(by_reward, by_policy, label="(88) and (90)"), eq(shipped, by_reward, label="vpo_objective")]
 
 
-def prove_kl_form(order: int = 1) -> Relation:
+def _kl(rho: Array, p: Array, q: Array) -> float:
+    """E_ρ KL(p‖q), as (81) with no reward."""
+    return -kl_value(0 * p, p, 1, pi_ref=q, rho=rho)
+
+
+def prove_kl_form(kl: Formula = _kl) -> Relation:
     m = Symbols()
     pi, pi_cal = m.table("pi"), m.table("cal")
-    p, q = (pi_cal, pi)[::order]
+    p, q = (pi_cal, pi) if kl is _kl else (pi, pi_cal)
     return eq(mean(m.rho, pi_cal, m.log(pi) - m.log(pi_cal)), -mean(m.rho, p, m.log(p / q)))
 
 
@@ -255,22 +292,23 @@ def prove_kl_form(order: int = 1) -> Relation:
     rho=PROMPTS,
     source="Tutorial, after (90)",
     proof=Proof("2 prompts and 3 answers, with any positive policies", prove_kl_form),
-    variants=[Variant("the divergence reversed", order=-1)],
+    variants=[Variant("the divergence reversed", kl=lambda rho, p, q: _kl(rho, q, p))],
     cases=800,
 )
-def kl_form(pi: Array, pi_cal: Array, rho: Array, order: int = 1) -> Relation:
+def kl_form(pi: Array, pi_cal: Array, rho: Array, kl: Formula = _kl) -> Relation:
     r"""VPO's extra term is a divergence from the calibration policy
 
     $E_{\rho,\pi_{cal}}[\log \pi(y|x) - \log \pi_{cal}(y|x)] = -E_\rho KL(\pi_{cal} \| \pi)$.
     """
-    p, q = (pi_cal, pi)[::order]
-    minus_kl = kl_value(0 * pi, p, 1, pi_ref=q, rho=rho)  # (81) with no reward
-    return eq(mean(rho, pi_cal, np.log(pi) - np.log(pi_cal)), minus_kl)
+    return eq(mean(rho, pi_cal, np.log(pi) - np.log(pi_cal)), -kl(rho, pi_cal, pi))
 
 
 @claim(
     "rlhf.vpo-direction",
-    **{**CALIBRATED, "beta": spaces.reals(0.5, 3)},
+    beta=spaces.reals(0.5, 3),
+    pi_ref=policies(),
+    rho=PROMPTS,
+    pi_cal=policies(0),
     wins=comparisons(least=3),
     alpha=spaces.reals(0.1, 1.25),
     source="Tutorial, after (90)",
@@ -278,11 +316,17 @@ def kl_form(pi: Array, pi_cal: Array, rho: Array, order: int = 1) -> Relation:
         "rewards in $[-1, 1]$",
         r"at least 6 comparisons of each pair, and $\alpha/\beta \le 5/2$, so that (91) is convex",
     ],
-    variants=[Variant("the signs swapped", sign=-1)],
+    variants=[Variant("the signs swapped", signs=(1, -1))],
     cases=600,
 )
 def direction(
-    wins: Array, alpha: float, beta: float, pi_ref: Array, pi_cal: Array, rho: Array, sign: int = 1
+    wins: Array,
+    alpha: float,
+    beta: float,
+    pi_ref: Array,
+    pi_cal: Array,
+    rho: Array,
+    signs: tuple[int, int] = (-1, 1),
 ) -> list[Relation]:
     r"""Online VPO moves away from the calibration policy, offline VPO towards it
 
@@ -290,8 +334,7 @@ def direction(
     $D(\pi_{offline}) \le D(\pi_{DPO}) \le D(\pi_{online})$.
     """
     offline, online = (
-        vpo(wins, beta, alpha=alpha, sign=s, pi_ref=pi_ref, pi_cal=pi_cal, rho=rho, bound=1)
-        for s in (-sign, sign)
+        vpo(wins, beta, alpha=alpha, sign=s, pi_ref=pi_ref, pi_cal=pi_cal, rho=rho, bound=1) for s in signs
     )
     plain = dpo(wins, beta, pi_ref=pi_ref, bound=1)
     near, middle, far = (divergence(rho, pi_cal, fit.policy) for fit in (offline, plain, online))
