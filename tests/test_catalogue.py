@@ -17,6 +17,16 @@ ROOT = Path(__file__).parents[1]
 pages = runpy.run_path(str(ROOT / "tools" / "pages.py"))["pages"]
 _CLAIMS = tc.catalogue()  # the underscore keeps the plugin from checking them all again
 
+# These draw at random, or call a solver that stops at a tolerance, so a variant may be only suspect.
+IN_FLOATS_ALONE = {
+    "online.chain-convergence",
+    "online.counts",
+    "robust.chi2-duality",
+    "robust.kl-duality",
+    "rlhf.bounded-minimiser",
+    "rlhf.vpo-direction",
+}
+
 
 def each(claims):
     return pytest.mark.parametrize("claim", claims, ids=lambda claim: claim.id)
@@ -36,7 +46,8 @@ def test_every_false_form_has_a_pin_inside_its_space(claim):
     false |= {"": claim} if claim.expected else {}
     assert claim.pins.keys() == false.keys()
     for name, broken in false.items():
-        assert tc.replay(broken, decode(claim.pins[name])).verdict == "refuted", name
+        enough = ("refuted", "suspect") if name and claim.id in IN_FLOATS_ALONE else ("refuted",)
+        assert tc.replay(broken, decode(claim.pins[name])).verdict in enough, name
 
 
 @each([claim for claim in _CLAIMS if claim.proof])
@@ -53,6 +64,14 @@ def test_every_claim_is_in_exactly_one_suite():
     names = (item for file in files for item in runpy.run_path(str(file)).items())
     counts = Counter(claim.id for name, value in names for claim in as_claims(name, value))
     assert {claim.id: counts[claim.id] for claim in _CLAIMS if counts[claim.id] != 1} == {}
+
+
+def test_claims_holds_declarations_alone():
+    """Each module declares a claim, or holds the errata, spaces and proofs of those beside it."""
+    declaring = {Path(claim.code.co_filename).resolve() for claim in _CLAIMS}
+    folder = Path(inspect.getfile(tc.catalogue)).resolve().parent
+    others = {file for file in folder.rglob("*.py") if file.name != "__init__.py"} - declaring
+    assert {file.stem for file in others} <= {"shared", "setting", "proofs"}
 
 
 def test_every_erratum_appears_as_printed_and_corrected():

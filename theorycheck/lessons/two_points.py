@@ -11,15 +11,21 @@ from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question
 from theorycheck.validation import Array
 
 
+def _whole_law(n: int, p: float) -> Array:
+    """Bin(n, p) at every count. `binomial` drops the far tails, where alone two distant coins overlap."""
+    k = np.arange(n)
+    return np.exp(n * np.log(1 - p) + np.append(0.0, np.cumsum(np.log((n - k) * p / ((k + 1) * (1 - p))))))
+
+
 def le_cam(n: int, p: float, q: float, cut: float, told: float = 0) -> list[Line]:
-    (k0, f0), (k1, f1) = binomial(n, p), binomial(n, q)
-    wrong = (1 - told) * (f0[k0 > cut * n].sum() + f1[k1 <= cut * n].sum()) / 2
+    k, f_p, f_q = np.arange(n + 1), _whole_law(n, p), _whole_law(n, q)
+    wrong = (1 - told) * (f_p[k > cut * n].sum() + f_q[k <= cut * n].sum()) / 2
     return [
         Line("", r"\Pr(\text{the guess is wrong})", wrong),
         Line(
             ">=",
             r"\frac{1}{2} \sum_k \min\{f_p(k), f_q(k)\}",
-            two_point_error(n, min(p, q), max(p, q)),
+            np.minimum(f_p, f_q).sum() / 2,
             "On seeing $k$ stays, any rule is wrong in one of the two worlds.",
         ),
         Line(

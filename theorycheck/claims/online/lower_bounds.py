@@ -190,7 +190,8 @@ def _wait(run: Run, H: int, trials: int, learn: Any, **options: Any) -> Estimate
     return mean_interval(first_rewards(functools.partial(learn, **options), LectureChain(H, 3), trials, seed))
 
 
-_OPTIMISTS = (("UCB-VI", {}, 2), ("capped UCB-VI", {"cap": True}, 3))
+_Explorers = Sequence[tuple[str, dict[str, Any], int]]
+_OPTIMISTS: _Explorers = (("UCB-VI", {}, 2), ("capped UCB-VI", {"cap": True}, 3))
 """Each learner's name, its options, and the degree in H of its wait."""
 
 
@@ -218,7 +219,7 @@ def _long_chains(run: Run) -> tuple[Sequence[int], int]:
 )
 def chain_exploration(
     run: Run,
-    learners: Sequence[tuple[str, dict[str, Any], int]] = _OPTIMISTS,
+    learners: _Explorers = _OPTIMISTS,
     chains: Formula = _long_chains,
     idle: int = 1,
 ) -> Findings:
