@@ -16,4 +16,5 @@ from .planning import evaluator as evaluator
 from .planning import finite_evaluator as finite_evaluator
 from .planning import finite_planner as finite_planner
 from .planning import planner as planner
+from .roles import Role as Role
 from .testing import as_test as as_test

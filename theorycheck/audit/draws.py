@@ -15,32 +15,33 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from theorycheck.algorithms.planning import solve
+from theorycheck.audit.findings import Random
 from theorycheck.audit.settings import Settings
 from theorycheck.mdp.model import MDP
 from theorycheck.validation import Array
 
-Random = np.random.Generator
-
 LARGE = 1e6
 """The scale of the largest rewards outside the extremes. Beyond it, LP solvers may give up."""
 
+_SIBLINGS = 0.12  # the share of models that a near copy follows, which a stale cache answers wrongly
 
-class Draw(NamedTuple):
+
+class Drawn(NamedTuple):
     """A model. An ``extreme`` one is tried only while the subject is quick, and may be left unanswered."""
 
     mdp: MDP
     extreme: bool = False
 
 
-def models(settings: Settings, rng: Random) -> Iterator[Draw]:
+def models(settings: Settings, rng: Random) -> Iterator[Drawn]:
     """``settings.cases`` discounted models inside the domain."""
-    extremes = [Draw(mdp, True) for mdp in _extremes(settings, rng)][: settings.cases // 8]
+    extremes = [Drawn(mdp, True) for mdp in _extremes(settings, rng)][: settings.cases // 8]
     core = [_fitted(mdp, settings) for mdp in _textbook(settings) if _has_sizes(mdp, settings)]
     while len(core) < (wanted := settings.cases - len(extremes)):
         core.append(_random(settings, rng, len(core) / wanted))
-        if rng.random() < 0.12:
+        if rng.random() < _SIBLINGS:
             core.append(_sibling(core[-1], settings, rng))
-    yield from map(Draw, core[:wanted])
+    yield from map(Drawn, core[:wanted])
     yield from extremes
 
 
@@ -48,9 +49,8 @@ def distributions(rng: Random, *shape: int, sparse: bool = False) -> Array:
     """Rows of small whole weights, normalised. A ``sparse`` row has at most three outcomes."""
     weights = rng.integers(1, 10, shape).astype(float)
     if sparse:
-        weights *= (np.arange(shape[-1])[:, None] == rng.integers(shape[-1], size=(*shape[:-1], 1, 3))).any(
-            -1
-        )
+        outcomes = rng.integers(shape[-1], size=(*shape[:-1], 1, 3))
+        weights = np.where((np.arange(shape[-1])[:, None] == outcomes).any(-1), weights, 0)
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
@@ -161,7 +161,7 @@ def _close(rng: Random, S: int, A: int, gamma: float, size: float, settings: Set
     V = size * (rng.choice([1, -1]) / (2 - 2 * gamma) + rng.choice([0, 0.25]) * rng.random(S))
     gap = max(_accuracy(settings) * rng.choice([0.5, 0.5, 3, 30, 1000]), 1e-13 * np.abs(V).max())
     worse = np.arange(A) != rng.integers(A, size=(S, 1))
-    return P, V[:, None] - gamma * P @ V - gap * worse * (1 + rng.random((S, A)))
+    return P, V[:, None] - gamma * P @ V - np.where(worse, gap * (1 + rng.random((S, A))), 0)
 
 
 def _rare(rng: Random, S: int, A: int, gamma: float, size: float, settings: Settings) -> tuple[Array, Array]:
@@ -186,7 +186,7 @@ def _chain(rng: Random, S: int, A: int, gamma: float, size: float, settings: Set
     # Where those are the same in every state, policy iteration gains only one state at a time.
     r = size * gamma**S * (1 + rng.random((1 if S >= 64 else S, A))) / 4 + np.zeros((S, A))
     r = np.where(r < _accuracy(settings), 0, r)
-    r[s, onward] = size * (s == S - 1)
+    r[s, onward] = np.where(s == S - 1, size, 0)
     order = s[:: rng.choice([1, -1])]
     return np.eye(S)[successor][order][:, :, order], r[order]
 
@@ -198,19 +198,21 @@ _FAMILIES: tuple[Family, ...] = (_generic, _generic, _generic, _whole, _whole, _
 def _random(settings: Settings, rng: Random, progress: float) -> MDP:
     S: Any
     A: Any
-    if progress < 0.75:
+    if progress < 0.75:  # small, where most faults show and a case can be read
         S, A = rng.integers(1, 4 if progress < 0.45 else 7), rng.integers(1, 5)
-    elif progress < 0.82:
+    elif progress < 0.82:  # many actions, or S = A, which hides a swap of axes
         S, A = rng.choice([(1, 40), (2, 17), (3, 33), (4, 9), (5, 5), (8, 8), (11, 11), (6, 12)])
-    elif progress < 0.93:
+    elif progress < 0.93:  # more states than a short cap on the sweeps can cross
         S, A = rng.integers(7, 34), rng.integers(1, 5)
-    else:
+    else:  # up to a common size of a block or a buffer
         S, A = rng.choice([int(rng.integers(34, 64)), 64]), rng.integers(2, 4)
     S, A = within(S, settings.states, rng), within(A, settings.actions, rng)
     family = _FAMILIES[rng.integers(len(_FAMILIES))]
     gammas = [0, 0.01, 0.1, 0.3, 0.5, 0.5, 0.75, 0.8, 0.9, 0.9, 0.9, round(rng.uniform(0, 0.9), 5)]
     if family is not _whole and S * S * A <= 100:
-        gammas += [0.95, 0.95, 0.99, 0.99, 0.99] + [0.999] * (S * A <= 4 and rng.random() < 0.5)
+        gammas += [0.95, 0.95, 0.99, 0.99, 0.99]
+        if S * A <= 4 and rng.random() < 0.5:
+            gammas.append(0.999)
     gamma = 0.9 if family is _chain and S > 10 else rng.choice(gammas)
     return _built(family, S, A, gamma, settings, rng)
 

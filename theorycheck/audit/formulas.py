@@ -8,10 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from theorycheck import spaces
 from theorycheck.algorithms import offline, planning, policy_gradient, robust
-from theorycheck.audit.draws import Random, distributions, models
-from theorycheck.audit.roles import ROUNDING, Cases, Computation, Inputs, Output, value_rounding
-from theorycheck.audit.running import run
+from theorycheck.audit.draws import distributions, models
+from theorycheck.audit.findings import ROUNDING, Draw, Inputs, Random, Trial
+from theorycheck.audit.model_roles import (
+    ANY_SIZE,
+    ModelRole,
+    TableRole,
+    count_space,
+    model_space,
+    value_rounding,
+)
+from theorycheck.audit.roles import Role
 from theorycheck.audit.settings import Settings, choice
 from theorycheck.audit.subject import Function
 from theorycheck.engine.results import Result
@@ -19,28 +28,52 @@ from theorycheck.mdp.model import MDP
 from theorycheck.oracles import gradients
 from theorycheck.validation import Array, as_real
 
+_OPERANDS: dict[str, Any] = {
+    "Q": spaces.q_functions(values=ANY_SIZE),
+    "V": spaces.value_functions(values=ANY_SIZE),
+}
+
 
 def bellman(fn: Function, *, on: str = "q", **options: Any) -> Result:
-    """Audit one backup (11). It is ``fn(P, r, gamma, Q)`` → TQ, or with ``on="values"``, V → TV."""
+    """Audit one backup (11), ``fn(P, r, gamma, Q)`` → TQ.
+
+    >>> from theorycheck import audit
+    >>> audit.bellman(lambda P, r, gamma, Q: r + gamma * P @ Q.max(axis=1), cases=50).verdict
+    'held'
+
+    Args:
+        fn: Takes transitions ``P[s, a, s']``, rewards ``r[s, a]``, the discount and the table to back up.
+        on: "q" if that table and the answer are ``[s, a]``, or "values" if they are ``[s]``.
+        **options: As for `planner`.
+    """
     settings, name = Settings.of(options, epsilon=1e-9), _operand(on)
-    role = Computation(
-        name="bellman",
+    role = ModelRole(
+        "bellman",
+        _backup(name, lambda x, Q: planning.bellman(x["mdp"], Q)),
+        mdp=model_space(settings),
+        **{name: _OPERANDS[name]},
         statement=f"returns the Bellman backup of {name}, within ε",
         parameters=("P", "r", "gamma", name),
-        settings=settings,
-        keywords={"on": on, **options},
-        cases=with_models(settings, lambda mdp, rng: {"mdp": mdp, name: _table(mdp, name, rng)}),
-        outputs=(_backup(name, lambda x, Q: planning.bellman(x["mdp"], Q), ROUNDING),),
-        alterations=lambda x: _other_reductions(x, name),
+        returns=f"T{name}",
+        draw=with_models(settings, lambda mdp, rng: {"mdp": mdp, name: _table(mdp, name, rng)}),
+        rounding=_backup_rounding(name, ROUNDING),
+        mistakes=lambda x: _other_reductions(x, name),
     )
-    return run(role, fn)
+    return role.run(fn, settings, {"on": on, **options})
 
 
 def robust_bellman(fn: Function, *, on: str = "q", divergence: str = "tv", **options: Any) -> Result:
-    """Audit one robust backup (68), ``fn(P, r, gamma, Q, sigma)``, over a "tv", "chi2" or "kl" ball."""
+    """Audit one robust backup (68), ``fn(P, r, gamma, Q, sigma)``.
+
+    Args:
+        fn: Takes the arguments of `bellman`, and the radius of the ball around each row of ``P``.
+        on: "q" if the table and the answer are ``[s, a]``, or "values" if they are ``[s]``.
+        divergence: The ball: "tv", "chi2" or "kl".
+        **options: As for `planner`.
+    """
     settings, name = Settings.of(options, rarest=1e-5), _operand(on)
     choice(divergence, "divergence", ("tv", "chi2", "kl"))
-    radii, widest = ([], 1.0) if divergence == "tv" else ([1.5, 4], np.inf)
+    radii, widest = ([], 1.0) if divergence == "tv" else ([1.5, 4], ANY_SIZE[1])
 
     def draw(mdp: MDP, rng: Random) -> Inputs:
         sigma = rng.choice([0.5, 0.1, 0.25, 0, 1, 0.001, 0.9, round(rng.random(), 3), *radii])
@@ -54,67 +87,84 @@ def robust_bellman(fn: Function, *, on: str = "q", divergence: str = "tv", **opt
     def backup(x: Inputs, Q: Array) -> Array:
         return robust.robust_bellman(x["mdp"], Q, x["sigma"], divergence)
 
-    role = Computation(
-        name="robust_bellman",
+    role = ModelRole(
+        "robust_bellman",
+        _backup(name, backup),
+        mdp=model_space(settings),
+        **{name: _OPERANDS[name]},
+        sigma=spaces.reals(0, widest),
         statement=f"returns the robust backup of {name} over a {divergence} ball, within ε",
         parameters=("P", "r", "gamma", name, "sigma"),
-        settings=settings,
-        keywords={"on": on, "divergence": divergence, **options},
-        cases=with_models(settings, draw),
+        returns=f"T{name}",
+        draw=with_models(settings, draw),
         # The other balls need a square root of a variance or a search, which costs half of the digits.
-        outputs=(_backup(name, backup, 8 * ROUNDING if divergence == "tv" else ROUNDING**0.5),),
+        rounding=_backup_rounding(name, 8 * ROUNDING if divergence == "tv" else ROUNDING**0.5),
         by_programming=True,
-        alterations=mistakes,
+        mistakes=mistakes,
     )
-    return run(role, fn)
+    return role.run(fn, settings, {"on": on, "divergence": divergence, **options})
 
 
 def pessimistic_bellman(fn: Function, **options: Any) -> Result:
-    """Audit VI-LCB's backup (48) with the penalty (49), ``fn(counts, r, gamma, Q, c_b, delta)``.
+    """Audit VI-LCB's backup (48) with the penalty (49), ``fn(counts, r, gamma, Q, c_b, delta)`` → TQ.
 
-    Rewards lie in [0, 1] and Q in [0, 1/(1−γ)]. The counts include zeros, and reach every branch of (49).
+    Args:
+        fn: Takes ``counts[s, a, s']``, which include zeros and reach every branch of (49); ``r[s, a]`` in
+            [0, 1]; the discount; ``Q[s, a]`` in [0, 1/(1−γ)]; the penalty's constant; and the chance of
+            failure.
+        **options: As for `planner`.
     """
     settings = Settings.of(options, epsilon=1e-9, rewards=(0, 1))
     for bound in settings.rewards:
         as_real(bound, "the rewards of VI-LCB", 0, 1)
+    constants, deltas = (144.0, 1.0, 0.1), (0.1, 0.5, 0.001)  # the paper's c_b, and two that let data show
 
     def draw(mdp: MDP, rng: Random) -> Inputs:
-        visits = 10 ** rng.integers(rng.choice([0, 4]), 10, mdp.r.shape) * (rng.random(mdp.r.shape) < 0.9)
-        visits.flat[0] += not visits.any()
+        visits = 10 ** rng.integers(rng.choice([0, 4]), 10, mdp.r.shape)
+        visits[rng.random(mdp.r.shape) >= 0.9] = 0
+        if not visits.any():
+            visits.flat[0] = 1
         Q = mdp.h * np.round(rng.random((mdp.S, 1)) ** rng.choice([1, 0.1]) * rng.random(mdp.r.shape), 6)
         return {
             "counts": rng.multinomial(visits, mdp.P),
             "r": mdp.r,
             "gamma": mdp.gamma,
             "Q": Q,
-            "c_b": float(rng.choice([144, 1, 0.1])),
-            "delta": float(rng.choice([0.1, 0.5, 0.001])),
+            "c_b": float(rng.choice(constants)),
+            "delta": float(rng.choice(deltas)),
         }
 
-    def reference(x: Inputs) -> Array:
-        return offline.pessimistic_bellman(
-            x["counts"], x["r"], x["gamma"], x["Q"], c_b=x["c_b"], delta=x["delta"]
-        ).Q
+    def reference(counts: Array, r: Array, gamma: float, Q: Array, c_b: float, delta: float) -> Array:
+        return offline.pessimistic_bellman(counts, r, gamma, Q, c_b=c_b, delta=delta).Q
 
-    role = Computation(
-        name="pessimistic_bellman",
+    role = TableRole(
+        "pessimistic_bellman",
+        reference,
+        counts=count_space(settings, "S", "A", "S"),
+        r=spaces.rewards(values=settings.rewards),
+        gamma=spaces.discounts(*settings.gamma),
+        Q=spaces.q_functions(),
+        c_b=spaces.choices(*constants),
+        delta=spaces.choices(*deltas),
         statement="returns max{r + γP̂V − b(V), 0} with the Bernstein penalty of VI-LCB, within ε",
-        parameters=("counts", "r", "gamma", "Q", "c_b", "delta"),
-        settings=settings,
-        keywords=options,
-        cases=with_models(settings, draw),
-        outputs=(
-            formula("TQ", lambda x: x["r"].shape, reference, lambda x, _: 8 * ROUNDING / (1 - x["gamma"])),
-        ),
-        alterations=lambda x: [("the penalty is missing", {**x, "c_b": 0.0})],
+        kernel="counts",
+        rewards="r",
+        returns="TQ",
+        draw=with_models(settings, draw),
+        rounding=lambda x, _: 8 * ROUNDING / (1 - x["gamma"]),
+        mistakes=lambda x: [("the penalty is missing", {**x, "c_b": 0.0})],
     )
-    return run(role, fn)
+    return role.run(fn, settings, options)
 
 
 def gradient(fn: Function, *, parameters: str = "softmax", **options: Any) -> Result:
     """Audit ∇V(ρ), ``fn(P, r, gamma, theta, rho)``, against complex-step differentiation of the linear solve.
 
-    ``theta[s, a]`` holds logits, or the policy itself if ``parameters`` is "direct".
+    Args:
+        fn: Takes ``P[s, a, s']``, ``r[s, a]``, the discount, ``theta[s, a]`` and the start ``rho[s]``, and
+            returns the gradient ``[s, a]``.
+        parameters: "softmax" if ``theta`` holds logits, or "direct" if it is the policy itself.
+        **options: As for `planner`.
     """
     settings = Settings.of(options, states=(1, 64), actions=(1, 64))
     softmax = choice(parameters, "parameters", ("softmax", "direct")) == "softmax"
@@ -127,7 +177,7 @@ def gradient(fn: Function, *, parameters: str = "softmax", **options: Any) -> Re
         point = logits if softmax else distributions(rng, mdp.S, mdp.A, sparse=rng.random() < 0.3)
         return {"mdp": mdp, name: point, "rho": distributions(rng, mdp.S, sparse=rng.random() < 0.5)}
 
-    def reference(x: Inputs) -> Array:
+    def reference(**x: Any) -> Array:
         if not softmax:
             return gradients.gradient_in_policy(x["mdp"], x["policy"], x["rho"])
         pi = gradients.tilt(1, x["theta"] - x["theta"].max(axis=1, keepdims=True))  # type: ignore[arg-type]
@@ -143,21 +193,30 @@ def gradient(fn: Function, *, parameters: str = "softmax", **options: Any) -> Re
         yield "the factor 1/(1−γ) is missing", {**x, "mdp": mdp.replace(r=mdp.r / mdp.h)}
         yield "rho is taken to be uniform", {**x, "rho": np.full(mdp.S, 1 / mdp.S)}
 
-    role = Computation(
-        name="gradient",
+    role = ModelRole(
+        "gradient",
+        reference,
+        mdp=model_space(settings),
+        **{name: spaces.arrays("S", "A", values=ANY_SIZE) if softmax else spaces.policies()},
+        rho=spaces.distributions(),
         statement=f"returns the gradient of V(ρ) in the {parameters} parameters, within ε",
         parameters=("P", "r", "gamma", name, "rho"),
-        settings=settings,
-        keywords={"parameters": parameters, **options},
-        cases=with_models(settings, draw, largest=20_000),
-        outputs=(formula("the gradient", lambda x: x["mdp"].r.shape, reference, rounding),),
-        alterations=mistakes,
+        returns="the gradient",
+        draw=with_models(settings, draw, largest=20_000),
+        rounding=rounding,
+        mistakes=mistakes,
     )
-    return run(role, fn)
+    return role.run(fn, settings, {"parameters": parameters, **options})
 
 
 def npg_step(fn: Function, **options: Any) -> Result:
-    """Audit one step (60) of NPG: ``fn(P, r, gamma, policy, eta)`` ∝ π·exp(ηQ^π/(1−γ))."""
+    """Audit one step (60) of NPG: ``fn(P, r, gamma, policy, eta)`` ∝ π·exp(ηQ^π/(1−γ)).
+
+    Args:
+        fn: Takes ``P[s, a, s']``, ``r[s, a]``, the discount, ``policy[s, a]`` with no zeros and the step
+            size, and returns the next policy ``[s, a]``.
+        **options: As for `planner`.
+    """
     settings = Settings.of(options)
 
     def draw(mdp: MDP, rng: Random) -> Inputs:
@@ -177,41 +236,43 @@ def npg_step(fn: Function, **options: Any) -> Result:
         mdp = x["mdp"]
         return float(ROUNDING + x["eta"] * mdp.h * value_rounding(x, planning.evaluate(mdp, x["policy"]).Q))
 
-    def reference(x: Inputs) -> Array:
-        return policy_gradient.npg_step(x["mdp"], x["policy"], x["eta"])
-
-    role = Computation(
-        name="npg_step",
+    role = ModelRole(
+        "npg_step",
+        lambda mdp, policy, eta: policy_gradient.npg_step(mdp, policy, eta),
+        mdp=model_space(settings),
+        policy=spaces.policies(least=1e-15),
+        eta=spaces.reals(0, ANY_SIZE[1]),
         statement="returns the policy proportional to π·exp(ηQ^π/(1−γ)), within ε",
         parameters=("P", "r", "gamma", "policy", "eta"),
-        settings=settings,
-        keywords=options,
-        cases=with_models(settings, draw),
-        outputs=(formula("the next policy", lambda x: x["mdp"].r.shape, reference, rounding),),
-        alterations=lambda x: [("the factor 1/(1−γ) is missing", {**x, "eta": x["eta"] / x["mdp"].h})],
+        returns="the next policy",
+        draw=with_models(settings, draw),
+        rounding=rounding,
+        mistakes=lambda x: [("the factor 1/(1−γ) is missing", {**x, "eta": x["eta"] / x["mdp"].h})],
     )
-    return run(role, fn)
+    return role.run(fn, settings, options)
 
 
 def dpo_loss(fn: Function, *, reduction: str = "mean", **options: Any) -> Result:
-    """Audit the loss (85), ``fn(chosen, rejected, ref_chosen, ref_rejected, beta)``, on log-probabilities.
+    """Audit the loss (85), ``fn(chosen, rejected, ref_chosen, ref_rejected, beta)``.
 
-    The losses −log σ(β·margin) of the comparisons are reduced by their "mean" or "sum", or by "none".
+    Args:
+        fn: Takes four arrays ``[n]`` of log-probabilities, with an entry for each comparison, and β.
+        reduction: "mean" or "sum" of the losses −log σ(β·margin), or "none" for all of them ``[n]``.
+        **options: The promise and the budget, as for `planner`.
     """
     settings, names = Settings.of(options, epsilon=1e-9), ("chosen", "rejected", "ref_chosen", "ref_rejected")
     choice(reduction, "reduction", ("mean", "sum", "none"))
 
-    def cases(rng: Random) -> Iterator[tuple[Inputs, bool]]:
+    betas = (0.1, 0.5, 1.0, 0.01, 5.0)
+
+    def draw(rng: Random) -> Iterator[Trial]:
         for i in range(settings.cases):
             n = rng.choice([1, 2, 3, 8, 33, 300][: 1 + i // 10])
             logs = -rng.random((4, n)).round(4) * rng.choice([1, 10, 100, 3000][: 1 + i // 5])
             logs[2:] = logs[:2] if rng.random() < 0.1 else logs[2:]
-            yield (
-                {**dict(zip(names, logs, strict=True)), "beta": float(rng.choice([0.1, 0.5, 1, 0.01, 5]))},
-                False,
-            )
+            yield Trial({**dict(zip(names, logs, strict=True)), "beta": float(rng.choice(betas))})
 
-    def reference(x: Inputs) -> Any:
+    def reference(**x: Any) -> Any:
         margin = x["chosen"] - x["ref_chosen"] - x["rejected"] + x["ref_rejected"]
         losses = np.logaddexp(0 * margin, -x["beta"] * margin)
         return losses if reduction == "none" else losses.sum() / (len(losses) if reduction == "mean" else 1)
@@ -225,40 +286,29 @@ def dpo_loss(fn: Function, *, reduction: str = "mean", **options: Any) -> Result
         yield "it divides by beta", {**x, "beta": 1 / x["beta"]}
         yield "chosen and rejected are swapped", {**x, "beta": -x["beta"]}
 
-    role = Computation(
-        name="dpo_loss",
+    role = Role(
+        "dpo_loss",
+        reference,
+        **dict.fromkeys(names, spaces.arrays("n", values=(-3000, 0), n=(1, 300))),
+        beta=spaces.choices(*betas),
         statement="returns −log σ(β·(chosen − ref_chosen − rejected + ref_rejected)), within ε",
-        parameters=(*names, "beta"),
-        settings=settings,
-        keywords={"reduction": reduction, **options},
-        cases=cases,
-        outputs=(
-            formula("the loss", lambda x: x["chosen"].shape * (reduction == "none"), reference, rounding),
-        ),
-        alterations=mistakes,
+        returns="the loss",
+        draw=draw,
+        rounding=rounding,
+        mistakes=mistakes,
     )
-    return run(role, fn)
+    return role.run(fn, settings, {"reduction": reduction, **options})
 
 
-def formula(
-    label: str,
-    shape: Callable[[Inputs], tuple[int, ...]],
-    reference: Callable[[Inputs], Array],
-    rounding: Callable[[Inputs, Array], float],
-) -> Output:
-    """An output that must equal ``reference(inputs)``."""
-    return Output(label, lambda x: [shape(x)], lambda x, answer: (answer, reference(x)), rounding)
-
-
-def with_models(settings: Settings, draw: Callable[[MDP, Random], Inputs], largest: float = np.inf) -> Cases:
+def with_models(settings: Settings, inputs: Callable[[MDP, Random], Inputs], largest: float = np.inf) -> Draw:
     """One case for each model of the domain. Extremes with more than ``largest`` entries are left out."""
 
-    def cases(rng: Random) -> Iterator[tuple[Inputs, bool]]:
+    def draw(rng: Random) -> Iterator[Trial]:
         for mdp, extreme in models(settings, rng):
             if not (extreme and mdp.P.size > largest):
-                yield draw(mdp, rng), extreme
+                yield Trial(inputs(mdp, rng), extreme)
 
-    return cases
+    return draw
 
 
 def _operand(on: str) -> str:
@@ -278,16 +328,20 @@ def _table(mdp: MDP, name: str, rng: Random) -> Array:
     return np.asarray(size * sign * unit[rng.choice([0, 0, 1, 2])])
 
 
-def _backup(name: str, backup: Callable[[Inputs, Array], Array], precision: float) -> Output:
-    def reference(x: Inputs) -> Array:
+def _backup(name: str, backup: Callable[[Inputs, Array], Array]) -> Function:
+    def reference(**x: Any) -> Array:
         if name == "Q":
             return backup(x, x["Q"])
         return backup(x, np.repeat(x["V"][:, None], x["mdp"].A, axis=1)).max(axis=1)
 
+    return reference
+
+
+def _backup_rounding(name: str, precision: float) -> Callable[[Inputs, Array], float]:
     def rounding(x: Inputs, _: Array) -> float:
         return float(precision * (1 + x["mdp"].S ** 0.5) * (np.abs(x["mdp"].r).max() + np.abs(x[name]).max()))
 
-    return formula(f"T{name}", lambda x: x[name].shape, reference, rounding)
+    return rounding
 
 
 def _other_reductions(x: Inputs, name: str) -> Iterator[tuple[str, Inputs]]:

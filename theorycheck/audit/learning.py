@@ -6,23 +6,24 @@ if its error survives sixteen times the budget without shrinking, and then eight
 
 import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from theorycheck import spaces
 from theorycheck.algorithms.planning import solve
-from theorycheck.audit.draws import Random, within
+from theorycheck.audit.draws import within
+from theorycheck.audit.findings import Call, Finding, Inputs, Random, Trial, misconduct
+from theorycheck.audit.model_roles import EnvironmentRole, model_space
+from theorycheck.audit.outputs import Output, Outputs
 from theorycheck.audit.planning import Returns, outputs_of
-from theorycheck.audit.roles import Call, Computation, Finding, Inputs, Output, misconduct
-from theorycheck.audit.running import run
 from theorycheck.audit.settings import Settings, choice
 from theorycheck.audit.subject import Function
 from theorycheck.engine.results import Result
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 from theorycheck.validation import Array, as_count
 
-_REPEATS = 8
+_REPEATS = 8  # further runs that must all miss, so that bad luck alone accuses no learner
 
 
 def learner(
@@ -30,13 +31,19 @@ def learner(
 ) -> Result:
     """Audit ``fn(env, gamma, steps)``, which learns Q*, V* or an optimal policy from ``steps`` steps.
 
-    Episodes end by termination and by truncation. Say ``terminal_states`` if the learner may assume that
-    an episode terminates only in an observation of its own, from which nothing follows.
+    Args:
+        fn: Takes a Gymnasium environment, whose episodes end by termination and by truncation, the discount
+            and the number of steps that it may take.
+        returns: "q" ``[s, a]``, "values" ``[s]`` or "policy" (``[s]`` or ``[s, a]``), or a tuple of these.
+        steps: The budget of a first run.
+        terminal_states: Whether the learner may assume that an episode terminates only in an observation of
+            its own, from which nothing follows.
+        **options: As for `planner`.
     """
     settings = Settings.of(options, **_DEFAULTS, gamma=(0, 0.5), rewards=(-1, 1))
     choice(terminal_states, "terminal_states", (True, False))
 
-    def cases(rng: Random) -> Iterator[tuple[Inputs, bool]]:
+    def draw(rng: Random) -> Iterator[Trial]:
         for mdp, limit, noise, disguise in _probes(settings, rng):
             if not (disguise and terminal_states):
                 gamma = min(max(mdp.gamma, settings.gamma[0]), settings.gamma[1])
@@ -46,10 +53,21 @@ def learner(
                     "noise": noise,
                     "disguise": disguise,
                 }
-                yield {**inputs, "seed": int(rng.integers(10**6))}, False
+                yield Trial({**inputs, "seed": int(rng.integers(10**6))})
 
+    role = _Learning(
+        "learner",
+        returns,
+        mdp=model_space(settings),
+        limit=spaces.integers(1, 10),
+        noise=spaces.choices(0.0, 0.5),
+        disguise=spaces.choices(False, True),
+        parameters=("env", "gamma", "steps"),
+        draw=draw,
+        budget=as_count(steps, "steps", 1),
+    )
     keywords = {"returns": returns, "steps": steps, "terminal_states": terminal_states, **options}
-    return _audit("learner", fn, ("env", "gamma", "steps"), settings, keywords, cases)
+    return role.run(fn, settings, keywords)
 
 
 def finite_learner(
@@ -57,29 +75,46 @@ def finite_learner(
 ) -> Result:
     """Audit ``fn(env, H, episodes)``. Its answer has a leading axis for the step, and is judged at t = 0.
 
-    An episode is truncated after H steps, and may terminate sooner. Rewards lie in [0, 1].
+    Args:
+        fn: Takes a Gymnasium environment with rewards in [0, 1], the horizon and the number of episodes. An
+            episode is truncated after H steps, and may terminate sooner.
+        returns: "policy" ``[t, s]``, "values" ``[t, s]`` or "q" ``[t, s, a]``, or a tuple of these.
+        episodes: The budget of a first run.
+        **options: As for `planner`.
     """
     settings = Settings.of(options, **_DEFAULTS, rewards=(0, 1))
 
-    def cases(rng: Random) -> Iterator[tuple[Inputs, bool]]:
+    def draw(rng: Random) -> Iterator[Trial]:
         for mdp, limit, noise, disguise in _probes(settings, rng):
             if not disguise:
                 model = FiniteHorizonMDP(mdp.P, mdp.r, within(min(limit, 5), settings.horizon, rng))
-                yield {"mdp": model, "noise": noise, "seed": int(rng.integers(10**6))}, False
+                yield Trial({"mdp": model, "noise": noise, "seed": int(rng.integers(10**6))})
 
-    keywords = {"returns": returns, "episodes": episodes, **options}
-    return _audit("finite_learner", fn, ("env", "H", "episodes"), settings, keywords, cases)
+    role = _Learning(
+        "finite_learner",
+        returns,
+        mdp=model_space(settings, stationary=True),
+        noise=spaces.choices(0.0, 0.5),
+        parameters=("env", "H", "episodes"),
+        stationary=True,
+        draw=draw,
+        budget=as_count(episodes, "episodes", 1),
+    )
+    return role.run(fn, settings, {"returns": returns, "episodes": episodes, **options})
 
 
 _DEFAULTS = {"epsilon": 0.0, "relative": 0.05, "timeout": 60.0, "cases": 20}
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Learning(Computation):
-    budget: int
+class _Learning(EnvironmentRole):
+    def __init__(self, name: str, returns: Returns, *, budget: int, **keywords: Any) -> None:
+        outputs = Outputs(*map(_at_the_start, outputs_of(returns, ("q", "values", "policy"))))
+        statement = "learns the optimal values or policy through a Gymnasium environment"
+        super().__init__(name, outputs, statement=statement, **keywords)
+        self.budget = budget
 
-    def examine(self, inputs: Inputs, call: Call) -> Finding:
-        findings = []
+    def examine(self, trial: Trial, call: Call) -> Finding:
+        inputs, findings = trial.inputs, []
         for run_number, factor in enumerate([1, 4, 16, *[4] * _REPEATS]):
             findings.append(self._run(inputs, call, factor * self.budget, run_number))
             if findings[-1].kind != "wrong":
@@ -100,26 +135,8 @@ class _Learning(Computation):
             "rho": _live(inputs) / _live(inputs).sum(),
         }
         outcome = call(dict(zip(self.parameters, (build, time, budget), strict=True)))
-        return misconduct(outcome, self.parameters) or self.judge(inputs, outcome.answer[0])
-
-
-def _audit(
-    name: str, fn: Function, parameters: tuple[str, ...], settings: Settings, keywords: Inputs, cases: Any
-) -> Result:
-    from theorycheck.audit.environment import in_environment
-
-    role = _Learning(
-        name=name,
-        statement="learns the optimal values or policy through a Gymnasium environment",
-        parameters=parameters,
-        settings=settings,
-        keywords=keywords,
-        cases=cases,
-        adapter=in_environment,
-        outputs=tuple(map(_at_the_start, outputs_of(keywords["returns"], ("q", "values", "policy")))),
-        budget=as_count(keywords[parameters[-1]], parameters[-1], 1),
-    )
-    return run(role, fn)
+        grade = self.reference.grader(Trial(inputs), self.settings)
+        return misconduct(outcome, self.parameters) or grade(outcome.answer[0])
 
 
 def _at_the_start(output: Output) -> Output:

@@ -8,49 +8,50 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from theorycheck.audit.draws import LARGE, has_ties
-from theorycheck.audit.roles import Finding, Inputs, Role
+from theorycheck.audit.findings import Finding, Trial
 from theorycheck.audit.settings import Settings
-from theorycheck.mdp.model import MDP
 
-_SECONDS = 1.0
-_SLIPS = {"ordinary": 2, "huge": 5, "large": 5, "long": 5}
+_SECONDS = 1.0  # of the subject's time, for each kind of extreme
+_SLIPS = {"ordinary": 2, "huge": 5, "large": 5, "long": 5}  # for each 400 cases
 _LP_ERROR = 1e-6
 """What an LP solver at its default tolerance can lose at each step, where actions nearly tie."""
 
 
 class Leniency:
-    """The account of one audit. Each kind of extreme has its own time, so that one cannot starve another."""
+    """The account of one audit. Each kind of extreme has its own time, so that one cannot starve another.
 
-    def __init__(self, role: Role) -> None:
-        self.role = role
+    Nothing is forgiven on a case that is not extreme.
+    """
+
+    def __init__(self) -> None:
         self.spent: defaultdict[str, float] = defaultdict(float)
         self.slips: Counter[str] = Counter()
         self.errors: list[float] = []
         self.calls = self.slow = 0
 
-    def affords(self, inputs: Inputs, slowest: float) -> bool:
+    def affords(self, trial: Trial, slowest: float) -> bool:
         """Whether to try an extreme case, given the seconds of the subject's ``slowest`` call so far."""
-        kind = _extreme_kind(inputs)
-        # An iterative solver takes time in proportion to the horizon, and has already met the longest.
-        share = inputs["mdp"].h * (1 - self.role.settings.gamma[1]) if kind == "long" else 0
-        affordable = self.spent[kind] + share * slowest <= _SECONDS
-        self.slow += not affordable
+        affordable = self.spent[self._kind(trial)] + self._foreseen(trial, slowest) <= _SECONDS
+        if not affordable:
+            self.slow += 1
         return affordable
 
-    def forgives(self, inputs: Inputs, extreme: bool, finding: Finding, seconds: float, quick: bool) -> bool:
+    def forgives(self, trial: Trial, finding: Finding, seconds: float, quick: bool) -> bool:
         """Record a call. A subject that is ``quick`` elsewhere may hang only on huge rewards."""
-        kind = _extreme_kind(inputs) if extreme else "ordinary"
+        kind = self._kind(trial) if trial.extreme else "ordinary"
         self.spent[kind] += seconds
         self.calls += 1
         if finding.kind == "hung":
-            forgiven = extreme and (kind == "huge" or not quick)
-            self.slow += forgiven
+            forgiven = trial.extreme and (kind == "huge" or not quick)
+            if forgiven:
+                self.slow += 1
             return forgiven
         most = _SLIPS[kind] * np.ceil(self.calls / Settings.cases)
-        if self.role.settings.only or self.slips[kind] >= most or not self._is_slip(inputs, kind, finding):
+        if self.slips[kind] >= most or not self._is_slip(trial, kind, finding):
             return False
         self.slips[kind] += 1
-        self.errors += [finding.error] * (finding.kind == "wrong")
+        if finding.kind == "wrong":
+            self.errors.append(finding.error)
         return True
 
     def summary(self) -> str:
@@ -63,22 +64,48 @@ class Leniency:
         causes = "; ".join(f"{n} where {cause}" for cause, n in counts.items() if n)
         return causes and f". Hard cases left unjudged: {causes}"
 
-    def _is_slip(self, inputs: Inputs, kind: str, finding: Finding) -> bool:
-        if finding.kind != "wrong":
-            return finding.kind == "crashed" and kind == "huge" and self.role.by_programming
-        if kind != "ordinary" and finding.error <= 1e-10 * np.abs(finding.expected).max():
-            return True
-        if not self.role.by_programming:
+    def _kind(self, trial: Trial) -> str:
+        """The way in which a case is extreme."""
+        return "large"
+
+    def _foreseen(self, trial: Trial, slowest: float) -> float:
+        """The seconds that a case is known to take."""
+        return 0.0
+
+    def _is_slip(self, trial: Trial, kind: str, finding: Finding) -> bool:
+        if finding.kind != "wrong" or kind == "ordinary":
             return False
-        mdp = inputs["mdp"]
+        return bool(finding.error <= 1e-10 * np.abs(finding.expected).max())
+
+
+class ModelLeniency(Leniency):
+    """The same for cases with a model, where a job that can be done ``by_programming`` is forgiven more."""
+
+    def __init__(self, settings: Settings, discounted: bool, by_programming: bool) -> None:
+        super().__init__()
+        self.settings, self.discounted, self.by_programming = settings, discounted, by_programming
+
+    def _kind(self, trial: Trial) -> str:
+        mdp = trial.inputs["mdp"]
+        if np.abs(mdp.r).max() > 100 * LARGE:
+            return "huge"
+        return "long" if self.discounted and mdp.gamma > 0.99 else "large"
+
+    def _foreseen(self, trial: Trial, slowest: float) -> float:
+        if self._kind(trial) != "long":
+            return 0.0
+        # An iterative solver takes time in proportion to the horizon, and has already met the longest.
+        return float(slowest * trial.inputs["mdp"].h * (1 - self.settings.gamma[1]))
+
+    def _is_slip(self, trial: Trial, kind: str, finding: Finding) -> bool:
+        if super()._is_slip(trial, kind, finding):
+            return True
+        if not self.by_programming:
+            return False
+        if finding.kind != "wrong":
+            return finding.kind == "crashed" and kind == "huge"
+        mdp = trial.inputs["mdp"]
         hard = kind != "ordinary" or (mdp.S >= 5 and mdp.gamma <= 0.99)
         return (
             hard and finding.error <= finding.allowed + _LP_ERROR * mdp.h and has_ties(mdp, _LP_ERROR * mdp.h)
         )
-
-
-def _extreme_kind(inputs: Inputs) -> str:
-    mdp = inputs.get("mdp")
-    if mdp is not None and np.abs(mdp.r).max() > 100 * LARGE:
-        return "huge"
-    return "long" if isinstance(mdp, MDP) and mdp.gamma > 0.99 else "large"

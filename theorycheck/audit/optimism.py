@@ -5,29 +5,37 @@ pairs open, so any optimistic treatment of them passes.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from theorycheck.audit.draws import Random, distributions, within
-from theorycheck.audit.formulas import formula, with_models
-from theorycheck.audit.planning import episodic
-from theorycheck.audit.roles import (
+from theorycheck import spaces
+from theorycheck.audit.draws import distributions, within
+from theorycheck.audit.findings import (
     ROUNDING,
     Call,
-    Computation,
     Finding,
     Inputs,
-    Output,
-    Role,
+    Random,
+    Trial,
     compared,
-    laid_out,
     misconduct,
     numbers,
+)
+from theorycheck.audit.formulas import with_models
+from theorycheck.audit.model_roles import (
+    ANY_SIZE,
+    EnvironmentRole,
+    ModelRole,
+    TableRole,
+    count_space,
+    laid_out,
+    model_space,
     value_rounding,
 )
-from theorycheck.audit.running import WrongSignature, run
+from theorycheck.audit.outputs import Output, Outputs
+from theorycheck.audit.planning import episodic
+from theorycheck.audit.running import WrongSignature
 from theorycheck.audit.settings import Settings, choice
 from theorycheck.audit.subject import Function
 from theorycheck.engine.results import Result
@@ -41,7 +49,12 @@ _PARTS = {"epsilon": 1e-9, "states": (1, 64), "actions": (1, 64), "rewards": (0,
 
 
 def ucb_vi_estimate(fn: Function, **options: Any) -> Result:
-    """Audit ``fn(counts)`` → P̂ = N(s, a, s′)/N(s, a). A row with no data may hold any finite numbers."""
+    """Audit ``fn(counts)`` → P̂ = N(s, a, s′)/N(s, a).
+
+    Args:
+        fn: Takes ``counts[s, a, s']`` and returns that shape. A row with no data may hold any finite numbers.
+        **options: As for `planner`.
+    """
     settings = Settings.of(options, **_PARTS)
 
     def sides(x: Inputs, P: Array) -> tuple[Array, Array]:
@@ -55,26 +68,32 @@ def ucb_vi_estimate(fn: Function, **options: Any) -> Result:
         lambda *_: ROUNDING,
         lambda _, P: laid_out(P, settings.layout),
     )
-    role = Computation(
-        name="ucb_vi_estimate",
+    role = TableRole(
+        "ucb_vi_estimate",
+        Outputs(output),
+        counts=count_space(settings, "S", "A", "S"),
         statement="returns the observed frequencies N(s, a, s′)/N(s, a)",
-        parameters=("counts",),
-        settings=settings,
-        keywords=options,
-        cases=with_models(settings, lambda mdp, rng: {"counts": rng.multinomial(_visits(mdp, rng), mdp.P)}),
-        outputs=(output,),
-        alterations=lambda x: [("it adds 1 to every count", {"counts": x["counts"] + 1})],
+        kernel="counts",
+        draw=with_models(settings, lambda mdp, rng: {"counts": rng.multinomial(_visits(mdp, rng), mdp.P)}),
+        mistakes=lambda x: [("it adds 1 to every count", {"counts": x["counts"] + 1})],
     )
-    return run(role, fn)
+    return role.run(fn, settings, options)
 
 
 def ucb_vi_bonus(fn: Function, **options: Any) -> Result:
-    """Audit ``fn(visits, H, alpha)`` → H√(α/N). Where N = 0 it must be at least H·min{1, √α}, or infinite."""
+    """Audit ``fn(visits, H, alpha)`` → H√(α/N).
+
+    Args:
+        fn: Takes ``visits[s, a]``, the horizon and α, and returns the bonus ``[s, a]``. Where N = 0 that
+            must be at least H·min{1, √α}, or infinite.
+        **options: As for `planner`.
+    """
     settings = Settings.of(options, **_PARTS)
+    alphas = (1.0, 4.0, 2.0, 0.25, 0.01, 30.0)
 
     def draw(mdp: MDP, rng: Random) -> Inputs:
         H = within(rng.choice([2, 3, 5, 1, 20, 100]), settings.horizon, rng)
-        return {"visits": _visits(mdp, rng), "H": H, "alpha": float(rng.choice([1, 4, 2, 0.25, 0.01, 30]))}
+        return {"visits": _visits(mdp, rng), "H": H, "alpha": float(rng.choice(alphas))}
 
     def sides(x: Inputs, bonus: Array) -> tuple[Array, Array]:
         least, seen = x["H"] * min(1.0, np.sqrt(x["alpha"])), x["visits"] > 0
@@ -88,31 +107,29 @@ def ucb_vi_bonus(fn: Function, **options: Any) -> Result:
         yield "it divides by N + 1", {**x, "visits": x["visits"] + 1}
         yield "it falls like 1/N, not 1/√N", {**x, "visits": x["visits"].astype(float) ** 2}
 
-    role = Computation(
-        name="ucb_vi_bonus",
-        statement="returns the bonus H√(α/N), and an optimistic one where N = 0",
-        parameters=("visits", "H", "alpha"),
-        settings=settings,
-        keywords=options,
-        cases=with_models(settings, draw),
-        outputs=(
-            Output(
-                "the bonus",
-                lambda x: [x["visits"].shape],
-                sides,
-                lambda _, b: ROUNDING * b.max(),
-                infinite=True,
-            ),
-        ),
-        alterations=mistakes,
+    output = Output(
+        "the bonus", lambda x: [x["visits"].shape], sides, lambda _, b: ROUNDING * b.max(), infinite=True
     )
-    return run(role, fn)
+    role = TableRole(
+        "ucb_vi_bonus",
+        Outputs(output),
+        visits=count_space(settings, "S", "A"),
+        H=spaces.integers(*settings.horizon),
+        alpha=spaces.choices(*alphas),
+        statement="returns the bonus H√(α/N), and an optimistic one where N = 0",
+        draw=with_models(settings, draw),
+        mistakes=mistakes,
+    )
+    return role.run(fn, settings, options)
 
 
 def ucb_vi_backup(fn: Function, *, cap: Cap = False, **options: Any) -> Result:
     """Audit ``fn(P_hat, r, bonus, H)`` → Q̂[t, s, a] = r + b + P̂V̂ₜ₊₁, for t = 0, …, H−1.
 
-    ``cap`` declares that Q̂ is held at or below H (True), or H − t ("remaining").
+    Args:
+        fn: Takes ``P_hat[s, a, s']``, ``r[s, a]``, ``bonus[s, a]`` and the horizon.
+        cap: Declares that Q̂ is held at or below H (True), or H − t ("remaining").
+        **options: As for `planner`.
     """
     settings, cap = Settings.of(options, **_PARTS), _cap(cap)
 
@@ -120,23 +137,26 @@ def ucb_vi_backup(fn: Function, *, cap: Cap = False, **options: Any) -> Result:
         model = episodic(mdp, True, settings, rng)
         return {"mdp": model, "bonus": rng.random(mdp.r.shape).round(3) * rng.choice([1, 0.1, 0.01, model.H])}
 
-    def reference(x: Inputs) -> Array:
-        return _plan(x["mdp"].P[0], x["mdp"].r[0] + x["bonus"], x["mdp"].H, cap)
+    def reference(mdp: FiniteHorizonMDP, bonus: Array) -> Array:
+        return _plan(mdp.P[0], mdp.r[0] + bonus, mdp.H, cap)
 
-    role = Computation(
-        name="ucb_vi_backup",
-        statement="returns Q̂ₜ = r + b + P̂·max Q̂ₜ₊₁" + ", capped" * bool(cap),
+    role = ModelRole(
+        "ucb_vi_backup",
+        reference,
+        mdp=model_space(settings, stationary=True),
+        bonus=spaces.arrays("S", "A", values=(0, ANY_SIZE[1])),
+        statement="returns Q̂ₜ = r + b + P̂·max Q̂ₜ₊₁" + (", capped" if cap else ""),
         parameters=("P", "r", "bonus", "H"),
-        settings=settings,
-        keywords={"cap": cap, **options},
-        cases=with_models(settings, draw),
-        outputs=(formula("Q̂", lambda x: x["mdp"].r.shape, reference, value_rounding),),
-        alterations=lambda x: [
+        stationary=True,
+        returns="Q̂",
+        draw=with_models(settings, draw),
+        rounding=value_rounding,
+        mistakes=lambda x: [
             ("the bonus is left out", {**x, "bonus": 0 * x["bonus"]}),
             ("the bonus is subtracted", {**x, "bonus": -x["bonus"]}),
         ],
     )
-    return run(role, fn)
+    return role.run(fn, settings, {"cap": cap, **options})
 
 
 def ucb_vi(fn: Function, *, cap: Cap = False, **options: Any) -> Result:
@@ -144,14 +164,17 @@ def ucb_vi(fn: Function, *, cap: Cap = False, **options: Any) -> Result:
 
     The environment records every step. Once all pairs have been tried, those steps determine each Q̂, so each
     action must be greedy for it, and the answer must be the plan made before or after the last episode.
-    """
-    from theorycheck.audit.environment import in_environment
 
+    Args:
+        fn: Takes a Gymnasium environment, the horizon, the number of episodes and α.
+        cap: As for `ucb_vi_backup`.
+        **options: As for `planner`.
+    """
     settings = Settings.of(options, **{**_PARTS, "cases": 12, "timeout": 60.0})
     for bound in settings.rewards:
         as_real(bound, "the rewards of UCB-VI", 0, 1)
 
-    def cases(rng: Random) -> Iterator[tuple[Inputs, bool]]:
+    def draw(rng: Random) -> Iterator[Trial]:
         for i in range(settings.cases):
             S, A = (
                 within(1 + min(i // 2, 1 + i % 3), settings.states, rng),
@@ -160,19 +183,21 @@ def ucb_vi(fn: Function, *, cap: Cap = False, **options: Any) -> Result:
             r = np.linspace(*settings.rewards, 11)[rng.integers(11 if i else 4, size=(S, A))].round(12)
             mdp = FiniteHorizonMDP(distributions(rng, S, A, S), r, within(2 + i % 3, settings.horizon, rng))
             alpha, seed = float(rng.choice([1, 2]) if i else 1), int(rng.integers(10**6))
-            yield {"mdp": mdp, "alpha": alpha, "episodes": 30 * S * A, "seed": seed}, False
+            yield Trial({"mdp": mdp, "alpha": alpha, "episodes": 30 * S * A, "seed": seed})
 
     role = _Whole(
-        name="ucb_vi",
+        "ucb_vi",
+        Outputs(),  # the right answer depends on the steps that it took
+        mdp=model_space(settings, stationary=True),
+        alpha=spaces.choices(1.0, 2.0),
+        episodes=spaces.integers(1, 30 * settings.states[1] * settings.actions[1]),
         statement="acts greedily for the optimistic plan of its own counts, and returns that plan",
         parameters=("env", "H", "episodes", "alpha"),
-        settings=settings,
-        keywords={"cap": cap, **options},
-        cases=cases,
-        adapter=in_environment,
+        stationary=True,
+        draw=draw,
         cap=_cap(cap),
     )
-    return run(role, fn)
+    return role.run(fn, settings, {"cap": cap, **options})
 
 
 def grade_ucb_vi(
@@ -187,8 +212,16 @@ def grade_ucb_vi(
 ) -> dict[str, Any]:
     """Audit each part, and return scores as JSON data in the layout of Gradescope's ``results.json``.
 
-    ``points`` names the parts that count and their worth: all four, at 1 each, by default. A part earns its
-    points if it held, and none if it failed, is missing or cannot be called.
+    A part earns its points if it held, and none if it failed, is missing or cannot be called.
+
+    Args:
+        estimate: The function for `ucb_vi_estimate`.
+        bonus: The function for `ucb_vi_bonus`.
+        backup: The function for `ucb_vi_backup`.
+        whole: The function for `ucb_vi`.
+        cap: As for `ucb_vi_backup`.
+        points: The parts that count, and their worth. By default all four, at 1 each.
+        **options: As for `planner`, for every part.
     """
     parts: dict[str, Any] = {
         "estimate": (ucb_vi_estimate, estimate, {}),
@@ -211,17 +244,19 @@ def grade_ucb_vi(
                 verdict, output = result.verdict, str(result)
             except WrongSignature as error:
                 output = str(error)
-        score = worth * (verdict == "held")
+        score = worth if verdict == "held" else 0.0
         tests.append({"name": part, "score": score, "max_score": worth, "verdict": verdict, "output": output})
     totals = {key: sum(test[key] for test in tests) for key in ("score", "max_score")}
     return {"format": 1, **totals, "tests": tests}
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Whole(Role):
-    cap: Cap
+class _Whole(EnvironmentRole):
+    def __init__(self, *role: Any, cap: Cap, **keywords: Any) -> None:
+        super().__init__(*role, **keywords)
+        self.cap = cap
 
-    def examine(self, inputs: Inputs, call: Call) -> Finding:
+    def examine(self, trial: Trial, call: Call) -> Finding:
+        inputs = trial.inputs
         mdp, episodes = inputs["mdp"], inputs["episodes"]
         build = {"mdp": mdp, "rho": np.full(mdp.S, 1 / mdp.S), "terminate": False, "seed": inputs["seed"]}
         outcome = call({"env": build, "H": mdp.H, "episodes": episodes, "alpha": inputs["alpha"]})
@@ -287,7 +322,9 @@ def _cap(cap: Cap) -> Cap:
 def _plan(P: Array, reward: Array, H: int, cap: Cap) -> Array:
     Q, V = np.zeros((H, *reward.shape)), np.zeros(len(reward))
     for t in reversed(range(H)):
-        Q[t] = np.minimum(reward + P @ V, H - t * (cap == "remaining")) if cap else reward + P @ V
+        Q[t] = reward + P @ V
+        if cap:
+            Q[t] = np.minimum(Q[t], H - t if cap == "remaining" else H)
         V = Q[t].max(axis=1)
     return Q
 

@@ -9,11 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from theorycheck import spaces
 from theorycheck.algorithms.planning import Values, evaluate, solve
 from theorycheck.algorithms.tables import Model, as_policy
 from theorycheck.audit.draws import distributions, models, within
-from theorycheck.audit.roles import POLICY_VALUE, Cases, Computation, Inputs, Output, value_rounding
-from theorycheck.audit.running import run
+from theorycheck.audit.findings import Draw, Finding, Inputs, Random, Trial
+from theorycheck.audit.misreadings import cycling, stopping_early
+from theorycheck.audit.model_roles import ModelRole, model_space, value_rounding
+from theorycheck.audit.outputs import Output, Outputs
 from theorycheck.audit.settings import Settings, choice
 from theorycheck.audit.subject import Function
 from theorycheck.audit.wagers import with_wagers
@@ -34,8 +37,19 @@ _PROMISES = {
 def planner(fn: Function, *, returns: Returns = "values", **options: Any) -> Result:
     """Audit ``fn(P, r, gamma)``, which promises to be within ``epsilon`` of optimal in every state.
 
-    ``returns`` is "values", "q", "shifted-values" (up to a constant) or "policy" (actions ``[s]`` or
-    probabilities ``[s, a]``, judged by their value), or a tuple of these. `Settings` lists the ``options``.
+    >>> from theorycheck import audit
+    >>> def myopic(P, r, gamma):
+    ...     return r.argmax(axis=1)
+    >>> audit.planner(myopic, returns="policy").verdict
+    'refuted'
+    >>> audit.planner(myopic, returns="policy", gamma=0, cases=50).verdict
+    'held'
+
+    Args:
+        fn: Takes transitions ``P[s, a, s']``, rewards ``r[s, a]`` and the discount.
+        returns: "values" ``[s]``, "q" ``[s, a]``, "shifted-values" (up to a constant) or "policy" (actions
+            ``[s]`` or probabilities ``[s, a]``, judged by their value), or a tuple of these.
+        **options: The promise, the layout, the domain and the budget. `Settings` lists them.
     """
     return _audit("planner", fn, returns, options)
 
@@ -43,9 +57,14 @@ def planner(fn: Function, *, returns: Returns = "values", **options: Any) -> Res
 def finite_planner(
     fn: Function, *, returns: Returns = "values", stationary: bool = True, **options: Any
 ) -> Result:
-    """Audit ``fn(P, r, H)``. Unless ``stationary``, ``P`` and ``r`` have a leading axis for the step.
+    """Audit ``fn(P, r, H)``, which plans for H steps.
 
-    Values are ``[t, s]``, with or without the zero row for t = H, or V₀ alone. A policy is ``[t, s]``.
+    Args:
+        fn: Takes transitions ``P[s, a, s']``, rewards ``r[s, a]`` and the horizon.
+        returns: As for `planner`, with a leading axis for the step. Values are ``[t, s]``, with or without
+            the zero row for t = H, or V₀ alone.
+        stationary: If false, ``P`` is ``[t, s, a, s']`` and ``r`` is ``[t, s, a]``.
+        **options: As for `planner`.
     """
     return _audit(
         "finite_planner", fn, returns, options, stationary=choice(stationary, "stationary", (True, False))
@@ -55,7 +74,14 @@ def finite_planner(
 def evaluator(
     fn: Function, *, returns: Returns = "values", policy: str = "stochastic", **options: Any
 ) -> Result:
-    """Audit ``fn(P, r, gamma, policy)``. The policy is ``[s, a]``, or if "deterministic", ``[s]``."""
+    """Audit ``fn(P, r, gamma, policy)``, which finds the value of a policy.
+
+    Args:
+        fn: Takes transitions ``P[s, a, s']``, rewards ``r[s, a]``, the discount and the policy.
+        returns: "values" ``[s]``, "q" ``[s, a]`` or "shifted-values", or a tuple of these.
+        policy: "stochastic" for probabilities ``[s, a]``, or "deterministic" for actions ``[s]``.
+        **options: As for `planner`.
+    """
     return _audit("evaluator", fn, returns, options, policy=_policy_kind(policy))
 
 
@@ -67,7 +93,15 @@ def finite_evaluator(
     stationary: bool = True,
     **options: Any,
 ) -> Result:
-    """Audit ``fn(P, r, H, policy)``, as `finite_planner` does. The policy has a leading axis for the step."""
+    """Audit ``fn(P, r, H, policy)``, which finds the value of a policy over H steps.
+
+    Args:
+        fn: Takes transitions ``P[s, a, s']``, rewards ``r[s, a]``, the horizon and the policy.
+        returns: As for `evaluator`, in the shapes of `finite_planner`.
+        policy: "stochastic" for probabilities ``[t, s, a]``, or "deterministic" for actions ``[t, s]``.
+        stationary: If false, ``P`` is ``[t, s, a, s']`` and ``r`` is ``[t, s, a]``.
+        **options: As for `planner`.
+    """
     stationary = choice(stationary, "stationary", (True, False))
     return _audit(
         "finite_evaluator", fn, returns, options, policy=_policy_kind(policy), stationary=stationary
@@ -81,43 +115,59 @@ def outputs_of(returns: Returns, kinds: Sequence[str]) -> tuple[Output, ...]:
 
 
 def _audit(name: str, fn: Function, returns: Returns, options: dict[str, Any], **kind: Any) -> Result:
-    settings, policy = Settings.of(options), kind.get("policy")
+    settings, policy, stationary = Settings.of(options), kind.get("policy"), kind.get("stationary")
     outputs = outputs_of(returns, [promise for promise in _PROMISES if not (policy and promise == "policy")])
     targets = {"V": "V^π", "Q": "Q^π"} if policy else {"V": "V*", "Q": "Q*"}
     promised = " and ".join(_PROMISES[r].format(**targets) for r in np.atleast_1d(returns))
-    role = Computation(
-        name=name,
-        statement=f"returns {promised}",
-        parameters=("P", "r", "H" if "stationary" in kind else "gamma", *["policy"] * bool(policy)),
-        settings=settings,
-        keywords={"returns": returns, **kind, **options},
-        cases=_cases(settings, kind.get("stationary"), policy, wagers=_OUTPUTS["policy"] in outputs),
-        outputs=outputs,
-        by_programming=name == "planner",
+    discounted = stationary is None
+    inputs, parameters = (
+        {"mdp": model_space(settings, stationary)},
+        ["P", "r", "gamma" if discounted else "H"],
     )
-    return run(role, fn)
+    if policy:
+        inputs["policy"] = spaces.policies(deterministic=policy == "deterministic", steps=not discounted)
+        parameters.append("policy")
+
+    def diagnose(case: Inputs, finding: Finding) -> Iterator[str]:
+        if discounted and not policy:
+            yield from cycling(case, finding)
+        if discounted and outputs[finding.output] is not _OUTPUTS["shifted-values"]:
+            yield from stopping_early(case, finding)
+
+    role = ModelRole(
+        name,
+        Outputs(*outputs),
+        **inputs,
+        statement=f"returns {promised}",
+        parameters=parameters,
+        draw=_draw(settings, stationary, policy, wagers=_OUTPUTS["policy"] in outputs),
+        stationary=stationary,
+        by_programming=discounted and not policy,
+        diagnose=diagnose,
+    )
+    return role.run(fn, settings, {"returns": returns, **kind, **options})
 
 
 def _policy_kind(policy: str) -> str:
     return str(choice(policy, "policy", ("stochastic", "deterministic")))
 
 
-def _cases(settings: Settings, stationary: bool | None, policy: str | None, wagers: bool) -> Cases:
-    def cases(rng: np.random.Generator) -> Iterator[tuple[Inputs, bool]]:
+def _draw(settings: Settings, stationary: bool | None, policy: str | None, wagers: bool) -> Draw:
+    def draw(rng: Random) -> Iterator[Trial]:
         for i, (mdp, extreme) in enumerate(models(settings, rng)):
             model = mdp if stationary is None else episodic(mdp, stationary, settings, rng)
             # Half of the cases keep their shape and signs, to which other faults are tied.
             if wagers and (i % 2 or extreme or mdp.gamma >= 0.99):
                 model = with_wagers(model, settings, rng)
-            yield (
-                {"mdp": model} | ({"policy": _policy(model, policy, settings, rng)} if policy else {}),
-                extreme,
-            )
+            inputs: dict[str, Any] = {"mdp": model}
+            if policy:
+                inputs["policy"] = _policy(model, policy, settings, rng)
+            yield Trial(inputs, extreme)
 
-    return cases
+    return draw
 
 
-def episodic(mdp: MDP, stationary: bool, settings: Settings, rng: np.random.Generator) -> FiniteHorizonMDP:
+def episodic(mdp: MDP, stationary: bool, settings: Settings, rng: Random) -> FiniteHorizonMDP:
     """A finite-horizon model from a discounted one, whose effective horizon suggests H."""
     H = rng.choice([round(mdp.h), round(mdp.h), mdp.S + 1, mdp.S, int(rng.integers(1, 7))])
     H = within(min(H, max(2, 600_000 // mdp.P.size)), settings.horizon, rng)
@@ -127,7 +177,7 @@ def episodic(mdp: MDP, stationary: bool, settings: Settings, rng: np.random.Gene
     return FiniteHorizonMDP(P, [rng.permuted(mdp.r, axis=int(rng.integers(2))) for _ in range(H)], H)
 
 
-def _policy(model: Model, kind: str, settings: Settings, rng: np.random.Generator) -> Array:
+def _policy(model: Model, kind: str, settings: Settings, rng: Random) -> Array:
     shape = model.r.shape
     actions = rng.integers(model.A, size=shape[:-1])
     if kind == "deterministic":
@@ -178,10 +228,11 @@ _OUTPUTS = {
     "shifted-values": Output("V, after the best shift", _value_shapes, _shifted_values, value_rounding),
     "q": Output("Q", _q_shapes, _q, value_rounding),
     "policy": Output(
-        POLICY_VALUE,
+        "the value of its policy",
         lambda inputs: [inputs["mdp"].r.shape[:-1], inputs["mdp"].r.shape],
         lambda inputs, pi: (evaluate(inputs["mdp"], pi).V, solve(inputs["mdp"]).V),
         value_rounding,
         _read_policy,
+        by_value=True,
     ),
 }

@@ -1,215 +1,255 @@
-"""What an audit needs to know about a role, and the common kind of role: numbers against a reference."""
+"""An audit, declared by the spaces of its inputs and by a reference that gives the right answer."""
 
+import copy
 import dataclasses
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import inspect
+import math
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from theorycheck.audit.settings import Settings
-from theorycheck.audit.worker import Outcome
+from theorycheck.audit import running, sampling
+from theorycheck.audit.findings import Call, Draw, Finding, Inputs, Random, Trial, misconduct
+from theorycheck.audit.leniency import Leniency
+from theorycheck.audit.outputs import Outputs
+from theorycheck.audit.reference import PRECISIONS, Reference, Unanswered
+from theorycheck.audit.settings import COMMON_OPTIONS, Settings, choice, refuse_unknown
+from theorycheck.audit.subject import Function
+from theorycheck.audit.worker import arrays_in
+from theorycheck.engine.results import Result
 from theorycheck.errors import InputError
-from theorycheck.mdp.arrays import layout_axes
-from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.spaces.domain import Domain
+from theorycheck.spaces.space import Space
 from theorycheck.validation import Array
 
-Inputs = Mapping[str, Any]
-Call = Callable[[Mapping[str, Any]], Outcome]
-Cases = Callable[[np.random.Generator], Iterable[tuple[Inputs, bool]]]
-Alteration = Callable[[Inputs], Iterable[tuple[str, Inputs]]]
+Mistakes = Callable[[Inputs], Iterable[tuple[str, Inputs]]]
 
-POLICY_VALUE = "the value of its policy"
-
-ROUNDING = 32 * 2.0**-52
-"""The relative error allowed for each step of the horizon, on top of the promise."""
+_EPSILONS = {"float64": 1e-9, "float32": 1e-6}  # well above the last digit of a number near 1
 
 
 @dataclass(frozen=True)
-class Finding:
-    """What one case showed. ``got`` and ``expected`` are whole arrays, and ``entry`` is the worst."""
+class Declaration:
+    """The options of a role that are not settings of a run. `Role` explains those that are public.
 
-    kind: Literal["passed", "skipped", "undecided", "wrong", "malformed", "changed", "crashed", "hung"]
-    message: str = ""
-    label: str = ""
-    got: Any = None
-    expected: Any = None
-    allowed: float = 0.0
-    entry: tuple[int, ...] = ()
-    answer: Any = None
-    cause: str = ""
-
-    @property
-    def failed(self) -> bool:
-        return self.kind not in ("passed", "skipped", "undecided")
-
-    @property
-    def error(self) -> float:
-        return 0.0 if self.got is None else float(abs(self.got[self.entry] - self.expected[self.entry]))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Role(ABC):
-    """A job that a subject does. ``keywords`` are the caller's, to be repeated in a test to paste.
-
-    ``cases(rng)`` yields inputs by name, each with whether it is extreme (see `models.Draw`). A role with an
-    ``adapter`` runs its subject in an environment, so its cases are random and are not simplified. One that
-    can be done ``by_programming`` is forgiven the slips of an LP solver on extreme cases.
+    ``draw(rng)`` yields the cases in place of the spaces, for a role whose spaces are unfair in their
+    corners. ``parameters`` names the subject's arguments, if `Role.arguments` makes them from the inputs.
     """
 
-    name: str
-    statement: str
-    parameters: tuple[str, ...]
-    settings: Settings
-    keywords: Mapping[str, Any]
-    cases: Cases
-    adapter: Callable[..., Any] | None = None
-    by_programming: bool = False
+    statement: str = "returns what the reference does, within ε"
+    returns: str | Sequence[str] = ()
+    precision: str = "float64"
+    rounding: Callable[[Inputs, Array], float] | None = None
+    hard_cases: Sequence[Inputs] | Callable[[Random], Iterable[Inputs]] = ()
+    mistakes: Mistakes = lambda _: ()
+    draw: Draw | None = None
+    parameters: Sequence[str] = ()
 
-    @abstractmethod
-    def examine(self, inputs: Inputs, call: Call) -> Finding:
+
+class Role:
+    """An audit: ``role(fn)`` calls ``fn`` on cases from the spaces, and compares it with the reference.
+
+    >>> from theorycheck import audit, spaces
+    >>> def discounted(rewards, gamma):
+    ...     return sum(gamma**t * r for t, r in enumerate(rewards))
+    >>> total = audit.Role(
+    ...     "total", discounted, rewards=spaces.arrays("T", T=(1, 8)), gamma=spaces.discounts()
+    ... )
+    >>> total(lambda rewards, gamma: np.polyval(rewards[::-1], gamma)).verdict
+    'held'
+    >>> result = total(lambda rewards, gamma: np.polyval(rewards, gamma))
+    >>> result.verdict, result.certified, len(result.counterexample["rewards"])
+    ('refuted', True, 2)
+
+    Args:
+        name: What the job is called, such as ``"gae"``.
+        reference: A function of the inputs, by name. It returns a number or an array of any shape, or a
+            tuple of them for several outputs, and may call `tc.assume` to skip a case. The subject takes
+            the same arguments, and returns the same shapes.
+        **keywords: Each keyword whose value is a space is an input, whatever its name. The rest are the
+            options below, or defaults for those of a call.
+
+    Options:
+        statement: What the subject does, in words that follow its name.
+        returns: A name for each output.
+        hard_cases: Cases to try first, each a dictionary of inputs inside the spaces; or a function of a
+            NumPy generator that yields them.
+        mistakes: ``mistakes(inputs)`` yields pairs: a likely mistake in words, and the inputs to which a
+            function with that mistake gives the right answer.
+        rounding: ``rounding(inputs, expected)`` is the absolute error that floating point excuses. By
+            default that is measured on the reference.
+    """
+
+    adapter: Function | None = None
+    """Stands between the audit and the subject, as an environment does. The answers are then random."""
+
+    def __init__(self, name: str, reference: Function | Outputs, /, **keywords: Any) -> None:
+        if not isinstance(name, str) or not name.replace("-", "_").isidentifier():
+            raise InputError(f"a role's first argument is its name, one word such as 'gae', not {name!r}")
+        self.name = name.replace("-", "_")
+        self.spaces = {key: value for key, value in keywords.items() if isinstance(value, Space)}
+        self.keywords: Mapping[str, Any] = {}
+        self._given, self._options = reference, {k: v for k, v in keywords.items() if k not in self.spaces}
+        inputs = tuple(self.spaces) if isinstance(reference, Outputs) else self._inputs_of(reference)
+        self._configure()
+        self.parameters = tuple(self.declared.parameters) or inputs
+        # For the test to keep: the role as its author has it, and the modules in which to look for its name.
+        callers = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))]
+        modules = [frame for frame in callers if frame.f_code.co_name == "<module>"]
+        self.origin, self.homes = self, [frame.f_globals for frame in (callers[0], *modules[:1])]
+
+    def __call__(self, fn: Function, /, **options: Any) -> Result:
+        """Audit ``fn``, which takes the arguments of the reference.
+
+        Args:
+            fn: The function under audit.
+            **options: ``epsilon`` and ``relative``, the error that it promises; ``precision``, "float64" or
+                "float32"; ``cases`` or ``seconds``, ``seed``, ``timeout``, ``isolate`` and ``only``, as for
+                every audit. The name of a size, of the discount or of an input narrows its range, as in
+                ``T=(1, 4)``.
+        """
+        options = {key: value for key, value in options.items() if value is not None}
+        settable = [*COMMON_OPTIONS, "precision"]
+        refuse_unknown(options, [*settable, *(sampling.narrowable(self.domain) if self.domain else ())])
+        role = copy.copy(self)
+        role._options = self._options | {key: options[key] for key in settable if key in options}
+        if self.domain and (ranges := {key: value for key, value in options.items() if key not in settable}):
+            role.spaces = sampling.narrowed(self.domain, ranges)
+        role._configure()
+        return role.run(fn, role.settings, options)
+
+    def __repr__(self) -> str:
+        return f"<audit {self.name}: fn({', '.join(self.parameters)})>"
+
+    def run(self, fn: Function, settings: Settings, keywords: Mapping[str, Any]) -> Result:
+        """Audit ``fn`` under validated settings. ``keywords`` are the caller's, for the test to paste."""
+        role = copy.copy(self)
+        role.settings, role.keywords = settings, keywords
+        return running.run(role, fn)
+
+    def trials(self, rng: Random) -> Iterator[Trial]:
+        """The cases of one run, in order."""
+        hard = self.declared.hard_cases
+        yield from (self.given(inputs, "hard_cases") for inputs in (hard(rng) if callable(hard) else hard))
+        if self.declared.draw is not None:
+            yield from self.declared.draw(rng)
+        elif self.domain is not None:
+            for point in sampling.points(self.domain, self.settings.cases, rng):
+                yield Trial(point.inputs(), point=point)
+
+    def given(self, inputs: Inputs, option: str) -> Trial:
+        """A case that the user wrote down in ``option``, in the form of the role's own."""
+        if not isinstance(inputs, Mapping) or inputs.keys() != self.spaces.keys():
+            found = list(inputs) if isinstance(inputs, Mapping) else type(inputs).__name__
+            raise InputError(f"each case in `{option}` needs the inputs {list(self.spaces)}, not {found}")
+        if self.domain is None:
+            return Trial(
+                {name: np.asarray(x) if isinstance(x, list | tuple) else x for name, x in inputs.items()}
+            )
+        try:
+            point = self.domain.point(inputs)
+        except InputError as error:
+            raise InputError(f"a case in `{option}` is not in the spaces of {self.name}: {error}") from None
+        return Trial(point.inputs(), point=point)
+
+    def examine(self, trial: Trial, call: Call) -> Finding:
         """Call the subject on a case, and judge what it does."""
-
-
-@dataclass(frozen=True)
-class Output:
-    """One thing that a subject returns.
-
-    ``sides(inputs, answer)`` gives what it got and what was expected, in floats or exact numbers alike.
-    ``rounding(inputs, expected)`` is the error that floating point excuses. ``read`` turns a well-shaped
-    answer into the form that ``sides`` takes, and raises `InputError` if it cannot. ``infinite`` permits +∞.
-    """
-
-    label: str
-    shapes: Callable[[Inputs], Sequence[tuple[int, ...]]]
-    sides: Callable[[Inputs, Array], tuple[Array, Array]]
-    rounding: Callable[[Inputs, Array], float]
-    read: Callable[[Inputs, Array], Array] = lambda _, answer: answer
-    infinite: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class Computation(Role):
-    """A role whose answers are determined by its inputs.
-
-    ``alterations(inputs)`` yields a likely mistake of this role, with the inputs on which it would be right.
-    """
-
-    outputs: tuple[Output, ...]
-    alterations: Alteration = lambda _: ()
-
-    def examine(self, inputs: Inputs, call: Call) -> Finding:
-        outcome = call(self.arguments(inputs))
-        return misconduct(outcome, self.parameters) or self.judge(inputs, outcome.answer)
+        try:
+            grade = self.reference.grader(trial, self.settings)
+        except Unanswered as unanswered:
+            return unanswered.finding
+        outcome = call(self.arguments(trial.inputs))
+        return misconduct(outcome, self.parameters) or grade(outcome.answer)
 
     def arguments(self, inputs: Inputs) -> dict[str, Any]:
-        """The subject's arguments by name, in its own layout."""
-        named, model = dict(inputs), inputs.get("mdp")
-        if isinstance(model, MDP):
-            named.update(P=model.P, r=model.r, gamma=model.gamma)
-        elif isinstance(model, FiniteHorizonMDP):
-            step = 0 if self.keywords.get("stationary", True) else slice(None)
-            named.update(P=model.P[step], r=model.r[step], H=model.H)
-        for name in named.keys() & {"P", "counts"}:
-            named[name] = laid_out(named[name], self.settings.layout)
-        if "r" in named and self.settings.reward_layout == "AS":
-            named["r"] = np.swapaxes(named["r"], -1, -2)
-        return {name: named[name] for name in self.parameters}
+        """The subject's arguments by name, in order."""
+        return {name: inputs[name] for name in self.parameters}
 
-    def judge(self, inputs: Inputs, answer: Any) -> Finding:
-        """The finding on the output that is furthest from its promise."""
-        parts = (answer,) if len(self.outputs) == 1 else answer
-        if not isinstance(parts, tuple) or len(parts) != len(self.outputs):
-            return Finding(
-                "malformed", f"it returned {described(answer)}, not a tuple of {len(self.outputs)}"
+    def shapes(self, inputs: Inputs) -> list[tuple[int, ...]]:
+        """The shapes of the arrays that set the size of a case."""
+        return [array.shape for array in arrays_in(inputs)]
+
+    def entries(self, inputs: Inputs) -> int:
+        return sum(map(math.prod, self.shapes(inputs)))
+
+    def sweeps(self, trial: Trial) -> float:
+        """How many passes over a case an honest subject may need."""
+        if trial.point is None or not trial.point.layout.domain.has_gamma:
+            return 1
+        # Ten times those of value iteration, since a pass may be dear here: a game needs an LP in each state.
+        return 300 / (1 - float(trial.point.x[0]))
+
+    def measures(self, trial: Trial) -> Iterator[tuple[str, Any]]:
+        """The sizes and numbers whose ranges make up the domain of an audit that held."""
+        if trial.point is not None:
+            yield from trial.point.layout.sizes.items()
+            if trial.point.layout.domain.has_gamma:
+                yield "γ", trial.point.x[0]
+            return
+        for name, value in trial.inputs.items():
+            if np.asarray(value).dtype.kind in "iuf" and np.size(value):
+                if np.ndim(value):
+                    yield f"entries in {name}", np.size(value)
+                yield name, value
+
+    def leniency(self) -> Leniency:
+        """A new account of the cases that one run leaves unjudged."""
+        return Leniency()
+
+    def mistakes(self, inputs: Inputs, finding: Finding) -> Iterable[tuple[str, Inputs]]:
+        """Likely mistakes, each with the inputs to which the answer would then be right."""
+        return self.declared.mistakes(inputs)
+
+    def diagnoses(self, inputs: Inputs, finding: Finding) -> Iterable[str]:
+        """What the role can tell of a failure by other means than `mistakes`."""
+        return ()
+
+    def is_telling(self, inputs: Inputs) -> bool:
+        """Whether a case is large enough that a wrong cause is unlikely to fit it by chance."""
+        return self.entries(inputs) > 4
+
+    def _inputs_of(self, reference: Function) -> tuple[str, ...]:
+        """The names of the inputs, in the order in which the reference takes them."""
+        if not callable(reference):
+            raise InputError(
+                f"the reference of {self.name} must be a function, not {type(reference).__name__}"
             )
-        findings = [self._judge(*pair, inputs) for pair in zip(self.outputs, parts, strict=True)]
-        worst = max(findings, key=lambda f: (f.failed, f.error / (f.allowed or 1)))
-        return dataclasses.replace(worst, answer=answer)
-
-    def exact_sides(self, inputs: Inputs, finding: Finding) -> tuple[Any, Any]:
-        """The worst entry of a finding again, with the case and the answer read as rationals."""
-        from theorycheck.exact import exact_array, exact_data, lift
-
-        i = [output.label for output in self.outputs].index(finding.label)
-        output, part = self.outputs[i], finding.answer[i] if len(self.outputs) > 1 else finding.answer
-        answer = exact_data(output.read(inputs, np.asarray(part)))
-        sides = lift(output.sides)({name: exact_data(x) for name, x in inputs.items()}, answer)
-        got, expected = (exact_array(np.ravel(side)).reshape(np.shape(side))[finding.entry] for side in sides)
-        return got, expected
-
-    def _judge(self, output: Output, part: Any, inputs: Inputs) -> Finding:
+        if not self.spaces:
+            raise InputError(f"{self.name} has no inputs; give each a space, as in x=spaces.reals(0, 1)")
         try:
-            answer = output.read(inputs, numbers(part, output.shapes(inputs), infinite=output.infinite))
-        except InputError as error:
-            return Finding("malformed", str(error))
-        got, expected = map(np.asarray, output.sides(inputs, answer))
-        promised = self.settings.epsilon + self.settings.relative * np.abs(expected).max()
-        return compared(output.label, got, expected, promised + output.rounding(inputs, expected))
-
-
-def value_rounding(inputs: Inputs, expected: Array) -> float:
-    """What rounding can leave in values: it grows with the horizon, and slowly with the states."""
-    mdp = inputs["mdp"]
-    steps = mdp.h if isinstance(mdp, MDP) else mdp.H
-    return float(ROUNDING * steps * (1 + mdp.S**0.5 / 2) * max(np.abs(expected).max(), np.abs(mdp.r).max()))
-
-
-def compared(label: str, got: Array, expected: Array, allowed: float) -> Finding:
-    """The finding on two arrays that should agree to within ``allowed``."""
-    errors = np.abs(got - expected)
-    entry = tuple(map(int, np.unravel_index(errors.argmax(), errors.shape)))
-    kind: Any = "passed" if errors[entry] <= allowed else "wrong"
-    return Finding(kind, "", label, got, expected, float(allowed), entry)
-
-
-def misconduct(outcome: Outcome, parameters: Sequence[str]) -> Finding | None:
-    """The finding on a call that crashed, hung or changed its arguments."""
-    if outcome.kind == "crashed":
-        return Finding("crashed", f"it crashed on a valid input: {outcome.message}")
-    if outcome.kind == "hung":
-        return Finding("hung", f"it hung: {outcome.message}")
-    if outcome.changed:
-        names = " and ".join(parameters[i] for i in outcome.changed)
-        cause = f"input overwritten: an operation in place, such as += or an assignment to a view of {names}"
-        return Finding("changed", f"it changed its input {names}", cause=cause)
-    return None
-
-
-def numbers(answer: Any, shapes: Sequence[tuple[int, ...]], *, infinite: bool = False) -> Array:
-    """An answer as an array of one of the ``shapes``. Otherwise `InputError` says what it was."""
-    array = _as_floats(answer)
-    if array is None or array.shape not in shapes:
-        wanted = " or ".join(map(str, dict.fromkeys(shapes)))
-        several = isinstance(answer, tuple) and any(np.ndim(_as_floats(part)) for part in answer[:1])
-        hint = (
-            "; if that is several results, list them all in `returns`" if several and len(answer) < 4 else ""
+            signature = inspect.signature(reference)
+            signature.bind(**self.spaces)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"the reference of {self.name} must take one argument for each space, by name "
+                f"({', '.join(self.spaces)}): {error}"
+            ) from None
+        return tuple(
+            name for name in dict.fromkeys([*signature.parameters, *self.spaces]) if name in self.spaces
         )
-        raise InputError(f"it returned {described(answer)}, not real numbers of shape {wanted}{hint}")
-    bad = ~(np.isfinite(array) | (infinite & (array == np.inf)))
-    if bad.any():
-        entry = np.argwhere(np.atleast_1d(bad))[0].tolist()
-        raise InputError(f"it returned {np.atleast_1d(array)[tuple(entry)]} at {entry}")
-    return array
 
-
-def described(answer: Any) -> str:
-    array = _as_floats(answer)
-    if array is not None:
-        return f"an array of shape {array.shape}" if array.ndim else f"the number {array}"
-    return f"a sequence of {len(answer)} things" if isinstance(answer, tuple) else str(answer)
-
-
-def laid_out(table: Array, layout: str) -> Array:
-    """A table ``[…, s, a, s']`` in ``layout``, or the other way round."""
-    return np.moveaxis(table, [axis - 3 for axis in layout_axes(layout)], [-3, -2, -1])
-
-
-def _as_floats(answer: Any) -> Any:
-    """The answer as one array, or None if it is not one."""
-    try:
-        array = np.asarray(answer)
-    except ValueError:
-        return None
-    return array if array.dtype == np.float64 else None
+    def _configure(self) -> None:
+        """Validate the options, and derive the rest from them."""
+        own = [field.name for field in dataclasses.fields(Declaration)]
+        refuse_unknown(self._options, [*own, *COMMON_OPTIONS])
+        self.declared = declared = Declaration(**{k: v for k, v in self._options.items() if k in own})
+        precision = choice(declared.precision, "precision", list(PRECISIONS))
+        labels = [declared.returns] if isinstance(declared.returns, str) else declared.returns
+        if not isinstance(labels, list | tuple) or len({x for x in labels if isinstance(x, str)}) < len(
+            labels
+        ):
+            raise InputError(f"returns must give each output a name of its own, not {labels!r}")
+        for option in ("rounding", "mistakes"):
+            if option in self._options and not callable(self._options[option]):
+                raise InputError(f"{option} must be a function, not {self._options[option]!r}")
+        common = {key: value for key, value in self._options.items() if key not in own}
+        self.settings = Settings.of(common, epsilon=_EPSILONS[precision])
+        self.domain = Domain(self.spaces) if declared.draw is None else None
+        self.reference: Reference | Outputs = (
+            self._given
+            if isinstance(self._given, Outputs)
+            else Reference(self._given, labels, precision, declared.rounding)
+        )

@@ -4,18 +4,17 @@ import contextlib
 import dataclasses
 import inspect
 import itertools
-import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from theorycheck.audit.causes import cause_of_hang, likely_cause
+from theorycheck.audit.causes import likely_cause
 from theorycheck.audit.extent import Extent
-from theorycheck.audit.leniency import Leniency
-from theorycheck.audit.roles import Computation, Finding, Inputs, Role
+from theorycheck.audit.findings import Finding, Inputs, Trial
+from theorycheck.audit.reference import is_beyond_doubt
 from theorycheck.audit.shrinking import simplest
 from theorycheck.audit.subject import Function, Subject
 from theorycheck.audit.worker import Outcome
@@ -25,31 +24,40 @@ from theorycheck.engine.certify import MOST_EXACT
 from theorycheck.engine.probe import Spent
 from theorycheck.engine.results import Result
 from theorycheck.errors import InputError, NotExact
-from theorycheck.mdp.model import MDP
 
-# How much of the subject's processor time may go to simplifying a failure.
-_SHRINKING_SECONDS = 3.0
+if TYPE_CHECKING:
+    from theorycheck.audit.roles import Role
+
+_SHRINKING_SECONDS = 3.0  # of processor time, for simplifying a failure
+_RESTART_SECONDS = 0.2  # what it costs to start a subject's process again
+_ENOUGH = 50  # judged cases, an eighth of the default budget
+_EASY = 0.1  # an `_effort` that no honest subject needs seconds for
 
 
 class WrongSignature(InputError):
     """The subject cannot be called with the arguments of its role."""
 
 
-def run(role: Role, function: Function) -> Result:
+def run(role: "Role", function: Function) -> Result:
     """Audit ``function`` in ``role``."""
-    start = time.perf_counter()
-    _check_signature(role, function)
-    with contextlib.closing(Subject(function, role.settings.isolate, role.adapter)) as subject:
-        audit = _Audit(role, function, subject)
-        fields = audit.verdict()
-    name, settings = getattr(function, "__name__", type(function).__name__), role.settings
-    promise = f"ε = {settings.epsilon:g}" + f" + {settings.relative:g} of the largest entry" * bool(
-        settings.relative
-    )
+    start, settings = time.perf_counter(), role.settings
+    names = _keywords(role, function)
+    given = [role.given(inputs, "only") for inputs in settings.only or ()]
+    with contextlib.closing(Subject(function, settings.isolate, role.adapter, names)) as subject:
+        audit = _Audit(role, function, subject, given)
+        try:
+            fields = audit.verdict()
+        except _Undeclared as error:
+            fields = {"verdict": "error", "reason": str(error)}
+    name, promise = getattr(function, "__name__", type(function).__name__), f"ε = {settings.epsilon:g}"
+    if settings.relative:
+        promise += f" + {settings.relative:g} of the largest entry"
+    if role.declared.precision != "float64":
+        promise += f", in {role.declared.precision}"
     return Result(
         id=f"audit.{role.name.replace('_', '-')}",
         title=f"{name} as {role.name.replace('_', ' ')}",
-        statement=f"{name}({', '.join(role.parameters)}) {role.statement} ({promise}).",
+        statement=f"{name}({', '.join(role.parameters)}) {role.declared.statement} ({promise}).",
         cases=audit.cases,
         informative=audit.informative,
         seed=settings.seed,
@@ -58,146 +66,223 @@ def run(role: Role, function: Function) -> Result:
     )
 
 
+class _Undeclared(Exception):
+    """The role could not make its next case."""
+
+
 class _Audit:
-    def __init__(self, role: Role, function: Function, subject: Subject) -> None:
+    def __init__(self, role: "Role", function: Function, subject: Subject, given: Sequence[Trial]) -> None:
         self.role, self.function, self.subject, self.settings = role, function, subject, role.settings
-        self.rng = np.random.default_rng(role.settings.seed)
+        self.given, self.rng = given, np.random.default_rng(role.settings.seed)
         self.cases = self.informative = 0
-        self.passed: list[tuple[Inputs, Finding]] = []
+        self.passed: list[tuple[Trial, Finding]] = []
         self.answers: Counter[int] = Counter()
         self.last_seconds = self.slowest = self.hardest = 0.0
         self.slowest_warm = 0.0  # leaves out the first call, which may import or compile
 
     def verdict(self) -> dict[str, Any]:
         """The fields of the result that depend on what the subject does."""
-        tightness, doubt, leniency = 0.0, "", Leniency(self.role)
-        extent = Extent()
-        for inputs, extreme in self._cases():
-            if extreme and not leniency.affords(inputs, self.slowest_warm):
+        tightness, largest, doubt, unstable = 0.0, 0.0, "", 0
+        leniency, extent = self.role.leniency(), Extent()
+        for trial in self._trials():
+            if trial.extreme and not leniency.affords(trial, self.slowest_warm):
                 continue
-            quick = extreme and self._is_stuck(inputs)
-            finding = self._examine(inputs, self.settings.timeout / (1 if quick else 4) if extreme else None)
-            if leniency.forgives(inputs, extreme, finding, self.last_seconds, quick):
+            quick, seconds = trial.extreme and self._is_stuck(trial), None
+            if trial.extreme:
+                seconds = self.settings.timeout if quick else self.settings.timeout / 4
+            finding = self._examine(trial, seconds)
+            if not self.given and leniency.forgives(trial, finding, self.last_seconds, quick):
                 continue
             self.cases += 1
-            self.informative += finding.kind not in ("skipped", "undecided")
+            if finding.kind == "error":
+                return self._fault_of_reference(trial, finding)
             if finding.failed:
-                return self._accusation(inputs, finding)
-            if finding.kind not in ("skipped", "undecided"):
-                extent.add(inputs)
+                self.informative += 1
+                return self._accusation(trial, finding)
+            if finding.kind == "passed":
+                self.informative += 1
+                extent.add(self.role.measures(trial))
+            elif finding.kind == "unstable":
+                unstable += 1
             doubt = doubt or finding.message
             tightness = max(tightness, finding.error / (finding.allowed or 1))
-            self.passed = [*self.passed[-999:], (inputs, finding)]
-            self.slowest = max(self.slowest, self.last_seconds)
-            self.slowest_warm = max(self.slowest_warm, self.last_seconds * (self.cases > 1))
-            self.hardest = max(self.hardest, _effort(inputs))
-        if doubt or 2 * self.informative <= self.cases:
-            return {"verdict": "inconclusive", "reason": doubt or "too few cases could be judged"}
-        reason = f"it kept its promise in all {self.informative} cases{leniency.summary()}"
-        return {"verdict": "held", "reason": reason, "tightness": tightness, "domain": str(extent)}
+            if finding.expected is not None and largest <= self.settings.epsilon:
+                largest = max(largest, np.abs(finding.expected).max())
+            if finding.kind != "skipped":
+                self._remember(trial, finding)
 
-    def _cases(self) -> Iterator[tuple[Inputs, bool]]:
-        if self.settings.only is not None:
-            example = next(iter(self.role.cases(self.rng)))[0]
-            yield from ((_like(example, inputs), False) for inputs in self.settings.only)
+        unjudged = leniency.summary()
+        if unstable:
+            unjudged += f". Left unjudged: {unstable} where rounding the inputs moves the reference as far"
+        if 0 < largest <= self.settings.epsilon and not self.given:
+            doubt = doubt or "every right answer was within ε of 0, so 0 would have passed: lower `epsilon`"
+        if doubt:
+            return {"verdict": "inconclusive", "reason": doubt}
+        # Most cases may miss an assumption, so long as enough meet it.
+        tried = self.informative + unstable if self.informative >= _ENOUGH else self.cases
+        if 2 * self.informative <= tried:
+            return {"verdict": "inconclusive", "reason": f"too few cases could be judged{unjudged}"}
+        reason = f"it kept its promise in all {self.informative} cases{unjudged}"
+        return {"verdict": "held", "reason": reason, "tightness": tightness, "domain": self._domain(extent)}
+
+    def _remember(self, trial: Trial, finding: Finding) -> None:
+        self.passed = [*self.passed[-999:], (trial, finding)]
+        self.slowest = max(self.slowest, self.last_seconds)
+        if len(self.passed) > 1:
+            self.slowest_warm = max(self.slowest_warm, self.last_seconds)
+        self.hardest = max(self.hardest, self._effort(trial))
+
+    def _domain(self, extent: Extent) -> str:
+        parts = [str(extent)]
+        if self.role.domain is not None and self.given:
+            parts.insert(0, "only the given cases")
+        elif self.role.domain is not None:
+            parts[:0] = (f"{name}: {space}" for name, space in self.role.spaces.items())
+        return "; ".join(part for part in parts if part)
+
+    def _trials(self) -> Iterator[Trial]:
+        if self.given:
+            yield from self.given
         elif self.settings.seconds is None:
-            yield from self.role.cases(self.rng)
+            yield from self._drawn()
         else:
             deadline = time.perf_counter() + self.settings.seconds
             while time.perf_counter() < deadline:
-                for case in self.role.cases(self.rng):
-                    yield case
+                for trial in self._drawn():
+                    yield trial
                     if time.perf_counter() > deadline:
                         return
 
-    def _examine(self, inputs: Inputs, seconds: float | None = None) -> Finding:
-        limit = seconds or self.settings.timeout * min(1 + _effort(inputs) / 2, 6)
+    def _drawn(self) -> Iterator[Trial]:
+        try:
+            yield from self.role.trials(self.rng)
+        except InputError as error:
+            raise _Undeclared(f"no case could be made: {error}") from error
+        except Exception as error:  # a user's constructor, or their hard cases
+            raise _Undeclared(f"no case could be made: {type(error).__name__}: {error}") from error
+
+    def _examine(self, trial: Trial, seconds: float | None = None) -> Finding:
+        limit = seconds or self.settings.timeout * min(1 + self._effort(trial) / 2, 6)
+        self.last_seconds = 0.0
 
         def call(arguments: Inputs) -> Outcome:
             outcome = self.subject(list(arguments.values()), limit)
             self.last_seconds = outcome.seconds
             return outcome
 
-        finding = self.role.examine(inputs, call)
+        finding = self.role.examine(trial, call)
         self.answers[_digest(finding)] += 1
         return finding
 
-    def _afresh(self, *cases: Inputs) -> Finding:
+    def _afresh(self, *trials: Trial) -> Finding:
         """The finding on the last of some cases, given in order to a subject that has seen nothing else."""
         self.subject.close()
-        return [self._examine(inputs) for inputs in cases][-1]
+        return [self._examine(trial) for trial in trials][-1]
 
-    def _accusation(self, inputs: Inputs, finding: Finding) -> dict[str, Any]:
-        role, original, cases = self.role, (inputs, finding), [inputs]
-        repeatable = isinstance(role, Computation) and role.adapter is None
-        if self.settings.only is not None:
-            cases = [*(earlier for earlier, _ in self.passed), inputs]
-        elif repeatable:
-            cases, finding = self._smallest(inputs, finding)
-        inputs, exact = cases[-1], None
-        if finding.kind == "hung" and not self._is_stuck(inputs):
-            reason = f"{finding.message}. It may only be slow: raise `timeout`, or narrow `states` or `gamma`"
-            return {
-                **self._report(cases, dataclasses.replace(finding, message=reason)),
-                "verdict": "inconclusive",
-            }
+    def _fault_of_reference(self, trial: Trial, finding: Finding) -> dict[str, Any]:
+        if not self.given:
+            small = self._simplest(trial, "error", 2 + 20 * self.slowest)
+            if (again := self._examine(small)).kind == "error":
+                trial, finding = small, again
+        return {"verdict": "error", "reason": finding.message, "case": Case(encode(trial.inputs))}
+
+    def _accusation(self, trial: Trial, finding: Finding) -> dict[str, Any]:
+        role, original, trials = self.role, (trial, finding), [trial]
+        if self.given:
+            trials = [*(earlier for earlier, _ in self.passed), trial]
+        elif role.adapter is None:
+            trials, finding = self._smallest(trial, finding)
+        trial = trials[-1]
+        if finding.kind == "hung" and not self._is_stuck(trial):
+            reason = (
+                f"{finding.message}. It may only be slow: raise `timeout`, or narrow the sizes or `gamma`"
+            )
+            finding = dataclasses.replace(finding, message=reason)
+            return {**self._report(trials, finding), "verdict": "inconclusive"}
         if finding.kind == "hung":
-            finding = dataclasses.replace(finding, cause=finding.cause or cause_of_hang(role, inputs))
-        if isinstance(role, Computation) and repeatable and finding.kind == "wrong":
-            with contextlib.suppress(NotExact):
-                exact = role.exact_sides(inputs, finding) if _entries(inputs) <= MOST_EXACT else None
-            if exact and abs(exact[0] - exact[1]).floats() <= finding.allowed * (1 - 1e-3):
-                reason = "a mismatch in floating point did not survive exact arithmetic"
-                return {"verdict": "inconclusive", "reason": reason, "case": Case(encode(inputs))}
-            cause = finding.cause or likely_cause(role, [(inputs, finding), original, *self._more_failures()])
+            cause = finding.cause or next(iter(role.diagnoses(trial.inputs, finding)), "")
             finding = dataclasses.replace(finding, cause=cause)
-        return {**self._report(cases, finding, exact), "verdict": "refuted"}
+        if finding.kind != "wrong" or role.adapter is not None:
+            return {**self._report(trials, finding), "verdict": "refuted"}
 
-    def _smallest(self, inputs: Inputs, finding: Finding) -> tuple[list[Inputs], Finding]:
+        from theorycheck.exact import exact_data
+
+        try:
+            if role.entries(trial.inputs) > MOST_EXACT:
+                raise NotExact(f"the case has more than {MOST_EXACT:,} numbers")
+            exact = role.reference.exact_sides(trial, finding)
+            survives = abs(exact[0] - exact[1]) > exact_data(finding.allowed * (1 - 1e-3))
+        except NotExact as obstacle:
+            exact = None
+            if not role.reference.states_rounding and not is_beyond_doubt(trial, finding):
+                reason = f"The reference may be the one that is off, and has no exact replay: {obstacle}"
+                finding = dataclasses.replace(finding, message=reason)
+                return {**self._report(trials, finding), "verdict": "suspect"}
+        if exact and not survives:
+            reason = "a mismatch in floating point did not survive exact arithmetic"
+            return {"verdict": "inconclusive", "reason": reason, "case": Case(encode(trial.inputs))}
+        cause = finding.cause or likely_cause(role, [(trial, finding), original, *self._more_failures()])
+        return {
+            **self._report(trials, dataclasses.replace(finding, cause=cause), exact),
+            "verdict": "refuted",
+        }
+
+    def _smallest(self, trial: Trial, finding: Finding) -> tuple[list[Trial], Finding]:
         """The simplest calls that make the subject fail in the same way, and what it then does."""
         echoes = [earlier for earlier, found in self.passed if _digest(found) == _digest(finding) != 0]
         if echoes and not self.subject.isolated and self._repeats_itself():
             cause = "it keeps state between calls: its wrong answers repeat those to earlier cases"
-            return [echoes[0], inputs], dataclasses.replace(finding, cause=cause)
+            return [echoes[0], trial], dataclasses.replace(finding, cause=cause)
         hung = finding.kind == "hung"
-        if hung and _entries(inputs) <= 20 and self._is_stuck(inputs):
-            return [inputs], finding
+        if hung and self.role.entries(trial.inputs) <= 20 and self._is_stuck(trial):
+            return [trial], finding  # small enough to read, and each further hang costs a wait
         patience = 0.25 + 20 * self.slowest if hung else 2 + 20 * max(self.slowest, self.last_seconds)
-        spent = 0.0
-
-        def fails(case: Inputs) -> bool:
-            nonlocal spent
-            if spent > _SHRINKING_SECONDS:
-                raise Spent
-            found = self._examine(case, patience)
-            spent += self.last_seconds + 0.2 * self.subject.ended
-            return found.kind == finding.kind
-
-        small = simplest(inputs, fails, self.settings, self.rng)
+        small = self._simplest(trial, finding.kind, patience)
         if (again := self._afresh(small)).kind == finding.kind:
             return [small], again
-        if hung or self._afresh(inputs).kind == finding.kind:
-            return [inputs], finding
-        history = [earlier for earlier, _ in self.passed]
-        alike = [earlier for earlier in history if _shapes(earlier) == _shapes(inputs)]
+        if hung or self._afresh(trial).kind == finding.kind:
+            return [trial], finding
+        history, shapes = [earlier for earlier, _ in self.passed], self.role.shapes(trial.inputs)
+        alike = [earlier for earlier in history if self.role.shapes(earlier.inputs) == shapes]
         for earlier in (*echoes[:1], *alike[-1:], *history[-1:], *alike[:1], *history[:1]):
-            if (again := self._afresh(earlier, inputs)).failed:
+            if (again := self._afresh(earlier, trial)).failed:
                 cause = "it keeps state between calls: alone this case passes, and after another it fails"
-                return [earlier, inputs], dataclasses.replace(again, cause=cause)
+                return [earlier, trial], dataclasses.replace(again, cause=cause)
         cause = f"it is random, or keeps state: it failed at call {self.cases}, and passes this case alone"
-        return [inputs], dataclasses.replace(finding, cause=cause)
+        return [trial], dataclasses.replace(finding, cause=cause)
 
-    def _more_failures(self) -> list[tuple[Inputs, Finding]]:
+    def _simplest(self, trial: Trial, kind: str, patience: float) -> Trial:
+        """The simplest case found that gives this kind of finding, with ``patience`` seconds for a call."""
+        spent, start = 0.0, time.thread_time()
+
+        def fails(case: Trial) -> bool:
+            nonlocal spent
+            # Where rounding is measured, the reference's own time can be most of the cost.
+            judging = 0 if self.role.reference.states_rounding else time.thread_time() - start
+            if spent + judging > _SHRINKING_SECONDS:
+                raise Spent
+            found = self._examine(case, patience)
+            spent += self._last_cost()
+            return found.kind == kind
+
+        return simplest(trial, fails, self.role.spaces, self.rng)
+
+    def _last_cost(self) -> float:
+        return self.last_seconds + _RESTART_SECONDS if self.subject.ended else self.last_seconds
+
+    def _more_failures(self) -> list[tuple[Trial, Finding]]:
         """A few less special cases that it gets wrong, since many causes fit the smallest by chance."""
-        failures: list[tuple[Inputs, Finding]] = []
+        failures: list[tuple[Trial, Finding]] = []
         patience, spent = 2 + 20 * self.slowest, 0.0
-        for inputs, _ in itertools.islice(self.role.cases(self.rng), 30, 90):
-            if spent > 1 or len(failures) == 4:
-                break
-            if _effort(inputs) < 0.1 and (_entries(inputs) > 4 or self.settings.states[1] == 1):
-                finding = self._examine(inputs, patience)
-                spent += self.last_seconds + 0.2 * self.subject.ended
-                failures += [(inputs, finding)] * (finding.kind == "wrong")
+        with contextlib.suppress(_Undeclared):
+            for trial in itertools.islice(self._drawn(), 30, 90):  # past the textbook cases, and still small
+                if spent > 1 or len(failures) == 4:
+                    break
+                if self._effort(trial) < _EASY and self.role.is_telling(trial.inputs):
+                    finding = self._examine(trial, patience)
+                    spent += self._last_cost()
+                    if finding.kind == "wrong":
+                        failures.append((trial, finding))
         return failures
 
     def _repeats_itself(self) -> bool:
@@ -205,19 +290,23 @@ class _Audit:
         repeats = [self.answers[_digest(finding)] > 1 for _, finding in self._more_failures()]
         return len(repeats) > 1 and all(repeats)
 
-    def _is_stuck(self, inputs: Inputs) -> bool:
+    def _is_stuck(self, trial: Trial) -> bool:
         """Whether a timeout shows a hang: the case is easy, or it was quick on cases nearly as hard."""
         if self.role.adapter:
             return False
-        easy = _effort(inputs) < 0.1 and _entries(inputs) <= 100
-        return easy or (
-            self.slowest_warm < self.settings.timeout / 200 and _effort(inputs) < 30 * self.hardest
-        )
+        effort = self._effort(trial)
+        if effort < _EASY and self.role.entries(trial.inputs) <= 100:
+            return True
+        return self.slowest_warm < self.settings.timeout / 200 and effort < 30 * self.hardest
 
-    def _report(self, cases: Sequence[Inputs], finding: Finding, exact: Any = None) -> dict[str, Any]:
-        case, sentences = Case(encode(cases[-1])), [finding.message]
+    def _effort(self, trial: Trial) -> float:
+        """Roughly the seconds that an iteration in plain Python would take on a case."""
+        return self.role.sweeps(trial) * (1e-5 + 3e-7 * self.role.entries(trial.inputs))
+
+    def _report(self, trials: Sequence[Trial], finding: Finding, exact: Any = None) -> dict[str, Any]:
+        case, sentences = Case(encode(trials[-1].inputs)), [finding.message]
         notes = {"failure": finding.kind, "likely cause": finding.cause}
-        notes["test"] = regression_test(self.role, self.function, cases)
+        notes["test"] = regression_test(self.role, self.function, [trial.inputs for trial in trials])
         if finding.got is not None:
             got, expected = float(finding.got[finding.entry]), float(finding.expected[finding.entry])
             entry = f"{finding.label} at {list(finding.entry)}" if finding.entry else finding.label
@@ -233,41 +322,29 @@ class _Audit:
         return {"reason": reason, "case": case, "notes": notes, "certified": exact is not None}
 
 
-def _check_signature(role: Role, function: Function) -> None:
+def _keywords(role: "Role", function: Function) -> Sequence[str]:
+    """The names by which to pass the arguments, or none to pass them in order.
+
+    A subject that uses the very names of the reference gets its arguments by those, in whatever order.
+    """
     wanted = f"the {role.name} audit calls fn({', '.join(role.parameters)})"
     if not callable(function):
         raise WrongSignature(f"{wanted}, so it needs a function, not {type(function).__name__}")
     try:
-        inspect.signature(function, follow_wrapped=False).bind(*role.parameters)
+        signature = inspect.signature(function, follow_wrapped=False)
+        named = {p.name for p in signature.parameters.values() if p.kind in _NAMEABLE}
+        if not role.declared.parameters and named >= set(role.parameters):
+            signature.bind(**dict.fromkeys(role.parameters))
+            return role.parameters
+        signature.bind(*role.parameters)
     except TypeError as error:
         raise WrongSignature(f"{wanted}, which this function refuses: {error}") from None
     except ValueError:  # compiled code may have no signature
         pass
+    return ()
 
 
-def _like(example: Inputs, inputs: Inputs) -> Inputs:
-    """A caller's case in the form of the role's own."""
-    if inputs.keys() != example.keys():
-        raise InputError(f"each case in `only` needs the inputs {list(example)}, not {list(inputs)}")
-    if "mdp" in inputs and (
-        type(inputs["mdp"]) is not type(example["mdp"]) or inputs["mdp"].allowed is not None
-    ):
-        raise InputError(f"mdp in `only` must be a {type(example['mdp']).__name__} that offers every action")
-    return {name: np.asarray(x) if isinstance(example[name], np.ndarray) else x for name, x in inputs.items()}
-
-
-def _shapes(inputs: Inputs) -> list[tuple[int, ...]]:
-    return [np.shape(x.P if hasattr(x, "P") else x) for x in inputs.values()]
-
-
-def _entries(inputs: Inputs) -> int:
-    return sum(map(math.prod, _shapes(inputs)))
-
-
-def _effort(inputs: Inputs) -> float:
-    """Roughly the seconds that value iteration in plain Python would take."""
-    sweeps = 30 * inputs["mdp"].h if isinstance(inputs.get("mdp"), MDP) else 1
-    return sweeps * (1e-5 + 3e-7 * _entries(inputs))
+_NAMEABLE = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 
 def _digest(finding: Finding) -> int:

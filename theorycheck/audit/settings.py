@@ -2,19 +2,38 @@
 
 import dataclasses
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from theorycheck.errors import InputError
 from theorycheck.mdp.arrays import layout_axes
 from theorycheck.spaces.library import as_range
 from theorycheck.validation import as_count, as_discount, as_real, check_size
 
+COMMON_OPTIONS = ("epsilon", "relative", "cases", "seconds", "seed", "timeout", "isolate", "only")
+"""The options of every role. The others describe a model."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Validated options. A range is a pair with both ends included; the caller may give one number."""
+    """Validated options. A range is a pair with both ends included; the caller may give one number.
+
+    Attributes:
+        epsilon: The absolute error that the subject promises.
+        relative: Further error, as a share of the largest entry of the right answer.
+        layout: The axes of the subject's ``P``: "SAS", "ASS" or "SSA".
+        reward_layout: The axes of its ``r``: "SA" or "AS".
+        states: The range of the number of states; likewise ``actions``, ``horizon``, ``gamma``, ``rewards``.
+        rarest: The least γ·p of a rare transition.
+        cases: How many cases to try, unless ``seconds`` says for how long.
+        seed: Fixes the cases.
+        timeout: Seconds for one call.
+        isolate: Whether the subject runs in a process of its own. By default it does where it can.
+        only: Cases to try instead, each a dictionary of inputs.
+    """
 
     epsilon: float = 1e-6
     relative: float = 0.0
@@ -36,14 +55,23 @@ class Settings:
     @classmethod
     def of(cls, options: Mapping[str, Any], **defaults: Any) -> "Settings":
         """The caller's ``options`` over a role's ``defaults``. An option that is None keeps its default."""
-        names = [field.name for field in dataclasses.fields(cls)]
-        for name in options.keys() - set(names):
-            nearest = "".join(f"; did you mean {n}?" for n in difflib.get_close_matches(name, names, 1))
-            raise InputError(f"this audit has no option {name!r}{nearest}")
+        refuse_unknown(options, [field.name for field in dataclasses.fields(cls)])
         given = {**defaults, **{name: value for name, value in options.items() if value is not None}}
         settings = cls(**{name: _CHECKS[name](value, name) for name, value in given.items()})
         check_size(settings.states[0], settings.actions[0])
         return settings
+
+    def promise(self, expected: Any) -> float:
+        """The error that the subject may make in each entry of an answer, before rounding."""
+        return float(self.epsilon + self.relative * np.abs(expected).max())
+
+
+def refuse_unknown(options: Iterable[str], names: Sequence[str]) -> None:
+    """Raise `InputError` at the first option that is not among ``names``."""
+    for name in options:
+        if name not in names:
+            nearest = "".join(f"; did you mean {n}?" for n in difflib.get_close_matches(name, names, 1))
+            raise InputError(f"this audit has no option {name!r}{nearest}")
 
 
 def choice(value: Any, name: str, options: Sequence[Any]) -> Any:

@@ -1,91 +1,78 @@
-"""Handing a failing case to the engine's simplifier, inside a domain no harder than the case itself."""
+"""Handing a failing case to the engine's simplifier, inside the spaces of its role."""
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
-from theorycheck import spaces
-from theorycheck.audit.roles import Inputs
-from theorycheck.audit.settings import Settings
+from theorycheck.audit.findings import Inputs, Random, Trial
+from theorycheck.engine.probe import Spent
 from theorycheck.engine.simplify import Simplifier
-from theorycheck.errors import InputError
-from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.kernels.moves import BOX, INTEGER, SIMPLEX
 from theorycheck.spaces.domain import Domain, Point
+from theorycheck.spaces.space import Block, Space
+from theorycheck.validation import Array
 
-_BUDGET = 600
+_BUDGET = 600  # calls of the subject
+_RARE = 1e-6  # solvers may lose a rarer outcome, so simplifying must not bring one in
 
 
-def simplest(
-    inputs: Inputs, fails: Callable[[Inputs], bool], settings: Settings, rng: np.random.Generator
-) -> Inputs:
+def simplest(trial: Trial, fails: Callable[[Trial], bool], spaces: Mapping[str, Space], rng: Random) -> Trial:
     """The simplest case found on which ``fails`` is still true. It may raise `Spent` to end the search."""
-
-    least = min(_rarest(inputs), 1e-6) * (1 - 1e-9)
+    start = trial.point or Domain(_no_harder(spaces, trial.inputs)).point(trial.inputs)
+    least = min(_rarest(start), _RARE) * (1 - 1e-9)
 
     def score(point: Point) -> float:
-        case = point.inputs()
         try:
-            return 1.0 if _rarest(case) >= least and fails(case) else -1.0
-        except InputError:  # the reference refuses it, as it does a dataset with no transition
+            return 1.0 if _rarest(point) >= least and fails(Trial(point.inputs(), point=point)) else -1.0
+        except Spent:
+            raise
+        except Exception:  # a constructor or the reference refuses it, as one does a dataset with no step
             return -1.0
 
-    start = Domain(_spaces(inputs, settings)).point(inputs)
-    return Simplifier(score, rng, _BUDGET).run(start).inputs()
+    point = Simplifier(score, rng, _BUDGET).run(start)
+    return Trial(point.inputs(), point=point)
 
 
-def _rarest(inputs: Inputs) -> float:
-    return float(inputs["mdp"].P[inputs["mdp"].P > 0].min()) if "mdp" in inputs else 1.0
+def _rarest(point: Point) -> float:
+    """The least probability that is not zero."""
+    blocks = zip(point.layout.domain.blocks, point.arrays(), strict=True)
+    return min((float(p[p > 0].min()) for block, p in blocks if block.kind == SIMPLEX), default=1.0)
 
 
-def _spaces(inputs: Inputs, settings: Settings) -> dict[str, spaces.Space]:
-    """A space for each input. The name of an input says what it is, in every role."""
-    mdp = inputs.get("mdp")
-    table = mdp.offered if mdp else next(x for x in inputs.values() if isinstance(x, np.ndarray))
-    finite, (S, A) = isinstance(mdp, FiniteHorizonMDP), (*table.shape, 1)[:2]
-    states, actions = (min(settings.states[0], S), S), (min(settings.actions[0], A), A)
+def _no_harder(spaces: Mapping[str, Space], inputs: Inputs) -> dict[str, Space]:
+    """The part of the spaces around a case of the role's own drawing.
 
-    def around(x: np.ndarray, lo: float = -np.inf, hi: float = np.inf) -> tuple[float, float]:
-        """From 0 to the entries of ``x``, rounded outwards to powers of ten."""
-        least, most = (np.sign(v) * 10.0 ** np.ceil(np.log10(max(abs(v), 1))) for v in (np.min(x), np.max(x)))
-        return min(max(min(least, 0), lo), np.min(x)), max(min(max(most, 0), hi), np.max(x))
+    Such a role keeps apart what is unfair together, such as many states, a long horizon and huge rewards. So
+    no size, discount or magnitude may grow much while a case is simplified.
+    """
+    return {name: _around(space, inputs[name]) for name, space in spaces.items()}
 
-    def discounts(gamma: float) -> tuple[float, float]:
-        return min(settings.gamma[0], gamma), max(gamma, min(0.5, settings.gamma[1]))
 
-    def space(name: str, x: np.ndarray) -> spaces.Space:
-        if isinstance(x, MDP):
-            rewards = around(x.r, *settings.rewards)
-            return spaces.mdps(states=states, actions=actions, gamma=discounts(x.gamma), rewards=rewards)
-        if isinstance(x, FiniteHorizonMDP):
-            return spaces.finite_horizon_mdps(
-                states=states,
-                actions=actions,
-                horizon=(min(settings.horizon[0], x.H), x.H),
-                rewards=around(x.r, *settings.rewards),
-                stationary=x.stationary,
-            )
-        match name:
-            case "policy" if x.dtype.kind == "i":
-                return spaces.policies(deterministic=True, steps=finite)
-            case "policy":
-                return spaces.policies(least=min(x.min(), 1e-3 / A), steps=finite)
-            case "rho":
-                return spaces.distributions()
-            case "counts" | "visits":
-                axes = ("S", "A", "S")[: x.ndim]
-                return spaces.arrays(*axes, values=(0, max(x.max(), 1)), whole=True, S=states, A=actions)
-            case "H":
-                return spaces.integers(min(settings.horizon[0], int(x)), int(x))
-            case "gamma":
-                return spaces.discounts(*discounts(float(x)))
-            case "sigma":
-                return spaces.reals(0, max(float(x), 1))
-            case "Q" if "counts" in inputs:
-                return spaces.q_functions()
-            case "r":
-                return spaces.rewards(values=around(x, *settings.rewards))
-        if np.ndim(x) == 0:
-            return spaces.fixed(x)
-        return spaces.arrays(*("S", "A")[: x.ndim], values=around(x), S=(1, S))
+def _around(space: Space, value: Any) -> Space:
+    parts, given, gamma = space.split(value)
+    arrays, reached = [np.asarray(part) for part in parts], dict(given)
+    for block, array in zip(space.blocks, arrays, strict=True):
+        reached |= {
+            axis: n for axis, n in zip(block.axes, array.shape, strict=False) if isinstance(axis, str)
+        }
+    sizes = {axis: (min((space.sizes.get(axis) or (1,))[0], n), n) for axis, n in reached.items()}
+    discounts = space.gamma
+    if gamma is not None:
+        lo, hi = space.gamma or (0, 1)
+        discounts = min(lo, gamma), max(gamma, min(0.5, hi))  # ½ is the simplest discount that has a future
+    blocks = tuple(map(_block_around, space.blocks, arrays))
+    return dataclasses.replace(space, blocks=blocks, sizes={**space.sizes, **sizes}, gamma=discounts)
 
-    return {name: space(name, x) for name, x in inputs.items()}
+
+def _block_around(block: Block, x: Array) -> Block:
+    if block.kind == SIMPLEX and block.lo > 0:  # where zero is not allowed, a thousandth reads best
+        return dataclasses.replace(block, lo=min(x.min(), max(block.lo, 1e-3 / x.shape[-1])))
+    if block.kind == INTEGER:
+        return dataclasses.replace(block, hi=max(min(block.hi, 1), x.max()))
+    if block.kind == BOX and not block.scaled:  # from 0 to the entries, rounded outwards to powers of ten
+        least, most = (np.sign(v) * 10.0 ** np.ceil(np.log10(max(abs(v), 1))) for v in (x.min(), x.max()))
+        lo, hi = max(min(least, 0), block.lo), min(max(most, 0), block.hi)
+        return dataclasses.replace(block, lo=min(lo, x.min()), hi=max(hi, x.max()))
+    return block

@@ -30,13 +30,19 @@ class Subject:
 
     It runs in its own process if ``isolate`` is true, and in a thread of this one if false. By default it
     is isolated unless it cannot be copied, or closes over a container that the caller may want to read.
-    With an ``adapter``, each call is ``adapter(function, *arguments)``.
+    With an ``adapter``, each call is ``adapter(function, *arguments)``. With ``names``, the arguments are
+    passed by those.
     """
 
     def __init__(
-        self, function: Function, isolate: bool | None = None, adapter: Function | None = None
+        self,
+        function: Function,
+        isolate: bool | None = None,
+        adapter: Function | None = None,
+        names: Sequence[str] = (),
     ) -> None:
         self.function = functools.partial(adapter, function) if adapter else function
+        self._isolate, self._names = isolate, tuple(names)
         while isinstance(function, functools.partial):
             function = function.func
         self.isolated = not _shares_a_container(function) if isolate is None else isolate
@@ -45,26 +51,22 @@ class Subject:
         self._calls = 0
         if self.isolated:
             try:
-                self._pickled = _copy_of(self.function, inspect.getmodule(function))
+                self._dumps = _copier(self.function, inspect.getmodule(function))
+                self._pickled = self._dumps(self.function)
                 self._start()
             except Exception as error:
-                self.close()
-                if isolate:
-                    raise InputError(
-                        f"the function cannot be copied to another process ({error}); pass isolate=False"
-                    ) from None
-                self.isolated = False
+                self._stay_here(f"the function cannot be copied to another process ({error})")
 
     def __call__(self, arguments: Sequence[Any], seconds: float) -> Outcome:
         """Call it, and stop it after ``seconds``: twice that on a first call, which may have to compile."""
         self._calls += 1
         seconds *= 2 if self._calls == 1 else 1
         if not self.isolated:
-            return _in_thread(self.function, arguments, seconds)
+            return _in_thread(self.function, arguments, self._names, seconds)
         try:
             if self._process is None:
                 self._start()
-            return self._ask((arguments, seconds))
+            outcome = self._send(arguments, seconds)
         except ChildProcessError as death:
             assert self._process is not None
             status, stack = self._process.returncode, str(death)
@@ -77,6 +79,10 @@ class Subject:
                 )
             cause = stack.partition("\n")[0].removeprefix("Fatal Python error: ") or f"exit status {status}"
             return Outcome("crashed", message=f"its process ended: {cause}{where}")
+        if outcome.kind != "unsent":
+            return outcome
+        self._stay_here(f"the inputs cannot be copied to another process ({outcome.message})")
+        return _in_thread(self.function, arguments, self._names, seconds)
 
     @property
     def ended(self) -> bool:
@@ -90,6 +96,20 @@ class Subject:
             self._process, self._calls = None, 0
         with contextlib.suppress(OSError):
             self._resources.close()
+
+    def _stay_here(self, obstacle: str) -> None:
+        self.close()
+        if self._isolate:
+            raise InputError(f"{obstacle}; pass isolate=False") from None
+        self.isolated = False
+
+    def _send(self, arguments: Sequence[Any], seconds: float) -> Outcome:
+        try:
+            # A class of the user's must travel as the subject did, or the two would not know each other.
+            pickled = self._dumps(arguments)
+        except Exception as error:
+            return Outcome("unsent", message=str(error))
+        return self._ask((pickled, self._names, seconds))
 
     def _start(self) -> None:
         self._stacks: IO[bytes] = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -121,25 +141,33 @@ def _shares_a_container(function: Function) -> bool:
     return any(isinstance(x, list | dict | set) for x in inspect.getclosurevars(function).nonlocals.values())
 
 
-def _copy_of(function: Function, module: ModuleType | None) -> bytes:
-    """The function with the globals it uses. Its own module is not imported again, unless it is installed."""
+def _copier(function: Function, module: ModuleType | None) -> Callable[[Any], bytes]:
+    """What pickles the function with its globals. Its module is imported again only if it is installed."""
     import cloudpickle
 
     installed = {"site-packages", "dist-packages"} & set(Path(getattr(module, "__file__", None) or "").parts)
     if module is None or installed or module.__name__.partition(".")[0] == "theorycheck":
-        return bytes(cloudpickle.dumps(function))
-    cloudpickle.register_pickle_by_value(module)
+        return lambda value: bytes(cloudpickle.dumps(value))
+
+    def by_value(value: Any) -> bytes:
+        cloudpickle.register_pickle_by_value(module)
+        try:
+            return bytes(cloudpickle.dumps(value))
+        finally:
+            cloudpickle.unregister_pickle_by_value(module)
+
     try:
-        return bytes(cloudpickle.dumps(function))
+        by_value(function)
     except (TypeError, pickle.PicklingError):  # a global such as a lock, which an import can rebuild
-        return pickle.dumps(function)
-    finally:
-        cloudpickle.unregister_pickle_by_value(module)
+        return pickle.dumps
+    return by_value
 
 
-def _in_thread(function: Function, arguments: Sequence[Any], seconds: float) -> Outcome:
+def _in_thread(function: Function, arguments: Sequence[Any], names: Sequence[str], seconds: float) -> Outcome:
     outcomes: list[Outcome] = []
-    thread = threading.Thread(target=lambda: outcomes.append(attempt(function, arguments)), daemon=True)
+    thread = threading.Thread(
+        target=lambda: outcomes.append(attempt(function, arguments, names)), daemon=True
+    )
     with _silence():
         thread.start()
         try:

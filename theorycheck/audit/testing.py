@@ -4,6 +4,7 @@ from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
+from theorycheck.audit.roles import Role
 from theorycheck.errors import InputError
 
 
@@ -12,11 +13,17 @@ def as_test(
 ) -> Callable[[Callable[..., Any]], Callable[[], None]]:
     """Turn a subject into a test that fails unless ``audit(subject, **options)`` held.
 
-    >>> @audit.as_test(audit.planner, returns="policy")
-    ... def test_my_solver(P, r, gamma):
-    ...     return my_solver(P, r, gamma).policy
+    >>> from theorycheck import audit
+    >>> @audit.as_test(audit.bellman, cases=20)
+    ... def test_my_backup(P, r, gamma, Q):
+    ...     return r + gamma * P @ Q.max(axis=1)
+    >>> test_my_backup()
+
+    Args:
+        audit: One of the built-in audits, or a `Role`.
+        **options: Those of that audit.
     """
-    if not getattr(audit, "__module__", "").startswith("theorycheck.audit"):
+    if not getattr(audit, "__module__", "").startswith("theorycheck.audit") and not isinstance(audit, Role):
         raise InputError("as_test needs an audit, as in @audit.as_test(audit.planner)")
 
     def decorate(subject: Callable[..., Any]) -> Callable[[], None]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from theorycheck.algorithms.planning import solve
 from theorycheck.algorithms.tables import Model
-from theorycheck.audit.roles import value_rounding
+from theorycheck.audit.model_roles import value_rounding
 from theorycheck.audit.settings import Settings
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 

@@ -4,6 +4,7 @@ Run as ``python -m theorycheck.audit.worker``. It imports little, so that it sta
 """
 
 import copy
+import dataclasses
 import faulthandler
 import os
 import pickle
@@ -12,14 +13,17 @@ import sys
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 
 class Outcome(NamedTuple):
-    """What a call did. ``kind`` is "returned", "crashed" or "hung"; ``changed`` lists altered arguments."""
+    """What a call did. ``changed`` lists the arguments that it altered.
+
+    ``kind`` is "returned", "crashed" or "hung", or "unsent" if the arguments never reached the subject.
+    """
 
     kind: str
     answer: Any = None
@@ -28,28 +32,42 @@ class Outcome(NamedTuple):
     seconds: float = 0.0
 
 
-def attempt(function: Callable[..., Any], arguments: Sequence[Any]) -> Outcome:
-    """Call ``function`` on private, writable copies of ``arguments``."""
-    copies = [np.array(x, order="C") if isinstance(x, np.ndarray) else copy.copy(x) for x in arguments]
+def attempt(function: Callable[..., Any], arguments: Sequence[Any], names: Sequence[str] = ()) -> Outcome:
+    """Call ``function`` on private, writable copies of ``arguments``: by ``names``, or else in order."""
+    copies = [np.array(x, order="C") if isinstance(x, np.ndarray) else copy.deepcopy(x) for x in arguments]
+    # Inside a record too. The arrays are found now, since the subject may cache more on it.
+    watched = [
+        list(zip(arrays_in(x), arrays_in(y), strict=False)) for x, y in zip(arguments, copies, strict=True)
+    ]
     start = time.thread_time()
     try:
-        answer = _plain(function(*copies))
+        answer = plain(function(**dict(zip(names, copies, strict=True))) if names else function(*copies))
     except BaseException as error:  # sys.exit is a crash too
         frame = traceback.extract_tb(error.__traceback__)[-1]
         where = f"in {frame.name}, line {frame.lineno}"
         return Outcome("crashed", message=f"{type(error).__name__}: {str(error)[:300]} ({where})")
-    changed = tuple(
-        i
-        for i, (before, after) in enumerate(zip(arguments, copies, strict=True))
-        if isinstance(before, np.ndarray) and not np.array_equal(before, after)
-    )
+    changed = tuple(i for i, pairs in enumerate(watched) if not all(np.array_equal(*pair) for pair in pairs))
     return Outcome("returned", answer, changed=changed, seconds=time.thread_time() - start)
 
 
-def _plain(answer: Any) -> Any:
+def arrays_in(value: Any) -> Iterator[Any]:
+    """The numbers and numeric arrays that an input holds, each as an array."""
+    if isinstance(value, np.ndarray | np.number | int | float):
+        if np.asarray(value).dtype.kind in "biuf":
+            yield np.asarray(value)
+    elif isinstance(value, Mapping | list | tuple):
+        for part in value.values() if isinstance(value, Mapping) else value:
+            yield from arrays_in(part)
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        yield from arrays_in([getattr(value, field.name, None) for field in dataclasses.fields(value)])
+    elif hasattr(value, "__dict__") and not callable(value):
+        yield from arrays_in(vars(value))
+
+
+def plain(answer: Any) -> Any:
     """A copy made of tuples and numeric arrays. Anything else is replaced by its description."""
     if isinstance(answer, tuple | list):
-        return tuple(map(_plain, answer))
+        return tuple(map(plain, answer))
     if hasattr(answer, "detach"):  # a tensor that tracks gradients refuses to become an array
         answer = answer.detach()
     try:
@@ -85,10 +103,15 @@ def serve() -> None:
     reply(Outcome("returned"))
     while True:
         faulthandler.cancel_dump_traceback_later()
-        arguments, seconds = pickle.load(requests)
+        pickled, names, seconds = pickle.load(requests)
+        try:
+            arguments = pickle.loads(pickled)
+        except Exception as error:
+            reply(Outcome("unsent", message=f"{type(error).__name__}: {error}"))
+            continue
         # This watchdog needs no interpreter lock, so it also ends a loop in compiled code.
         faulthandler.dump_traceback_later(seconds, exit=True, file=stacks)
-        reply(attempt(function, arguments))
+        reply(attempt(function, arguments, names))
 
 
 if __name__ == "__main__":

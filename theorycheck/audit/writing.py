@@ -1,32 +1,76 @@
-"""A failing case as Python source: a test to paste."""
+"""A failing case as Python source: a test to keep."""
 
+import keyword
+import sysconfig
 import textwrap
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from theorycheck.audit.roles import Inputs, Role
+from theorycheck.audit.findings import Inputs
 from theorycheck.engine.literals import literal
 
+if TYPE_CHECKING:
+    from theorycheck.audit.roles import Role
 
-def regression_test(role: Role, function: Any, cases: Sequence[Inputs]) -> str:
-    """A pytest function that audits ``function`` on these cases alone, in order."""
+_UNUSED = ("only", "cases", "seconds", "seed")  # options that given cases make idle
+
+
+def regression_test(role: "Role", function: Any, cases: Sequence[Inputs]) -> str:
+    """A pytest function that audits ``function`` on these cases alone, in order.
+
+    For a user's role it imports the role and the function from their files, so that it follows a repair of
+    either. What no file has at its top level is only named, and the test then belongs beside it.
+    """
     name = getattr(function, "__name__", "")
     name = name if name.isidentifier() else "my_function"
-    unused = ("only", "cases", "seconds", "seed")
+    setup = ["import numpy as np", "import theorycheck as tc"]
+    if str(role.homes[0].get("__name__")).startswith("theorycheck."):
+        audit, subject = f"tc.audit.{role.name}", name
+    else:
+        homes = [getattr(function, "__globals__", {}), *role.homes]
+        audit = _imported(role.origin, role.homes, "the_role", setup) or role.name
+        subject = _imported(function, homes, "the_function", setup) or name
     options = "".join(
-        f", {k}={literal(v, repr)}" for k, v in role.keywords.items() if k not in unused and v is not None
+        f", {key}={literal(x, repr)}" for key, x in role.keywords.items() if key not in _UNUSED and x is not None
     )
     lines = []
     for inputs in cases:
         lines += ["dict(", *(f"    {key}={literal(value, repr)}," for key, value in inputs.items()), "),"]
-    body = "\n".join(
-        textwrap.fill(line, 110, initial_indent=" " * 8, subsequent_indent=" " * 16, break_on_hyphens=False)
-        for line in lines
-    )
-    return (
-        f"def test_{name.removeprefix('test_')}_as_{role.name}():\n"
-        "    import numpy as np\n    import theorycheck as tc\n\n"
-        f"    cases = [\n{body}\n    ]\n"
-        f"    result = tc.audit.{role.name}({name}{options}, only=cases)\n"
-        '    assert result.verdict == "held", result\n'
-    )
+    body = [
+        *dict.fromkeys(setup),
+        "",
+        "cases = [",
+        *(line for long in lines for line in _wrapped(f"    {long}")),
+        "]",
+        f"result = {audit}({subject}{options}, only=cases)",
+        'assert result.verdict == "held", result',
+    ]
+    return f"def test_{name.removeprefix('test_')}_as_{role.name}():\n" + textwrap.indent("\n".join(body), "    ") + "\n"
+
+
+def _imported(value: Any, homes: Iterable[Mapping[str, Any]], alias: str, setup: list[str]) -> str:
+    """Add to ``setup`` what binds ``alias`` to a value of one of these modules. Empty if none has it."""
+    for home in homes:
+        names = [name for name, other in home.items() if other is value]
+        file = Path(home.get("__file__") or "").resolve()
+        if not names or not file.is_file():
+            continue
+        parts = home["__package__"].split(".") if home.get("__package__") else []
+        folder = file.parents[len(parts)]
+        if file.stem != "__init__":
+            parts.append(file.stem)
+        if not all(part.isidentifier() and not keyword.iskeyword(part) for part in parts):
+            setup += ["import runpy", f"{alias} = runpy.run_path({str(file)!r})[{names[0]!r}]"]
+            return alias
+        if folder != Path(sysconfig.get_path("purelib")).resolve():
+            setup += ["import sys", f"sys.path.insert(0, {str(folder)!r})"]
+        setup.append(f"from {'.'.join(parts)} import {names[0]} as {alias}")
+        return alias
+    return ""
+
+
+def _wrapped(line: str) -> list[str]:
+    if any(quote in line for quote in "'\""):  # a text must not be broken
+        return [line]
+    return textwrap.wrap(line, 106, subsequent_indent=" " * 12, break_on_hyphens=False, break_long_words=False)
