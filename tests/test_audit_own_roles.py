@@ -79,7 +79,11 @@ def test_a_fault_is_shrunk_certified_and_stored_whole(tmp_path):
     assert (result.verdict, result.certified) == ("refuted", True)
     case = result.counterexample
     assert len(case["done"]) == 2 and case["done"][0] == 1
-    last = case["rewards"][1] + case["gamma"] * (1 - case["done"][1]) * case["next_values"][1] - case["values"][1]
+    last = (
+        case["rewards"][1]
+        + case["gamma"] * (1 - case["done"][1]) * case["next_values"][1]
+        - case["values"][1]
+    )
     leak = Fraction(result.case.exact_lhs) - Fraction(result.case.exact_rhs)
     assert float(leak) == pytest.approx(case["gamma"] * case["lam"] * last)
     result.save(tmp_path / "case.json")

@@ -193,11 +193,12 @@ def gradient(fn: Function, *, parameters: str = "softmax", **options: Any) -> Re
         yield "the factor 1/(1−γ) is missing", {**x, "mdp": mdp.replace(r=mdp.r / mdp.h)}
         yield "rho is taken to be uniform", {**x, "rho": np.full(mdp.S, 1 / mdp.S)}
 
+    point: dict[str, Any] = {name: spaces.arrays("S", "A", values=ANY_SIZE) if softmax else spaces.policies()}
     role = ModelRole(
         "gradient",
         reference,
         mdp=model_space(settings),
-        **{name: spaces.arrays("S", "A", values=ANY_SIZE) if softmax else spaces.policies()},
+        **point,
         rho=spaces.distributions(),
         statement=f"returns the gradient of V(ρ) in the {parameters} parameters, within ε",
         parameters=("P", "r", "gamma", name, "rho"),

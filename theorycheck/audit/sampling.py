@@ -13,7 +13,7 @@ from theorycheck.spaces.space import Space, spelt
 from theorycheck.validation import as_count, as_real
 
 _SIZES = {"states": "S", "actions": "A", "horizon": "H"}
-_GROWING = 0.5  # the share of the cases over which the sizes grow, so that the first failure is a small one
+_GROWING = 0.1  # the share of the cases over which sizes grow, so that a first failure is a small one
 _LARGEST_EVERY = 25  # faults that are tied to a size, such as a fixed buffer, need the very end of a range
 _EVEN_EVERY = 5  # the families favour ties, zeros and ends, on which a wrong formula can be right by chance
 

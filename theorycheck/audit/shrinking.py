@@ -1,5 +1,6 @@
 """Handing a failing case to the engine's simplifier, inside the spaces of its role."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -32,6 +33,11 @@ def simplest(trial: Trial, fails: Callable[[Trial], bool], spaces: Mapping[str, 
             return -1.0
 
     point = Simplifier(score, rng, _BUDGET).run(start)
+    # The simplifier takes the end of a range for simple, but γ = 0.9999 is no number to check by hand.
+    halved = point.layout.confined(np.concatenate([[0.5], point.x[1:]]))
+    with contextlib.suppress(Spent):
+        if trial.point is not None and halved.x[0] < point.x[0] and score(halved) > 0:
+            point = halved
     return Trial(point.inputs(), point=point)
 
 

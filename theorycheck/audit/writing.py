@@ -32,7 +32,9 @@ def regression_test(role: "Role", function: Any, cases: Sequence[Inputs]) -> str
         audit = _imported(role.origin, role.homes, "the_role", setup) or role.name
         subject = _imported(function, homes, "the_function", setup) or name
     options = "".join(
-        f", {key}={literal(x, repr)}" for key, x in role.keywords.items() if key not in _UNUSED and x is not None
+        f", {key}={literal(x, repr)}"
+        for key, x in role.keywords.items()
+        if key not in _UNUSED and x is not None
     )
     lines = []
     for inputs in cases:
@@ -46,7 +48,11 @@ def regression_test(role: "Role", function: Any, cases: Sequence[Inputs]) -> str
         f"result = {audit}({subject}{options}, only=cases)",
         'assert result.verdict == "held", result',
     ]
-    return f"def test_{name.removeprefix('test_')}_as_{role.name}():\n" + textwrap.indent("\n".join(body), "    ") + "\n"
+    return (
+        f"def test_{name.removeprefix('test_')}_as_{role.name}():\n"
+        + textwrap.indent("\n".join(body), "    ")
+        + "\n"
+    )
 
 
 def _imported(value: Any, homes: Iterable[Mapping[str, Any]], alias: str, setup: list[str]) -> str:
@@ -73,4 +79,6 @@ def _imported(value: Any, homes: Iterable[Mapping[str, Any]], alias: str, setup:
 def _wrapped(line: str) -> list[str]:
     if any(quote in line for quote in "'\""):  # a text must not be broken
         return [line]
-    return textwrap.wrap(line, 106, subsequent_indent=" " * 12, break_on_hyphens=False, break_long_words=False)
+    return textwrap.wrap(
+        line, 106, subsequent_indent=" " * 12, break_on_hyphens=False, break_long_words=False
+    )

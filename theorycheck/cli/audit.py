@@ -23,7 +23,10 @@ Text = str | None
 
 
 def audit(
-    role: Annotated[str, typer.Argument(help=f"Your own, as FILE.py:ROLE, or one of: {', '.join(ROLES)}.", show_default=False)],
+    role: Annotated[
+        str,
+        typer.Argument(help=f"Your own, as FILE.py:ROLE, or one of: {', '.join(ROLES)}.", show_default=False),
+    ],
     subject: Annotated[str, typer.Argument(help="MODULE:FUNCTION or FILE.py:FUNCTION.", show_default=False)],
     returns: Annotated[Text, flag("--returns", "A,B", "values, q, shifted-values or policy.")] = None,
     epsilon: Annotated[Text, flag("--epsilon", "X", "The absolute error that it promises.")] = None,
