@@ -16,7 +16,8 @@ class Extent:
         """Widen the ranges to hold the named numbers or arrays of one more case."""
         for name, values in measures:
             low, high = self.ranges.get(name, (np.inf, -np.inf))
-            self.ranges[name] = min(low, float(np.min(values))), max(high, float(np.max(values)))
+            least, most = (values.min(), values.max()) if isinstance(values, np.ndarray) else (values, values)
+            self.ranges[name] = min(low, float(least)), max(high, float(most))
 
     def __str__(self) -> str:
         return "; ".join(

@@ -1,12 +1,12 @@
 """A case of an audit, what it showed, and the checks on an answer that every role shares."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from theorycheck.audit.worker import Outcome
+from theorycheck.engine.relations import Unmet
 from theorycheck.errors import InputError
 from theorycheck.spaces.domain import Point
 from theorycheck.validation import Array
@@ -22,19 +22,31 @@ ROUNDING = 32 * 2.0**-52
 class Trial(NamedTuple):
     """One case: its inputs by name and, if they came from the role's spaces, their ``point`` in those.
 
-    An ``extreme`` one is tried only while the subject is quick, and may be left unanswered.
+    An ``extreme`` one is tried only while the subject is quick, and may be left unanswered. A case that the
+    user's constructor turned down has no inputs, and its ``refusal`` says why.
     """
 
     inputs: Inputs
     extreme: bool = False
     point: Point | None = None
+    refusal: "Finding | None" = None
+
+
+def trial_at(point: Point) -> Trial:
+    """The case at a point of a role's spaces. Making it may run the user's code."""
+    try:
+        return Trial(point.inputs(), point=point)
+    except Unmet:
+        return Trial({}, point=point, refusal=Finding("skipped"))
+    except (Exception, SystemExit) as error:
+        message = f"an input could not be made: {type(error).__name__}: {error}"
+        return Trial({}, point=point, refusal=Finding("error", message))
 
 
 Draw = Callable[[Random], Iterable[Trial]]
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     """What one case showed. ``got`` and ``expected`` are whole arrays, and ``entry`` is the worst.
 
     A case is "skipped" if it could not have failed, and "unstable" if rounding alone can explain a gross
@@ -84,7 +96,7 @@ def worst_output(answer: Any, graders: Sequence[Grader]) -> Finding:
     parts = (answer,) if len(graders) == 1 else answer
     if not isinstance(parts, tuple) or len(parts) != len(graders):
         return Finding("malformed", f"it returned {described(answer)}, not a tuple of {len(graders)}")
-    findings = [replace(grade(parts[i]), answer=answer, output=i) for i, grade in enumerate(graders)]
+    findings = [grade(parts[i])._replace(answer=answer, output=i) for i, grade in enumerate(graders)]
     return max(findings, key=lambda f: (f.failed, f.kind == "unstable", f.error / (f.allowed or 1)))
 
 

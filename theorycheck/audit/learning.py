@@ -124,7 +124,7 @@ class _Learning(EnvironmentRole):
         message = (
             f"It missed in all {len(findings)} runs, with up to {16 * self.budget:,} {self.parameters[-1]}"
         )
-        return dataclasses.replace(findings[2], message=message, cause=_cause(inputs, findings[2]))
+        return findings[2]._replace(message=message, cause=_cause(inputs, findings[2]))
 
     def _run(self, inputs: Inputs, call: Call, budget: int, run_number: int) -> Finding:
         mdp = inputs["mdp"]

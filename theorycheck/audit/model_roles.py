@@ -79,7 +79,7 @@ class ModelRole(TableRole):
         return super().arguments({**inputs, "P": mdp.P[step], "r": mdp.r[step], "H": mdp.H})
 
     def shapes(self, inputs: Inputs) -> list[tuple[int, ...]]:
-        return super().shapes({**inputs, "mdp": inputs["mdp"].P})
+        return [x.P.shape if name == "mdp" else np.shape(x) for name, x in inputs.items()]
 
     def sweeps(self, trial: Trial) -> float:
         # Value iteration gains a factor e in each effective horizon, and e³⁰ spans the digits of a float.
@@ -90,7 +90,7 @@ class ModelRole(TableRole):
         yield from (("states", mdp.S), ("actions", mdp.A))
         yield ("γ", mdp.gamma) if self.stationary is None else ("H", mdp.H)
         yield "rewards", mdp.r
-        yield from super().measures(Trial({name: x for name, x in trial.inputs.items() if x is not mdp}))
+        yield from super().measures(Trial({name: x for name, x in trial.inputs.items() if name != "mdp"}))
 
     def leniency(self) -> Leniency:
         return ModelLeniency(self.settings, self.stationary is None, self.by_programming)

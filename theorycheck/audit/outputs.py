@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -65,4 +65,4 @@ def _graded(output: Output, inputs: Inputs, settings: Settings, part: Any) -> Fi
         return Finding("malformed", str(error))
     got, expected = map(np.asarray, output.sides(inputs, answer))
     allowed = settings.promise(expected) + output.rounding(inputs, expected)
-    return replace(compared(output.label, got, expected, allowed), by_value=output.by_value)
+    return compared(output.label, got, expected, allowed)._replace(by_value=output.by_value)

@@ -23,6 +23,7 @@ from theorycheck.audit.findings import (
     Trial,
     compared,
     numbers,
+    trial_at,
     worst_output,
 )
 from theorycheck.audit.settings import Settings
@@ -129,10 +130,11 @@ class Reference:
         spreads = [0.0] * len(expected)
         if trial.point is None:
             return spreads
-        for near in _nudged(trial.point, PRECISIONS[self.precision]):
+        nearby = map(trial_at, _nudged(trial.point, PRECISIONS[self.precision]))
+        for near in (near for near in nearby if near.refusal is None):
             # Next to a case the reference may have no answer, as where an assumption is an equality.
             with contextlib.suppress(Unanswered):
-                moved = self._outputs(near.inputs()).values()
+                moved = self._outputs(near.inputs).values()
                 for i, (there, here) in enumerate(zip(moved, expected, strict=False)):
                     if there.shape == here.shape:
                         spreads[i] = max(spreads[i], np.abs(there - here).max(initial=0))

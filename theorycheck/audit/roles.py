@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from theorycheck.audit import running, sampling
-from theorycheck.audit.findings import Call, Draw, Finding, Inputs, Random, Trial, misconduct
+from theorycheck.audit.findings import Call, Draw, Finding, Inputs, Random, Trial, misconduct, trial_at
 from theorycheck.audit.leniency import Leniency
 from theorycheck.audit.outputs import Outputs
 from theorycheck.audit.reference import PRECISIONS, Reference, Unanswered
@@ -138,7 +138,7 @@ class Role:
             yield from self.declared.draw(rng)
         elif self.domain is not None:
             for point in sampling.points(self.domain, self.settings.cases, rng):
-                yield Trial(point.inputs(), point=point)
+                yield trial_at(point)
 
     def given(self, inputs: Inputs, option: str) -> Trial:
         """A case that the user wrote down in ``option``, in the form of the role's own."""
@@ -153,10 +153,12 @@ class Role:
             point = self.domain.point(inputs)
         except InputError as error:
             raise InputError(f"a case in `{option}` is not in the spaces of {self.name}: {error}") from None
-        return Trial(point.inputs(), point=point)
+        return trial_at(point)
 
     def examine(self, trial: Trial, call: Call) -> Finding:
         """Call the subject on a case, and judge what it does."""
+        if trial.refusal is not None:
+            return trial.refusal
         try:
             grade = self.reference.grader(trial, self.settings)
         except Unanswered as unanswered:

@@ -1,11 +1,10 @@
 """Running an audit: try the cases in order, and turn the first failure into a small, confirmed accusation."""
 
 import contextlib
-import dataclasses
 import inspect
 import itertools
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -75,7 +74,7 @@ class _Audit:
         self.role, self.function, self.subject, self.settings = role, function, subject, role.settings
         self.given, self.rng = given, np.random.default_rng(role.settings.seed)
         self.cases = self.informative = 0
-        self.passed: list[tuple[Trial, Finding]] = []
+        self.passed: deque[tuple[Trial, Finding]] = deque(maxlen=1000)
         self.answers: Counter[int] = Counter()
         self.last_seconds = self.slowest = self.hardest = 0.0
         self.slowest_warm = 0.0  # leaves out the first call, which may import or compile
@@ -126,7 +125,7 @@ class _Audit:
         return {"verdict": "held", "reason": reason, "tightness": tightness, "domain": self._domain(extent)}
 
     def _remember(self, trial: Trial, finding: Finding) -> None:
-        self.passed = [*self.passed[-999:], (trial, finding)]
+        self.passed.append((trial, finding))
         self.slowest = max(self.slowest, self.last_seconds)
         if len(self.passed) > 1:
             self.slowest_warm = max(self.slowest_warm, self.last_seconds)
@@ -158,7 +157,7 @@ class _Audit:
             yield from self.role.trials(self.rng)
         except InputError as error:
             raise _Undeclared(f"no case could be made: {error}") from error
-        except Exception as error:  # a user's constructor, or their hard cases
+        except Exception as error:  # the user's function for hard cases
             raise _Undeclared(f"no case could be made: {type(error).__name__}: {error}") from error
 
     def _examine(self, trial: Trial, seconds: float | None = None) -> Finding:
@@ -197,11 +196,11 @@ class _Audit:
             reason = (
                 f"{finding.message}. It may only be slow: raise `timeout`, or narrow the sizes or `gamma`"
             )
-            finding = dataclasses.replace(finding, message=reason)
+            finding = finding._replace(message=reason)
             return {**self._report(trials, finding), "verdict": "inconclusive"}
         if finding.kind == "hung":
             cause = finding.cause or next(iter(role.diagnoses(trial.inputs, finding)), "")
-            finding = dataclasses.replace(finding, cause=cause)
+            finding = finding._replace(cause=cause)
         if finding.kind != "wrong" or role.adapter is not None:
             return {**self._report(trials, finding), "verdict": "refuted"}
 
@@ -216,14 +215,14 @@ class _Audit:
             exact = None
             if not role.reference.states_rounding and not is_beyond_doubt(trial, finding):
                 reason = f"The reference may be the one that is off, and has no exact replay: {obstacle}"
-                finding = dataclasses.replace(finding, message=reason)
+                finding = finding._replace(message=reason)
                 return {**self._report(trials, finding), "verdict": "suspect"}
         if exact and not survives:
             reason = "a mismatch in floating point did not survive exact arithmetic"
             return {"verdict": "inconclusive", "reason": reason, "case": Case(encode(trial.inputs))}
         cause = finding.cause or likely_cause(role, [(trial, finding), original, *self._more_failures()])
         return {
-            **self._report(trials, dataclasses.replace(finding, cause=cause), exact),
+            **self._report(trials, finding._replace(cause=cause), exact),
             "verdict": "refuted",
         }
 
@@ -232,7 +231,7 @@ class _Audit:
         echoes = [earlier for earlier, found in self.passed if _digest(found) == _digest(finding) != 0]
         if echoes and not self.subject.isolated and self._repeats_itself():
             cause = "it keeps state between calls: its wrong answers repeat those to earlier cases"
-            return [echoes[0], trial], dataclasses.replace(finding, cause=cause)
+            return [echoes[0], trial], finding._replace(cause=cause)
         hung = finding.kind == "hung"
         if hung and self.role.entries(trial.inputs) <= 20 and self._is_stuck(trial):
             return [trial], finding  # small enough to read, and each further hang costs a wait
@@ -247,9 +246,9 @@ class _Audit:
         for earlier in (*echoes[:1], *alike[-1:], *history[-1:], *alike[:1], *history[:1]):
             if (again := self._afresh(earlier, trial)).failed:
                 cause = "it keeps state between calls: alone this case passes, and after another it fails"
-                return [earlier, trial], dataclasses.replace(again, cause=cause)
+                return [earlier, trial], again._replace(cause=cause)
         cause = f"it is random, or keeps state: it failed at call {self.cases}, and passes this case alone"
-        return [trial], dataclasses.replace(finding, cause=cause)
+        return [trial], finding._replace(cause=cause)
 
     def _simplest(self, trial: Trial, kind: str, patience: float) -> Trial:
         """The simplest case found that gives this kind of finding, with ``patience`` seconds for a call."""

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.audit.findings import Inputs, Random, Trial
+from theorycheck.audit.findings import Inputs, Random, Trial, trial_at
 from theorycheck.engine.probe import Spent
 from theorycheck.engine.simplify import Simplifier
+from theorycheck.errors import InputError
 from theorycheck.kernels.moves import BOX, INTEGER, SIMPLEX
 from theorycheck.spaces.domain import Domain, Point
 from theorycheck.spaces.space import Block, Space
@@ -26,10 +27,8 @@ def simplest(trial: Trial, fails: Callable[[Trial], bool], spaces: Mapping[str, 
 
     def score(point: Point) -> float:
         try:
-            return 1.0 if _rarest(point) >= least and fails(Trial(point.inputs(), point=point)) else -1.0
-        except Spent:
-            raise
-        except Exception:  # a constructor or the reference refuses it, as one does a dataset with no step
+            return 1.0 if _rarest(point) >= least and fails(trial_at(point)) else -1.0
+        except InputError:  # the reference refuses it, as it does a dataset with no transition
             return -1.0
 
     point = Simplifier(score, rng, _BUDGET).run(start)
@@ -38,7 +37,7 @@ def simplest(trial: Trial, fails: Callable[[Trial], bool], spaces: Mapping[str, 
     with contextlib.suppress(Spent):
         if trial.point is not None and halved.x[0] < point.x[0] and score(halved) > 0:
             point = halved
-    return Trial(point.inputs(), point=point)
+    return trial_at(point)
 
 
 def _rarest(point: Point) -> float:

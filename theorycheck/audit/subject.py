@@ -17,6 +17,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import IO, Any
 
+import numpy as np
+
 from theorycheck.audit.worker import Outcome, attempt
 from theorycheck.errors import InputError
 
@@ -106,7 +108,8 @@ class Subject:
     def _send(self, arguments: Sequence[Any], seconds: float) -> Outcome:
         try:
             # A class of the user's must travel as the subject did, or the two would not know each other.
-            pickled = self._dumps(arguments)
+            is_plain = all(type(x) in (np.ndarray, float, int) for x in arguments)
+            pickled = pickle.dumps(arguments) if is_plain else self._dumps(arguments)
         except Exception as error:
             return Outcome("unsent", message=str(error))
         return self._ask((pickled, self._names, seconds))

@@ -18,6 +18,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+_NUMERIC = (np.ndarray, np.number, int, float)
+
 
 class Outcome(NamedTuple):
     """What a call did. ``changed`` lists the arguments that it altered.
@@ -37,7 +39,9 @@ def attempt(function: Callable[..., Any], arguments: Sequence[Any], names: Seque
     copies = [np.array(x, order="C") if isinstance(x, np.ndarray) else copy.deepcopy(x) for x in arguments]
     # Inside a record too. The arrays are found now, since the subject may cache more on it.
     watched = [
-        list(zip(arrays_in(x), arrays_in(y), strict=False)) for x, y in zip(arguments, copies, strict=True)
+        (i, list(arrays_in(x)), list(arrays_in(copies[i])))
+        for i, x in enumerate(arguments)
+        if not np.isscalar(x)
     ]
     start = time.thread_time()
     try:
@@ -46,15 +50,15 @@ def attempt(function: Callable[..., Any], arguments: Sequence[Any], names: Seque
         frame = traceback.extract_tb(error.__traceback__)[-1]
         where = f"in {frame.name}, line {frame.lineno}"
         return Outcome("crashed", message=f"{type(error).__name__}: {str(error)[:300]} ({where})")
-    changed = tuple(i for i, pairs in enumerate(watched) if not all(np.array_equal(*pair) for pair in pairs))
+    changed = tuple(i for i, before, after in watched if not all(map(np.array_equal, before, after)))
     return Outcome("returned", answer, changed=changed, seconds=time.thread_time() - start)
 
 
 def arrays_in(value: Any) -> Iterator[Any]:
     """The numbers and numeric arrays that an input holds, each as an array."""
-    if isinstance(value, np.ndarray | np.number | int | float):
-        if np.asarray(value).dtype.kind in "biuf":
-            yield np.asarray(value)
+    if isinstance(value, _NUMERIC):
+        if (array := np.asarray(value)).dtype.kind in "biuf":
+            yield array
     elif isinstance(value, Mapping | list | tuple):
         for part in value.values() if isinstance(value, Mapping) else value:
             yield from arrays_in(part)
