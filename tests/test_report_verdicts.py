@@ -76,7 +76,7 @@ def test_a_suspect_is_shown_with_its_case_and_counted_apart(view):
     for part in (
         "suspect (expected held)",
         "eigs has no exact form.",
-        "Suspect case, which fails in floats",
+        "Suspect case, which exact arithmetic could not settle",
         "x = 5/8",
         "1 of 2 deliberately broken variants refuted, and 1 suspect",
         "1 of 1 counterexample certified",

@@ -1,6 +1,7 @@
 """The spaces as ordinary Hypothesis strategies, for anyone's ``@given``.
 
-Each takes the arguments of the space of the same name. Use `inputs` for values that must share sizes.
+Each takes the arguments of the space of the same name. Use `inputs` for values that must share sizes,
+and for a mapped space. The fields of `records` are spaces.
 """
 
 import functools
@@ -42,3 +43,4 @@ arrays = _strategy(spaces.arrays)
 simplices = _strategy(spaces.simplices)
 reals = _strategy(spaces.reals)
 integers = _strategy(spaces.integers)
+records = _strategy(spaces.records)

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from theorycheck.engine.cases import Case, encode
+from theorycheck.engine.cases import Case, Live, add_values, encode
 from theorycheck.engine.claims import shown
 from theorycheck.engine.probe import Probe, blame
 from theorycheck.engine.relations import Relation, Unmet, aligned, relations_of
 from theorycheck.errors import NotExact, Undecided
+from theorycheck.mdp.description import Described, leaves
 from theorycheck.spaces.domain import Point
 from theorycheck.validation import floats
 
@@ -50,7 +51,9 @@ class ExactRun:
 
 def entries(point: Point) -> int:
     """How many numbers a case holds, those of a fixed model included."""
-    return point.layout.size + sum(value.P.size for value in point.inputs().values() if hasattr(value, "P"))
+    values = [x for described in point.described().values() for x in leaves(described)]
+    models = [x.description() for x in values if isinstance(x, Described)]
+    return point.layout.size + sum(model.fields[name].size for model in models for name in model.laws)
 
 
 def run_exactly(probe: Probe, point: Point, steps: int | None = None, proving: bool = False) -> ExactRun:
@@ -83,7 +86,7 @@ def other_branch(probe: Probe, point: Point, replayed: ExactRun) -> str:
     with recording() as branches, probe.evaluating(point):
         try:
             copier = Copier()
-            relations_of(copier.start(probe.function)(**copier.stated(point.inputs())))
+            relations_of(copier.start(probe.function)(**point.copied(copier)))
         except (Exception, Unmet):  # floats went no further, so only this much can be compared
             branches += replayed.branches[len(branches) :]
     if replayed.outcome == "unmet":
@@ -150,22 +153,29 @@ def _compared(relations: list[Relation]) -> ExactRun:
 
 def record(probe: Probe, point: Point, replayed: ExactRun | None = None) -> Case:
     """A case as data, with both sides where the claim yields them."""
-    inputs = encode(point.exact()[1] if entries(point) <= MOST_EXACT else point.inputs())
+    described = point.described()
+    inputs = encode(point.exact()[1] if entries(point) <= MOST_EXACT else described)
+    add_values(inputs, described)
+    return Case(inputs, *_sides(probe, point, replayed), live=Live(described))
+
+
+def _sides(probe: Probe, point: Point, replayed: ExactRun | None) -> tuple[Any, ...]:
+    """The fields of a `Case` that follow its inputs."""
     if replayed and (broken := replayed.broken) is not None:
         largest = np.finfo(float).max
         lhs, rhs = (float(np.clip(floats(side), -largest, largest)) for side in (broken.lhs, broken.rhs))
-        return Case(inputs, lhs, broken.sign, rhs, broken.label, _short(broken.lhs), _short(broken.rhs))
+        return lhs, broken.sign, rhs, broken.label, _short(broken.lhs), _short(broken.rhs)
     try:
         worst = probe.worst(point)
         if worst is None:
-            return Case(inputs)
+            return ()
         _, relation, entry = worst
         lhs, rhs = (float(side[entry]) for side in aligned(relation.lhs, relation.rhs))
     except (Exception, SystemExit, Unmet):  # the case of a mistake has no sides
-        return Case(inputs)
+        return ()
     if not np.isfinite([lhs, rhs]).all():
-        return Case(inputs)
-    return Case(inputs, lhs, relation.sign, rhs, f"{relation.label} {list(entry) or ''}".strip())
+        return ()
+    return lhs, relation.sign, rhs, f"{relation.label} {list(entry) or ''}".strip()
 
 
 def _short(number: Any) -> str:

@@ -10,7 +10,7 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from theorycheck.engine.cases import Case
+from theorycheck.engine.cases import Case, Live
 from theorycheck.engine.rates import Comparison, Estimate, Exponent, Plot, Series
 from theorycheck.errors import InputError
 from theorycheck.files import write_atomically
@@ -85,7 +85,11 @@ class Result:
 
     @property
     def counterexample(self) -> dict[str, Any] | None:
-        """The inputs that refute the claim, by name, as the claim receives them."""
+        """The inputs that refute the claim, by name, as the claim receives them.
+
+        A loaded result has none of your code. A record is then a namespace of its fields, and a mapped input
+        has ``made_from`` and ``value``. `replay` takes either form.
+        """
         return self.tightest if self.verdict == "refuted" else None
 
     @property
@@ -130,7 +134,7 @@ class Result:
         parts = {
             "code": "",
             "assumptions": tuple(data.get("assumptions", ())),
-            "case": Case(**data["case"]) if data.get("case") else None,
+            "case": Case(**data["case"], live=Live()) if data.get("case") else None,
             "exponents": each("exponents", Exponent),
             "comparisons": each("comparisons", Comparison),
             "constants": each("constants", Estimate),
@@ -141,7 +145,7 @@ class Result:
 
 
 def _stored(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {name: value for name, value in fields if name != "code"}
+    return {name: value for name, value in fields if name not in ("code", "live")}
 
 
 def _view(name: str) -> Any:

@@ -8,7 +8,6 @@ import numpy as np
 
 from theorycheck.engine.claims import Claim
 from theorycheck.errors import InputError
-from theorycheck.kernels.moves import BOX, SIMPLEX
 from theorycheck.mdp.model import MDP
 from theorycheck.spaces.domain import Domain
 from theorycheck.spaces.library import fixed
@@ -62,7 +61,8 @@ def on_model(claim: Claim, mdp: MDP) -> Claim:
 def _obstacle(claim: Claim, mdp: MDP) -> str | None:
     """Why the claim cannot take this model as its input ``mdp``, or None if it can."""
     space = claim.spaces.get("mdp")
-    if space is None or not space.carries_gamma or [block.kind for block in space.blocks] != [SIMPLEX, BOX]:
+    names = [] if space is None or space.recipe or not space.carries_gamma else [b.name for b in space.blocks]
+    if names != ["P", "r"]:
         return "no input is mdp=spaces.mdps(…)"
     if claim.expected:
         return "expected to be refuted, which one model need not show"

@@ -22,10 +22,10 @@ import numpy as np
 from theorycheck.errors import Undecided
 from theorycheck.exact.code import rewritten
 from theorycheck.exact.outside import Origin
-from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.mdp.description import Described
 
 _PLAIN = (type(None), bool, int, str, bytes, range, type(...))
-_DATA = (float, Fraction, np.number, np.bool_, np.ndarray, MDP, FiniteHorizonMDP)
+_DATA = (float, Fraction, np.number, np.bool_, np.ndarray, Described)
 _MAPPINGS = (dict, collections.defaultdict, collections.OrderedDict, collections.Counter)
 _CACHED = type(functools.cache(print))
 _CLASS_MACHINERY = ("__dict__", "__weakref__", "__slots__", "_abc_impl")

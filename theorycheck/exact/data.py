@@ -7,14 +7,14 @@ import numpy as np
 from theorycheck.exact.array import exact_array, exact_result
 from theorycheck.exact.number import Exact, rational
 from theorycheck.exact.ranges import on_simplex
-from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.mdp.description import Described, Description
 from theorycheck.validation import Array, is_exact
 
 
 def exact_data(x: Any) -> Any:
     """Floats and models as rationals, and integer arrays safe from overflow. Anything else is unchanged."""
-    if isinstance(x, MDP | FiniteHorizonMDP):
-        return exact_model(x)
+    if isinstance(x, Described):
+        return _exact_model(x.description())
     if isinstance(x, float | np.floating) or (isinstance(x, np.ndarray) and x.dtype.kind == "f"):
         return exact_array(x, lambda entry: Exact(rational(entry) if np.isfinite(entry) else entry))
     if isinstance(x, np.ndarray) and x.dtype.kind in "iu":
@@ -29,10 +29,9 @@ def exact_distributions(p: Array) -> Array:
     return on_simplex(exact_data(p), p, 0.0)
 
 
-def exact_model(model: MDP | FiniteHorizonMDP) -> Any:
-    """The same model in rationals."""
-    if isinstance(model, MDP):
-        return MDP(exact_distributions(model.P), exact_data(model.r), exact_data(model.gamma), model.allowed)
-    P, r = (table[0] if len(table) == 1 else table for table in model.stages)
-    rho = exact_distributions(model.rho)
-    return FiniteHorizonMDP(exact_distributions(P), exact_data(r), model.H, rho, model.allowed)
+def _exact_model(model: Description) -> Any:
+    fields = {
+        name: exact_distributions(x) if name in model.laws else exact_data(x)
+        for name, x in model.fields.items()
+    }
+    return model.call(model.constructor, fields)

@@ -22,13 +22,14 @@ from theorycheck.exact.copying import Copier, Namespace
 from theorycheck.exact.faithful import Unlisted, counterpart
 from theorycheck.exact.number import Exact, Whole, replaying
 from theorycheck.exact.outside import Origin, Outside
-from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.mdp.description import Described
 
 _ALREADY_EXACT = (
     "theorycheck.exact",
     "theorycheck.engine",
     "theorycheck.errors",
     "theorycheck.validation",
+    "theorycheck.mdp.description",
     "theorycheck.mdp.model",
 )
 _DEFINITION_STEPS = 100_000  # a larger table is cheaper as balls
@@ -88,7 +89,7 @@ class Lifter(Copier):
     def data(self, x: Any, origin: Origin) -> Any:
         if type(x) in (ExactArray, WholeArray) or getattr(x, "exact", False):
             return x
-        if isinstance(x, MDP | FiniteHorizonMDP):
+        if isinstance(x, Described):
             return x.trusted(
                 **{name: self.copy(part, origin) for name, part in vars(x).items()} | {"exact": True}
             )

@@ -10,6 +10,7 @@ import numpy as np
 from theorycheck.errors import NotExact
 from theorycheck.exact.array import ExactArray, WholeArray, exact_array, exact_result, is_rounded
 from theorycheck.exact.number import MAX_WHOLE_BITS, Exact, Whole, spend
+from theorycheck.mdp.description import Described
 
 Binary = Callable[[Any, Any], Any]
 
@@ -29,7 +30,7 @@ def admitted(x: Any) -> Any:
         if np.asarray(x).dtype.kind in "iu" and np.asarray(x).dtype != np.int64:
             raise NotExact(f"this gave integers of type {np.asarray(x).dtype}, which wrap around")
         return x if type(x) is WholeArray else exact_result(x)
-    if getattr(type(x), "trusted", None) and not x.exact:
+    if isinstance(x, Described) and not x.exact:
         raise NotExact("this gave a model in floats")
     return x
 

@@ -9,6 +9,7 @@ from typing import Any
 from markupsafe import Markup
 
 from theorycheck.engine.cases import Case
+from theorycheck.report.parts import parts
 from theorycheck.report.sheets import ranges, stages
 
 MOST_STATES, MOST_LABELS, MOST_STEPS = 5, 18, 3
@@ -20,14 +21,14 @@ Arrows = dict[tuple[int, int], list[str]]
 
 def diagrams(case: Case) -> Iterator[tuple[str, Markup]]:
     """A name and a picture for each model that is small enough, and for each step of one that changes."""
-    for name, model in case.inputs.items():
-        steps = stages(model) if "P" in model else []
-        if not steps or len(steps) > MOST_STEPS or len(steps[0][1]) > MOST_STATES:
+    for name, model in parts(case).models:
+        steps = stages(model)
+        if len(steps) > MOST_STEPS or len(steps[0][1]) > MOST_STATES:
             continue
         drawn = [_arrows(P, r, model.get("allowed")) for P, r in steps]
         if all(sum(map(len, arrows.values())) <= MOST_LABELS for arrows in drawn):
             for t, arrows in enumerate(drawn):
-                yield name + f", step {t}" * (len(steps) > 1), _picture(len(steps[0][1]), arrows)
+                yield f"{name}, step {t}" if len(steps) > 1 else name, _picture(len(steps[0][1]), arrows)
 
 
 def _arrows(P: Sequence[Any], r: Sequence[Any], allowed: Sequence[Any] | None) -> Arrows:
@@ -36,10 +37,11 @@ def _arrows(P: Sequence[Any], r: Sequence[Any], allowed: Sequence[Any] | None) -
     for s, rows in enumerate(P):
         for a, row in enumerate(rows):
             reward = _short(r[s][a])
-            paid = "" if reward == "0" else f" {'+' * (reward[0] != '-')}{reward}"
+            signed = reward if reward.startswith("-") else f"+{reward}"
+            paid = "" if reward == "0" else f" {signed}"
             for successor, p in enumerate(map(_short, row)):
                 if p != "0" and (allowed is None or allowed[s][a]):
-                    label = f" ({p})" * (p != "1") + paid
+                    label = paid if p == "1" else f" ({p}){paid}"
                     found.setdefault((s, successor), {}).setdefault(label, []).append(a)
     return {
         pair: ["a" + ",a".join(ranges(acts)) + label for label, acts in labels.items()]
@@ -67,7 +69,7 @@ def _picture(S: int, arrows: Arrows) -> Markup:
             anchor = a + 46 * side
         else:
             side = -1j * (b - a) / abs(b - a)
-            bend = 26 * ((successor, s) in arrows)
+            bend = 26 if (successor, s) in arrows else 0
             first, last = (a + share * (b - a) + bend * side for share in (0.3, 0.7))
             start, end = a + _RADIUS * _unit(first - a), b + _RADIUS * _unit(last - b)
             crossing = (successor - s) % S not in (1, S - 1)  # a chord's label stays clear of the middle

@@ -61,7 +61,7 @@ def _proof(run: Mapping[str, Any]) -> Iterator[str]:
             formula = ""
         yield f"{formula:{column}}{numbers}"
         yield from _prose(line["why"], "       ")
-    entry = f" Every entry is checked; the numbers are those at {run['entry']}." * bool(run["entry"])
+    entry = f" Every entry is checked; the numbers are those at {run['entry']}." if run["entry"] else ""
     yield from wrapped(wording.first_break(run) + entry, "  ", "")
 
 

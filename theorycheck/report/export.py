@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
-from theorycheck.engine.cases import Case
+from theorycheck.engine.cases import Case, decode
 from theorycheck.engine.literals import literal
 from theorycheck.engine.results import Result
+from theorycheck.engine.source import plain
 from theorycheck.errors import InputError
 from theorycheck.report import wording
 from theorycheck.report.latex import exhibit
@@ -34,23 +35,25 @@ def pytest_source(result: Result) -> str:
     """A test file that replays the case: on the claim's code if the result has it, else on its file."""
     if "test" in result.notes:
         return str(result.notes["test"])
-    values = _case(result).values()  # parsed and written anew, so no stored text becomes code
-    inputs = "".join(f"        {name!r}: {literal(value)},\n" for name, value in values.items())
-    variant = f"    claim = claim.broken({{v.name: v for v in claim.variants}}[{result.name!r}])\n"
+    values = decode(_case(result).inputs)  # parsed and written anew, so no stored text becomes code
+    inputs = "".join(f"        {name!r}: {literal(plain(value))},\n" for name, value in values.items())
+    variant = ""
     if result.code:
-        head, variant = result.code, ""
-        claim = "tc.claim('lemma', **{name: tc.spaces.fixed(value) for name, value in inputs.items()})(lemma)"
+        head, claim = result.code, "tc.claim('lemma', **spaces_at(inputs))(lemma)"
     elif result.file and not Path(result.file).is_file():
         raise InputError(f"the source of {result.id} cannot be read from {result.file}; declare it in a file")
     else:
-        head = "import numpy as np\n\n" * ("np." in inputs) + "import theorycheck as tc"
-        head += "\nfrom theorycheck.engine.loading import claims_in" * bool(result.file)
-        claims = f"claims_in({str(Path(result.file).resolve())!r})" if result.file else "tc.catalogue()"
+        head, claims = "import theorycheck as tc", "tc.catalogue()"
+        if "np." in inputs:
+            head = f"import numpy as np\n\n{head}"
+        if result.file:
+            head += "\nfrom theorycheck.engine.loading import claims_in"
+            claims = f"claims_in({str(Path(result.file).resolve())!r})"
         claim = f"{{c.id: c for c in {claims}}}[{result.id!r}]"
+        if result.name:
+            variant = f"    claim = claim.broken({{v.name: v for v in claim.variants}}[{result.name!r}])\n"
     name = re.sub(r"[^a-z0-9]+", "_", wording.heading(result).lower()).strip("_")
-    return _TEST.format(
-        imports=head, name=name, claim=claim, variant=variant * bool(result.name), inputs=inputs
-    )
+    return _TEST.format(imports=head, name=name, claim=claim, variant=variant, inputs=inputs)
 
 
 def _case(result: Result) -> Case:

@@ -162,7 +162,7 @@ def _line(node: Element, tight: bool = False) -> str:
         return f" {text} "
     if len(text) > 1 and text.isalpha() and text.islower():  # log, max, …
         return f"{_GAP}{text}{_GAP}"
-    return text + " " * (text == ",")
+    return ", " if text == "," else text
 
 
 def _items(node: Element) -> list[Element]:

@@ -8,6 +8,7 @@ from typing import Any
 from theorycheck.engine.cases import Case
 from theorycheck.engine.results import Result
 from theorycheck.report import sheets, tex, wording
+from theorycheck.report.parts import parts
 from theorycheck.report.sheets import Sheet
 
 # What an article's page holds: digits on a line, and lines with fractions in a float or a tabular.
@@ -49,12 +50,10 @@ def _statement(result: Result) -> Iterator[Block]:
 
 def _inputs(case: Case) -> Iterator[Block]:
     sheets.whiteboard(case)  # refuses a damaged case
-    arrays = {name: x["value"] for name, x in case.inputs.items() if isinstance(x.get("value"), list)}
-    others = Case({name: x for name, x in case.inputs.items() if name not in arrays})
-    for sheet in sheets.whiteboard(others, sys.maxsize, sys.maxsize):
+    for sheet in sheets.whiteboard(case, sys.maxsize, sys.maxsize, tables=False):
         yield from _sheet(sheet)
-    for name, value in arrays.items():
-        yield from _array(name, (), value)
+    for table in parts(case).tables:
+        yield from _array(table.name, (), table.value)
 
 
 def _width(rows: Sequence[Sequence[str]]) -> int:

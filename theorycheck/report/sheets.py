@@ -9,6 +9,7 @@ from theorycheck.engine.cases import Case
 from theorycheck.engine.rates import Estimate
 from theorycheck.engine.results import Result
 from theorycheck.errors import InputError
+from theorycheck.report.parts import parts
 from theorycheck.report.wording import SIGNS, counted, number, theory
 
 ROWS, COLUMNS = 24, 8
@@ -25,20 +26,19 @@ class Sheet:
     more: str = ""
 
 
-def whiteboard(case: Case, rows: int = ROWS, columns: int = COLUMNS) -> list[Sheet]:
-    """A case's inputs as stored: its models, then its tables, then its single numbers."""
+def whiteboard(case: Case, rows: int = ROWS, columns: int = COLUMNS, tables: bool = True) -> list[Sheet]:
+    """A case's inputs as stored: how they were made, its models, its ``tables``, and its single numbers."""
+    found = parts(case)
+    sheets = [Sheet(origin) for origin in found.origins]
     try:
-        models, tables, scalars = [], [], []
-        for name, value in case.inputs.items():
-            if "P" in value:
-                models.append(_model(name, value, rows, columns))
-            elif isinstance(value["value"], list):
-                tables.append(_array(name, value["value"], rows, columns))
-            elif value["type"] != "fixed":
-                scalars.append(f"{name} = {entry(value['value'])}")
+        sheets += [_model(name, model, rows, columns) for name, model in found.models]
+        if tables:
+            sheets += [_array(table.name, table.value, rows, columns, table.axes) for table in found.tables]
     except (AttributeError, IndexError, KeyError, TypeError) as error:
         raise InputError(f"a stored case is damaged: {error}") from None
-    return [*models, *tables, *([Sheet(", ".join(scalars))] if scalars else [])]
+    if found.scalars:
+        sheets.append(Sheet(", ".join(f"{name} = {entry(value)}" for name, value in found.scalars)))
+    return sheets
 
 
 def findings(result: Result) -> list[Sheet]:
@@ -72,10 +72,8 @@ def users_model(model: Mapping[str, Any], rows: int = 12) -> list[Sheet]:
     shown = list(range(min(rows, model["S"])))
     if start is not None and start not in shown:
         shown[-1] = start
-    solution = [
-        (states[s] + " (start)" * (s == start), number(model["V"][s], 7), actions[model["policy"][s]])
-        for s in shown
-    ]
+    names = {s: f"{states[s]} (start)" if s == start else states[s] for s in shown}
+    solution = [(names[s], number(model["V"][s], 7), actions[model["policy"][s]]) for s in shown]
     size = f"{counted(model['S'], 'state')}, {counted(model['A'], 'action')}, γ = {model['gamma']}"
     header = ("state", "optimal value", "optimal action")
     sheets = [Sheet(f"{model['name']}: {size}", header, solution, _more(model["S"] - rows, "state"))]
@@ -147,18 +145,17 @@ def _model(name: str, model: Mapping[str, Any], rows: int, columns: int) -> Shee
     for (t, (P, r)), s in itertools.product(enumerate(tables), range(S)):
         offered = (a for a in range(A) if allowed is None or allowed[s][a])
         for outcome, alike in itertools.groupby(offered, list(zip(r[s], P[s], strict=True)).__getitem__):
-            lines += [([str(t)] * (steps > 1) + [str(s), actions], outcome) for actions in ranges(alike)]
+            lines += [([str(t), str(s), actions], outcome) for actions in ranges(alike)]
     table = [[*where, entry(reward), _law(law, columns)] for where, (reward, law) in lines[:rows]]
+    header = ["step", "state", "action", "reward", "next state"]
+    if steps == 1:
+        header, table = header[1:], [row[1:] for row in table]
+    caption = f"{name}: {counted(S, 'state')}, {counted(A, 'action')}"
     if "gamma" in model:
-        horizon = f"γ = {entry(model['gamma'])}"
-    else:
-        horizon = f"H = {model['H']}, starts in {_law(model['rho'], columns)}"
-    return Sheet(
-        f"{name}: {counted(S, 'state')}, {counted(A, 'action')}, {horizon}",
-        ["step"] * (steps > 1) + ["state", "action", "reward", "next state"],
-        table,
-        _more(len(lines) - rows, "row"),
-    )
+        caption += f", γ = {entry(model['gamma'])}"
+    elif "H" in model:
+        caption += f", H = {model['H']}, starts in {_law(model['rho'], columns)}"
+    return Sheet(caption, header, table, _more(len(lines) - rows, "row"))
 
 
 def ranges(numbers: Iterable[int]) -> Iterator[str]:
@@ -173,7 +170,7 @@ def _law(row: Sequence[str], most: int) -> str:
     return str(support[0][0]) if len(support) == 1 else _listed((f"{s} ({p})" for s, p in support), most)
 
 
-def _array(name: str, value: Sequence[Any], rows: int, columns: int) -> Sheet:
+def _array(name: str, value: Sequence[Any], rows: int, columns: int, axes: Sequence[Any] = ()) -> Sheet:
     if not value or not isinstance(value[0], list):
         return Sheet(f"{name} = [{_listed(map(entry, value), 2 * columns)}]")
     table = list(_rows(value, ()))
@@ -183,7 +180,8 @@ def _array(name: str, value: Sequence[Any], rows: int, columns: int) -> Sheet:
     header = ["", *(f"[…, {j}]" for j in range(min(width, columns)))]
     cells = [[f"[{', '.join(map(str, at))}]", *map(entry, row[:columns])] for at, row in table[:rows]]
     more = filter(None, (_more(len(table) - rows, "row"), _more(width - columns, "column")))
-    return Sheet(name, header, cells, " ".join(more))
+    caption = f"{name} [{', '.join(map(str, axes))}]" if axes else name
+    return Sheet(caption, header, cells, " ".join(more))
 
 
 def _nested(value: Any) -> str:
@@ -205,7 +203,9 @@ def entry(value: Any) -> str:
 
 def _listed(items: Iterable[str], most: int) -> str:
     every = list(items)
-    return ", ".join(every[:most]) + f", … ({len(every) - most:,} more)" * (len(every) > most)
+    if len(every) > most:
+        every[most:] = [f"… ({len(every) - most:,} more)"]
+    return ", ".join(every)
 
 
 def _more(count: int, noun: str) -> str:

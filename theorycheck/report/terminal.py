@@ -93,7 +93,7 @@ def laid_out(tables: Iterable[Sheet], indent: str = "  ") -> Iterator[str]:
     """Sheets as lines, in aligned columns."""
     for sheet in tables:
         yield from wrapped(sheet.caption, indent)
-        inner = indent + "  " * bool(sheet.caption)
+        inner = indent + "  " if sheet.caption else indent
         rows = [[" ".join(printable(c).split()) for c in row] for row in (sheet.header, *sheet.rows) if row]
         widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
         # Long names go on a line of their own, so that the numbers beside them stay in view.
@@ -145,7 +145,7 @@ def _described(result: Result) -> Iterator[str]:
     if result.variants:
         yield from ("", "  Broken variants, each of which must fail:")
     for variant in result.variants:
-        outcome = variant.verdict + ", certified" * variant.certified
+        outcome = f"{variant.verdict}, certified" if variant.certified else variant.verdict
         yield from wrapped(f"{wording.mark(variant)} {variant.name}: {outcome}", "    ")
         if not variant.ok or variant.verdict == "suspect":
             yield from wrapped(variant.reason, "      ", "")

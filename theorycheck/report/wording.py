@@ -53,7 +53,7 @@ def number(x: float, digits: int = 4) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def title(result: Result) -> str:
@@ -96,7 +96,7 @@ def has_failing_case(result: Result) -> bool:
 
 def case_title(result: Result) -> str:
     if result.verdict == "refuted":
-        return "Counterexample" + ", certified in exact arithmetic" * result.certified
+        return "Counterexample, certified in exact arithmetic" if result.certified else "Counterexample"
     if result.verdict == "suspect":
         return "Suspect case, which exact arithmetic could not settle"
     if result.notes.get("stopped"):
@@ -145,7 +145,9 @@ def sides(case: Case) -> str:
             return decimal
         return f"{exact} ≈ {decimal}" if "/" in exact and "+/-" not in exact else exact
 
-    where = f" at {case.entry}" if case.entry.startswith("[") else f" ({case.entry})" * bool(case.entry)
+    where = ""
+    if case.entry:
+        where = f" at {case.entry}" if case.entry.startswith("[") else f" ({case.entry})"
     values = f"left = {side(case.lhs, case.exact_lhs)}, right = {side(case.rhs, case.exact_rhs)}"
     return f"Claimed left {SIGNS.get(case.sign, case.sign)} right{where}; {values.replace('= ≈', '≈ ')}"
 
@@ -189,9 +191,11 @@ def totals(record: Record) -> Totals:
     results = record.results
     unexpected = [result for result in results if not result.ok]
     claims, counts = counted(len(results), "claim"), Counter[str](result.verdict for result in results)
-    headline = f"{claims} checked" + ", all as expected" * (len(results) > 1 and not unexpected)
+    headline = f"{claims} checked"
     if unexpected:
         headline += f", {len(unexpected):,} not as expected"
+    elif len(results) > 1:
+        headline += ", all as expected"
     elif len(results) == 1:
         headline += ", as expected"
     variants = [variant for result in results for variant in result.variants]
@@ -218,7 +222,7 @@ def totals(record: Record) -> Totals:
 def meaning(record: Record, verdict: str) -> str:
     """What a verdict means. Where refutations were expected, it says so."""
     known = sum(result.verdict == verdict == "refuted" and result.as_expected for result in record.results)
-    return MEANINGS[verdict] + f" {known:,} expected." * bool(known)
+    return f"{MEANINGS[verdict]} {known:,} expected." if known else MEANINGS[verdict]
 
 
 def line_formula(line: Mapping[str, Any]) -> str:

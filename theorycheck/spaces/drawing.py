@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from theorycheck.kernels.moves import SIMPLEX
 from theorycheck.spaces.domain import Domain, Point
 from theorycheck.spaces.families import STYLES, assemble, code_shape, sample
+from theorycheck.spaces.formulas import formula
 
 _MOST_CODES = 600  # beyond this a case is built from a seed
 _MOST_INTEGER = 99
@@ -39,15 +40,16 @@ def points(domain: Domain, *, shrinkable: bool = True) -> st.SearchStrategy[Poin
     def small(draw: Any) -> Point:
         styles, *tables, seed = np.split(np.frombuffer(draw(everything), np.uint8).astype(np.int64), ends)
         drawn = {axis: draw(strategy) for axis, strategy in labelled.items()}
-        labels = {axis: np.sort(order[:n]) for axis, (n, order) in drawn.items()}
+        labels: dict[str, Any] = {axis: np.sort(order[:n]) for axis, (n, order) in drawn.items()}
         codes = []
         for block, shape, table in zip(domain.blocks, shapes, tables, strict=True):
             code = table.reshape(shape)
             rows = block.kind >= SIMPLEX
             for position, axis in enumerate(block.axes[:-1] if rows else block.axes):
                 if isinstance(axis, str):
-                    code = code.take(labels[axis], axis=position)
-            if rows and isinstance(axis := block.axes[-1], str):
+                    kept = labels[axis] if axis in labels else formula(axis).kept(largest, labels)
+                    code = code.take(kept, axis=position)
+            if rows and isinstance(axis := block.axes[-1], str) and axis in labels:
                 code[..., :2] = np.searchsorted(labels[axis], code[..., :2] % largest[axis])
             codes.append(code)
         layout = domain.layout({axis: len(kept) for axis, kept in labels.items()})

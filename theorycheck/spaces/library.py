@@ -1,9 +1,11 @@
 """The spaces that a claim's inputs are drawn from.
 
 The inputs of one claim share S, A, H and γ, so a range given to any of them binds all. A size or a
-discount is a number or a pair ``(lo, hi)``, both ends included.
+discount is a number or a pair ``(lo, hi)``, both ends included. An axis, or an end of a range of values, may
+follow the sizes: ``"S+1"``, ``"2*S"``, ``"S*A"``, ``"H-1"``.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,12 +13,15 @@ import numpy as np
 
 from theorycheck.errors import InputError
 from theorycheck.kernels.moves import BOX, INTEGER, SIMPLEX, VERTEX
+from theorycheck.mdp.description import Axes, Described, describe
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP, over_steps
+from theorycheck.spaces.formulas import formula
 from theorycheck.spaces.space import Block, Parts, Sizes, Space, spelt
 from theorycheck.validation import Array, as_count, as_discount, as_real, floats, is_exact
 
 Size = int | tuple[int, int] | None
 Range = float | tuple[float, float]
+Values = float | str | tuple[float | str, float | str]
 
 
 def mdps(
@@ -28,7 +33,7 @@ def mdps(
         P, r = arrays
         return MDP.trusted(P=P, r=r, gamma=gamma, S=sizes["S"], A=sizes["A"], allowed=None, exact=is_exact(P))
 
-    blocks = Block(SIMPLEX, ("S", "A", "S")), Block(BOX, ("S", "A"), *as_range(rewards, "rewards"))
+    blocks = _model_blocks(("S", "A"), rewards)
     sizes = _sizes(S=states, A=actions)
     what = f"MDPs with rewards {spelt(blocks[1].lo, blocks[1].hi)}"
     return Space(what, blocks, build, lambda m: ((m.P, m.r), {}, m.gamma), sizes, _gamma(gamma), True)
@@ -53,11 +58,10 @@ def finite_horizon_mdps(
 
     def split(model: FiniteHorizonMDP) -> Parts:
         if model.rho[0] != 1 or (stationary and not model.stationary):
-            raise InputError("the model must start in state 0" + " and be stationary" * stationary)
+            raise InputError(f"the model must start in state 0{' and be stationary' if stationary else ''}")
         return (model.P[0], model.r[0]) if stationary else (model.P, model.r), {"H": model.H}, None
 
-    pairs = ("S", "A") if stationary else ("H", "S", "A")
-    blocks = Block(SIMPLEX, (*pairs, "S")), Block(BOX, pairs, *as_range(rewards, "rewards"))
+    blocks = _model_blocks(("S", "A") if stationary else ("H", "S", "A"), rewards)
     what = f"finite-horizon MDPs with rewards {spelt(blocks[1].lo, blocks[1].hi)}"
     if stationary:
         what = f"stationary {what}"
@@ -89,18 +93,20 @@ def policies(
 
 
 def q_functions(
-    *, states: Size = None, actions: Size = None, gamma: Range | None = None, values: Range | None = None
+    *, states: Size = None, actions: Size = None, gamma: Range | None = None, values: Values | None = None
 ) -> Space:
     """Tables ``[s, a]`` with entries in ``values``, by default from 0 to the horizon (1/(1−γ), or H)."""
     return _table("Q tables", _values(("S", "A"), values), _gamma(gamma), S=states, A=actions)
 
 
-def value_functions(*, states: Size = None, gamma: Range | None = None, values: Range | None = None) -> Space:
+def value_functions(
+    *, states: Size = None, gamma: Range | None = None, values: Values | None = None
+) -> Space:
     """Vectors ``[s]`` with entries in ``values``, by default from 0 to the horizon (1/(1−γ), or H)."""
     return _table("value functions", _values(("S",), values), _gamma(gamma), S=states)
 
 
-def rewards(*, states: Size = None, actions: Size = None, values: Range = (0, 1)) -> Space:
+def rewards(*, states: Size = None, actions: Size = None, values: Values = (0, 1)) -> Space:
     """Reward tables ``[s, a]``."""
     return arrays("S", "A", values=values, S=states, A=actions)
 
@@ -120,9 +126,9 @@ def datasets(*, states: Size = None, actions: Size = None, most: int = 1000) -> 
     return arrays("S", "A", "S", values=(0, most), whole=True, S=states, A=actions)
 
 
-def arrays(*axes: str | int, values: Range = (0, 1), whole: bool = False, **sizes: Size) -> Space:
+def arrays(*axes: str | int, values: Values = (0, 1), whole: bool = False, **sizes: Size) -> Space:
     """Any array of reals, or of integers if ``whole``: ``arrays("S", "d", values=(-1, 1), d=(1, 3))``."""
-    block = Block(INTEGER if whole else BOX, axes, *as_range(values, "values", _whole if whole else as_real))
+    block = _ranged(INTEGER if whole else BOX, axes, values)
     return _table("integers" if whole else "reals", block, None, **sizes)
 
 
@@ -130,16 +136,17 @@ def simplices(*axes: str | int, least: float = 0, **sizes: Size) -> Space:
     """Any array whose last axis holds distributions, with every probability at least ``least``."""
     if not axes:
         raise InputError("simplices needs at least one axis")
-    return _table("distributions", Block(SIMPLEX, axes, as_real(least, "least", 0, 1)), None, **sizes)
+    block = Block(SIMPLEX, tuple(map(_axis, axes)), as_real(least, "least", 0, 1))
+    return _table("distributions", block, None, **sizes)
 
 
-def reals(lo: float, hi: float) -> Space:
-    """Real numbers from ``lo`` to ``hi``."""
+def reals(lo: float | str, hi: float | str) -> Space:
+    """Real numbers from ``lo`` to ``hi``. An end may follow the sizes, as in ``reals(0, "H")``."""
     return arrays(values=(lo, hi))
 
 
-def integers(lo: int, hi: int) -> Space:
-    """Integers from ``lo`` to ``hi``."""
+def integers(lo: int | str, hi: int | str) -> Space:
+    """Integers from ``lo`` to ``hi``. An end may follow the sizes: ``integers(0, "S-1")`` is a state."""
     return arrays(values=(lo, hi), whole=True)
 
 
@@ -164,15 +171,25 @@ def discounts(lo: float = 0, hi: float = 0.9999) -> Space:
 
 def sizes(axis: str, lo: int, hi: int) -> Space:
     """A shared size itself, such as ``"S"``, ``"A"`` or ``"H"``."""
+    if not (isinstance(axis, str) and axis.isidentifier()):
+        raise InputError(f"sizes takes the name of one size, such as 'S', not {axis!r}")
     ranges = _sizes(**{axis: (lo, hi)})
     return Space(f"the size {axis}", (), lambda _, n, __: n[axis], lambda n: ((), {axis: n}, None), ranges)
 
 
 def fixed(value: Any) -> Space:
-    """Just this value. A model also fixes the sizes and γ of the claim's other inputs."""
-    model = isinstance(value, MDP | FiniteHorizonMDP)
-    ranges = _sizes(**{axis: getattr(value, axis) for axis in "SAH" if model and hasattr(value, axis)})
-    gamma = _gamma(value.gamma) if isinstance(value, MDP) else None
+    """Just this value. A model also fixes the sizes and γ of the claim's other inputs.
+
+    It is stored with each case: an object by its attributes, and a function by its name.
+    """
+    try:
+        describe(value)
+    except InputError as error:
+        raise InputError(f"fixed: {error}; make it a keyword of the claim's function instead") from None
+    ranges, gamma = {}, None
+    if isinstance(value, Described):
+        model = value.description()
+        ranges, gamma = _sizes(**model.sizes), _gamma(model.fields.get("gamma"))
 
     def build(_: Sequence[Array], __: Sizes, gamma: Any) -> Any:
         return _as_exact_as(gamma, value.copy() if isinstance(value, np.ndarray) else value)
@@ -191,18 +208,14 @@ def _as_exact_as(example: Any, value: Any) -> Any:
 
 
 def _table(description: str, block: Block, gamma: tuple[float, float] | None, **sizes: Size) -> Space:
-    for axis in block.axes:
-        if not isinstance(axis, str):
-            as_count(axis, "the length of an axis", 1)
-        elif not axis.isidentifier():
-            raise InputError(f"an axis is a name such as 'S', or a length, not {axis!r}")
     if block.axes:
         description += f" [{', '.join(map(str, block.axes))}]"
     if block.kind != SIMPLEX:
-        description += " from 0 to the horizon" if block.scaled else f" {spelt(block.lo, block.hi)}"
+        ends = spelt(block.lo_size or block.lo, block.hi_size or block.hi)
+        description += " from 0 to the horizon" if block.scaled else f" {ends}"
     elif block.lo:
         description += f" with every probability at least {block.lo:.15g}"
-    if unknown := sizes.keys() - set(block.axes):
+    if unknown := sizes.keys() - block.size_names:
         raise InputError(f"{min(unknown)} is given a size, but is not one of the axes {block.axes}")
 
     def build(arrays: Sequence[Array], *_: Any) -> Any:
@@ -214,8 +227,37 @@ def _table(description: str, block: Block, gamma: tuple[float, float] | None, **
     return Space(description, (block,), build, lambda value: ((value,), {}, None), _sizes(**sizes), gamma)
 
 
-def _values(axes: tuple[str, ...], values: Range | None) -> Block:
-    return Block(BOX, axes, scaled=True) if values is None else Block(BOX, axes, *as_range(values, "values"))
+def _model_blocks(pairs: Axes, rewards: Range) -> tuple[Block, Block]:
+    return Block(SIMPLEX, (*pairs, "S"), name="P"), Block(BOX, pairs, *as_range(rewards, "rewards"), name="r")
+
+
+def _values(axes: Axes, values: Values | None) -> Block:
+    return Block(BOX, axes, scaled=True) if values is None else _ranged(BOX, axes, values)
+
+
+def _ranged(kind: int, axes: Axes, values: Values) -> Block:
+    """A block of reals or integers, whose ends are numbers or formulas."""
+    axes, check = tuple(map(_axis, axes)), _whole if kind == INTEGER else as_real
+    ends = tuple(values) if isinstance(values, tuple | list) else (values, values)
+    if len(ends) != 2 or not any(isinstance(end, str) for end in ends):
+        return Block(kind, axes, *as_range(values, "values", check))
+    (lo, lo_size), (hi, hi_size) = (
+        (outer, formula(end).text) if isinstance(end, str) else (check(end, "values"), "")
+        for end, outer in zip(ends, (-math.inf, math.inf), strict=True)
+    )
+    return Block(kind, axes, lo, hi, lo_size=lo_size, hi_size=hi_size)
+
+
+def _axis(axis: str | int) -> str | int:
+    if not isinstance(axis, str):
+        return as_count(axis, "the length of an axis", 1)
+    try:
+        length = formula(axis)
+    except InputError as error:
+        raise InputError(f"an axis is a name, a formula or a length, and {error}") from None
+    if min(length.signs.values()) < 0:
+        raise InputError(f"an axis may subtract a number but not a size, as {axis!r} does")
+    return length.text
 
 
 def as_range(bounds: Any, name: str, check: Any = as_real) -> tuple[Any, Any]:

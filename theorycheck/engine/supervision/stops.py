@@ -13,10 +13,11 @@ def stopped(claim: Claim, what: str, stack: Iterable[tuple[str, int]], point: Po
     """The fields of the result. ``stack`` has files and lines, innermost first. The claim is not called."""
     reason = f"{claim.location}: {what}."
     for file, number in stack:
-        if file == claim.code.co_filename:
+        if file == claim.code.co_filename or file in claim.domain.files:
             line = linecache.getline(file, number).strip()
             reason = f"{shown(file)}:{number}: {what}." + (f" It had reached `{line}`." if line else "")
             break
     # In floats, to the last digit: a cycle between tied actions often ends if the rounding changes.
-    case = None if point is None else Case(encode(point.inputs()))
+    # It keeps no constructor, since that may be what never returned.
+    case = None if point is None else Case(encode(point.described()))
     return {"verdict": "inconclusive", "reason": reason, "case": case, "notes": {"stopped": True}}
