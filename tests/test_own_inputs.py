@@ -23,6 +23,7 @@ from theorycheck.report import html, markdown
 from theorycheck.spaces.domain import Domain
 
 LEMMAS = """
+import collections
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -75,6 +76,9 @@ class Pair:
     ball: str
 
 
+Called = collections.namedtuple("Called", "best spare", defaults=[0.5])
+
+
 def doubled(x):
     return 2 * x
 
@@ -109,13 +113,14 @@ pairs = spaces.records(
 given = {"f": spaces.fixed(doubled), "options": spaces.fixed(Named(None, 1))}
 claims = [
     *(tc.claim(cls.__name__, x=of(cls))(bound) for cls in (Frozen, Named, Plain, Secretive)),
+    tc.claim("Called", x=spaces.records(Called, best=spaces.reals(0, 1)))(bound),
     tc.claim("nested", x=pairs)(paired),
     tc.claim("mapped", x=spaces.reals(0, 1).map(lambda x: x + 1).map(lambda x: x / 2))(number),
     tc.claim("mapped record", x=of(Named).map(lambda model: model.best))(number),
     tc.claim("given", x=spaces.reals(0, 1), **given)(applied),
 ]
 """
-IDS = ["Frozen", "Named", "Plain", "Secretive", "nested", "mapped", "mapped record", "given"]
+IDS = ["Frozen", "Named", "Plain", "Secretive", "Called", "nested", "mapped", "mapped record", "given"]
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import collections
 import dataclasses
 import functools
 import inspect
@@ -125,7 +126,12 @@ class _Script:
             raise ValueError(f"{own} can be neither imported nor written out")
         return f"{name} = {self.expression(value)}"
 
-    def _class(self, cls: type) -> str:
+    def _class(self, cls: Any) -> str:
+        if _is_bare_tuple(cls):  # it may have been made by a call, and then has no definition
+            arguments = [cls.__name__, cls._fields]
+            options = {"defaults": list(cls._field_defaults.values())} if cls._field_defaults else {}
+            self.bind("collections", collections)
+            return f"{cls.__name__} = {self._call('collections.namedtuple', arguments, options)}"
         tree, around = class_tree(cls, {self.file, *files_of(cls)})
         known = {base.__name__: base for base in cls.__bases__}
         for member in vars(cls).values():
@@ -149,6 +155,15 @@ class _Script:
         for name in dict.fromkeys(names):
             if name in scope or name in vars(builtins):
                 self.bind(name, scope[name] if name in scope else vars(builtins)[name])
+
+
+def _is_bare_tuple(cls: Any) -> bool:
+    """Whether a class is a named tuple with nothing added to it."""
+    if cls.__bases__ != (tuple,) or not hasattr(cls, "_fields"):
+        return False
+    made: Any = collections.namedtuple
+    usual = {*vars(made("Bare", cls._fields, rename=True)), "__annotations__", "__orig_bases__"}
+    return vars(cls).keys() <= usual and not files_of(cls)
 
 
 def _is_its_fields(value: Any) -> bool:
