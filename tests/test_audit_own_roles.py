@@ -4,6 +4,7 @@ import functools
 import subprocess
 import sys
 import time
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -140,6 +141,15 @@ def test_single_precision_is_declared_and_hides_no_fault(size):
     assert role(lambda *case: 1.001 * single(*case), precision="float32").verdict == "refuted"
 
 
+def test_single_precision_may_lose_what_the_reference_would_lose_in_it():
+    def standardised(r, ddof=0):
+        return (r - r.mean()) / (r.std(ddof=ddof) + 1e-8)
+
+    role = audit.Role("z", standardised, r=spaces.arrays("n", n=(2, 8)), precision="float32", isolate=False)
+    assert role(lambda r: standardised(r.astype(np.float32))).verdict == "held"
+    assert role(lambda r: standardised(r.astype(np.float32), ddof=1)).certified
+
+
 def test_cancellation_among_huge_inputs_accuses_nobody():
     assert gae_role(1e12)(recursion, isolate=False).verdict == "held"
 
@@ -268,3 +278,89 @@ def test_the_command_writes_a_test_that_stands_alone(tmp_path, monkeypatch):
     assert "refuted" in run_elsewhere(test).stderr
     (tmp_path / "averages.py").write_text("def middle(x): return x.mean()\n")
     assert run_elsewhere(test).returncode == 0
+
+
+GAME = """
+from dataclasses import dataclass
+import numpy as np
+from theorycheck import audit, spaces
+
+@dataclass
+class Game:
+    payoff: np.ndarray
+    gamma: float
+
+def secure(game):
+    return game.payoff.min(axis=1).max() / (1 - game.gamma)
+
+games = spaces.records(Game, payoff=spaces.arrays("A", "B"), gamma=spaces.discounts(0, 0.9))
+maximin = audit.Role("maximin", secure, game=games)
+
+def moves_second(game):
+    assert isinstance(game, Game)
+    return game.payoff.max(axis=0).min() / (1 - game.gamma)
+"""
+PLAYER = """
+from game_role import Game
+
+def value(game):
+    assert isinstance(game, Game)
+    return max(min(row) for row in game.payoff) / (1 - game.gamma)
+"""
+
+
+def test_a_role_over_records_from_the_command_line(tmp_path, monkeypatch):
+    (tmp_path / "game_role.py").write_text(GAME)
+    (tmp_path / "player.py").write_text(PLAYER)
+    run = functools.partial(from_the_command_line, tmp_path, monkeypatch)
+    assert run("game_role.py:maximin player.py:value --cases 40").exit_code == 0
+    assert run("game_role.py:maximin game_role.py:moves_second --out run").exit_code == 1
+    result = tc.load_results(tmp_path / "run")[0]
+    assert (result.notes["failure"], result.certified) == ("wrong", True)
+    assert result.counterexample["game"].payoff.shape == (2, 2)  # any smaller game has a saddle point
+    assert "certified" in run_elsewhere(result.to_pytest()).stderr
+
+
+@pytest.mark.parametrize("isolate", [True, False])
+def test_a_record_reaches_the_subject_and_comes_back_as_its_class(isolate):
+    @dataclass
+    class Bandit:
+        means: np.ndarray
+
+    def sorts(bandit):
+        bandit.means.sort()
+        return bandit.means[-1]
+
+    bandits = spaces.records(Bandit, means=spaces.arrays("A"))
+    best = audit.Role("best", lambda bandit: bandit.means.max(), bandit=bandits, isolate=isolate, cases=60)
+    assert best(lambda bandit: isinstance(bandit, Bandit) and max(bandit.means)).verdict == "held"
+    result = best(sorts)
+    assert result.notes["failure"] == "changed" and type(result.counterexample["bandit"]) is Bandit
+    assert best(sorts, only=[result.counterexample]).verdict == "refuted"
+
+
+def test_a_mapped_input_is_shrunk_and_replayed_by_its_source():
+    def corner(M):
+        return M[0, 0]
+
+    role = audit.Role("trace", lambda M: np.trace(M), M=spaces.arrays("d", "d").map(lambda M: M + M.T))
+    result = role(corner, isolate=False)
+    assert result.certified and result.counterexample["M"].tolist() == [[0, 0], [0, 2]]
+    assert role(corner, only=[result.counterexample], isolate=False).case.lhs == result.case.lhs
+    names = {"trace": role, "corner": corner}
+    exec(result.to_pytest(), names)
+    with pytest.raises(AssertionError, match="got 0, expected 2"):
+        names["test_corner_as_trace"]()
+
+
+def test_a_constructor_may_assume_and_its_fault_is_an_error():
+    def positive(x):
+        tc.assume(x > 0)
+        return x
+
+    def audited(function):
+        return audit.Role("same", lambda x: x, x=spaces.reals(0, 1).map(function))(abs, isolate=False)
+
+    assert audited(positive).verdict == "held"
+    result = audited(lambda x: 1 / x)
+    assert result.verdict == "error" and "ZeroDivisionError" in result.reason

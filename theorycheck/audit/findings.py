@@ -31,6 +31,10 @@ class Trial(NamedTuple):
     point: Point | None = None
     refusal: "Finding | None" = None
 
+    def described(self) -> Inputs:
+        """The inputs before the user's constructors ran, which is how they are stored and written."""
+        return self.inputs if self.point is None else self.point.described()
+
 
 def trial_at(point: Point) -> Trial:
     """The case at a point of a role's spaces. Making it may run the user's code."""

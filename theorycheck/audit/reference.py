@@ -41,6 +41,7 @@ PRECISIONS = {"float64": ROUNDING, "float32": 32 * 2.0**-23}
 
 _NUDGES = 12  # a number at the end of its range moves in half of them, so it stays put once in 4096 cases
 _SAFETY = 4  # random nudges partly cancel, where the errors of a long sum can all lean one way
+_QUICK_STEPS = 100_000  # exact operations for each mismatch; the one that is reported gets the full allowance
 _GROSS = 1e-3  # to excuse a miss of this share of the answer is no longer to judge it
 
 
@@ -67,7 +68,7 @@ class Reference:
     def grader(self, trial: Trial, settings: Settings) -> Grader:
         """What judges an answer to this case. Raises `Unanswered` if nothing can."""
         expected = self._outputs(trial.inputs)
-        spreads = functools.cache(lambda: self._spreads(trial, list(expected.values())))
+        spreads = functools.cache(lambda: self._noise(trial, list(expected.values())))
         exact = functools.cache(lambda: self._exact_in_floats(trial, list(expected.values())))
 
         def graded(i: int, label: str, part: Any) -> Finding:
@@ -101,7 +102,7 @@ class Reference:
         """The worst entry of a finding again, in exact numbers. Raises `NotExact` if they cannot be had."""
         from theorycheck.exact import exact_data
 
-        expected = self._exact(trial)[finding.output]
+        expected = self._exact(trial, MOST_STEPS)[finding.output]
         if expected.shape != finding.expected.shape:
             raise NotExact("the reference returns another shape in exact arithmetic")
         return exact_data(float(finding.got[finding.entry])), expected[finding.entry]
@@ -125,12 +126,22 @@ class Reference:
         except InputError as error:
             raise Unanswered(Finding("error", f"the reference failed: {error}")) from None
 
-    def _spreads(self, trial: Trial, expected: list[Array]) -> list[float]:
-        """How far each output moves when the inputs move by as much as rounding might move them."""
+    def _noise(self, trial: Trial, expected: list[Array]) -> list[float]:
+        """How far rounding, in the subject's precision, can move each output."""
+        share, spreads = PRECISIONS[self.precision], self._spreads(trial, expected, ROUNDING)
+        if share == ROUNDING:
+            return spreads
+        # The finest nudges also show the rounding inside the reference, which is that much larger in a coarser
+        # precision. Only coarse nudges reach a jump that lies nearby.
+        coarse = self._spreads(trial, expected, share)
+        return [max(fine * share / ROUNDING, wide) for fine, wide in zip(spreads, coarse, strict=True)]
+
+    def _spreads(self, trial: Trial, expected: list[Array], share: float) -> list[float]:
+        """How far each output moves when each input moves by up to a ``share`` of itself."""
         spreads = [0.0] * len(expected)
         if trial.point is None:
             return spreads
-        nearby = map(trial_at, _nudged(trial.point, PRECISIONS[self.precision]))
+        nearby = map(trial_at, _nudged(trial.point, share))
         for near in (near for near in nearby if near.refusal is None):
             # Next to a case the reference may have no answer, as where an assumption is an equality.
             with contextlib.suppress(Unanswered):
@@ -143,13 +154,13 @@ class Reference:
     def _exact_in_floats(self, trial: Trial, expected: list[Array]) -> list[Array]:
         """The exact answer, rounded only at the end. Where there is none, ``expected`` stands."""
         try:
-            rounded = [np.asarray(part.floats()) for part in self._exact(trial)]
+            rounded = [np.asarray(part.floats()) for part in self._exact(trial, _QUICK_STEPS)]
         except NotExact:
             return expected
         alike = [part.shape for part in rounded] == [part.shape for part in expected]
         return rounded if alike and all(np.isfinite(part).all() for part in rounded) else expected
 
-    def _exact(self, trial: Trial) -> list[Any]:
+    def _exact(self, trial: Trial, steps: int) -> list[Any]:
         from theorycheck.exact import exact_array, exact_data
         from theorycheck.exact.lifting import Lifter
         from theorycheck.exact.number import replaying
@@ -160,7 +171,7 @@ class Reference:
             raise NotExact(f"the case has more than {MOST_EXACT:,} numbers")
         lifter = Lifter(Outside())
         try:
-            with replaying(MOST_STEPS):
+            with replaying(steps):
                 function = lifter.start(self.function)
                 if trial.point is None:
                     answer = function(**{name: exact_data(x) for name, x in trial.inputs.items()})
@@ -187,7 +198,8 @@ def is_beyond_doubt(trial: Trial, finding: Finding) -> bool:
     A reference that loses digits to 1 + x at a tiny x loses the same ones at every case nearby, so nudging
     the inputs does not expose it.
     """
-    sizes = np.abs(np.concatenate([array.ravel() for array in arrays_in(trial.inputs)] or [[]]))
+    inputs = trial.inputs if trial.point is None else [trial.inputs, trial.point.x]
+    sizes = np.abs(np.concatenate([array.ravel() for array in arrays_in(inputs)] or [[]]))
     return _is_gross(finding) and bool(((sizes == 0) | ((sizes >= 0.01) & (sizes <= 10))).all())
 
 

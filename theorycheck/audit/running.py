@@ -1,6 +1,7 @@
 """Running an audit: try the cases in order, and turn the first failure into a small, confirmed accusation."""
 
 import contextlib
+import dataclasses
 import inspect
 import itertools
 import time
@@ -18,7 +19,7 @@ from theorycheck.audit.shrinking import simplest
 from theorycheck.audit.subject import Function, Subject
 from theorycheck.audit.worker import Outcome
 from theorycheck.audit.writing import regression_test
-from theorycheck.engine.cases import Case, encode
+from theorycheck.engine.cases import Case, Live, add_values, encode
 from theorycheck.engine.certify import MOST_EXACT
 from theorycheck.engine.probe import Spent
 from theorycheck.engine.results import Result
@@ -183,7 +184,7 @@ class _Audit:
             small = self._simplest(trial, "error", 2 + 20 * self.slowest)
             if (again := self._examine(small)).kind == "error":
                 trial, finding = small, again
-        return {"verdict": "error", "reason": finding.message, "case": Case(encode(trial.inputs))}
+        return {"verdict": "error", "reason": finding.message, "case": _stored(trial)}
 
     def _accusation(self, trial: Trial, finding: Finding) -> dict[str, Any]:
         role, original, trials = self.role, (trial, finding), [trial]
@@ -219,7 +220,7 @@ class _Audit:
                 return {**self._report(trials, finding), "verdict": "suspect"}
         if exact and not survives:
             reason = "a mismatch in floating point did not survive exact arithmetic"
-            return {"verdict": "inconclusive", "reason": reason, "case": Case(encode(trial.inputs))}
+            return {"verdict": "inconclusive", "reason": reason, "case": _stored(trial)}
         cause = finding.cause or likely_cause(role, [(trial, finding), original, *self._more_failures()])
         return {
             **self._report(trials, finding._replace(cause=cause), exact),
@@ -303,22 +304,29 @@ class _Audit:
         return self.role.sweeps(trial) * (1e-5 + 3e-7 * self.role.entries(trial.inputs))
 
     def _report(self, trials: Sequence[Trial], finding: Finding, exact: Any = None) -> dict[str, Any]:
-        case, sentences = Case(encode(trials[-1].inputs)), [finding.message]
+        case, sentences = _stored(trials[-1]), [finding.message]
         notes = {"failure": finding.kind, "likely cause": finding.cause}
-        notes["test"] = regression_test(self.role, self.function, [trial.inputs for trial in trials])
+        notes["test"] = regression_test(self.role, self.function, [trial.described() for trial in trials])
         if finding.got is not None:
             got, expected = float(finding.got[finding.entry]), float(finding.expected[finding.entry])
             entry = f"{finding.label} at {list(finding.entry)}" if finding.entry else finding.label
             texts = [
                 text if len(text := repr(side)) <= 24 else f"≈{side.floats():.17g}" for side in exact or ()
             ]
-            case = Case(case.inputs, got, "==", expected, entry, *texts)
+            case = dataclasses.replace(Case(case.inputs, got, "==", expected, entry, *texts), live=case.live)
             off = f"off by {finding.error:.3g}, where {finding.allowed:.3g} is allowed"
             sentences.insert(0, f"{entry}: got {got:.15g}, expected {expected:.15g} ({off})")
         if np.size(finding.got) > 1:
             notes |= {"got": finding.got.tolist(), "expected": finding.expected.tolist()}
         reason = ". ".join(sentence for sentence in sentences if sentence)
         return {"reason": reason, "case": case, "notes": notes, "certified": exact is not None}
+
+
+def _stored(trial: Trial) -> Case:
+    described = trial.described()
+    inputs = encode(described)
+    add_values(inputs, described)
+    return Case(inputs, live=Live(described))
 
 
 def _keywords(role: "Role", function: Function) -> Sequence[str]:

@@ -41,9 +41,9 @@ def narrowable(domain: Domain) -> list[str]:
     if domain.has_gamma:
         names.append("gamma")
     for name, space in domain.spaces.items():
-        if len(space.blocks) == 1 and not space.given:
+        if len(space.blocks) == 1 and not (space.given or space.recipe):
             block = space.blocks[0]
-            if block.kind in (BOX, INTEGER) and not block.scaled:
+            if block.kind in (BOX, INTEGER) and not (block.scaled or block.limits):
                 names.append(name)
     return names
 

@@ -1,6 +1,7 @@
 """A failing case as Python source: a test to keep."""
 
 import keyword
+import re
 import sysconfig
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from theorycheck.audit.findings import Inputs
 from theorycheck.engine.literals import literal
+from theorycheck.mdp.description import MAPPED, SOURCE, Description
 
 if TYPE_CHECKING:
     from theorycheck.audit.roles import Role
@@ -38,7 +40,7 @@ def regression_test(role: "Role", function: Any, cases: Sequence[Inputs]) -> str
     )
     lines = []
     for inputs in cases:
-        lines += ["dict(", *(f"    {key}={literal(value, repr)}," for key, value in inputs.items()), "),"]
+        lines += ["dict(", *(f"    {key}={literal(value, _unmade)}," for key, value in inputs.items()), "),"]
     body = [
         *dict.fromkeys(setup),
         "",
@@ -53,6 +55,13 @@ def regression_test(role: "Role", function: Any, cases: Sequence[Inputs]) -> str
         + textwrap.indent("\n".join(body), "    ")
         + "\n"
     )
+
+
+def _unmade(value: Any) -> str:
+    """A user's own kind of input, as its space takes it: a record's fields, or what is mapped."""
+    if not isinstance(value, Description):
+        return "..."  # a constant, which its space supplies
+    return literal(value.fields[SOURCE] if value.tag == MAPPED else dict(value.fields), _unmade)
 
 
 def _imported(value: Any, homes: Iterable[Mapping[str, Any]], alias: str, setup: list[str]) -> str:
@@ -77,7 +86,7 @@ def _imported(value: Any, homes: Iterable[Mapping[str, Any]], alias: str, setup:
 
 
 def _wrapped(line: str) -> list[str]:
-    if any(quote in line for quote in "'\""):  # a text must not be broken
+    if re.search("['\"]", re.sub(r"'\w*'", "", line)):  # a text of several words must not be broken
         return [line]
     return textwrap.wrap(
         line, 106, subsequent_indent=" " * 12, break_on_hyphens=False, break_long_words=False
