@@ -131,8 +131,8 @@ class Reference:
         share, spreads = PRECISIONS[self.precision], self._spreads(trial, expected, ROUNDING)
         if share == ROUNDING:
             return spreads
-        # The finest nudges also show the rounding inside the reference, which is that much larger in a coarser
-        # precision. Only coarse nudges reach a jump that lies nearby.
+        # The finest nudges also show the rounding inside the reference, which grows with the last digit.
+        # Only coarse nudges reach a jump that lies nearby.
         coarse = self._spreads(trial, expected, share)
         return [max(fine * share / ROUNDING, wide) for fine, wide in zip(spreads, coarse, strict=True)]
 
