@@ -135,7 +135,7 @@ def test_a_model_solves_in_rationals():
 @pytest.mark.parametrize(
     "function",
     [
-        lambda x: x * scipy.stats.t.cdf(1, 3),
+        lambda x: x * scipy.stats.f.cdf(1, 3, 4),
         lambda x: x * np.random.default_rng(0).random(),
         lambda x: x * int(scipy.special.jv(0, 0)),
         lambda x: x * float("0.1"),

@@ -39,6 +39,7 @@ from .algorithms.policy_gradient import projected_pg as projected_pg
 from .algorithms.policy_gradient import soft_npg as soft_npg
 from .algorithms.policy_gradient import softmax_gradient as softmax_gradient
 from .algorithms.policy_gradient import softmax_pg as softmax_pg
+from .algorithms.preferences import NoMinimiser as NoMinimiser
 from .algorithms.preferences import dpo as dpo
 from .algorithms.preferences import reward_mle as reward_mle
 from .algorithms.preferences import vpo as vpo
@@ -101,6 +102,7 @@ from .engine.seeds import seed_for as seed_for
 from .engine.steps import Chain as Chain
 from .engine.steps import Drop as Drop
 from .engine.steps import Line as Line
+from .errors import Inaccurate as Inaccurate
 from .errors import InputError as InputError
 from .exact.markers import exactly as exactly
 from .mdp.arrays import from_arrays as from_arrays

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -28,6 +28,9 @@ MOST_STEPS = 3_000_000
 MOST_EXACT = 30_000
 """The most numbers in a case that is replayed exactly, or stored as fractions."""
 
+_NEGLIGIBLE = 1e-30  # balls this narrow overlap because the sides are equal
+_NUDGE = 2.0**-46  # of an entry of a model: some fifty units in its last place
+
 _HOLDS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq}
 
 
@@ -38,6 +41,7 @@ class ExactRun:
     ``fails`` is a certificate, and ``broken`` is then the entry that fails. ``disputed`` is a failure that
     cannot be one: it rests on a float from outside, or on a branch that floats do not take. ``undecided``
     means that two balls overlap; if those are the sides, the violation is ``at_most`` so large.
+    ``overflow`` says that it met an integer which a machine integer cannot hold.
     """
 
     outcome: Literal["fails", "holds", "unmet", "disputed", "undecided", "impossible"]
@@ -47,6 +51,12 @@ class ExactRun:
     steps: int = 0
     branches: Sequence["Branch"] = ()
     trusted: Sequence[str] = ()
+    overflow: bool = False
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether it holds, or leaves open only that two sides which agree to thirty places are equal."""
+        return self.outcome == "holds" or self.at_most < _NEGLIGIBLE
 
 
 def entries(point: Point) -> int:
@@ -61,12 +71,11 @@ def run_exactly(probe: Probe, point: Point, steps: int | None = None, proving: b
 
     With ``proving``, a case that holds must also do so whatever rounding did to the floats from outside.
     """
-    steps = steps or MOST_STEPS
-    found = _attempt(probe, point, steps, doubting=False)
+    found = attempt(probe, point, steps, _returned)
     if found.outcome == "fails" and (difference := other_branch(probe, point, found)):
         return dataclasses.replace(found, outcome="disputed", reason=difference)
     if found.trusted and (found.outcome == "fails" or (proving and found.outcome in ("holds", "unmet"))):
-        again = _attempt(probe, point, steps, doubting=True)
+        again = attempt(probe, point, steps, _returned, doubting=True)
         if again.outcome != found.outcome or again.branches != found.branches:
             names = ", ".join(list(dict.fromkeys(found.trusted))[:3])
             reason = (
@@ -74,7 +83,25 @@ def run_exactly(probe: Probe, point: Point, steps: int | None = None, proving: b
             )
             outcome: Any = "disputed" if found.outcome == "fails" else "undecided"
             return dataclasses.replace(found, outcome=outcome, reason=reason, at_most=math.inf)
+    if found.trusted and found.outcome == "undecided" and not (proving or found.is_in_order):
+        # The balls around floats from outside leave it open. It is excused if it holds on those very floats.
+        again = attempt(probe, point, steps, _returned, as_data=True)
+        if again.is_in_order:
+            return dataclasses.replace(again, steps=found.steps + again.steps)
     return found
+
+
+def rests_on_last_digits(probe: Probe, point: Point, replayed: ExactRun) -> bool:
+    """Whether the gap of a certificate changes with the last digits of a given model."""
+
+    def gap(found: ExactRun) -> Any:
+        return 0 if found.broken is None else abs(found.broken.lhs - found.broken.rhs)
+
+    if not gap(replayed).is_finite:
+        return False
+    moved = (attempt(probe, point, None, _returned, nudge=nudge) for nudge in (_NUDGE, -_NUDGE))
+    decided = (found for found in moved if found.outcome in ("fails", "unmet") or found.is_in_order)
+    return any((gap(found) / gap(replayed) - 1).bound() > 0.1 for found in decided)
 
 
 def other_branch(probe: Probe, point: Point, replayed: ExactRun) -> str:
@@ -98,7 +125,24 @@ def other_branch(probe: Probe, point: Point, replayed: ExactRun) -> str:
     return ""
 
 
-def _attempt(probe: Probe, point: Point, steps: int, doubting: bool) -> ExactRun:
+def _returned(returned: Any) -> ExactRun:
+    return compared(relations_of(returned))
+
+
+def attempt(
+    probe: Probe,
+    point: Point,
+    steps: int | None,
+    decide: Callable[[Any], ExactRun],
+    *,
+    doubting: bool = False,
+    as_data: bool = False,
+    nudge: float = 0.0,
+) -> ExactRun:
+    """One replay, in which ``decide`` judges what the claim returns.
+
+    ``doubting`` and ``as_data`` say how floats from outside are read, and ``nudge`` moves the case's models.
+    """
     from theorycheck.exact.code import recording
     from theorycheck.exact.lifting import Lifter
     from theorycheck.exact.number import replaying, this_replay
@@ -107,11 +151,11 @@ def _attempt(probe: Probe, point: Point, steps: int, doubting: bool) -> ExactRun
     if entries(point) > MOST_EXACT:
         return ExactRun("impossible", f"the case has more than {MOST_EXACT:,} numbers")
     probe.before_call(point)
-    lifter = Lifter(Outside(doubting))
-    with replaying(steps), recording() as branches:
+    lifter, steps = Lifter(Outside(doubting, as_data)), steps or MOST_STEPS
+    with replaying(steps, nudge), recording() as branches:
         try:
             function = lifter.start(probe.function)
-            found = _compared(relations_of(function(**point.replayed(lifter))))
+            found = decide(function(**point.replayed(lifter)))
         except Unmet:
             found = ExactRun("unmet")
         except Undecided as error:
@@ -120,16 +164,21 @@ def _attempt(probe: Probe, point: Point, steps: int, doubting: bool) -> ExactRun
             found = ExactRun("impossible", blame(error, probe.claim, str(error)))
         except Exception as error:
             found = ExactRun("impossible", blame(error, probe.claim, "this has no exact counterpart"))
-        spent = int(steps - this_replay.steps)
-    return dataclasses.replace(found, steps=spent, branches=branches, trusted=lifter.outside.trusted)
+        found = dataclasses.replace(
+            found, steps=int(steps - this_replay.steps), overflow=this_replay.met.overflow
+        )
+    return dataclasses.replace(found, branches=branches, trusted=lifter.outside.trusted)
 
 
-def _compared(relations: list[Relation]) -> ExactRun:
+def compared(relations: list[Relation]) -> ExactRun:
     """The verdict on exact sides. Of the entries that fail, the one with the widest gap is kept."""
     from theorycheck.exact import exact_array
+    from theorycheck.exact.functions import isnan
     from theorycheck.exact.operators import admitted
+    from theorycheck.exact.state import this_replay
 
     doubts, failures = [], []
+    truly_infinite = this_replay.met.divergence and not this_replay.met.division_by_zero
     for relation in relations:
         sides = aligned(exact_array(admitted(relation.lhs)), exact_array(admitted(relation.rhs)))
         for position, (lhs, rhs) in enumerate(zip(*(side.flat for side in sides), strict=True)):
@@ -139,7 +188,7 @@ def _compared(relations: list[Relation]) -> ExactRun:
             except Undecided:
                 doubts.append(((lhs - rhs).bound(), "the sides are too close to compare as balls"))
                 continue
-            if lhs.is_finite and rhs.is_finite:
+            if (lhs - rhs).is_finite or (truly_infinite and not isnan(lhs - rhs)):
                 entry = list(map(int, np.unravel_index(position, sides[0].shape)))
                 where = f"{relation.label} {entry or ''}".strip()
                 failures.append(((lhs - rhs).bound(), Relation(lhs, relation.sign, rhs, label=where)))

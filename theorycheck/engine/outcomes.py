@@ -20,7 +20,6 @@ MOST_SHOWN = 2000
 
 _LEAST_INFORMATIVE = 10
 _LEAST_BEFORE_THE_CLOCK = 100  # a search that the clock stopped sooner has not got past its starts
-_NOISE = 1e-14  # sides below this share of the inputs' size may be nothing but rounding
 
 
 def mistaken(probe: Probe, mistake: Mistake) -> Outcome:
@@ -41,6 +40,8 @@ def failed(probe: Probe, point: Point, evidence: Evidence) -> Outcome:
     reason = "The counterexample fails in exact arithmetic too."
     if not 0 < reading.widest_gap < math.inf:
         reason = "The counterexample fails in exact arithmetic. In floats, rounding or overflow hides that."
+        if evidence.broken is not None and not (evidence.broken.lhs - evidence.broken.rhs).is_finite:
+            reason = "The counterexample fails in exact arithmetic too, where a divergence is infinite."
         outcome |= {"tightness": None, "gap": None}
     return outcome | {"verdict": "refuted", "certified": True, "reason": reason}
 
@@ -51,14 +52,25 @@ def tested(probe: Probe, point: Point, test: Test) -> Outcome:
     if not probe.draws or not (test.rejected or test.needed):
         why = "the trial never drew from its rng at the hardest case, so it tried one outcome only"
         return outcome | {"verdict": "inconclusive", "reason": f"{probe.claim.location}: {why}."}
-    if test.rejected and probe.scale < _NOISE:
-        return outcome | {"verdict": "suspect", "reason": f"{test}, but the sides are as small as rounding."}
+    if test.doubt:
+        return outcome | {"verdict": "suspect", "reason": f"{test}, but {test.doubt}."}
     if test.rejected:
         reason = f"{test}: an exact binomial test rejects the claim at level {LEVEL:g}."
+        if test.confirmed:
+            reason += (
+                f" The failing trials that were replayed ({test.confirmed}) fail in exact arithmetic too."
+            )
+        elif not test.exact:
+            reason += " The trials do not replay, but their gaps are steadier than rounding."
         return outcome | {"verdict": "refuted", "reason": reason}
     rate = f"a failure rate of {too_high(test.delta):g}"
     if test.cleared:
-        return outcome | {"verdict": "held", "reason": f"At the hardest case {test}, which rules out {rate}."}
+        reason = f"At the hardest case {test}, which rules out {rate}."
+        if test.exact:
+            reason += " They were run in exact arithmetic, as floats failed by rounding or overflow."
+        elif probe.forgiving:
+            reason += " Failures within the last digits of the inputs were dismissed as rounding."
+        return outcome | {"verdict": "held", "reason": reason}
     reason = f"At the hardest case {test}. Ruling out {rate} needs about {test.needed:,} trials"
     return outcome | {"verdict": "inconclusive", "reason": f"{reason}: give seconds= enough for them."}
 
@@ -68,6 +80,8 @@ def one_case(judge: Judge, point: Point, met: bool) -> Outcome:
     if not judge.settled and (judge.unmet or not met):
         reason = "This case decides nothing: it misses the assumptions, or a solver was inaccurate."
         return {"verdict": "inconclusive", "reason": reason}
+    if judge.overflow:
+        return {"verdict": "inconclusive", "reason": _overflowed(judge)}
     how = "exactly" if judge.settled else "in floats"
     reason = f"The claim holds on this one case, {how}. Check it again to search the others."
     return {"verdict": "held", "reason": reason, "case": record(judge.probe, point)}
@@ -92,12 +106,15 @@ def held(tally: Tally, judge: Judge, tightest: Point | None, cut_short: bool) ->
     reason, ratio = searched(tally, cut_short), tally.ratio
     if judge.settled:
         reason += f" {judge.settled:,} held exactly, with the nearest misses"
-        reason += f" but for {len(judge.obstacles):,} that did not replay." if judge.obstacles else "."
+        reason += f" but for {len(judge.obstacles):,} that no replay settled." if judge.obstacles else "."
     elif judge.obstacles:
         reason += f" It was judged in floats alone: {judge.obstacles[0]}."
-    if judge.rounding:
-        reason += f" {judge.rounding:,} apparent failures were rounding."
+    for cause, count in judge.dismissed.items():
+        failures = "1 failure in floats was" if count == 1 else f"{count:,} failures in floats were"
+        reason += f" {failures} dismissed as {cause} after an exact replay."
     outcome: Outcome = {"verdict": "held", "reason": reason, "gap": _finite(tally.gap)}
+    if judge.obstacles and not judge.settled:
+        outcome["notes"] = {"floats_alone": True}
     if tightest is not None:
         ratio = max(ratio, tally.probe.read(tightest).ratio)
         outcome |= {"case": record(tally.probe, tightest), "plots": _under_the_bound(tally, tightest)}
@@ -113,6 +130,8 @@ def shortfall(tally: Tally, judge: Judge, cut_short: bool, enumerating: bool) ->
         reason = f"The time ran out after only {tally.cases:,} cases. Give it more seconds=, or cases=."
     elif tally.undecided > tally.cases / 10:
         reason = f"A solver was inaccurate in {tally.undecided:,} of {tally.cases:,} cases."
+    elif judge.overflow:
+        reason = _overflowed(judge)
     elif judge.unmet and not judge.settled and not judge.obstacles:
         reason = f"{claim.location}: the cases that met the assumptions in floats did so only by rounding."
     elif lack := _lack(tally, 1 if enumerating else _LEAST_INFORMATIVE):
@@ -120,6 +139,12 @@ def shortfall(tally: Tally, judge: Judge, cut_short: bool, enumerating: bool) ->
     else:
         return None
     return {"verdict": "inconclusive", "reason": reason}
+
+
+def _overflowed(judge: Judge) -> str:
+    return (
+        f"A machine integer overflows, so floats cannot be trusted, and no replay finishes: {judge.overflow}."
+    )
 
 
 def _lack(tally: Tally, least: int) -> str:

@@ -11,7 +11,15 @@ import numpy as np
 
 from theorycheck.engine.claims import Claim, shown
 from theorycheck.engine.reading import UNMET, NotFinite, Reading, entry_scores, read
-from theorycheck.engine.relations import Chance, Relation, Unmet, aligned, evaluation, relations_of
+from theorycheck.engine.relations import (
+    SIDES_OWN_DIGITS,
+    Chance,
+    Relation,
+    Unmet,
+    aligned,
+    evaluation,
+    relations_of,
+)
 from theorycheck.errors import Inaccurate, InputError
 from theorycheck.kernels.moves import BOX
 from theorycheck.spaces.domain import Point
@@ -21,6 +29,7 @@ _ACCURACY = {"exact": 1e-9, "conic": 1e-6}
 _DOMAIN_ERRORS = ("math domain error", "expected a nonnegative", "expected a positive")  # from math
 _ENGINE = str(Path(__file__).parent)
 _ASSUMED = 1e-14  # how far an assumption may miss in floats, as a share of the size that values can have
+_NO_FLOOR = 1e-300  # a score divides by the floor
 
 UNDECIDED = Reading(2 * UNMET)
 """A solver could not vouch for its answer."""
@@ -61,6 +70,9 @@ class Probe:
     A failure is nominated once its gap exceeds a relative 10⁻⁹ of the sides plus a floor, which follows the
     size that values can have, and the conditioning of a linear solve, at the case's horizon. While a claim's
     sides have only ever been tiny, ``scale`` lowers the floor with them.
+
+    A trial has no floor, and fails by anything beyond its sides' last digits. Once such failures have turned
+    out to be rounding, ``forgiving`` also allows it the last digits of the size that values can have.
     """
 
     def __init__(self, claim: Claim) -> None:
@@ -68,7 +80,7 @@ class Probe:
         tables = [block for block in claim.domain.blocks if block.kind == BOX and block.axes]
         self.unit = max([1.0, *(max(-block.lo, block.hi) for block in tables)])
         self.discounted = claim.domain.has_gamma
-        self.probabilistic = self.batched = False
+        self.probabilistic = self.batched = self.forgiving = False
         self.trial_seed = 0
         self.scale = 1.0
         self.draws = 0  # how many runs of trials have used their generator
@@ -80,17 +92,22 @@ class Probe:
         return 1 / (1 - point.x.item(0)) if self.discounted else point.layout.sizes.get("H", 1)
 
     def floor(self, point: Point) -> float:
+        return self._tolerances(point)[0]
+
+    def _tolerances(self, point: Point) -> tuple[float, float]:
+        """The floor, and how far rounding may move a value."""
         h = self.horizon(point)
-        return self.scale * self.unit * h * (self.relative + 1e-14 * h)
+        size = self.scale * self.unit * h
+        return size * (self.relative + 1e-14 * h), _ASSUMED * size
 
     @contextlib.contextmanager
     def evaluating(self, point: Point) -> Iterator[None]:
         """Within, relations know that they are being checked at this case."""
-        outer, evaluation.slack = evaluation.slack, _ASSUMED * self.scale * self.unit * self.horizon(point)
+        outer, evaluation.slack = evaluation.slack, self._tolerances(point)[1]
         try:
             yield
         finally:
-            evaluation.slack = outer
+            evaluation.slack, evaluation.loose = outer, ()
 
     def call(self, point: Point) -> Any:
         """What the claim returns at a case."""
@@ -114,12 +131,10 @@ class Probe:
             self.scale = scale
 
     def read(self, point: Point) -> Reading:
-        """`call` and `floor` are written out here, since a search does little else."""
+        """`call` is written out here, since a search does little else."""
         self.before_call(point)
-        h = self.horizon(point)
-        size, outer = self.scale * self.unit * h, evaluation.slack
-        floor = size * (self.relative + 1e-14 * h)
-        evaluation.slack, evaluation.stretched = _ASSUMED * size, False
+        outer, evaluation.stretched = evaluation.slack, False
+        floor, evaluation.slack = self._tolerances(point)
         try:
             returned = self.function(**point.inputs())
             if type(returned) is not Chance:
@@ -127,7 +142,7 @@ class Probe:
             self.probabilistic, self.batched = True, returned.batched
             if evaluation.stretched:  # no replay will tell whether the assumptions really hold
                 return EXCUSED
-            return self._read_chance(returned, floor)
+            return self._read_chance(returned, point)
         except Unmet as unmet:
             return Reading(UNMET - unmet.distance)
         except Inaccurate:
@@ -135,6 +150,7 @@ class Probe:
         except MemoryError:
             raise
         except (Exception, SystemExit) as error:
+            evaluation.loose = ()
             stretched = evaluation.stretched  # the claim may be undefined just outside its assumptions
             numeric = isinstance(error, NotFinite | OverflowError) or str(error).startswith(_DOMAIN_ERRORS)
             holds = self.in_exact(point) if numeric or stretched else None
@@ -142,7 +158,7 @@ class Probe:
                 raise Mistake(blame(error, self.claim), point) from error
             return _HIDDEN if holds is False else EXCUSED
         finally:
-            evaluation.slack = outer
+            evaluation.slack, evaluation.loose = outer, ()
 
     def worst(self, point: Point) -> tuple[int, Relation, tuple[int, ...]] | None:
         """The relation nearest to failing at a case: its position, itself, and its worst entry."""
@@ -164,13 +180,17 @@ class Probe:
         small, large = aligned(*worst[1].ordered())
         return float(small[worst[2]]), float(large[worst[2]])
 
-    def trials(self, chance: Chance, floor: float, rng: np.random.Generator, n: int) -> tuple[Array, Reading]:
+    def trials(self, chance: Chance, point: Point, rng: np.random.Generator, n: int) -> tuple[Array, Reading]:
         """The scores of ``n`` independent trials, and whether and how any of them was informative."""
+        if self.claim.oracle != "exact":  # its author has said that it is accurate only to the tolerance
+            relative, floor = self.relative, self.floor(point)
+        else:
+            relative, floor = SIDES_OWN_DIGITS, self._tolerances(point)[1] if self.forgiving else _NO_FLOOR
         before = _position(rng)
         try:
             if not chance.batched:
                 runs = [relations_of(chance.trial(rng)) for _ in range(n)]
-                readings = [read(relations, self.relative, floor) for relations in runs]
+                readings = [read(relations, relative, floor) for relations in runs]
                 told = [reading for reading in readings if reading.informative] or readings
                 scores = np.array([reading.score for reading in readings])
                 return scores, max(told, key=lambda reading: reading.size)
@@ -181,9 +201,9 @@ class Probe:
             ) from None
         finally:
             self.draws += _position(rng) != before
-        reading, scores = read(relations, self.relative, floor), np.full(n, -1.0)
+        reading, scores = read(relations, relative, floor), np.full(n, -1.0)
         for relation in relations:
-            entries = entry_scores(relation, self.relative, floor)
+            entries = entry_scores(relation, relative, floor)
             if entries.shape[:1] != (n,):
                 raise InputError(
                     f"a batch of {n} trials needs sides with a first axis of {n}, not {entries.shape}"
@@ -191,10 +211,10 @@ class Probe:
             scores = np.maximum(scores, entries.reshape(n, -1).max(axis=1, initial=-1))
         return scores, reading
 
-    def _read_chance(self, chance: Chance, floor: float) -> Reading:
+    def _read_chance(self, chance: Chance, point: Point) -> Reading:
         """A rough look, on trials shared by neighbouring cases. It only steers: a test decides."""
         n = int(min(max(2 / chance.delta, 32), 200))
-        scores, told = self.trials(chance, floor, np.random.default_rng(self.trial_seed), n)
+        scores, told = self.trials(chance, point, np.random.default_rng(self.trial_seed), n)
         if not told.informative:
             return told
         excess = float(np.mean(scores > 0)) - chance.delta - 2 * math.sqrt(chance.delta / n)

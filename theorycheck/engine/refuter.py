@@ -190,6 +190,8 @@ class Refuter:
     def _at_the_hardest(self) -> Outcome:
         """The verdict on a probabilistic claim that the search did not break."""
         tally, tester = self.tally, self.judge.tester
+        if tester.doubted:
+            return outcomes.failed(self.probe, *tester.doubted[0])
         if shortfall := outcomes.shortfall(tally, self.judge, self.cut_short, self.enumerating):
             return shortfall
         tally.rescale()

@@ -4,28 +4,34 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from types import TracebackType
 from typing import Any
 
 import numpy as np
 
-from theorycheck.engine.dropped import is_dropped
+from theorycheck.engine.dropped import where_dropped
 from theorycheck.errors import InputError
+from theorycheck.exact.widths import LAST_DIGITS
 from theorycheck.validation import Array, as_real, is_exact
 
 Informative = bool | np.bool_ | Mapping[str, Any]
 
-_LAST_DIGITS = 256  # in units of the last place: what an ordinary computation loses
+SIDES_OWN_DIGITS = LAST_DIGITS * sys.float_info.epsilon
+"""The share of a side that is nothing but its last digits."""
+
+_NEVER_CHECKED = "this relation is never checked: return it, in a list if there are several"
 
 
 class _Evaluation(threading.local):
     """The case that this thread is checking in floats.
 
     ``slack`` is how far rounding may move a value there, or None outside a check. ``stretched`` says that an
-    assumption was met only within it.
+    assumption was met only within it. ``loose`` has the relations that seem thrown away, and where.
     """
 
     slack: float | None = None
     stretched = False
+    loose: tuple[tuple["Relation", TracebackType], ...] = ()
 
 
 evaluation = _Evaluation()
@@ -56,25 +62,31 @@ def le(lhs: Any, rhs: Any, *, informative: Informative | None = None, label: str
     zero. A dictionary names several kinds of informative case, and each kind must then be reached.
     ``label`` tells this relation from the others that a claim returns.
     """
-    _check_kept()
-    return Relation(lhs, "<=", rhs, informative, label)
+    return _watched(Relation(lhs, "<=", rhs, informative, label))
 
 
 def ge(lhs: Any, rhs: Any, *, informative: Informative | None = None, label: str = "") -> Relation:
     """Claim that lhs ≥ rhs. See `le`."""
-    _check_kept()
-    return Relation(lhs, ">=", rhs, informative, label)
+    return _watched(Relation(lhs, ">=", rhs, informative, label))
 
 
 def eq(lhs: Any, rhs: Any, *, informative: Informative | None = None, label: str = "") -> Relation:
     """Claim that lhs = rhs. See `le`; by default every case is informative."""
-    _check_kept()
-    return Relation(lhs, "==", rhs, informative, label)
+    return _watched(Relation(lhs, "==", rhs, informative, label))
 
 
-def _check_kept() -> None:
-    if evaluation.slack is not None and is_dropped(sys._getframe(2)):
-        raise InputError("this relation is never checked: return it, in a list if there are several")
+def _watched(relation: Relation) -> Relation:
+    if evaluation.slack is not None and (line := where_dropped(sys._getframe(2))):
+        evaluation.loose += ((relation, line),)
+    return relation
+
+
+def _check_kept(returned: list[Relation]) -> None:
+    loose, evaluation.loose = evaluation.loose, ()
+    kept = set(returned)
+    for relation, line in loose:
+        if relation not in kept:
+            raise InputError(_NEVER_CHECKED).with_traceback(line)
 
 
 @dataclass(frozen=True)
@@ -94,7 +106,8 @@ def whp(trial: Callable[..., Any], *, delta: float, batched: bool = False) -> Ch
     """
     if not callable(trial):
         raise InputError("whp needs a function trial(rng) that returns a relation")
-    _check_kept()
+    if evaluation.slack is not None and where_dropped(sys._getframe(1)):
+        raise InputError(_NEVER_CHECKED)
     return Chance(trial, as_real(delta, "delta", 0, 1, open_lo=True, open_hi=True), batched)
 
 
@@ -114,6 +127,8 @@ def assume(condition: Any) -> None:
     if condition is True or condition is np.True_:
         return
     if isinstance(condition, Relation):
+        if evaluation.loose:
+            evaluation.loose = tuple(pair for pair in evaluation.loose if pair[0] is not condition)
         if missed := _missed(condition):
             raise Unmet(missed / (1 + missed) if np.isfinite(missed) else 1.0)
     elif isinstance(condition, list | tuple | Iterator):
@@ -139,7 +154,7 @@ def _missed(relation: Relation) -> float:
         return float(np.where(holds, 0, abs(small - large)).clip(max=1e300).sum())
     gap = np.where(holds, 0.0, abs(small - large))
     sizes = np.maximum(abs(small), abs(large))
-    share = max(coarseness(small, large), _LAST_DIGITS * sys.float_info.epsilon)
+    share = max(coarseness(small, large), SIDES_OWN_DIGITS)
     if gap.max() <= share * sizes.max(where=np.isfinite(sizes), initial=0) + (evaluation.slack or 0):
         evaluation.stretched = True
         return 0.0
@@ -158,22 +173,25 @@ def truths(condition: Any) -> Array:
 def coarseness(small: Array, large: Array) -> float:
     """The relative error to expect of sides in float32 or float16, and otherwise 0."""
     narrow = [side.dtype for side in (small, large) if side.dtype.kind == "f" and side.itemsize < 8]
-    return max((_LAST_DIGITS * float(np.finfo(dtype).eps) for dtype in narrow), default=0.0)
+    return max((LAST_DIGITS * float(np.finfo(dtype).eps) for dtype in narrow), default=0.0)
 
 
 def relations_of(returned: Any) -> list[Relation]:
     """What a claim returned, as a list of relations."""
     if type(returned) is Relation:
-        return [returned]
-    if isinstance(returned, tuple | list) or hasattr(returned, "__next__"):
-        items = list(returned)
-        if all(type(item) is Relation for item in items):
-            return items
-        returned = next(item for item in items if type(item) is not Relation)
-    raise InputError(
-        f"it returned {'None' if returned is None else 'a ' + type(returned).__name__}; a claim returns both "
-        "sides, as in `return tc.le(lhs, rhs)` (or tc.ge, tc.eq, or a list of them)"
-    )
+        items = [returned]
+    else:
+        items = list(returned) if isinstance(returned, tuple | list | Iterator) else [returned]
+        for item in items:
+            if type(item) is not Relation:
+                what = "None" if item is None else f"a {type(item).__name__}"
+                raise InputError(
+                    f"it returned {what}; a claim returns both sides, as in `return tc.le(lhs, rhs)` "
+                    "(or tc.ge, tc.eq, or a list of them)"
+                )
+    if evaluation.loose:
+        _check_kept(items)
+    return items
 
 
 def aligned(small: Any, large: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,6 @@ from theorycheck.files import write_atomically
 Verdict = Literal["proved", "held", "consistent", "suspect", "refuted", "inconclusive", "error"]
 
 FORMAT = 1
-PASSES = ("proved", "held", "consistent")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -1,9 +1,11 @@
 """Telling a small violation from rounding with floats alone, where exact arithmetic cannot be had."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from theorycheck.engine.probe import Probe
-from theorycheck.engine.relations import Unmet, aligned, coarseness, relations_of
+from theorycheck.engine.relations import SIDES_OWN_DIGITS, Relation, Unmet, aligned, coarseness, relations_of
 from theorycheck.kernels.moves import BOX
 from theorycheck.spaces.domain import Point
 from theorycheck.validation import Array
@@ -13,37 +15,48 @@ _JITTER = 1e-12
 _REPEATS = 12
 
 
-def is_systematic(probe: Probe, point: Point, rng: np.random.Generator) -> bool:
+def is_systematic(
+    probe: Probe,
+    point: Point,
+    rng: np.random.Generator,
+    relations_at: Callable[[Point], list[Relation]] | None = None,
+) -> bool:
     """Whether some entry fails by more than its sides' last digits, and keeps its gap when the case's change.
 
     Rounding beside a zero passes the first test, but changes with the case. Where the case cannot change, as
-    with integers, such a gap must at least be large beside the last digits of the inputs.
+    with integers, such a gap must at least be large beside the last digits of the inputs. ``relations_at``
+    stands in for the claim, as a trial with fixed draws does.
     """
     if probe.claim.oracle != "exact":  # its author has said that it is accurate only to the tolerance
         return False
+    drawn = relations_at is not None
+    relations_at = relations_at or (lambda case: relations_of(probe.call(case)))
     layout, horizon = point.layout, probe.horizon(point)
+    share = _ROUNDING * horizon
     real = np.repeat(layout.table[:, 0] == BOX, layout.table[:, 2] * layout.table[:, 3])
     distinct, alike = np.unique(point.x, return_inverse=True)
     try:
-        gap, lesser = _gaps(probe, point, _ROUNDING * horizon)
+        gap, lesser = _gaps(relations_at(point), share)
         kept, responds = gap > 0, np.zeros(len(gap), dtype=bool)
         for _ in range(_REPEATS):
             if not kept.any():
                 return False
             jitter = rng.uniform(-_JITTER, _JITTER, len(distinct))[alike]  # equal numbers stay equal
-            moved = _gaps(probe, layout.confined(point.x * (1 + jitter) + 0.01 * jitter * real), 0)[0]
+            moved = _gaps(relations_at(layout.confined(point.x * (1 + jitter) + 0.01 * jitter * real)), 0)[0]
             kept &= abs(moved - gap) <= 1e-3 * gap
             responds |= moved != gap
     except (Exception, Unmet):  # next to the case, the claim is another computation
         return False
-    visible = responds | (lesser > 0) | (gap > 0.1 * _ROUNDING * horizon * probe.unit)
+    visible = responds | (lesser > 0) | (gap > 0.1 * share * probe.unit)
+    if drawn:  # a draw around a large input rounds the same way when that input is shifted
+        visible = responds | (gap > SIDES_OWN_DIGITS * max(1.0, abs(point.x).max(initial=0)))
     return bool((kept & visible).any())
 
 
-def _gaps(probe: Probe, point: Point, relative: float) -> tuple[Array, Array]:
+def _gaps(relations: list[Relation], relative: float) -> tuple[Array, Array]:
     """Every entry's violation, or 0 where that is within ``relative`` of its sides; and its lesser side."""
     gaps, lessers = [], []
-    for relation in relations_of(probe.call(point)):
+    for relation in relations:
         small, large = aligned(*relation.ordered())
         precision = max(relative, coarseness(small, large))
         small, large = small.astype(float).ravel(), large.astype(float).ravel()

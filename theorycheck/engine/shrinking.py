@@ -75,6 +75,8 @@ class Shrinker:
         return again(self._simplify(mistake.point, lambda case: 1 if again(case) else -1, 600)) or mistake
 
     def _chance(self, point: Point, test: Test) -> tuple[Point, Test]:
+        if test.exact or test.doubt:  # floats would lead to the cases where they are wrong
+            return point, test
         tester = self.judge.tester
         n, seed = int(min(max(10 / test.delta, 100), 1000)), int(self.rng.integers(2**62))
         enough = n * (test.failures / test.trials + 2 * test.delta) / 3
@@ -87,7 +89,7 @@ class Shrinker:
 
         simple = self._simplify(point, score, min(self.cases, 400))
         again = test if simple is point else tester.test(simple)
-        return (simple, again) if again.rejected else (point, test)
+        return (simple, again) if again.rejected and not again.doubt else (point, test)
 
     def _as_tight(self, point: Point) -> Score:
         """A score that is positive on cases with the same outcome and, to four digits, the same ratio."""

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.errors import NotExact
-from theorycheck.exact.functions import FUNCTIONS, PREDICATES
+from theorycheck.errors import NotExact, Undecided
+from theorycheck.exact.functions import FUNCTIONS, PREDICATES, isnan, maximum, minimum
 from theorycheck.exact.number import Exact, Whole
+from theorycheck.exact.state import spend, this_replay
+from theorycheck.exact.widths import BITWISE, check_narrow, fitted, note_type
 
 _COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
 _LOGICAL = {"logical_and", "logical_or", "logical_not", "logical_xor"}
@@ -24,6 +26,7 @@ _ON_INTEGERS = {  # these give integers or booleans for integers
     *("maximum", "minimum", "fmax", "fmin", "clip", "sign", "gcd", "lcm", "left_shift", "right_shift"),
     *("bitwise_and", "bitwise_or", "bitwise_xor", "invert", *_LOGICAL, *PREDICATES),
 }
+_ROOM = 2**62  # machine integers are used below this, as sizes are judged in floats
 
 UFUNCS = _BY_OPERATORS | _ON_INTEGERS | FUNCTIONS.keys()
 """The names of the ufuncs that `apply_ufunc` follows."""
@@ -36,7 +39,7 @@ class _Faithful(np.ndarray):
         return apply_ufunc(ufunc, method, *inputs, **options)
 
     def astype(self, dtype: Any, *args: Any, **options: Any) -> Any:
-        return exact_result(np.asarray(self).astype(exact_dtype(dtype), *args, **options))
+        return fitted(exact_result(np.asarray(self).astype(exact_dtype(dtype), *args, **options)), dtype)
 
     def view(self, *kind: Any) -> Any:  # type: ignore[override]
         if kind and not (isinstance(kind[0], type) and issubclass(kind[0], np.ndarray)):
@@ -47,8 +50,42 @@ class _Faithful(np.ndarray):
         return without_overflow(np.dot, self, other)
 
 
+def check_ordered(*values: Any) -> None:
+    """Refuse a NaN. NumPy gives it a place in the order of floats, but not in that of objects."""
+    for x in values:
+        if isinstance(x, Exact | np.ndarray | list | tuple):
+            entries = np.asarray(x, dtype=object).flat
+            if any(isnan(entry) if type(entry) is Exact else entry != entry for entry in entries):
+                raise NotExact("numbers were put in order with a NaN among them")
+
+
+def _ordering(name: str) -> Any:
+    def method(self: Any, *args: Any, **options: Any) -> Any:
+        check_ordered(self, *args, *options.values())
+        return getattr(np.ndarray, name)(self, *args, **options)
+
+    return method
+
+
 class ExactArray(_Faithful):
     """An object array of `Exact` numbers."""
+
+    argmax, argmin, argsort = map(_ordering, ["argmax", "argmin", "argsort"])
+    argpartition, partition, searchsorted = map(_ordering, ["argpartition", "partition", "searchsorted"])
+
+    def sort(self, axis: Any = -1, *args: Any, **options: Any) -> None:
+        """Overlapping balls have no order, but the k-th smallest can be enclosed all the same."""
+        check_ordered(self)
+        rows = np.moveaxis(np.asarray(self), axis, -1)
+        for index in np.ndindex(rows.shape[:-1]):
+            row = rows[index].tolist()
+            try:
+                row = sorted(row)
+            except Undecided:
+                for end in range(len(row), 1, -1):
+                    for i in range(1, end):
+                        row[i - 1], row[i] = minimum(row[i - 1], row[i]), maximum(row[i - 1], row[i])
+            rows[index] = row
 
     def floats(self) -> np.ndarray:
         """The nearest floats."""
@@ -77,6 +114,10 @@ class WholeArray(_Faithful):
         entry = super().__getitem__(index)
         return Whole(entry) if isinstance(entry, np.integer) else entry
 
+    def __setitem__(self, index: Any, value: Any) -> None:
+        super().__setitem__(index, value)
+        check_narrow(np.asarray(self)[index])
+
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
 
@@ -84,6 +125,8 @@ class WholeArray(_Faithful):
 def exact_dtype(dtype: Any) -> Any:
     """Every float type stands for the reals, and every integer type for the integers."""
     kind = np.dtype(dtype).kind
+    if kind in "iu":
+        note_type(dtype)
     return object if kind == "f" else np.int64 if kind in "iu" else dtype
 
 
@@ -132,10 +175,20 @@ def _operand(x: Any) -> np.ndarray:
     return array.astype(np.int64) if array.dtype.kind in "iu" and array.itemsize < 8 else array
 
 
-def _is_whole(array: np.ndarray) -> bool:
-    if array.dtype == object:
-        return array.size > 0 and all(isinstance(entry, int | np.integer) for entry in array.flat)
-    return array.dtype.kind in "iub"
+def is_whole(x: Any) -> bool:
+    """Whether ``x`` is an integer or a bool, or an array of them. An `Exact` never counts as one."""
+    if not isinstance(x, np.ndarray):
+        return isinstance(x, int | np.integer | np.bool_)
+    if x.dtype == object:
+        return x.size > 0 and all(isinstance(entry, int | np.integer) for entry in x.flat)
+    return x.dtype.kind in "iub"
+
+
+def machine_integer(n: Any) -> Whole:
+    """An integer that floats hold in a machine type, where it may have wrapped around."""
+    if abs(n) >= _ROOM:
+        this_replay.met.overflow = True
+    return Whole(n)
 
 
 def _narrowed(x: Any) -> Any:
@@ -144,8 +197,17 @@ def _narrowed(x: Any) -> Any:
     if not all(entry.is_rational and entry.value.q == 1 for entry in np.ravel(np.asarray(x))):
         return x
     if type(x) is Exact:
-        return Whole(x.value.p)
-    return x.astype(np.int64) if all(abs(entry.value) < 2**62 for entry in x.flat) else x
+        return machine_integer(x.value.p)
+    if all(abs(entry.value) < _ROOM for entry in x.flat):
+        return x.astype(np.int64)
+    this_replay.met.overflow = True
+    return x
+
+
+def _whole_sum(x: np.ndarray) -> Whole:
+    """The sum of machine integers. Their high and low halves are summed apart, and neither overflows."""
+    spend(1 + x.size // 1000)
+    return machine_integer((int((x >> 32).sum()) << 32) + int((x & (2**32 - 1)).sum()))
 
 
 def without_overflow(function: Callable[..., Any], *operands: Any) -> Any:
@@ -153,7 +215,7 @@ def without_overflow(function: Callable[..., Any], *operands: Any) -> Any:
     arrays = [_operand(x) for x in operands]
     if all(array.dtype == bool for array in arrays):  # NumPy's sum of products is then an "or" of "and"s
         return exact_result(function(*arrays))
-    whole = all(type(x) is not ExactArray and _is_whole(a) for x, a in zip(operands, arrays, strict=True))
+    whole = all(type(x) is not ExactArray and is_whole(a) for x, a in zip(operands, arrays, strict=True))
     result = function(*map(exact_array, arrays))
     return _narrowed(result) if whole else exact_array(result)
 
@@ -168,11 +230,15 @@ def _fits(ufunc: np.ufunc, method: str, operands: list[Any], options: dict[str, 
     if method == "reduceat" or "initial" in options:
         return False
     bound = {"subtract": np.add, "lcm": np.multiply, "left_shift": np.ldexp}.get(name, ufunc)
+    if method == "__call__" and name not in ("matmul", "left_shift"):  # the largest entries usually settle it
+        largest = [max(-float(x.min(initial=0)), float(x.max(initial=0))) for x in operands]
+        if bound(*largest) < _ROOM:
+            return True
     sizes = [abs(x.astype(float)) for x in operands]
     if name == "left_shift":
         sizes[1] = operands[1]
     axis = {"axis": options["axis"]} if "axis" in options else {}
-    return bool(np.all(getattr(bound, method)(*sizes, **axis) < 2**62))
+    return bool(np.all(getattr(bound, method)(*sizes, **axis) < _ROOM))
 
 
 @functools.cache
@@ -187,6 +253,14 @@ def _object_loop(ufunc: np.ufunc) -> np.ufunc:
 
 def apply_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **options: Any) -> Any:
     """Run a ufunc in machine integers where that is safe, and otherwise entry by entry in exact numbers."""
+    if ufunc.__name__ not in BITWISE:
+        return _apply(ufunc, method, inputs, out, options)
+    check_narrow(*inputs)
+    check_narrow(result := _apply(ufunc, method, inputs, out, options))
+    return result
+
+
+def _apply(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], out: Any, options: dict[str, Any]) -> Any:
     name, index = ufunc.__name__, 1 if method in ("at", "reduceat") else None
     if method == "__call__" and len(inputs) > ufunc.nin:
         inputs, out = inputs[:-1], inputs[-1]
@@ -199,16 +273,18 @@ def apply_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **o
         options["out"] = np.asarray(out)
     operands = [_index(x) if i == index else _operand(x) for i, x in enumerate(inputs)]
     values = [x for i, x in enumerate(operands) if i != index]
-    dtype = options.pop("dtype", None)
-    dtype = None if dtype is None else exact_dtype(dtype)
+    named = options.pop("dtype", None)
+    dtype = None if named is None else exact_dtype(named)
     with np.errstate(all="ignore"):
         if name in _LOGICAL or dtype in (bool, np.dtype(bool)):
             result = getattr(ufunc, method)(*(x.astype(bool) for x in operands), dtype=bool, **options)
             return exact_result(result) if out is None else out
-        if name == "reciprocal" and _is_whole(operands[0]):
+        if name == "reciprocal" and is_whole(operands[0]):
             raise NotExact("NumPy rounds the reciprocal of an integer")
         if dtype is np.int64:
-            operands = [x.astype(np.int64) for x in operands]
+            operands = [fitted(x.astype(np.int64), named) for x in operands]
+        if name == "add" and method == "reduce" and _is_plain_sum(operands[0], options):
+            return _whole_sum(operands[0])
         whole = name in _ON_INTEGERS and dtype is not object
         machine = (
             whole and all(x.dtype.kind in "ib" for x in values) and _fits(ufunc, method, operands, options)
@@ -218,7 +294,7 @@ def apply_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **o
             return exact_result(result) if out is None else out
         if out is not None and out.dtype.kind in "fiu":
             raise NotExact("an exact result was written into an array of machine numbers")
-        whole = whole and ExactArray not in map(type, inputs) and all(map(_is_whole, values))
+        whole = whole and ExactArray not in map(type, inputs) and all(map(is_whole, values))
         exact = [x if i == index else np.asarray(exact_array(x)) for i, x in enumerate(operands)]
         if method == "at":
             exact[0] = operands[0]
@@ -230,6 +306,13 @@ def apply_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **o
     if name in PREDICATES or name in _COMPARISONS:
         return exact_result(np.asarray(result, dtype=bool))
     return _narrowed(result) if whole else exact_array(result)
+
+
+def _is_plain_sum(x: np.ndarray, options: dict[str, Any]) -> bool:
+    """Whether a reduction is over all of an array of machine integers, with no other option."""
+    plain = options.keys() <= {"axis", "where", "keepdims"} and options.get("where", True) is True
+    whole_array = x.ndim == 1 or options.get("axis", 0) is None
+    return x.dtype == np.int64 and plain and whole_array and not options.get("keepdims")
 
 
 def _index(index: Any) -> Any:

@@ -1,5 +1,6 @@
 """The list of library functions that a replay may call. Anything else ends it."""
 
+import enum
 import functools
 import sys
 from importlib import import_module
@@ -10,6 +11,7 @@ import numpy as np
 from theorycheck.errors import NotExact
 from theorycheck.exact.array import UFUNCS
 from theorycheck.exact.library.arrays import Ufunc, deferring
+from theorycheck.exact.library.asides import stand_in
 
 _TABLES = (
     "python",
@@ -21,6 +23,7 @@ _TABLES = (
     "numerics",
     "special",
     "distributions",
+    "asides",
 )
 
 
@@ -50,7 +53,9 @@ def counterpart(x: Any) -> Any:
     if isinstance(x, np.ufunc) and x.__name__ in UFUNCS:
         homes = (sys.modules.get(home) for home in ("numpy", "scipy.special"))
         return Ufunc(x) if any(getattr(home, x.__name__, None) is x for home in homes) else None
-    return x if isinstance(x, type) and issubclass(x, BaseException) else None
+    if isinstance(x, enum.EnumType):  # a float among its values may have been rounded
+        return x if all(type(member.value) in (int, str, bool) for member in list[Any](x)) else None
+    return x if isinstance(x, type) and issubclass(x, BaseException) else stand_in(x)
 
 
 @functools.cache

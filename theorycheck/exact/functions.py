@@ -12,6 +12,7 @@ from flint import arb, fmpq
 
 from theorycheck.errors import NotExact
 from theorycheck.exact.number import Exact
+from theorycheck.exact.state import this_replay
 
 _HALF = Fraction(1, 2)
 _INF, _NAN = math.inf, math.nan
@@ -134,6 +135,8 @@ def rel_entr(x: Exact, y: Exact) -> Exact:
         return Exact(_NAN)
     if x > 0 and y > 0:
         return Exact(0) if x.value is y.value and isfinite(x) else x * log(x / y)
+    if x > 0 and y == 0:
+        this_replay.met.divergence = True
     return Exact(0 if x == 0 and y >= 0 else _INF)
 
 

@@ -19,9 +19,11 @@ from theorycheck.exact import written
 from theorycheck.exact.array import ExactArray, WholeArray, exact_array, exact_result, is_rounded
 from theorycheck.exact.code import recording, rewritten
 from theorycheck.exact.copying import Copier, Namespace
+from theorycheck.exact.data import exact_data
 from theorycheck.exact.faithful import Unlisted, counterpart
 from theorycheck.exact.number import Exact, Whole, replaying
 from theorycheck.exact.outside import Origin, Outside
+from theorycheck.exact.widths import fitted
 from theorycheck.mdp.description import Described
 
 _ALREADY_EXACT = (
@@ -90,6 +92,8 @@ class Lifter(Copier):
         if type(x) in (ExactArray, WholeArray) or getattr(x, "exact", False):
             return x
         if isinstance(x, Described):
+            if self.outside.as_data:
+                return exact_data(x)
             return x.trusted(
                 **{name: self.copy(part, origin) for name, part in vars(x).items()} | {"exact": True}
             )
@@ -107,7 +111,7 @@ class Lifter(Copier):
         if (
             array.dtype.kind in "iu" and abs(array.astype(float)).max(initial=0) < 2**53
         ):  # else it may have wrapped
-            return exact_result(array.astype(np.int64))
+            return fitted(exact_result(array.astype(np.int64)), array.dtype.type)
         if array.dtype.kind in "bU" and type(x) in (np.ndarray, np.bool_):
             return exact_result(array.copy())
         return Unlisted(origin.name)

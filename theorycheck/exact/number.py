@@ -1,12 +1,10 @@
 """Numbers without rounding: a rational where possible, otherwise a ball that encloses the true value."""
 
-import contextlib
 import functools
 import math
 import numbers
 import operator
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
@@ -14,39 +12,16 @@ import numpy as np
 from flint import arb, ctx, fmpq
 
 from theorycheck.errors import NotExact, Undecided
+from theorycheck.exact.state import replaying as replaying
+from theorycheck.exact.state import spend as spend
+from theorycheck.exact.state import this_replay as this_replay
+from theorycheck.exact.widths import check_narrow
 
 ctx.prec = max(ctx.prec, 512)  # flint has one precision for all threads, so it is set once
 
 _MAX_BITS = 8192  # a longer fraction becomes a ball, or iterations would grow without bound
 MAX_WHOLE_BITS = 2**18
 """An integer may be longer than a fraction, as sums of binomials are, since it needs no reducing."""
-
-
-class _Replay(threading.local):
-    running = False
-    steps = math.inf
-
-
-this_replay = _Replay()
-"""Whether this thread is replaying, and how many more operations it may take."""
-
-
-@contextlib.contextmanager
-def replaying(steps: float) -> Iterator[None]:
-    """Within, a float cannot meet an exact number, and arithmetic stops after so many operations."""
-    before = this_replay.running, this_replay.steps
-    this_replay.running, this_replay.steps = True, steps
-    try:
-        yield
-    finally:
-        this_replay.running, this_replay.steps = before
-
-
-def spend(steps: int) -> None:
-    """Count operations against this replay's allowance."""
-    this_replay.steps -= steps
-    if this_replay.steps < 0:
-        raise NotExact("it takes too many operations to replay")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -92,6 +67,8 @@ def _arithmetic(operation: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
         if a is NotImplemented or b is NotImplemented:
             return NotImplemented
         if type(a) is float or type(b) is float or (operation is operator.truediv and b == 0):
+            if operation is operator.truediv and b == 0:
+                this_replay.met.division_by_zero = True
             with np.errstate(all="ignore"):
                 return Exact(operation(*map(_sign_or_special if scales else _special, (a, b))))
         return Exact(0 if a is b and operation is operator.sub else operation(a, b))
@@ -112,6 +89,8 @@ def _sign_or_special(v: Any) -> np.float64:
 def _special_power(base: Any, power: Any) -> "Exact":
     """A power of zero, or with an infinity. It is the same for any base on that side of 0 and of 1."""
     size = _sign_or_special(base)
+    if size == 0 and _sign_or_special(power) < 0:
+        this_replay.met.division_by_zero = True
     if type(base) is not float and size:
         size *= 2.0 ** _sign_or_special((abs(Exact(base)) - 1).value)
     if size < 0 and type(power) is not float:
@@ -333,5 +312,20 @@ class Exact(Scalar):
 numbers.Real.register(Exact)
 
 
+def _on_bits(operation: Any) -> Any:
+    def apply(*operands: Any) -> Any:
+        if (result := operation(*operands)) is NotImplemented:
+            return result
+        check_narrow(*operands, result)
+        return Whole(result)
+
+    return apply
+
+
 class Whole(Scalar, int):
     """What a replay has in place of a NumPy integer. It cannot overflow."""
+
+    __invert__, __lshift__, __rshift__ = map(_on_bits, [int.__invert__, int.__lshift__, int.__rshift__])
+    __and__ = __rand__ = _on_bits(int.__and__)
+    __or__ = __ror__ = _on_bits(int.__or__)
+    __xor__ = __rxor__ = _on_bits(int.__xor__)

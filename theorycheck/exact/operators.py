@@ -8,8 +8,16 @@ from typing import Any
 import numpy as np
 
 from theorycheck.errors import NotExact
-from theorycheck.exact.array import ExactArray, WholeArray, exact_array, exact_result, is_rounded
-from theorycheck.exact.number import MAX_WHOLE_BITS, Exact, Whole, spend
+from theorycheck.exact.array import (
+    ExactArray,
+    WholeArray,
+    exact_array,
+    exact_result,
+    is_rounded,
+    is_whole,
+    machine_integer,
+)
+from theorycheck.exact.number import MAX_WHOLE_BITS, Exact, Whole, spend, this_replay
 from theorycheck.mdp.description import Described
 
 Binary = Callable[[Any, Any], Any]
@@ -35,21 +43,19 @@ def admitted(x: Any) -> Any:
     return x
 
 
-def _is_whole(x: Any) -> bool:
-    return isinstance(x, int | np.integer | np.bool_) or (isinstance(x, np.ndarray) and x.dtype.kind in "iub")
-
-
 def divide(a: Any, b: Any, apply: Binary = operator.truediv) -> Any:
     """a / b, where integers give a rational."""
-    return apply(a, exact_array(b) if _is_whole(a) and _is_whole(b) else b)
+    return apply(a, exact_array(b) if is_whole(a) and is_whole(b) else b)
 
 
 def power(a: Any, b: Any, apply: Binary = operator.pow) -> Any:
     """a ** b, where integers give an integer or a rational."""
-    if not (_is_whole(a) and _is_whole(b)):
+    if not (is_whole(a) and is_whole(b)):
         return apply(a, b)
     a, b = exact_result(a), exact_result(b)
     if isinstance(a, int) and isinstance(b, int) and (b < 0 or (a.bit_length() - 1) * b > MAX_WHOLE_BITS):
+        if b > 0 and Whole in (type(a), type(b)):
+            this_replay.met.overflow = True
         return Exact(a) ** b
     return apply(a, b)
 
@@ -69,7 +75,7 @@ def checked(apply: Binary) -> Binary:
         if type(result) is not int:
             return admitted(result)
         spend(1 + (result.bit_length() >> 8))  # a loop that overflow would have ended runs on in a replay
-        return Whole(result) if Whole in (type(a), type(b)) else result
+        return machine_integer(result) if Whole in (type(a), type(b)) else result
 
     return operate
 

@@ -61,7 +61,7 @@ def notes(result: Result) -> list[Sheet]:
     return [
         s
         for key, value in result.notes.items()
-        if key not in ("test", "trivial", "stopped")
+        if key not in ("test", "trivial", "stopped", "floats_alone")
         for s in _note(key, value)
     ]
 

@@ -49,7 +49,7 @@ def table(record: Record) -> RenderableType:
         grid.add_row(
             plain(wording.mark(result), "green" if result.ok else style),
             plain(wording.heading(result)),
-            plain(result.verdict, style),
+            plain("held in floats" if _in_floats_alone(result) else result.verdict, style),
             f"{result.cases:,}",
             "" if result.tightness is None else f"{result.tightness:.4g}",
             Text(variants, "" if refuted + suspect == len(result.variants) else style),
@@ -59,6 +59,10 @@ def table(record: Record) -> RenderableType:
         return grid
     domains = (wrapped(f"{wording.heading(result)}: {result.domain}", "  ", "    ") for result in held)
     return Group(grid, "", plain("Held on these domains:"), *(plain("\n".join(d), "dim") for d in domains))
+
+
+def _in_floats_alone(result: Result) -> bool:
+    return result.verdict == "held" and bool(result.notes.get("floats_alone"))
 
 
 def summary(record: Record) -> RenderableType:

@@ -7,29 +7,36 @@ from typing import Any
 
 import numpy as np
 
+from theorycheck.errors import NotExact
 from theorycheck.exact.array import (
     apply_ufunc,
+    check_ordered,
     exact_array,
     exact_dtype,
     exact_result,
     is_rounded,
+    is_whole,
     without_overflow,
 )
 from theorycheck.exact.library.complexes import Complex
-from theorycheck.exact.library.python import Integer, Real, Real32, limits
+from theorycheck.exact.library.python import Integer, Real, Real32, integer_type, limits
 from theorycheck.exact.number import Exact
+from theorycheck.exact.widths import fitted
 
 Function = Callable[..., Any]
 
-_MOVES = """all any append apply_along_axis argmax argmin argpartition argsort argwhere array_equal
+_MOVES = """all any append apply_along_axis argwhere array_equal
     array_split atleast_1d atleast_2d block broadcast_arrays broadcast_shapes broadcast_to choose
     column_stack compress concatenate copy copyto count_nonzero delete diag diag_indices diagflat diagonal
     dstack expand_dims extract fill_diagonal flatnonzero flip fliplr flipud hstack indices insert
-    intersect1d isin isscalar ix_ lexsort meshgrid moveaxis ndim nonzero partition place put put_along_axis
-    putmask ravel ravel_multi_index real repeat reshape resize roll searchsorted select setdiff1d shape size
-    sort split squeeze stack swapaxes take take_along_axis tile transpose tril tril_indices triu
-    triu_indices union1d unique unravel_index vstack where"""
+    isscalar ix_ meshgrid moveaxis ndim nonzero place put put_along_axis
+    putmask ravel ravel_multi_index real repeat reshape resize roll select shape size
+    split squeeze stack swapaxes take take_along_axis tile transpose tril tril_indices triu
+    triu_indices unravel_index vstack where"""
+_ORDERINGS = """argmax argmin argpartition argsort intersect1d isin lexsort partition searchsorted setdiff1d
+    sort union1d unique"""
 _CONSTANTS = "eye identity ones ones_like tri zeros zeros_like"  # their floats are 0 and 1
+_INTEGER_TYPES = "int8 int16 int32 int64 uint8 uint16 uint32 uint64"
 _CONVERSIONS = "array asanyarray asarray ascontiguousarray"
 _OF_ONE = "amax amin cumprod cumsum diff max min prod ptp sum trace vander"  # how many arrays they combine
 _OF_TWO = "convolve correlate dot inner kron outer tensordot vdot"
@@ -64,12 +71,26 @@ def _typed(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _move(function: Function) -> Function:
-    return lambda *args, **options: exact_result(function(*args, **_typed(options)))
+    def move(*args: Any, **options: Any) -> Any:
+        return fitted(exact_result(function(*args, **_typed(options))), options.get("dtype"))
+
+    return move
+
+
+def _ordering(function: Function) -> Function:
+    def order(*args: Any, **options: Any) -> Any:
+        check_ordered(*args, *options.values())
+        return exact_result(function(*args, **options))
+
+    return order
 
 
 def _constant(function: Function) -> Function:
     def make(*args: Any, **options: Any) -> Any:
         made = function(*args, **_typed(options))
+        for given in args[1:]:
+            if isinstance(given, type):  # a dtype given by position
+                exact_dtype(given)
         return exact_array(made.astype(np.int64)) if made.dtype.kind == "f" else exact_result(made)
 
     return make
@@ -80,7 +101,7 @@ def _conversion(function: Function) -> Function:
         made = function(x, None if dtype is None else exact_dtype(dtype), **options)
         if made.dtype.kind in "fu" and not isinstance(x, np.ndarray):  # large integers, or an infinity
             return exact_array(x)
-        return exact_result(made)
+        return fitted(exact_result(made), dtype)
 
     return convert
 
@@ -109,7 +130,7 @@ def _arange(*bounds: Any, dtype: Any = None) -> Any:
 
 
 def _linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any:
-    return start + Exact(stop - start) * np.arange(num) / max(num - endpoint, 1)
+    return start + Exact(stop - start) * np.arange(num) / max(num - 1 if endpoint else num, 1)
 
 
 def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
@@ -122,15 +143,49 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", constant_values: An
     return exact_result(np.pad(array, pad_width, constant_values=constant_values))
 
 
-def _nan_to_num(x: Any, nan: Any = 0) -> Any:
+def _nan_to_num(x: Any, *, nan: Any = 0, posinf: Any = None, neginf: Any = None) -> Any:
     x = exact_array(x)
-    if np.isinf(x).any():
-        raise TypeError("an infinity would become the largest float")
-    return exact_result(np.where(np.isnan(x), exact_array(nan), x))
+    for found, value in ((np.isnan(x), nan), (x == math.inf, posinf), (x == -math.inf, neginf)):
+        if np.any(found):
+            if value is None:
+                raise NotExact("an infinity would become the largest float")
+            x = exact_array(np.where(found, exact_array(value), x))
+    return x
+
+
+def _nanmean(a: Any, axis: Any = None) -> Any:
+    return _skipping_nans(np.sum, 0)(a, axis) / np.sum(~np.isnan(exact_array(a)), axis=axis)
+
+
+def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
+    bins = exact_array(bins)
+    if not np.all(bins[:-1] <= bins[1:]):
+        raise NotExact("only increasing bins are replayed")
+    return exact_result(bins.searchsorted(exact_array(x), side="left" if right else "right"))
+
+
+def _cross(a: Any, b: Any) -> Any:
+    def product(a: Any, b: Any) -> Any:
+        return a[..., [1, 2, 0]] * b[..., [2, 0, 1]] - a[..., [2, 0, 1]] * b[..., [1, 2, 0]]
+
+    if not np.shape(a)[-1] == np.shape(b)[-1] == 3:
+        raise NotExact("only the cross product in three dimensions is replayed")
+    return without_overflow(product, a, b)
 
 
 def _vectorize(function: Function) -> Function:
-    return lambda *args: exact_array(np.frompyfunc(function, len(args), 1)(*map(np.asarray, args)))
+    """NumPy gives all the results the type of the first."""
+
+    def call(*args: Any) -> Any:
+        results = np.asarray(np.frompyfunc(function, len(args), 1)(*map(np.asarray, args)), dtype=object)
+        if not is_whole(first := results.flat[0]):
+            return exact_array(results)
+        narrow = results.astype(bool if isinstance(first, bool | np.bool_) else np.int64)
+        if not np.all(narrow == results):
+            raise NotExact("np.vectorize cuts its results down to the type of the first")
+        return exact_result(narrow)
+
+    return call
 
 
 def _skipping_nans(function: Function, neutral: Any) -> Function:
@@ -156,12 +211,13 @@ def deferring(counterpart: Function, original: Function) -> Function:
 
 COUNTERPARTS: dict[str, Any] = {
     **{f"numpy.{name}": _move(getattr(np, name)) for name in _MOVES.split()},
+    **{f"numpy.{name}": _ordering(getattr(np, name)) for name in _ORDERINGS.split()},
     **{f"numpy.{name}": _constant(getattr(np, name)) for name in _CONSTANTS.split()},
     **{f"numpy.{name}": _conversion(getattr(np, name)) for name in _CONVERSIONS.split()},
     **{f"numpy.{name}": _combination(getattr(np, name), 1) for name in _OF_ONE.split()},
     **{f"numpy.{name}": _combination(getattr(np, name), 2) for name in _OF_TWO.split()},
     **{f"numpy.{name}": _Indexer(getattr(np, name)) for name in ("r_", "c_", "ogrid")},
-    **{f"numpy.{sign}int{bits}": Integer for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    **{f"numpy.{name}": integer_type(getattr(np, name)) for name in _INTEGER_TYPES.split()},
     "numpy.integer": Integer,
     "numpy.floating": Real,
     "numpy.float64": Real,
@@ -186,6 +242,9 @@ COUNTERPARTS: dict[str, Any] = {
     "numpy.round": lambda a, decimals=0: exact_array([a]).round(decimals)[0],
     "numpy.around": lambda a, decimals=0: exact_array([a]).round(decimals)[0],
     "numpy.nan_to_num": _nan_to_num,
+    "numpy.cross": _cross,
+    "numpy.digitize": _digitize,
+    "numpy.nanmean": _nanmean,
     "numpy.nansum": _skipping_nans(np.sum, 0),
     "numpy.nanmax": _skipping_nans(np.max, -math.inf),
     "numpy.nanmin": _skipping_nans(np.min, math.inf),

@@ -160,5 +160,6 @@ COUNTERPARTS: dict[str, Callable[..., Any]] = {
     "scipy.stats.hypergeom": Family(laws.Hypergeometric, discrete=True),
     "scipy.stats.norm": Family(laws.Normal),
     "scipy.stats.poisson": Family(laws.Poisson, discrete=True),
+    "scipy.stats.t": Family(laws.Student),
     "scipy.stats.uniform": Family(laws.Uniform),
 }

@@ -181,6 +181,33 @@ class Beta(Law):
         return self._quantile_near(betaincinv(self.a.floats(), self.b.floats(), q.floats()), q)
 
 
+class Student(Law):
+    support = (-math.inf, math.inf)
+
+    def __init__(self, df: Exact) -> None:
+        self.df, self.valid = df, df > 0
+        self.mean = 0 if df > 1 else math.inf
+        self.var = df / (df - 2) if df > 2 else math.inf if df > 1 else math.nan
+
+    def density(self, x: Exact) -> Any:
+        scale = root(self.df) * special.beta(self.df / 2, Exact(1) / 2)
+        return (1 + x * x / self.df) ** (-(self.df + 1) / 2) / scale
+
+    def cdf(self, x: Exact) -> Any:
+        tail = special.betainc(self.df / 2, Exact(1) / 2, self.df / (self.df + x * x)) / 2
+        return tail if x < 0 else 1 - tail
+
+    def sf(self, x: Exact) -> Any:
+        return self.cdf(-x)
+
+    def ppf(self, q: Exact) -> Any:
+        from scipy.special import stdtrit
+
+        if 2 * q <= 1:
+            return 0 if 2 * q == 1 else -self.ppf(1 - q)
+        return self._quantile_near(stdtrit(self.df.floats(), q.floats()), q)
+
+
 class Gamma(Law):
     def __init__(self, shape: Exact, scale: int) -> None:
         self.shape, self.scale, self.valid = shape, scale, shape > 0

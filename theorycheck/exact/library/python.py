@@ -13,9 +13,10 @@ import numpy as np
 
 from theorycheck.errors import NotExact
 from theorycheck.exact.array import ExactArray, WholeArray, exact_array, exact_result
-from theorycheck.exact.functions import FUNCTIONS, maximum, minimum
+from theorycheck.exact.functions import FUNCTIONS, isnan, maximum, minimum
 from theorycheck.exact.number import Exact, Whole
 from theorycheck.exact.operators import CHECKED, admitted
+from theorycheck.exact.widths import fitted
 
 
 class _NumberType(type):
@@ -48,10 +49,16 @@ class Integer(metaclass=_NumberType):
     """Stands for NumPy's integer types."""
 
     dtype: ClassVar = np.dtype(np.int64)
+    machine: ClassVar[type] = np.int64
     instances = (np.integer, Whole)
 
     def __new__(cls, x: Any = 0) -> Any:
-        return exact_result(np.array(x, dtype=np.int64)) if np.ndim(x) else Whole(int(x))
+        return fitted(exact_result(np.array(x, dtype=np.int64)) if np.ndim(x) else Whole(int(x)), cls)
+
+
+def integer_type(machine: type) -> type:
+    """The `Integer` that takes only the values of this NumPy type."""
+    return Integer if machine is np.int64 else type(machine.__name__, (Integer,), {"machine": machine})
 
 
 def limits(machine: Any) -> SimpleNamespace:
@@ -68,6 +75,8 @@ def _extreme(builtin: Callable[..., Any], pairwise: Callable[[Exact, Exact], Exa
         items = list(args[0] if len(args) == 1 else args)
         if "key" in options or not any(isinstance(x, Exact) for x in items):
             return builtin(items, **options)
+        if any(isinstance(x, Exact) and isnan(x) for x in items):  # the builtin's answer depends on its place
+            return builtin(items)
         if all(isinstance(x, int) or x.is_rational for x in items if isinstance(x, int | Exact)):
             return builtin(items)
         return functools.reduce(pairwise, map(Exact, items))

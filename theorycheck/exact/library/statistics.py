@@ -217,6 +217,15 @@ def _distance(order: Any) -> Callable[[Any, Any], Exact]:
     return distance
 
 
+def cdist(XA: Any, XB: Any, metric: str = "euclidean") -> Any:
+    orders = {"euclidean": 2, "cityblock": 1, "chebyshev": math.inf}
+    only(metric in orders or metric == "sqeuclidean", "a matrix of distances in this metric")
+    differences = finite(XA)[:, None] - finite(XB)[None]
+    if metric == "sqeuclidean":
+        return _total(differences * differences, -1)
+    return vector_norm(differences, ord=orders[metric], axis=-1)
+
+
 COUNTERPARTS: dict[str, Callable[..., Any]] = {
     "numpy.average": average,
     "numpy.bincount": bincount,
@@ -229,6 +238,7 @@ COUNTERPARTS: dict[str, Callable[..., Any]] = {
     "numpy.quantile": quantile,
     "numpy.std": std,
     "numpy.var": var,
+    "scipy.spatial.distance.cdist": cdist,
     "scipy.spatial.distance.chebyshev": _distance(math.inf),
     "scipy.spatial.distance.cityblock": _distance(1),
     "scipy.spatial.distance.euclidean": _distance(2),

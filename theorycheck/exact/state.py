@@ -1,0 +1,64 @@
+"""What one thread's replay may still spend, and what it has met on its way."""
+
+import contextlib
+import math
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from theorycheck.errors import NotExact
+
+MACHINE_RANGE = (-(2**63), 2**63 - 1)
+
+
+@dataclass
+class Met:
+    """What bears on the meaning of a replay's result.
+
+    ``integers`` is the range that all its integer types share. ``overflow`` says that a machine integer
+    outgrew int64. An infinity may come from a ``divergence``, whose true value it is, or from a
+    ``division_by_zero``.
+    """
+
+    integers: tuple[int, int] = MACHINE_RANGE
+    overflow: bool = False
+    divergence: bool = False
+    division_by_zero: bool = False
+
+
+class _Replay(threading.local):
+    running = False
+    steps = math.inf
+    nudge = 0.0
+
+    def __init__(self) -> None:
+        self.met = Met()
+
+
+this_replay = _Replay()
+"""Whether this thread is replaying, how many more operations it may take, and what it has met."""
+
+
+@contextlib.contextmanager
+def replaying(steps: float, nudge: float = 0.0) -> Iterator[None]:
+    """Within, a float cannot meet an exact number, and arithmetic stops after so many operations.
+
+    The entries of a model that is read as data are moved by up to ``nudge`` of themselves.
+    """
+    before = this_replay.running, this_replay.steps, this_replay.nudge
+    if not this_replay.running:
+        this_replay.met = Met()
+    this_replay.running, this_replay.steps, this_replay.nudge = True, steps, nudge
+    try:
+        yield
+    finally:
+        this_replay.running, this_replay.steps, this_replay.nudge = before
+        if not this_replay.running:
+            this_replay.met = Met()
+
+
+def spend(steps: int) -> None:
+    """Count operations against this replay's allowance."""
+    this_replay.steps -= steps
+    if this_replay.steps < 0:
+        raise NotExact("it takes too many operations to replay")
