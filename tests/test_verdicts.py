@@ -1,4 +1,4 @@
-"""Claims whose truth is known by hand, on which machine numbers mislead. Each gets the verdict it deserves."""
+"""Claims of known truth on which machine numbers mislead. Each gets the verdict that it deserves."""
 
 import enum
 import logging
@@ -362,6 +362,10 @@ NEAR_ONE = {"m": spaces.mdps(gamma=1 - 1e-7, states=(2, 4))}
         "a large input": (
             lambda c: often(lambda rng, k: [tc.le(c[0] * rng.random(k), c[0]), tc.le(rng.random(k), 0.5)]),
             {"c": spaces.arrays(2, values=(0, 1e9))},
+        ),
+        "hidden by overflow": (
+            lambda n: often(lambda rng, k: tc.le(2 ** rng.binomial(n, 0.8, k), 1e19)),
+            {"n": spaces.integers(1, 100)},
         ),
         "an offset": (
             lambda mu: often(lambda rng, k: tc.le(rng.normal(mu, 0.01, k), mu)),

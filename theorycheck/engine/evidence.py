@@ -12,6 +12,7 @@ from theorycheck.engine.chance import Test, Tester
 from theorycheck.engine.probe import Probe
 from theorycheck.engine.rounding import is_systematic
 from theorycheck.engine.tally import Tally
+from theorycheck.engine.trials import exact_trials
 from theorycheck.spaces.domain import Point
 from theorycheck.spaces.families import uniform
 
@@ -24,6 +25,7 @@ SAMPLES = 64
 _LEAST_STEPS = 8_000  # the exact operations that any pass may take, beside one for each case of its search
 _SET_UP = 60  # what copying a claim costs, in operations
 _MOST_OBSTACLES = 3  # after so many replays have met an obstacle, the next one will too
+_TRIALS_SAMPLED = 8  # an overflow too rare to show in these is left to the test in floats
 _MOST_DOUBTED = 4  # cases whose failing trials stay in doubt, before the search stops looking for a clear one
 _MOST_ROUNDED = 500  # numbers in a given model: long fractions make a larger one slow to replay
 _VISIBLE = 1e-6  # of the inputs' size: a gap this wide is worth a slow replay, though the floor allows it
@@ -102,6 +104,19 @@ class Judge:
         self.steps = 0
         found = found or decided([domain.largest()], nominated=False, optional=False)
         return found or decided(drawn, nominated=False, optional=True)
+
+    def overflowing_trials(self) -> list[Point]:
+        """The largest case, if its trials overflow. Floats could then pass a trial that fails."""
+        point = self.probe.claim.domain.largest()
+        failed, replayed = exact_trials(
+            self.probe, point, self.rng.spawn(1)[0], _TRIALS_SAMPLED, _LEAST_STEPS
+        )
+        if not replayed.overflow:
+            return []
+        if not failed:
+            self.overflow = replayed.reason
+        self.tester.exactly = bool(failed)
+        return [point]
 
     def _is_blocked(self) -> bool:
         return len(self.obstacles) >= _MOST_OBSTACLES and not self.settled

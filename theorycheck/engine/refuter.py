@@ -192,6 +192,7 @@ class Refuter:
         tally, tester = self.tally, self.judge.tester
         if tester.doubted:
             return outcomes.failed(self.probe, *tester.doubted[0])
+        overflowing = self.judge.overflowing_trials()
         if shortfall := outcomes.shortfall(tally, self.judge, self.cut_short, self.enumerating):
             return shortfall
         tally.rescale()
@@ -199,7 +200,7 @@ class Refuter:
             tester.effort = math.inf
         tester.deadline = time.perf_counter() + self.shrinker.seconds
         drawn = [uniform(self.claim.domain, self.rng) for _ in range(min(_ENTRANTS, tally.cases // 4))]
-        entrants = [point for _, _, point in sorted(tally.contenders, reverse=True)]
+        entrants = overflowing + [point for _, _, point in sorted(tally.contenders, reverse=True)]
         entrants += [point for point in drawn if self.probe.read(point).informative]
         point = tester.hardest(list({point.x.tobytes(): point for point in entrants}.values()))
         test = tester.test(point, least=512, decisive=True)
