@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import theorycheck as tc
 from theorycheck import spaces
 from theorycheck.cli import app
-from theorycheck.engine.steps import Chain, Drop, Line
+from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.lessons import LESSONS, lessons_for
 
 

@@ -1,6 +1,7 @@
 """The names that an experiment or a report is written with, and the script that pins counterexamples."""
 
 import json
+import pkgutil
 import runpy
 from pathlib import Path
 
@@ -77,3 +78,17 @@ def test_a_suspect_variant_is_pinned(tmp_path):
 def test_an_erratum_that_is_only_suspect_is_not_pinned(tmp_path):
     claim = tc.claim(x=spaces.reals(0, 1), expected="refuted")(in_floats_only).changed(bound=0.125)
     assert pinned(claim, tmp_path) == (1, {})
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "theorycheck.engine.lessons:Chain",
+        "theorycheck.engine.lessons:Drop",
+        "theorycheck.engine.lessons:Line",
+        "theorycheck.engine.results:Record",
+        "theorycheck.report.plots:draw",
+    ],
+)
+def test_an_import_path_that_a_released_manual_gave_still_works(path):
+    assert pkgutil.resolve_name(path) is getattr(tc, path.partition(":")[2])

@@ -72,6 +72,9 @@ from .engine.claims import Run as Run
 from .engine.claims import Variant as Variant
 from .engine.claims import claim as claim
 from .engine.claims import experiment as experiment
+from .engine.lessons import Chain as Chain
+from .engine.lessons import Drop as Drop
+from .engine.lessons import Line as Line
 from .engine.rates import Comparison as Comparison
 from .engine.rates import Estimate as Estimate
 from .engine.rates import Exponent as Exponent
@@ -99,9 +102,6 @@ from .engine.run import check as check
 from .engine.run import replay as replay
 from .engine.run import sharpen as sharpen
 from .engine.seeds import seed_for as seed_for
-from .engine.steps import Chain as Chain
-from .engine.steps import Drop as Drop
-from .engine.steps import Line as Line
 from .errors import Inaccurate as Inaccurate
 from .errors import InputError as InputError
 from .exact.markers import exactly as exactly

@@ -7,8 +7,8 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.iteration import policy_iteration, value_iteration
 from theorycheck.algorithms.planning import bellman, evaluate, solve
+from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.engine.steps import Chain, Drop, Line
 from theorycheck.lessons.common import RIVER
 from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question
 from theorycheck.mdp.model import MDP

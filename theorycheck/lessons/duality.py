@@ -7,8 +7,8 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import solve
 from theorycheck.algorithms.robust import worst_case
+from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.engine.steps import Chain, Drop, Line
 from theorycheck.lessons.common import RIVER, variances
 from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question
 from theorycheck.mdp.model import MDP

@@ -5,8 +5,8 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.online import ucb_vi
 from theorycheck.algorithms.planning import evaluate
+from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.engine.steps import Chain, Drop, Line
 from theorycheck.instances.episodic import LectureChain
 from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question
 from theorycheck.validation import Array

@@ -8,8 +8,8 @@ import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.algorithms.policy_gradient import npg, npg_step, soft_npg, softmax_gradient, softmax_pg
 from theorycheck.algorithms.soft import soft_solve
+from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.engine.steps import Chain, Drop, Line
 from theorycheck.lessons.common import RIVER
 from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question
 from theorycheck.mdp.model import MDP

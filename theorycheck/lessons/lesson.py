@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from theorycheck.engine.lessons import Chain
 from theorycheck.engine.rates import Plot
-from theorycheck.engine.steps import Chain
 from theorycheck.mdp.model import MDP
 
 

@@ -9,8 +9,8 @@ from theorycheck.algorithms.generative import sample_counts
 from theorycheck.algorithms.online import ucb_vi
 from theorycheck.algorithms.optimism import ucb_vi_backup, ucb_vi_bonus
 from theorycheck.algorithms.planning import solve
+from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.engine.steps import Chain, Drop, Line
 from theorycheck.lessons.common import RIVER
 from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP

@@ -5,8 +5,8 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import solve
 from theorycheck.algorithms.q_learning import q_learning
+from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.engine.steps import Chain, Drop, Line
 from theorycheck.instances.stochastic_approximation import RewardProcess
 from theorycheck.lessons.common import RIVER, variances
 from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question

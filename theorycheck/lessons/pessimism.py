@@ -11,9 +11,9 @@ from theorycheck.algorithms.offline import (
     pessimistic_fixed_point,
 )
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
+from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
 from theorycheck.engine.relations import assume, le
-from theorycheck.engine.steps import Chain, Drop, Line
 from theorycheck.instances.floors import binomial
 from theorycheck.lessons.common import RIVER
 from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question

@@ -15,8 +15,8 @@ from theorycheck.algorithms.rlhf import (
     optimal_kl_value,
     preference_loss,
 )
+from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.engine.steps import Chain, Drop, Line
 from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question
 from theorycheck.validation import Array
 

@@ -7,8 +7,8 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.generative import sample_counts
 from theorycheck.algorithms.planning import evaluate, solve
+from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.engine.steps import Chain, Drop, Line
 from theorycheck.instances.stochastic_approximation import RewardProcess
 from theorycheck.lessons.common import RIVER, variances
 from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question

@@ -3,8 +3,8 @@
 import numpy as np
 
 import theorycheck.spaces as spaces
+from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.engine.steps import Chain, Drop, Line
 from theorycheck.instances.floors import binomial, kl, two_point_error
 from theorycheck.instances.generative import ValueEstimation
 from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question
