@@ -24,7 +24,7 @@ from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Chance, Relation, assume, eq, ge, le, whp
 from theorycheck.engine.seeds import next_seed
 from theorycheck.mdp.model import MDP
-from theorycheck.notation import sup, variance
+from theorycheck.notation import Formula, horizon, itself, sup, variance
 from theorycheck.validation import Array
 
 Combine = Callable[[Array, Array], Array]
@@ -41,18 +41,12 @@ E1 = Erratum(
 DELTA = 0.1
 LARGE_GAMMA = [r"$\gamma \ge 1/2$"]
 SMALL_GAMMA = spaces.mdps(gamma=(0.001, 0.49))
-DATA = {
-    "mdp": spaces.mdps(gamma=(0.5, 0.99)),
-    "visits": spaces.arrays("S", "A", values=(0, 10**6), whole=True),
-    "copies": spaces.choices(1, 100, 10_000),
-    "c_b": spaces.reals(0, 144),
-}
-PAIR = {"Q1": spaces.q_functions(), "Q2": spaces.q_functions()}
-PENALTIES = [
-    Variant("the sum of the two terms in place of their maximum", combine=lambda root, floor: root + floor),
-    Variant("no second term", combine=lambda root, floor: root),
-    Variant("the second term halved", combine=lambda root, floor: np.maximum(root, floor / 2)),
-]
+MODELS = spaces.mdps(gamma=(0.5, 0.99))
+ANY_GAMMA = spaces.mdps(gamma=(0, 0.99))
+VISITS = spaces.arrays("S", "A", values=(0, 10**6), whole=True)
+COPIES = spaces.choices(1, 100, 10_000)
+CONSTANTS = spaces.reals(0, 144)
+SIGNED = spaces.q_functions(values=(-10, 10))
 OVERSHOOT = {
     "mdp": MDP([[[0.2, 0.8]], [[0.0, 1.0]]], [[1], [0]], 0.01),
     "visits": np.array([[230_400], [0]]),
@@ -85,10 +79,34 @@ def written_out(counts: Array, mdp: MDP, Q: Array, c_b: float, combine: Combine)
     return np.maximum(mdp.r + mdp.gamma * P @ V - b, 0)
 
 
-def backup(counts: Array, mdp: MDP, Q: Array, c_b: float, combine: Combine | None = None) -> Pessimistic:
-    """The shipped operator, or one with an altered penalty."""
-    shipped = pessimistic_bellman(counts, mdp.r, mdp.gamma, Q, delta=DELTA, c_b=c_b)
-    return Pessimistic(written_out(counts, mdp, Q, c_b, combine), shipped.branch, 1) if combine else shipped
+def backup(counts: Array, mdp: MDP, Q: Array, c_b: float) -> Pessimistic:
+    """The shipped operator."""
+    return pessimistic_bellman(counts, mdp.r, mdp.gamma, Q, delta=DELTA, c_b=c_b)
+
+
+def altered(combine: Combine) -> Formula:
+    """The operator with another penalty."""
+
+    def operator(counts: Array, mdp: MDP, Q: Array, c_b: float) -> Pessimistic:
+        return Pessimistic(written_out(counts, mdp, Q, c_b, combine), backup(counts, mdp, Q, c_b).branch, 1)
+
+    return operator
+
+
+PENALTIES = [
+    Variant("the sum of the two terms in place of their maximum", T=altered(np.add)),
+    Variant("no second term", T=altered(lambda root, floor: root)),
+    Variant("the second term halved", T=altered(lambda root, floor: np.maximum(root, floor / 2))),
+]
+
+
+def pessimistic_optimum(counts: Array, mdp: MDP, c_b: float) -> Array:
+    """Q̂*_pe."""
+    return pessimistic_fixed_point(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=c_b).Q
+
+
+def empirical_optimum(counts: Array, mdp: MDP, c_b: float) -> Array:
+    return solve(mdp.replace(P=empirical_kernel(counts))).Q
 
 
 def modulus(gamma: float) -> float:
@@ -97,8 +115,12 @@ def modulus(gamma: float) -> float:
 
 @claim(
     "offline.pessimistic-monotone",
-    **DATA,
-    **PAIR,
+    mdp=MODELS,
+    visits=VISITS,
+    copies=COPIES,
+    c_b=CONSTANTS,
+    Q1=spaces.q_functions(),
+    Q2=spaces.q_functions(),
     source="Tutorial, (48)–(49), implicit in Lemma 5.3",
     assumptions=[*LARGE_GAMMA, r"$0 \le Q \le 1/(1-\gamma)$"],
     erratum=E1,
@@ -107,14 +129,14 @@ def modulus(gamma: float) -> float:
     models_up_to=500,
 )
 def monotone(
-    mdp: MDP, visits: Array, copies: int, c_b: float, Q1: Array, Q2: Array, combine: Combine | None = None
+    mdp: MDP, visits: Array, copies: int, c_b: float, Q1: Array, Q2: Array, T: Formula = backup
 ) -> list[Relation]:
     r"""The pessimistic operator is monotone
 
     If $Q \le Q'$ then $0 \le \hat T_{pe} Q \le \hat T_{pe} Q' \le 1/(1-\gamma)$.
     """
     counts = dataset(mdp, copies * visits)
-    low, high = (backup(counts, mdp, Q, c_b, combine) for Q in (np.minimum(Q1, Q2), np.maximum(Q1, Q2)))
+    low, high = (T(counts, mdp, Q, c_b) for Q in (np.minimum(Q1, Q2), np.maximum(Q1, Q2)))
     return [
         le(low.Q, high.Q, informative=teeth(mdp, low, low.Q != high.Q), label="order"),
         ge(low.Q, 0, informative=False, label="floor"),
@@ -124,12 +146,16 @@ def monotone(
 
 @claim(
     "offline.pessimistic-contraction",
-    **{**DATA, "mdp": spaces.mdps(gamma=(0, 0.99))},
-    **PAIR,
+    mdp=ANY_GAMMA,
+    visits=VISITS,
+    copies=COPIES,
+    c_b=CONSTANTS,
+    Q1=spaces.q_functions(),
+    Q2=spaces.q_functions(),
     source="Tutorial, before Lemma 5.3",
     assumptions=[r"$0 \le Q \le 1/(1-\gamma)$"],
     erratum=E1,
-    variants=[*PENALTIES, Variant("all real Q", **dict.fromkeys(PAIR, spaces.q_functions(values=(-10, 10))))],
+    variants=[*PENALTIES, Variant("all real Q", Q1=SIGNED, Q2=SIGNED)],
     cases=1200,
     models_up_to=500,
 )
@@ -140,8 +166,8 @@ def contraction(
     c_b: float,
     Q1: Array,
     Q2: Array,
-    combine: Combine | None = None,
-    always_gamma: bool = False,
+    T: Formula = backup,
+    m: Formula = modulus,
 ) -> Relation:
     r"""The pessimistic operator is a contraction
 
@@ -149,9 +175,9 @@ def contraction(
     $\gamma \ge 1/2$, and $m = \gamma^2 + 1/4$ otherwise.
     """
     counts = dataset(mdp, copies * visits)
-    first, second = (backup(counts, mdp, Q, c_b, combine) for Q in (Q1, Q2))
-    m = mdp.gamma if always_gamma else modulus(mdp.gamma)
-    return le(sup(first.Q - second.Q), m * sup(Q1 - Q2), informative=teeth(mdp, first, first.Q != second.Q))
+    first, second = (T(counts, mdp, Q, c_b) for Q in (Q1, Q2))
+    informative = teeth(mdp, first, first.Q != second.Q)
+    return le(sup(first.Q - second.Q), m(mdp.gamma) * sup(Q1 - Q2), informative=informative)
 
 
 printed_contraction = contraction.as_printed(
@@ -160,22 +186,25 @@ printed_contraction = contraction.as_printed(
 
     $\|\hat T_{pe} Q_1 - \hat T_{pe} Q_2\|_\infty \le \gamma \|Q_1 - Q_2\|_\infty$.
     """,
-    always_gamma=True,
+    m=itself,
     examples=[{**OVERSHOOT, "Q1": np.array([[1.0], [0.0]]), "Q2": np.array([[0.9], [0.0]])}],
 )
 
 
 @claim(
     "offline.pessimistic-fixed-point",
-    **{**DATA, "mdp": spaces.mdps(gamma=(0, 0.99))},
+    mdp=ANY_GAMMA,
+    visits=VISITS,
+    copies=COPIES,
+    c_b=CONSTANTS,
     Q=spaces.q_functions(),
     source="Tutorial, Lemma 5.3",
-    variants=[Variant("it is the optimum of the empirical MDP", penalised=False)],
+    variants=[Variant("it is the optimum of the empirical MDP", solution=empirical_optimum)],
     cases=600,
     models_up_to=100,
 )
 def fixed_point(
-    mdp: MDP, visits: Array, copies: int, c_b: float, Q: Array, penalised: bool = True
+    mdp: MDP, visits: Array, copies: int, c_b: float, Q: Array, solution: Formula = pessimistic_optimum
 ) -> list[Relation]:
     r"""The pessimistic operator has exactly one fixed point
 
@@ -184,32 +213,35 @@ def fixed_point(
     is the operator's modulus.
     """
     counts = dataset(mdp, copies * visits)
-    limit = pessimistic_fixed_point(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=c_b)
-    star = limit.Q if penalised else solve(mdp.replace(P=empirical_kernel(counts))).Q
+    star = solution(counts, mdp, c_b)
+    informative = teeth(mdp, backup(counts, mdp, star, c_b))
     residual = sup(Q - backup(counts, mdp, Q, c_b).Q)
     return [
-        eq(
-            written_out(counts, mdp, star, c_b, np.maximum),
-            star,
-            informative=teeth(mdp, limit),
-            label="fixed",
-        ),
-        ge(residual, (1 - modulus(mdp.gamma)) * sup(Q - star), informative=teeth(mdp, limit), label="unique"),
+        eq(written_out(counts, mdp, star, c_b, np.maximum), star, informative=informative, label="fixed"),
+        ge(residual, (1 - modulus(mdp.gamma)) * sup(Q - star), informative=informative, label="unique"),
     ]
 
 
 @claim(
     "offline.vi-lcb-iterates",
-    **DATA,
+    mdp=MODELS,
+    visits=VISITS,
+    copies=COPIES,
+    c_b=CONSTANTS,
     tau=spaces.integers(1, 40),
     source="Tutorial, Lemma 5.3, (52)",
     assumptions=LARGE_GAMMA,
     erratum=E1,
-    variants=[Variant("γ = 1/100", mdp=spaces.mdps(gamma=0.01)), Variant("γ^(τ+1) in place of γ^τ", lead=1)],
+    variants=[
+        Variant("γ = 1/100", mdp=spaces.mdps(gamma=0.01)),
+        Variant("γ^(τ+1) in place of γ^τ", decay=lambda gamma, tau: gamma ** (tau + 1)),
+    ],
     cases=1000,
     models_up_to=100,
 )
-def iterates(mdp: MDP, visits: Array, copies: int, c_b: float, tau: int, lead: int = 0) -> list[Relation]:
+def iterates(
+    mdp: MDP, visits: Array, copies: int, c_b: float, tau: int, decay: Formula = pow
+) -> list[Relation]:
     r"""VI-LCB rises to the pessimistic fixed point at rate γ
 
     From $\hat Q_0 = 0$, every iterate obeys $\hat Q_\tau \le \hat Q^*_{pe}$ and
@@ -217,15 +249,10 @@ def iterates(mdp: MDP, visits: Array, copies: int, c_b: float, tau: int, lead: i
     """
     counts = dataset(mdp, copies * visits)
     run = vi_lcb(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=c_b, iterations=tau)
-    limit = pessimistic_fixed_point(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=c_b).Q
+    limit = pessimistic_optimum(counts, mdp, c_b)
     return [
         le(run.Q, limit, informative=teeth(mdp, run), label="below"),
-        le(
-            sup(run.Q - limit),
-            mdp.gamma ** (tau + lead) / (1 - mdp.gamma),
-            informative=teeth(mdp, run),
-            label="rate",
-        ),
+        le(sup(run.Q - limit), decay(mdp.gamma, tau) * mdp.h, informative=teeth(mdp, run), label="rate"),
     ]
 
 
@@ -245,31 +272,34 @@ printed_iterates = iterates.as_printed(
 
 @claim(
     "offline.vi-lcb-accuracy",
-    **{**DATA, "copies": spaces.fixed(1)},  # so that 1/N stays above rounding
+    mdp=MODELS,
+    visits=VISITS,
+    copies=spaces.fixed(1),  # so that 1/N stays above rounding
+    c_b=CONSTANTS,
     source="Tutorial, Lemma 5.3, (53)",
     assumptions=LARGE_GAMMA,
     erratum=E1,
     variants=[
         Variant("γ = 1/100", mdp=spaces.mdps(gamma=0.01)),
-        Variant("log N in place of log Nh", power=0),
+        Variant("log N in place of log Nh", h=lambda mdp: 1),
     ],
     cases=800,
     models_up_to=100,
 )
-def accuracy(mdp: MDP, visits: Array, copies: int, c_b: float, power: int = 1) -> list[Relation]:
+def accuracy(mdp: MDP, visits: Array, copies: int, c_b: float, h: Formula = horizon) -> list[Relation]:
     r"""Logarithmically many iterations bring VI-LCB within 1/N
 
     With $h = 1/(1-\gamma)$, if $\tau \ge \log(Nh)/\log(1/\gamma)$ then
     $\|\hat Q_\tau - \hat Q^*_{pe}\|_\infty \le 1/N$. The $h \log(Nh)$ iterations of Theorem 5.4 are enough.
     """
-    counts, h = dataset(mdp, copies * visits), 1 / (1 - mdp.gamma)
+    counts = dataset(mdp, copies * visits)
     N = counts.sum()
-    needed = math.log(N * h**power) / math.log(1 / mdp.gamma)
+    needed = math.log(N * h(mdp)) / math.log(1 / mdp.gamma)
     run = vi_lcb(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=c_b, iterations=max(math.ceil(needed), 1))
-    limit = pessimistic_fixed_point(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=c_b).Q
+    limit = pessimistic_optimum(counts, mdp, c_b)
     return [
         le(sup(run.Q - limit), 1 / N, informative=run.Q.max() > 0, label="error"),
-        le(needed, h * math.log(N * h), informative=False, label="iterations"),
+        le(needed, mdp.h * math.log(N * mdp.h), informative=False, label="iterations"),
     ]
 
 
