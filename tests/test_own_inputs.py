@@ -298,6 +298,61 @@ def test_an_error_in_a_constructor_names_its_line_and_keeps_the_case(space):
     assert list(vars(result.tightest["v"]).values()) == [1.0]
 
 
+MODELS = """
+import functools
+from dataclasses import dataclass
+
+
+@functools.cache
+def cached(x):
+    return {}[x]
+
+
+class Plain:
+    def __init__(self, x):
+        self.y = {}[x]
+
+
+@dataclass
+class Lazy:
+    x: float
+
+    @property
+    def y(self):
+        return {}[self.x]
+
+
+@dataclass
+class Kept:
+    x: float
+
+    @functools.cached_property
+    def y(self):
+        return {}[self.x]
+
+
+class Factory:
+    @classmethod
+    def make(cls, x):
+        return {}[x]
+"""
+
+
+@pytest.mark.parametrize(
+    ("maker", "line"), [("cached", 8), ("Plain", 13), ("Lazy", 22), ("Kept", 31), ("Factory.make", 37)]
+)
+def test_an_error_in_another_file_of_models_names_its_line(maker, line, tmp_path):
+    (tmp_path / "models.py").write_text(MODELS)
+    space = spaces.records(eval(maker, runpy.run_path(tmp_path / "models.py")), x=spaces.reals(0, 1))
+    result = tc.check(tc.claim(v=space)(lambda v: tc.le(v.y, 1)), cases=20)
+    assert result.verdict == "error" and f"models.py:{line}: KeyError" in result.reason
+
+
+def test_an_error_in_a_mapped_library_function_names_the_claim():
+    claim = tc.claim(M=spaces.arrays(2, 3).map(np.linalg.inv))(lambda M: tc.le(M, 1))
+    assert tc.check(claim, cases=20).reason.startswith(f"{claim.location}: LinAlgError")
+
+
 def test_a_constructor_may_assume():
     def small(x):
         tc.assume(x <= 0.5)

@@ -207,6 +207,19 @@ def test_ctrl_c_names_the_claim_and_its_case():
     assert "running stuck" in caught.value.__notes__[0] and "0.75" in caught.value.__notes__[0]
 
 
+def test_ctrl_c_in_a_constructor_does_not_run_it_again():
+    calls = []
+
+    def interrupted(x):
+        calls.append(x)
+        raise KeyboardInterrupt
+
+    claim = tc.claim(y=spaces.reals(0, 1).map(interrupted))(lambda y: tc.le(y, 1))
+    with pytest.raises(KeyboardInterrupt) as caught:
+        tc.replay(claim, {"y": 0.75})
+    assert calls == [0.75] and "interrupted(0.75)" in caught.value.__notes__[0]
+
+
 def leave(*_):
     sys.exit(0)
 

@@ -53,8 +53,9 @@ class Spent(Exception):
 
 
 def blame(error: BaseException, claim: Claim, what: str = "") -> str:
-    """An error's message, or ``what``, with the last line of the claim's file that it passed through."""
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == claim.code.co_filename]
+    """An error's message, or ``what``, with the last line of the claim or a constructor that it passed."""
+    files = {claim.code.co_filename, *claim.domain.files}
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in files]
     frames = [frame for frame in frames if not frame.filename.startswith(_ENGINE)]
     ours = isinstance(error, InputError | Inaccurate)
     what = what or (str(error) if ours else f"{type(error).__name__}: {error}")

@@ -220,7 +220,7 @@ def _guarded(claim: Claim, watch: Watch, work: Callable[[], Outcome], limits: Li
     try:
         return watch.run(work, limits)
     except KeyboardInterrupt as interrupt:
-        case = "" if watch.point is None else f" on the case {watch.point.inputs()}"
+        case = "" if watch.point is None else f" on the case {watch.point.described()}"
         interrupt.add_note(f"theorycheck was running {claim.id} ({claim.location}){case}")
         raise
     except (Stopped, Exception, SystemExit, Unmet) as error:

@@ -6,12 +6,14 @@ Storing, printing, exact replay and export read a `Description`, and never ask w
 import dataclasses
 import enum
 import functools
+import inspect
 import os
+import sysconfig
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
-from types import FunctionType, ModuleType, SimpleNamespace
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,8 +27,15 @@ RECORD, MAPPED = "record", "mapped"
 SOURCE = "made_from"
 """The one field of a mapped input."""
 
-# Python's own library and this package. They write methods for a user's class, or are a constructor's tools.
-_LIBRARIES = (f"{Path(dataclasses.__file__).parent}{os.sep}", f"{Path(__file__).parents[1]}{os.sep}")
+# Python's own library, installed packages and this one. They write methods for a user's class, or are tools.
+_LIBRARIES = tuple(
+    f"{folder}{os.sep}"
+    for folder in (
+        Path(dataclasses.__file__).parent,
+        sysconfig.get_path("purelib"),
+        Path(__file__).parents[1],
+    )
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,8 +202,19 @@ def files_of(constructor: Any) -> set[str]:
     inner = getattr(constructor, "func", constructor)
     classes = (inner if isinstance(inner, type) else type(inner)).__mro__
     members = [inner, *(member for cls in classes for member in vars(cls).values())]
-    files = {member.__code__.co_filename for member in members if isinstance(member, FunctionType)}
+    files = {f.__code__.co_filename for f in map(_undecorated, members) if isinstance(f, FunctionType)}
     return {file for file in files if file != "<string>" and not file.startswith(_LIBRARIES)}
+
+
+def _undecorated(member: Any) -> Any:
+    """The function under a property, a bound method or a decorator."""
+    if isinstance(member, property):
+        member = member.fget
+    elif isinstance(member, functools.cached_property):
+        member = member.func
+    elif isinstance(member, MethodType | classmethod):
+        member = member.__func__
+    return inspect.unwrap(member) if callable(member) else member
 
 
 def name_of(constructor: Any) -> str:

@@ -116,7 +116,7 @@ class Watch:
                     "theorycheck: %s does not return to Python, so only `theorycheck check` can stop it. "
                     "Its case is %s",
                     self.name,
-                    self.point and self.point.inputs(),
+                    self.point and self.point.described(),  # a constructor may be what hangs
                 )
 
     def _read_meter(self, thread: int) -> None:
