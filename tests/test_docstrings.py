@@ -1,4 +1,4 @@
-"""The package's examples run, and its public algorithms, instances and loaders explain their arguments."""
+"""The package's examples run, and its public functions explain their arguments."""
 
 import doctest
 import importlib
@@ -11,7 +11,7 @@ import pytest
 import theorycheck as tc
 
 ROOT = Path(tc.__file__).parent
-PACKAGES = ("theorycheck.algorithms.", "theorycheck.instances.", "theorycheck.mdp.")
+IN_A_SENTENCE = {"le", "ge", "eq", "assume", "whp", "exactly"}  # their one or two arguments need no list
 
 
 def examples():
@@ -19,17 +19,17 @@ def examples():
         if ">>> " in file.read_text(encoding="utf-8"):
             name = ".".join(file.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__")
             # The module's own names are withheld: a reader's copy of the example would not have them.
-            found = doctest.DocTestFinder().find(importlib.import_module(name), globs={"audit": tc.audit})
+            found = doctest.DocTestFinder().find(importlib.import_module(name), globs={})
             yield from (test for test in found if test.examples)
 
 
 def public():
     """The exported functions, and the exported families with their methods, by name."""
-    found = {"check": tc.check, "sharpen": tc.sharpen, "replay": tc.replay}
-    for name in tc.__all__:
-        value = getattr(tc, name)
-        if inspect.isfunction(value) and value.__module__.startswith(PACKAGES):
-            found[name] = value
+    found = {}
+    for prefix, module in (("", tc), ("spaces.", tc.spaces), ("audit.", tc.audit)):
+        for name in module.__all__:
+            if inspect.isfunction(value := getattr(module, name)) and name not in IN_A_SENTENCE:
+                found[prefix + name] = value
     for name in tc.instances.__all__:
         value = found[f"instances.{name}"] = getattr(tc.instances, name)
         if inspect.isclass(value):
@@ -44,7 +44,7 @@ def explained(docstring):
     section = re.search(r"^Args:\n((?: .*\n?)+)", docstring, re.MULTILINE)
     if section is None:
         return None
-    heads = re.findall(r"^    (\w+(?:, \w+)*): \S", section[1], re.MULTILINE)
+    heads = re.findall(r"^    \**(\w+(?:, \w+)*): \S", section[1], re.MULTILINE)
     return [name for head in heads for name in head.split(", ")]
 
 

@@ -163,3 +163,8 @@ def test_strategies_work_with_given_at_any_size(case, counts):
 def test_bad_spaces_name_the_cause(make, message):
     with pytest.raises(tc.InputError, match=message):
         make()
+
+
+def test_a_domain_shows_a_fixed_number_or_text():
+    domain = Domain({"c": spaces.fixed(144), "ball": spaces.fixed("tv")})
+    assert str(domain) == "c: only 144; ball: only 'tv'"

@@ -52,6 +52,7 @@ class Declaration:
 class Role:
     """An audit: ``role(fn)`` calls ``fn`` on cases from the spaces, and compares it with the reference.
 
+    >>> import numpy as np
     >>> from theorycheck import audit, spaces
     >>> def discounted(rewards, gamma):
     ...     return sum(gamma**t * r for t, r in enumerate(rewards))

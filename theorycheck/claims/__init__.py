@@ -22,7 +22,12 @@ PINS = Path(__file__).with_name("pins")
 
 
 def catalogue(*patterns: str, without: Iterable[str] = ()) -> list[Claim]:
-    """The claims whose ids match any of the glob patterns (all, by default), except those ``without``."""
+    """The claims of the two sources.
+
+    Args:
+        patterns: Ids, topics or globs, such as ``"dp.*"``. With none, every claim.
+        without: Patterns to leave out.
+    """
     left_out = {claim.id for pattern in without for claim in select(_all(), [pattern])}
     return [claim for claim in select(_all(), patterns) if claim.id not in left_out]
 

@@ -279,7 +279,10 @@ def claim(id: str | None = None, /, **options: Any) -> Callable[[Function], Clai
     """Declare a claim. Each keyword that is a space is an input of the function, which returns a relation.
 
     The docstring's first paragraph is the title, and the rest the statement, with LaTeX between dollars.
-    The other keywords are all optional:
+
+    Args:
+        id: Its name in reports. By default the function's.
+        options: A space for each input, and any of those below.
 
     - ``source``, ``assumptions``: shown with the result.
     - ``variants``: broken forms (`Variant`), each of which must be refuted.
@@ -290,6 +293,13 @@ def claim(id: str | None = None, /, **options: Any) -> Callable[[Function], Clai
     - ``oracle="conic"``: a side comes from a conic solver, which is good to about six digits.
     - ``models_up_to``, ``actions_up_to``: the most states and actions of a model given with ``--mdp``,
       where the claim is meant for larger models than its spaces search.
+
+    >>> import theorycheck as tc
+    >>> @tc.claim(mdp=tc.spaces.mdps(), pi=tc.spaces.policies())
+    ... def optimal(mdp, pi):
+    ...     return tc.le(tc.evaluate(mdp, pi).V, tc.solve(mdp).V)
+    >>> tc.check(optimal, cases=200).ok
+    True
     """
     if callable(id):
         raise InputError("claim needs its inputs, as in @tc.claim(mdp=spaces.mdps())")
@@ -311,8 +321,10 @@ def claim(id: str | None = None, /, **options: Any) -> Callable[[Function], Clai
 def experiment(id: str | None = None, /, **options: Any) -> Callable[[Function], Claim]:
     """Declare a rate or a lower bound: a function of a `Run` that returns `Findings`.
 
-    The options are those of `claim`. A variant with ``theory={exponent's name: value}`` judges the same
-    measurements against another exponent.
+    Args:
+        id: Its name in reports. By default the function's.
+        options: Those of `claim`. A variant with ``theory={exponent's name: value}`` judges the same
+            measurements against another exponent.
     """
     return claim(id, experimental=True, **options)
 

@@ -204,13 +204,26 @@ class Moments:
 
 
 def compare(name: str, value: Estimate | float, relation: str, reference: float) -> Comparison:
-    """An estimate or exact number, held against an exact ``reference`` by ">=", "<=" or "=="."""
+    """A measurement held against an exact floor, ceiling or value.
+
+    Args:
+        name: What the report calls it.
+        value: An `Estimate`, or an exact number.
+        relation: ``">="``, ``"<="`` or ``"=="``, with ``value`` on its left.
+        reference: The exact number on its right.
+    """
     point = _as_estimate(value)
     return Comparison(name, point.estimate, point.low, point.high, relation, reference)
 
 
 def mean_interval(samples: ArrayLike, name: str = "mean", *, level: float = LEVEL) -> Estimate:
-    """The mean of independent samples, with the skew-corrected interval of `Moments.interval`."""
+    """The mean of independent samples, with the skew-corrected interval of `Moments.interval`.
+
+    Args:
+        samples: ``[trial]``, at least two.
+        name: What the report calls it.
+        level: The chance that the interval misses.
+    """
     x = as_array(samples, "samples")
     if x.ndim != 1 or len(x) < 2:
         raise InputError(f"samples must be a list of at least two numbers, not an array of shape {x.shape}")
@@ -227,7 +240,14 @@ def normal_interval(mean: float, error: float, name: str = "mean", *, level: flo
 
 
 def proportion_interval(count: int, trials: int, name: str = "rate", *, level: float = LEVEL) -> Estimate:
-    """The Clopper–Pearson interval of an event seen ``count`` times in independent trials."""
+    """The chance of an event, with its Clopper–Pearson interval.
+
+    Args:
+        count: How often it was seen.
+        trials: How many independent trials were run.
+        name: What the report calls it.
+        level: The chance that the interval misses.
+    """
     from scipy.special import betainccinv, betaincinv
 
     count = as_count(count, "count")
@@ -238,7 +258,14 @@ def proportion_interval(count: int, trials: int, name: str = "rate", *, level: f
 
 
 def bounded_interval(mean: float, trials: int, name: str = "mean", *, level: float = LEVEL) -> Estimate:
-    """The Chernoff–Hoeffding interval, for the ``mean`` of independent trials with any law on [0, 1]."""
+    """The mean of any law on [0, 1], with its Chernoff–Hoeffding interval.
+
+    Args:
+        mean: The average of the trials.
+        trials: How many independent trials were run.
+        name: What the report calls it.
+        level: The chance that the interval misses.
+    """
     from scipy.special import rel_entr
 
     mean, budget = as_real(mean, "mean", 0, 1), math.log(2 / level) / as_count(trials, "trials", 1)
@@ -253,7 +280,10 @@ def bounded_interval(mean: float, trials: int, name: str = "mean", *, level: flo
 def quantile_interval(samples: ArrayLike, share: float, name: str = "quantile") -> Estimate:
     """A quantile, between two order statistics. That is valid for any law, and one outlier cannot widen it.
 
-    ``share`` of the law lies below it. The median needs 31 independent samples, and the 80% quantile 96.
+    Args:
+        samples: ``[trial]``, independent. The median needs 31, and the 80% quantile 96.
+        share: How much of the law lies below the quantile.
+        name: What the report calls it.
     """
     from scipy.stats import binom
 
@@ -272,6 +302,12 @@ def crossing(sizes: ArrayLike, points: Sequence[Any], target: float, name: str =
 
     The interval runs between the crossings of the points' lower and upper ends. Where the points do not
     bracket the target it is vast, so that whatever is fitted to it is inconclusive.
+
+    Args:
+        sizes: ``[i]``, positive and increasing.
+        points: ``[i]``, the curve at each: an `Estimate`, an array of samples, or an exact number.
+        target: The height to be reached.
+        name: What the report calls it.
     """
     logs, (middle, lows, highs) = np.log(_grid(sizes, "sizes")), _columns(points, np.size(sizes))
     if (np.diff(logs) <= 0).any():
@@ -298,9 +334,15 @@ def crossing(sizes: ArrayLike, points: Sequence[Any], target: float, name: str =
 def fit_slope(x: ArrayLike, y: Any, name: str = "slope", *, errors: ArrayLike | None = None) -> Estimate:
     """The least-squares slope of log y against log x, from independent points.
 
-    Each entry of ``y`` is an `Estimate`, an array of samples, or an exact number; with ``errors``, it is a
-    mean with that standard error. The points' own margins add in quadrature (Zou and Donner's method), so
-    the interval covers sampling error only: the slope on a finite grid need not be the limiting exponent.
+    The points' own margins add in quadrature (Zou and Donner's method), so the interval covers sampling error
+    only: the slope on a finite grid need not be the limiting exponent.
+
+    Args:
+        x: ``[i]``, two or more different positive numbers.
+        y: ``[i]``, an independent measurement at each: an `Estimate`, an array of samples, or an exact
+            number.
+        name: What the report calls it.
+        errors: ``[i]``, standard errors, where ``y`` holds means.
     """
     logs = np.log(_grid(x, "x"))
     if errors is not None:
@@ -327,12 +369,17 @@ def fit_exponent(
     side: str = "equal",
     errors: ArrayLike | None = None,
 ) -> Exponent:
-    """The exponent p in y ∝ xᵖ, held against the ``theory``.
+    """The exponent p in y ∝ xᵖ, held against a theory.
 
-    - ``x[i]``: two or more different positive numbers.
-    - ``y[i]``: an independent measurement there: an `Estimate`, an array of samples, or an exact number.
-    - ``spacing``, ``side``: as in `Exponent`.
-    - ``errors[i]``: standard errors, where ``y`` holds means.
+    Args:
+        name: What the report calls it, and a variant's ``theory`` too.
+        x: ``[i]``, two or more different positive numbers.
+        y: ``[i]``, an independent measurement at each: an `Estimate`, an array of samples, or an exact
+            number.
+        theory: The predicted p.
+        spacing: The distance to the nearest rival exponent: 1 for whole powers, ½ for half powers.
+        side: Whether p should be ``"equal"`` to the theory, ``"at most"`` or ``"at least"``.
+        errors: ``[i]``, standard errors, where ``y`` holds means.
     """
     slope = fit_slope(x, y, name, errors=errors)
     return Exponent(name, slope.estimate, slope.low, slope.high, theory, spacing, side)

@@ -204,5 +204,9 @@ class Record:
 
 
 def load_results(path: str | os.PathLike[str]) -> list[Result]:
-    """The results stored in a run's folder, in its ``results.json``, or by `Result.save`."""
+    """The results that a file holds.
+
+    Args:
+        path: A run's folder, its ``results.json``, or a file from `Result.save`.
+    """
     return list(Record.load(path).results)

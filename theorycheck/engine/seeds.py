@@ -6,7 +6,12 @@ from theorycheck.engine.claims import Run
 
 
 def seed_for(run: Run, label: str) -> int:
-    """A seed of its own for each part of an experiment, so that the parts are independent."""
+    """A seed of its own for each part of an experiment, so that the parts are independent.
+
+    Args:
+        run: The experiment's first argument.
+        label: The part's name. The same label gives the same seed.
+    """
     return int(np.random.default_rng([run.seed, *label.encode()]).integers(2**63))
 
 

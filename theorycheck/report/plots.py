@@ -11,7 +11,11 @@ if TYPE_CHECKING:
 
 
 def draw(plot: Plot) -> "Figure":
-    """A figure that belongs to no window. Its labels are plain text."""
+    """A figure that belongs to no window. Its labels are plain text.
+
+    Args:
+        plot: One of a result's ``plots``, or your own `Plot`.
+    """
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(6.4, 4.2), layout="constrained")

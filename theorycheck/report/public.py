@@ -13,17 +13,30 @@ Results = Result | Iterable[Result] | Record
 
 
 def html_report(results: Results) -> str:
-    """The report as one web page. ``results`` is a `Result`, a list of them, or a `Record`."""
+    """The report as one web page.
+
+    Args:
+        results: A `Result`, a list of them, or a `Record`.
+    """
     return html.page(_as_record(results))
 
 
 def markdown_report(results: Results) -> str:
-    """The report as Markdown. ``results`` is a `Result`, a list of them, or a `Record`."""
+    """The report as Markdown.
+
+    Args:
+        results: A `Result`, a list of them, or a `Record`.
+    """
     return markdown.page(_as_record(results))
 
 
 def save_report(results: Results, folder: str | os.PathLike[str]) -> None:
-    """Write ``results.json``, ``index.html`` and any counterexamples, as ``theorycheck check`` does."""
+    """Write ``results.json``, ``index.html`` and any counterexamples, as ``theorycheck check`` does.
+
+    Args:
+        results: A `Result`, a list of them, or a `Record`.
+        folder: Where to write. It is made if need be.
+    """
     write_run(_as_record(results), Path(folder))
 
 

@@ -13,7 +13,12 @@ from theorycheck.sweeps.jobs import FORMAT, SweepResult
 
 
 def save_sweep(result: SweepResult, folder: str | os.PathLike[str]) -> list[Path]:
-    """Write ``sweep.json``, ``sweep.csv``, ``curves.png`` and, for a grid, ``scaling.png``."""
+    """Write ``sweep.json``, ``sweep.csv``, ``curves.png`` and, for a grid, ``scaling.png``.
+
+    Args:
+        result: What `sweep` returned.
+        folder: Where to write. It is made if need be.
+    """
     files: dict[str, str | bytes] = {"sweep.json": _json(result), "sweep.csv": _csv(result)}
     for name, plot in zip(("curves.png", "scaling.png"), result.findings.plots, strict=False):
         image = io.BytesIO()

@@ -16,15 +16,18 @@ from theorycheck.validation import Array, floats
 def records(cls: Callable[..., Any], /, **fields: Space) -> Space:
     """The values ``cls(**fields)``, with each field drawn from its space.
 
-    ``cls`` is a dataclass, a ``NamedTuple``, a plain class or a function. The fields share S, A, H and γ
-    with each other and with the claim's other inputs. A case is stored by its fields, and ``examples`` and
-    `replay` take a ``cls`` or a dictionary of them.
+    A case is stored by its fields, and ``examples`` and `replay` take a ``cls`` or a dictionary of them.
+
+    Args:
+        cls: A dataclass, a ``NamedTuple``, a plain class or a function.
+        fields: A space for each. They share S, A, H and γ with each other and with the claim's other inputs.
 
     >>> from typing import NamedTuple
+    >>> import numpy as np
     >>> from theorycheck import spaces
     >>> class Bandit(NamedTuple):
     ...     means: np.ndarray
-    >>> records(Bandit, means=spaces.arrays("A"))
+    >>> spaces.records(Bandit, means=spaces.arrays("A"))
     Bandit(means: reals [A] from 0 to 1)
     """
     for name, part in fields.items():

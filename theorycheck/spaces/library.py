@@ -27,7 +27,13 @@ Values = float | str | tuple[float | str, float | str]
 def mdps(
     *, states: Size = None, actions: Size = None, gamma: Range | None = None, rewards: Range = (0, 1)
 ) -> Space:
-    """Discounted models. By default 1 to 6 states, 1 to 4 actions, and γ from 0 to 0.9999."""
+    """Discounted models. By default 1 to 6 states, 1 to 4 actions, and γ from 0 to 0.9999.
+
+    Args:
+        states, actions: S and A, each a number or a pair ``(lo, hi)``.
+        gamma: γ, a number or a pair.
+        rewards: The range ``(lo, hi)`` of every reward.
+    """
 
     def build(arrays: Sequence[Array], sizes: Sizes, gamma: Any) -> MDP:
         P, r = arrays
@@ -47,7 +53,13 @@ def finite_horizon_mdps(
     rewards: Range = (0, 1),
     stationary: bool = False,
 ) -> Space:
-    """Episodic models that start in state 0. By default the horizon is 1 to 5."""
+    """Episodic models that start in state 0. By default the horizon is 1 to 5.
+
+    Args:
+        states, actions, horizon: S, A and H, each a number or a pair ``(lo, hi)``.
+        rewards: The range ``(lo, hi)`` of every reward.
+        stationary: Whether all steps share one ``P[s, a, s']`` and one ``r[s, a]``.
+    """
 
     def build(arrays: Sequence[Array], sizes: Sizes, _: Any) -> FiniteHorizonMDP:
         (P, r), S, A, H = arrays, sizes["S"], sizes["A"], sizes["H"]
@@ -76,9 +88,13 @@ def policies(
     least: float = 0,
     steps: bool = False,
 ) -> Space:
-    """Probabilities ``[s, a]``, each at least ``least``; or, if ``deterministic``, actions ``[s]``.
+    """Policies, as probabilities ``[s, a]``.
 
-    With ``steps`` there is a leading axis for the step of a finite horizon.
+    Args:
+        states, actions: S and A, each a number or a pair ``(lo, hi)``.
+        deterministic: Give integer actions ``[s]`` instead.
+        least: The least probability of any action, for a policy that is not deterministic.
+        steps: Add a leading axis, for the step of a finite horizon.
     """
     axes = ("H", "S", "A") if steps else ("S", "A")
     if not deterministic:
@@ -95,45 +111,90 @@ def policies(
 def q_functions(
     *, states: Size = None, actions: Size = None, gamma: Range | None = None, values: Values | None = None
 ) -> Space:
-    """Tables ``[s, a]`` with entries in ``values``, by default from 0 to the horizon (1/(1−γ), or H)."""
+    """Tables ``[s, a]``, by default with entries from 0 to the horizon (1/(1−γ), or H).
+
+    Args:
+        states, actions: S and A, each a number or a pair ``(lo, hi)``.
+        gamma: γ, a number or a pair. It sets the default top of the range.
+        values: The range ``(lo, hi)`` of every entry. An end may follow the sizes, as ``"H"`` does.
+    """
     return _table("Q tables", _values(("S", "A"), values), _gamma(gamma), S=states, A=actions)
 
 
 def value_functions(
     *, states: Size = None, gamma: Range | None = None, values: Values | None = None
 ) -> Space:
-    """Vectors ``[s]`` with entries in ``values``, by default from 0 to the horizon (1/(1−γ), or H)."""
+    """Vectors ``[s]``, by default with entries from 0 to the horizon (1/(1−γ), or H).
+
+    Args:
+        states: S, a number or a pair ``(lo, hi)``.
+        gamma: γ, a number or a pair. It sets the default top of the range.
+        values: The range ``(lo, hi)`` of every entry. An end may follow the sizes, as ``"H"`` does.
+    """
     return _table("value functions", _values(("S",), values), _gamma(gamma), S=states)
 
 
 def rewards(*, states: Size = None, actions: Size = None, values: Values = (0, 1)) -> Space:
-    """Reward tables ``[s, a]``."""
+    """Reward tables ``[s, a]``.
+
+    Args:
+        states, actions: S and A, each a number or a pair ``(lo, hi)``.
+        values: The range ``(lo, hi)`` of every entry. An end may follow the sizes, as ``"H"`` does.
+    """
     return arrays("S", "A", values=values, S=states, A=actions)
 
 
 def kernels(*, states: Size = None, actions: Size = None, least: float = 0) -> Space:
-    """Transition kernels ``[s, a, s']``."""
+    """Transition kernels ``[s, a, s']``.
+
+    Args:
+        states, actions: S and A, each a number or a pair ``(lo, hi)``.
+        least: The least probability of any entry.
+    """
     return simplices("S", "A", "S", least=least, S=states, A=actions)
 
 
 def distributions(*, states: Size = None, least: float = 0) -> Space:
-    """Distributions ``[s]`` over states, with every probability at least ``least``."""
+    """Distributions ``[s]`` over states.
+
+    Args:
+        states: S, a number or a pair ``(lo, hi)``.
+        least: The least probability of any entry.
+    """
     return simplices("S", least=least, S=states)
 
 
 def datasets(*, states: Size = None, actions: Size = None, most: int = 1000) -> Space:
-    """Offline data as integer counts ``[s, a, s']``, each from 0 to ``most``. Pairs may be unvisited."""
+    """Offline data as integer counts ``[s, a, s']``. Pairs may be unvisited.
+
+    Args:
+        states, actions: S and A, each a number or a pair ``(lo, hi)``.
+        most: The largest count.
+    """
     return arrays("S", "A", "S", values=(0, most), whole=True, S=states, A=actions)
 
 
 def arrays(*axes: str | int, values: Values = (0, 1), whole: bool = False, **sizes: Size) -> Space:
-    """Any array of reals, or of integers if ``whole``: ``arrays("S", "d", values=(-1, 1), d=(1, 3))``."""
+    """Any array of reals: ``arrays("S", "d", values=(-1, 1), d=(1, 3))``.
+
+    Args:
+        axes: Each a length, the name of a shared size, or a formula such as ``"S+1"``.
+        values: The range ``(lo, hi)`` of every entry. An end may follow the sizes, as ``"H"`` does.
+        whole: Give integers instead.
+        sizes: A number or a pair for any size that is named, such as ``d=(1, 3)``.
+    """
     block = _ranged(INTEGER if whole else BOX, axes, values)
     return _table("integers" if whole else "reals", block, None, **sizes)
 
 
 def simplices(*axes: str | int, least: float = 0, **sizes: Size) -> Space:
-    """Any array whose last axis holds distributions, with every probability at least ``least``."""
+    """Any array whose last axis holds distributions.
+
+    Args:
+        axes: Each a length, the name of a shared size, or a formula such as ``"S+1"``.
+        least: The least probability of any entry.
+        sizes: A number or a pair for any size that is named, such as ``d=(1, 3)``.
+    """
     if not axes:
         raise InputError("simplices needs at least one axis")
     block = Block(SIMPLEX, tuple(map(_axis, axes)), as_real(least, "least", 0, 1))
@@ -141,17 +202,29 @@ def simplices(*axes: str | int, least: float = 0, **sizes: Size) -> Space:
 
 
 def reals(lo: float | str, hi: float | str) -> Space:
-    """Real numbers from ``lo`` to ``hi``. An end may follow the sizes, as in ``reals(0, "H")``."""
+    """One real number.
+
+    Args:
+        lo, hi: The ends, both included. One may follow the sizes, as in ``reals(0, "H")``.
+    """
     return arrays(values=(lo, hi))
 
 
 def integers(lo: int | str, hi: int | str) -> Space:
-    """Integers from ``lo`` to ``hi``. An end may follow the sizes: ``integers(0, "S-1")`` is a state."""
+    """One integer.
+
+    Args:
+        lo, hi: The ends, both included. One may follow the sizes: ``integers(0, "S-1")`` is a state.
+    """
     return arrays(values=(lo, hi), whole=True)
 
 
 def choices(*options: str | float) -> Space:
-    """One of the given strings or numbers. The first is the simplest."""
+    """One of a few options.
+
+    Args:
+        options: Strings or numbers. The first is the simplest.
+    """
     if not options or not all(isinstance(option, str | int | float) for option in options):
         raise InputError("choices takes one or more strings or numbers, as in choices('tv', 'kl')")
 
@@ -165,12 +238,21 @@ def choices(*options: str | float) -> Space:
 
 
 def discounts(lo: float = 0, hi: float = 0.9999) -> Space:
-    """The shared γ itself, for a claim with no model. For a second discount use `reals`."""
+    """The shared γ itself, for a claim with no model. For a second discount use `reals`.
+
+    Args:
+        lo, hi: The ends of its range, both included.
+    """
     return Space("the discount", (), lambda _, __, g: g, lambda g: ((), {}, g), {}, _gamma((lo, hi)), True)
 
 
 def sizes(axis: str, lo: int, hi: int) -> Space:
-    """A shared size itself, such as ``"S"``, ``"A"`` or ``"H"``."""
+    """A shared size itself, as an integer.
+
+    Args:
+        axis: Its name, such as ``"S"``, ``"A"`` or ``"H"``.
+        lo, hi: The ends of its range, both included.
+    """
     if not (isinstance(axis, str) and axis.isidentifier()):
         raise InputError(f"sizes takes the name of one size, such as 'S', not {axis!r}")
     ranges = _sizes(**{axis: (lo, hi)})
@@ -178,9 +260,10 @@ def sizes(axis: str, lo: int, hi: int) -> Space:
 
 
 def fixed(value: Any) -> Space:
-    """Just this value. A model also fixes the sizes and γ of the claim's other inputs.
+    """Just one value. A model also fixes the sizes and γ of the claim's other inputs.
 
-    It is stored with each case: an object by its attributes, and a function by its name.
+    Args:
+        value: It is stored with each case: an object by its attributes, and a function by its name.
     """
     try:
         describe(value)
@@ -194,9 +277,8 @@ def fixed(value: Any) -> Space:
     def build(_: Sequence[Array], __: Sizes, gamma: Any) -> Any:
         return _as_exact_as(gamma, value.copy() if isinstance(value, np.ndarray) else value)
 
-    return Space(
-        "one given value", (), build, lambda _: ((), {}, None), ranges, gamma, gamma is not None, True
-    )
+    what = f"only {value!r}" if type(value) in (bool, int, float, str) else "one given value"
+    return Space(what, (), build, lambda _: ((), {}, None), ranges, gamma, gamma is not None, True)
 
 
 def _as_exact_as(example: Any, value: Any) -> Any:

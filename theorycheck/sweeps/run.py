@@ -38,14 +38,24 @@ def sweep(
     checkpoint: str | os.PathLike[str] | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> SweepResult:
-    """Run ``learner`` on a family from `theorycheck.instances`, or run a named sweep.
+    """Run a learner on a hard family, and hold its error against the family's floor.
 
-    The learner is a built-in's name or a function (see `interfaces`), called with the keywords ``options``.
-    Each of the ``budgets`` gets ``trials`` trials; by default they lie around the point where the floor is ⅛.
-
-    ``over`` varies one of the family's parameters, as in ``{"h": [10, 100]}``, and ``fixed`` changes others.
-    The fitted exponent gets a verdict if there is a ``theory``. A named sweep brings its own, unless its
-    learner, grid or parameters are changed. The last three arguments are those of `run_job`.
+    Args:
+        family: One from `theorycheck.instances`, or the name of a sweep.
+        learner: A built-in's name, or a function (see `interfaces`).
+        over: One of the family's parameters with its values, as in ``{"h": [10, 100]}``.
+        fixed: New values for its other parameters.
+        budgets: The numbers of samples or episodes to try. By default they lie around the point where the
+            floor is ⅛.
+        options: Keywords for the learner.
+        theory: The exponent in that parameter, which gives the fit a verdict. A named sweep brings its own,
+            unless its learner, grid or parameters are changed.
+        trials: How many for each budget. By default 2,000, or 200 on an episodic family.
+        seed: With ``chunk``, it decides every trial.
+        chunk: How many trials make one task.
+        executor: Where the tasks run. By default on threads.
+        checkpoint: A file that keeps the finished tasks, and from which a rerun resumes.
+        progress: Called as ``progress(done, total)`` with the trials so far.
     """
     name, ladder = type(family).__name__, None
     if isinstance(family, str):
