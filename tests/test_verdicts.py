@@ -223,6 +223,11 @@ def test_overflow_before_a_call_that_does_not_replay_is_no_pass():
     assert result.verdict == "inconclusive" and "overflows" in result.reason
 
 
+def test_a_faint_gap_in_a_tiny_range_is_no_pass_without_a_replay():
+    inputs = {"u": spaces.arrays(2, values=(-1e-12, 1e-12))}
+    assert run(lambda u: tc.eq((1 - 1e-10) * u.sum(), unlisted() * u.sum()), inputs).verdict == "suspect"
+
+
 def test_an_infinity_from_dividing_by_zero_is_a_mistake():
     assert run(lambda p: tc.le((1 / p).sum(), 1e300), {"p": LAW}).verdict == "error"
 

@@ -102,7 +102,8 @@ class Tester:
             failed, replayed = exact_trials(self.probe, point, rng, n)
             self.trials += replayed.steps // _STEPS_IN_A_TRIAL
             if failed:
-                self.probe.draws += rng.bit_generator.state != before
+                if rng.bit_generator.state != before:
+                    self.probe.draws += 1
                 return sum(failed)
         self.probe.before_call(point)
         self._in_floats += n

@@ -139,7 +139,8 @@ class Judge:
                 return replayed
             self.obstacles.append("it holds only to the last digits of the given model")
         elif replayed.outcome == "unmet":
-            self.unmet += nominated
+            if nominated:
+                self.unmet += 1
         elif replayed.outcome == "disputed" or (doubtful and not self._was_rounding(point, replayed)):
             self.suspects.append((point, replayed))
         else:

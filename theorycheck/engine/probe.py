@@ -201,7 +201,8 @@ class Probe:
                 "assume belongs before the trial: inside it, it would change the probability"
             ) from None
         finally:
-            self.draws += _position(rng) != before
+            if _position(rng) != before:
+                self.draws += 1
         reading, scores = read(relations, relative, floor), np.full(n, -1.0)
         for relation in relations:
             entries = entry_scores(relation, relative, floor)

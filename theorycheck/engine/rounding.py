@@ -33,7 +33,9 @@ def is_systematic(
     relations_at = relations_at or (lambda case: relations_of(probe.call(case)))
     layout, horizon = point.layout, probe.horizon(point)
     share = _ROUNDING * horizon
-    real = np.repeat(layout.table[:, 0] == BOX, layout.table[:, 2] * layout.table[:, 3])
+    # Zeros move too, but in a tiny range by no more than its own last digits.
+    reach = np.where(layout.table[:, 0] == BOX, np.minimum(abs(layout.limits[:, :2]).max(axis=1), 1), 0)
+    reach = np.repeat(reach, layout.table[:, 2] * layout.table[:, 3])
     distinct, alike = np.unique(point.x, return_inverse=True)
     try:
         gap, lesser = _gaps(relations_at(point), share)
@@ -42,7 +44,7 @@ def is_systematic(
             if not kept.any():
                 return False
             jitter = rng.uniform(-_JITTER, _JITTER, len(distinct))[alike]  # equal numbers stay equal
-            moved = _gaps(relations_at(layout.confined(point.x * (1 + jitter) + 0.01 * jitter * real)), 0)[0]
+            moved = _gaps(relations_at(layout.confined(point.x * (1 + jitter) + 0.01 * jitter * reach)), 0)[0]
             kept &= abs(moved - gap) <= 1e-3 * gap
             responds |= moved != gap
     except (Exception, Unmet):  # next to the case, the claim is another computation
