@@ -99,6 +99,7 @@ from .engine.results import Record as Record
 from .engine.results import Result as Result
 from .engine.results import load_results as load_results
 from .engine.run import check as check
+from .engine.run import prove as prove
 from .engine.run import replay as replay
 from .engine.run import sharpen as sharpen
 from .engine.seeds import seed_for as seed_for

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.chains import improving_policies
-from theorycheck.algorithms.planning import Solution
+from theorycheck.algorithms.planning import Solution, one_step_on
 from theorycheck.algorithms.tables import (
     as_discounted,
     as_policy,
@@ -17,6 +18,7 @@ from theorycheck.algorithms.tables import (
     offered_actions,
     suited,
 )
+from theorycheck.equations import defined_by
 from theorycheck.errors import Inaccurate, InputError
 from theorycheck.exact.markers import roundoff
 from theorycheck.kernels.linear import backup, maximise
@@ -41,6 +43,28 @@ class Improvements(Solution):
     policies: Array
 
 
+def iterates_of(
+    let: Any, mdp: Any, step: Any, kernel: Any, data: tuple[Any, ...], **options: Any
+) -> Iterates:
+    """For the prover: Q_k = step(max_a Q_{k−1}). ``kernel(n, Q0, *data)`` gives the history of n steps."""
+    if options.keys() - {"steps", "Q0", "history"} or options.get("steps") is None:
+        let.refuse("an iteration that stops at a tolerance")
+    steps, Q0 = options["steps"], options.get("Q0")
+    first = 0 * mdp.r if Q0 is None else let.reals(Q0, "Q0", mdp.r.shape)
+    stack = let.iterates("Q", first, lambda Q: step(Q.max(-1)), steps, kernel, first, *data)
+    Q = stack[steps].copy()
+    return Iterates(Q.max(-1), Q, Q.argmax(-1), steps, stack.copy() if options.get("history") else None)
+
+
+def _backups(let: Any, mdp: Any, **options: Any) -> Iterates:
+    def kernel(steps: int, Q0: Array, mdp: MDP) -> Any:
+        return value_iteration(mdp, steps=steps, Q0=Q0, history=True).history
+
+    mdp = let.discounted(mdp)
+    return iterates_of(let, mdp, lambda V: one_step_on(mdp, V), kernel, (mdp,), **options)
+
+
+@defined_by(_backups)
 def value_iteration(
     mdp: MDP,
     *,
@@ -119,6 +143,37 @@ def iterate(
     return Iterates(V, Q, Q.argmax(axis=1), k, masked(mdp, np.stack(kept)) if history else None)
 
 
+def _improvements(let: Any, mdp: Any, policy: Any, *, steps: Any = None) -> Improvements:
+    """Once the iteration has stopped it is taken to repeat its last policy, which is greedy for itself."""
+
+    def kept(field: str, length: int, mdp: MDP, policy: Array) -> Array:
+        found = getattr(policy_iteration(mdp, policy), field)
+        return found[np.minimum(np.arange(length), len(found) - 1)]
+
+    mdp, length = let.discounted(mdp), let.endless()
+    first, data = let.policy(mdp, let.actions(policy)), (length, mdp, let.actions(policy))
+    Q = let.unknown("Q", (length, *mdp.r.shape), lambda *data: kept("history", *data), *data)
+    V = let.unknown(
+        "V", (length, mdp.S), lambda *data: _chosen(kept("history", *data), kept("policies", *data)), *data
+    )
+    pi = let.unknown(r"\pi", (length, mdp.S), lambda *data: kept("policies", *data), *data, target=mdp.A)
+    later = let.one_hot(pi[1:], mdp.A)
+    let.define(Q, one_step_on(mdp, V), "Bellman's equation")
+    let.define(V[0], (first * Q[0]).sum(-1), "the first policy's action")
+    let.define(V[1:], (later * Q[1:]).sum(-1), "the policy's action")
+    let.define((later * Q[:-1]).sum(-1), Q[:-1].max(-1), "the new policy is greedy", about=pi[1:])
+    count = let.steps(
+        "K", lambda mdp, policy, steps: policy_iteration(mdp, policy, steps=steps).steps, *data[1:], steps
+    )
+    last = V[count].copy(), Q[count].copy(), pi[count].copy()
+    return Improvements(*last, count, Q[: count + 1].copy(), pi[: count + 1].copy())
+
+
+def _chosen(Q: Array, actions: Array) -> Array:
+    return np.take_along_axis(Q, actions[..., None], -1)[..., 0]
+
+
+@defined_by(_improvements)
 def policy_iteration(mdp: MDP, policy: ArrayLike | None = None, *, steps: int | None = None) -> Improvements:
     """Policy iteration (14): π_{k+1}(s) = argmax_a Q^{π_k}(s, a). A tie keeps the current action.
 

@@ -4,11 +4,13 @@ They run the kernels that `theorycheck.algorithms.online` runs in every episode,
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.planning import Solution
+from theorycheck.equations import defined_by
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import first_best
 from theorycheck.kernels.optimism import Rule, Tables, backup, bonuses, due, estimate_all
@@ -132,6 +134,24 @@ def ucb_vi_bonus(visits: ArrayLike, H: int, alpha: float = 1.0) -> Array:
     return exploration_bonus(lecture_rule(H, alpha), visits)
 
 
+def _optimistic_backups(
+    let: Any, mdp: Any, P_hat: Any, bonus: Any, *, cap: bool = False, unvisited: Any = None
+) -> Solution:
+    def kernel(mdp: FiniteHorizonMDP, P_hat: Array, bonus: Array, cap: bool, unvisited: float) -> Array:
+        return ucb_vi_backup(mdp, P_hat, bonus, cap=cap, unvisited=unvisited).V
+
+    mdp = let.model(mdp)
+    P, b = let.broadcast_to(let.reals(P_hat), mdp.P.shape), let.broadcast_to(let.reals(bonus), mdp.r.shape)
+    first = let.reals(mdp.H if unvisited is None else unvisited)
+    V = let.unknown(r"\hat{V}", (mdp.H + 1, mdp.S), kernel, mdp, P, b, bool(cap), first)
+    Q = let.where(P.sum(-1) > 0, mdp.r + b + (P * V[1:, None, None]).sum(-1), first)
+    Q = let.named(r"\hat{Q}", let.minimum(Q, mdp.H) if cap else Q, "the optimistic backup")
+    let.define(V[:-1], Q.max(-1), "the best action")
+    let.define(V[-1], 0, "nothing is paid after the last step")
+    return Solution(V.copy(), Q.copy(), Q.argmax(-1))
+
+
+@defined_by(_optimistic_backups)
 def ucb_vi_backup(
     mdp: FiniteHorizonMDP,
     P_hat: ArrayLike,

@@ -5,6 +5,7 @@ Equation numbers are those of Chi, Chen and Wei. Every function here is exact on
 
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,6 +33,7 @@ from theorycheck.algorithms.tables import (
     offered_actions,
     suited,
 )
+from theorycheck.equations import defined_by
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import stays_float
 from theorycheck.kernels.iterative import modified_policy_iteration
@@ -82,6 +84,28 @@ class _DeferredSolution(Solution):
         return masked(mdp, q_values(mdp, V))
 
 
+def one_step_on(mdp: Any, V: Any) -> Any:
+    """r + γPV for the prover, or r + PV one step later on a finite horizon. ``V`` may be a stack."""
+    if len(mdp.r.shape) == 3:
+        return mdp.r + (mdp.P * V[1:, None, None]).sum(-1)
+    return mdp.r + mdp.gamma * (mdp.P * V[..., None, None, :]).sum(-1)
+
+
+def _optimality(let: Any, mdp: Any) -> Solution:
+    mdp = let.model(mdp)
+    if let.is_episodic(mdp):
+        V = let.unknown("V^*", (mdp.H + 1, mdp.S), lambda mdp: solve(mdp).V, mdp)
+        Q = let.named("Q^*", one_step_on(mdp, V), "Bellman's equation")
+        let.define(V[:-1], Q.max(-1), "the best action")
+        let.define(V[-1], 0, "nothing is paid after the last step")
+    else:
+        Q = let.unknown("Q^*", mdp.r.shape, lambda mdp: solve(mdp).Q, mdp)
+        V = let.named("V^*", Q.max(-1))
+        let.define(Q, one_step_on(mdp, V), "Bellman's equation")
+    return Solution(V.copy(), Q.copy(), Q.argmax(-1))
+
+
+@defined_by(_optimality)
 def solve(mdp: Model) -> Solution:
     """The optimal values (6): Q* = r + γPV* and V* = max_a Q*, or (8)–(10) on a finite horizon.
 
@@ -118,6 +142,23 @@ def solve(mdp: Model) -> Solution:
     return Solution(V, Q, policy)
 
 
+def _consistency(let: Any, mdp: Any, policy: Any) -> Values:
+    mdp = let.model(mdp)
+    pi = let.policy(mdp, policy)
+    name = let.label(pi, r"\pi")
+    if let.is_episodic(mdp):
+        V = let.unknown(f"V^{{{name}}}", (mdp.H + 1, mdp.S), lambda *data: evaluate(*data).V, mdp, pi)
+        Q = let.named(f"Q^{{{name}}}", one_step_on(mdp, V), "Bellman's equation")
+        let.define(V[:-1], (pi * Q).sum(-1), "the policy's action")
+        let.define(V[-1], 0, "nothing is paid after the last step")
+    else:
+        Q = let.unknown(f"Q^{{{name}}}", mdp.r.shape, lambda *data: evaluate(*data).Q, mdp, pi)
+        V = let.named(f"V^{{{name}}}", (pi * Q).sum(-1), "the policy's action")
+        let.define(Q, one_step_on(mdp, V), "Bellman's equation")
+    return Values(V.copy(), Q.copy())
+
+
+@defined_by(_consistency)
 def evaluate(mdp: Model, policy: ArrayLike) -> Values:
     """The values (3)–(5) of a policy: Q^π = r + γPV^π and V^π(s) = Σ_a π(a|s)·Q^π(s, a).
 
@@ -141,6 +182,12 @@ def evaluate(mdp: Model, policy: ArrayLike) -> Values:
     return Values(V, masked(mdp, Q))
 
 
+def _backup(let: Any, mdp: Any, Q: Any) -> Any:
+    mdp = let.discounted(mdp)
+    return one_step_on(mdp, let.reals(Q, "Q", mdp.r.shape).max(-1))
+
+
+@defined_by(_backup)
 def bellman(mdp: MDP, Q: ArrayLike) -> Array:
     """One backup (11): TQ(s, a) = r(s, a) + γ·Σ P(s′|s, a)·max_a′ Q(s′, a′).
 
@@ -161,6 +208,21 @@ def bellman(mdp: MDP, Q: ArrayLike) -> Array:
     return masked(mdp, suited(as_discounted(mdp), _bellman)(mdp, Q))
 
 
+def _flow(let: Any, mdp: Any, policy: Any, rho: Any = None) -> Any:
+    mdp = let.model(mdp)
+    pi, rho = let.policy(mdp, policy), let.distributions(mdp.rho if rho is None else rho, "rho", (mdp.S,))
+    name = "d^{" + let.label(pi, r"\pi") + "}"
+    d = let.unknown(name, mdp.r.shape[:-1], lambda *data: occupancy(*data).sum(-1), mdp, pi, rho, law=True)
+    inflow = ((d[..., None] * pi)[..., None] * mdp.P).sum((-3, -2))
+    if let.is_episodic(mdp):
+        let.define(d[0], rho, "the first state")
+        let.define(d[1:], inflow[:-1], "the flow equation")
+    else:
+        let.define(d, (1 - mdp.gamma) * rho + mdp.gamma * inflow, "the flow equation")
+    return d[..., None] * pi
+
+
+@defined_by(_flow)
 def occupancy(mdp: Model, policy: ArrayLike, rho: ArrayLike | None = None) -> Array:
     """The occupancy (7) of a policy: d(s, a) = (1−γ)·Σ γᵗ·Pr(sₜ = s, aₜ = a).
 

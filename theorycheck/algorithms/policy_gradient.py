@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from theorycheck.algorithms.planning import evaluate
 from theorycheck.algorithms.tables import as_discounted, as_policy, check_room, suited
 from theorycheck.algorithms.trials import Spans, run_trials
+from theorycheck.equations import defined_by
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import roundoff
 from theorycheck.kernels.policy_gradient import NATURAL, PROJECTED, SOFTMAX, ascend
@@ -195,6 +197,14 @@ def soft_npg(
     return _run(NATURAL, mdp, steps, eta, tau, None, policy, every)
 
 
+def _multiplicative_update(let: Any, mdp: Any, policy: Any, eta: Any) -> Any:
+    mdp = let.discounted(mdp)
+    pi = let.policy(mdp, policy)
+    weights = pi * let.exp(let.real(eta, "eta", 0) * mdp.h * let.call(evaluate, mdp, pi).Q)
+    return weights / weights.sum(-1, keepdims=True)
+
+
+@defined_by(_multiplicative_update)
 def npg_step(mdp: MDP, policy: ArrayLike, eta: float, tau: float = 0.0) -> Array:
     """One update of `npg`, or of `soft_npg` if τ > 0: π ← π^(1−ητh)·exp(ηhQ_τ^π), normalised.
 

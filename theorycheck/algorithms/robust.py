@@ -12,6 +12,7 @@ Total variation replays exactly throughout, and χ² in single backups. The rest
 import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from theorycheck.algorithms.chains import (
     tie_tolerance,
 )
 from theorycheck.algorithms.generative import SAMPLES, map_counts, pair_rows
-from theorycheck.algorithms.iteration import Iterates, iterate
+from theorycheck.algorithms.iteration import Iterates, iterate, iterates_of
 from theorycheck.algorithms.planning import Solution, Values
 from theorycheck.algorithms.tables import (
     as_discounted,
@@ -40,6 +41,7 @@ from theorycheck.algorithms.tables import (
     suited,
 )
 from theorycheck.algorithms.trials import as_seed, one_thread
+from theorycheck.equations import defined_by
 from theorycheck.errors import InputError, NotExact
 from theorycheck.exact.markers import floats_only
 from theorycheck.kernels.random import streams
@@ -62,6 +64,28 @@ class WorstCase:
     q: Array
 
 
+def _minimisers(P: Array, V: Array, sigma: float, divergence: str) -> list[Array]:
+    """For each vector in ``V``, the worst distribution around each row of ``P``."""
+    rows = P.reshape(-1, P.shape[-1])
+    worst = (
+        [worst_case(p, values, sigma, divergence).q for p in rows] for values in V.reshape(-1, V.shape[-1])
+    )
+    return [np.reshape(found, P.shape) for found in worst]
+
+
+def _least_mean(let: Any, p: Any, V: Any, sigma: Any, divergence: str = "tv") -> Any:
+    """The value alone, since several distributions may attain it."""
+    p = let.distributions(p, "p")
+    V, sigma = let.reals(V, "V", p.shape), let.real(sigma, "sigma", 0)
+    return SimpleNamespace(value=let.least_mean(p, V, sigma, divergence, _minimisers))
+
+
+def _worst_step_on(let: Any, mdp: Any, V: Any, sigma: Any, divergence: str) -> Any:
+    """For the prover: r + γ·inf qV."""
+    return mdp.r + mdp.gamma * let.least_mean(mdp.P, V, let.real(sigma, "sigma", 0), divergence, _minimisers)
+
+
+@defined_by(_least_mean)
 def worst_case(p: ArrayLike, V: ArrayLike, sigma: float, divergence: str = "tv") -> WorstCase:
     """The least qV over the distributions q within σ of p: Lemma 7.1 for total variation.
 
@@ -91,6 +115,12 @@ def worst_kernel(mdp: MDP, V: ArrayLike, sigma: float, divergence: str = "tv") -
     return suited(as_discounted(mdp), _worst_kernel)(mdp, V, sigma, divergence)
 
 
+def _robust_backup(let: Any, mdp: Any, Q: Any, sigma: Any, divergence: str = "tv") -> Any:
+    mdp = let.discounted(mdp)
+    return _worst_step_on(let, mdp, let.reals(Q, "Q", mdp.r.shape).max(-1), sigma, divergence)
+
+
+@defined_by(_robust_backup)
 def robust_bellman(mdp: MDP, Q: ArrayLike, sigma: float, divergence: str = "tv") -> Array:
     """One robust backup (68): T^σQ(s, a) = r(s, a) + γ·inf qV, with V = max_a Q.
 
@@ -108,6 +138,17 @@ def robust_bellman(mdp: MDP, Q: ArrayLike, sigma: float, divergence: str = "tv")
     return masked(mdp, suited(as_discounted(mdp), _bellman)(mdp, Q, sigma, divergence))
 
 
+def _robust_consistency(let: Any, mdp: Any, policy: Any, sigma: Any, divergence: str = "tv") -> Values:
+    mdp = let.discounted(mdp)
+    pi = let.policy(mdp, policy)
+    mark, data = r"_{\sigma}^{" + let.label(pi, r"\pi") + "}", (mdp, pi, let.reals(sigma), divergence)
+    Q = let.unknown(f"Q{mark}", mdp.r.shape, lambda *data: robust_evaluate(*data).Q, *data)
+    V = let.named(f"V{mark}", (pi * Q).sum(-1), "the policy's action")
+    let.define(Q, _worst_step_on(let, mdp, V, sigma, divergence), "the robust Bellman equation")
+    return Values(V.copy(), Q.copy())
+
+
+@defined_by(_robust_consistency)
 def robust_evaluate(mdp: MDP, policy: ArrayLike, sigma: float, divergence: str = "tv") -> Values:
     """The robust values (65) of a policy: its least values over the uncertainty set, accurate to rounding.
 
@@ -124,6 +165,17 @@ def robust_evaluate(mdp: MDP, policy: ArrayLike, sigma: float, divergence: str =
     return Values(V, masked(mdp, Q))
 
 
+def _robust_optimality(let: Any, mdp: Any, sigma: Any, divergence: str = "tv") -> Solution:
+    mdp = let.discounted(mdp)
+    Q = let.unknown(
+        r"Q_{\sigma}^*", mdp.r.shape, lambda *data: robust_solve(*data).Q, mdp, let.reals(sigma), divergence
+    )
+    V = let.named(r"V_{\sigma}^*", Q.max(-1))
+    let.define(Q, _worst_step_on(let, mdp, V, sigma, divergence), "the robust Bellman equation")
+    return Solution(V.copy(), Q.copy(), Q.argmax(-1))
+
+
+@defined_by(_robust_optimality)
 def robust_solve(mdp: MDP, sigma: float, divergence: str = "tv") -> Solution:
     """The robust optimal values (66): the fixed point of `robust_bellman`, accurate to rounding.
 
@@ -148,6 +200,18 @@ def robust_solve(mdp: MDP, sigma: float, divergence: str = "tv") -> Solution:
     return Solution(V, masked(mdp, Q), offered_actions(mdp, policy))
 
 
+def _robust_backups(let: Any, mdp: Any, sigma: Any, divergence: str = "tv", **options: Any) -> Iterates:
+    def kernel(steps: int, Q0: Array, *data: Any) -> Any:
+        return robust_value_iteration(*data, steps=steps, Q0=Q0, history=True).history
+
+    mdp = let.discounted(mdp)
+    data = mdp, let.reals(sigma), divergence
+    return iterates_of(
+        let, mdp, lambda V: _worst_step_on(let, mdp, V, sigma, divergence), kernel, data, **options
+    )
+
+
+@defined_by(_robust_backups)
 def robust_value_iteration(
     mdp: MDP,
     sigma: float,

@@ -4,13 +4,15 @@ V_τ counts the entropy of every step. Q_τ = r + γPV_τ leaves out the first, 
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from theorycheck.algorithms.planning import Values, evaluate
+from theorycheck.algorithms.planning import Values, evaluate, one_step_on
 from theorycheck.algorithms.tables import as_discounted, as_policy, as_q_table, check_room, masked, suited
 from theorycheck.algorithms.trials import Spans, run_trials
+from theorycheck.equations import defined_by
 from theorycheck.exact.markers import widen
 from theorycheck.kernels.soft import soft_backups, soften
 from theorycheck.mdp.model import MDP
@@ -31,6 +33,17 @@ class SoftIterates(SoftSolution):
     values: Array
 
 
+def _soft_consistency(let: Any, mdp: Any, policy: Any, tau: Any) -> Values:
+    mdp, tau = let.discounted(mdp), let.real(tau, "tau", 0)
+    pi = let.policy(mdp, policy)
+    mark = r"_{\tau}^{" + let.label(pi, r"\pi") + "}"
+    Q = let.unknown(f"Q{mark}", mdp.r.shape, lambda *data: soft_evaluate(*data).Q, mdp, pi, tau)
+    V = let.named(f"V{mark}", (pi * Q - tau * let.plogp(pi)).sum(-1), "the policy's action and its entropy")
+    let.define(Q, one_step_on(mdp, V), "Bellman's equation")
+    return Values(V.copy(), Q.copy())
+
+
+@defined_by(_soft_consistency)
 def soft_evaluate(mdp: MDP, policy: ArrayLike, tau: float) -> Values:
     """V_τ^π and Q_τ^π: the values when each step also pays τ times the entropy of π(·|s).
 
@@ -45,6 +58,19 @@ def soft_evaluate(mdp: MDP, policy: ArrayLike, tau: float) -> Values:
     return suited(as_discounted(mdp), _soft_evaluate)(mdp, policy, as_real(tau, "tau", 0, 1e100))
 
 
+def _soft_maximum(let: Any, name: str, Q: Any, tau: Any) -> tuple[Any, Any]:
+    """For the prover: τ·log Σ exp(Q/τ), and the policy in proportion to exp(Q/τ)."""
+    weights = let.exp(Q / let.real(tau, "tau", 0, open_lo=True))
+    V = let.named(name, tau * let.log(weights.sum(-1)), "the soft maximum")
+    return V, weights / weights.sum(-1, keepdims=True)
+
+
+def _soft_backup(let: Any, mdp: Any, Q: Any, tau: Any) -> Any:
+    mdp = let.discounted(mdp)
+    return one_step_on(mdp, _soft_maximum(let, r"V_{\tau}", let.reals(Q, "Q", mdp.r.shape), tau)[0])
+
+
+@defined_by(_soft_backup)
 def soft_bellman(mdp: MDP, Q: ArrayLike, tau: float) -> Array:
     """One soft backup: r + γP·τ·log Σ_a′ exp(Q(·, a′)/τ).
 
@@ -75,6 +101,15 @@ def soft_value_iteration(mdp: MDP, *, steps: int, tau: float, Q0: ArrayLike | No
     return suited(as_discounted(mdp), _soft_value_iteration)(mdp, steps, _as_temperature(tau), Q0)
 
 
+def _soft_optimality(let: Any, mdp: Any, tau: Any) -> SoftSolution:
+    mdp, tau = let.discounted(mdp), let.reals(tau)
+    Q = let.unknown(r"Q_{\tau}^*", mdp.r.shape, lambda *data: soft_solve(*data).Q, mdp, tau)
+    V, policy = _soft_maximum(let, r"V_{\tau}^*", Q, tau)
+    let.define(Q, one_step_on(mdp, V), "the soft Bellman equation")
+    return SoftSolution(V.copy(), Q.copy(), policy)
+
+
+@defined_by(_soft_optimality)
 def soft_solve(mdp: MDP, tau: float) -> SoftSolution:
     """The fixed point of `soft_bellman`, by soft policy iteration and accurate to rounding.
 

@@ -84,6 +84,7 @@ class Claim:
     cases: int | None = None
     proof: Proof | None = None
     exhaustive: bool = False
+    provable: bool = False
     oracle: Literal["exact", "conic"] = "exact"
     models_up_to: int = 0
     actions_up_to: int = 0
@@ -260,7 +261,7 @@ _LISTS: dict[str, tuple[type, str]] = {
 }
 _SINGLES: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(["id", "title", "statement", "source"], (str, "text")),
-    **dict.fromkeys(["exhaustive", "experimental"], (bool, "True or False")),
+    **dict.fromkeys(["exhaustive", "provable", "experimental"], (bool, "True or False")),
     **dict.fromkeys(["spaces", "theory", "pins"], (Mapping, "a dictionary")),
     "erratum": (Erratum | None, "a tc.Erratum(…)"),
     "proof": (Proof | None, "a tc.Proof(scope, function)"),
@@ -270,6 +271,7 @@ _BROKEN: dict[str, Any] = {
     "variants": (),
     "examples": (),
     "proof": None,
+    "provable": False,
     "models_up_to": 0,
     "pins": {},
 }
@@ -289,7 +291,9 @@ def claim(id: str | None = None, /, **options: Any) -> Callable[[Function], Clai
     - ``expected="refuted"``: the claim is known to be false; ``erratum`` says where it is printed.
     - ``examples``: cases to try first, as dictionaries of inputs.
     - ``cases``: the default budget.
-    - ``proof`` (a `Proof`), or ``exhaustive=True`` on a finite space: two ways to earn ``proved``.
+    - ``provable=True``: the claim must be proved, and the prover gets all the steps that `prove` has.
+    - ``exhaustive=True``: the claim must be proved by checking each case of a finite space exactly.
+    - ``proof``: a `Proof` in sympy, which is shown as a note.
     - ``oracle="conic"``: a side comes from a conic solver, which is good to about six digits.
     - ``models_up_to``, ``actions_up_to``: the most states and actions of a model given with ``--mdp``,
       where the claim is meant for larger models than its spaces search.

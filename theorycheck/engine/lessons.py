@@ -17,6 +17,7 @@ from theorycheck.engine.claims import Claim, Function, Variant, claim, described
 from theorycheck.engine.probe import Probe
 from theorycheck.engine.relations import Relation, Unmet
 from theorycheck.engine.run import check
+from theorycheck.equations import defined_by
 from theorycheck.errors import InputError
 from theorycheck.mdp.model import MDP
 from theorycheck.spaces.library import fixed
@@ -186,6 +187,13 @@ def _lines(function: Function, inputs: Mapping[str, Any]) -> list[Line]:
     return lines
 
 
+def _links(_: Any, function: Function, /, **inputs: Any) -> list[Relation]:
+    """For the prover, which needs no informative cases."""
+    pairs = enumerate(itertools.pairwise(_lines(function, inputs)), 1)
+    return [Relation(a.value, b.sign, b.value, label=f"step {i}") for i, (a, b) in pairs]
+
+
+@defined_by(_links)
 def _steps(function: Function, /, **inputs: Any) -> list[Relation]:
     """The steps of a chain. Each is a kind of its own, so the search must reach all of them."""
     steps = []

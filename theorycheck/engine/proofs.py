@@ -1,4 +1,4 @@
-"""Earning ``proved`` by symbolic algebra."""
+"""A proof that an author wrote for sympy."""
 
 import inspect
 from collections.abc import Mapping
@@ -8,35 +8,23 @@ import numpy as np
 
 from theorycheck.engine.claims import Claim, Proof
 from theorycheck.engine.outcomes import Outcome, unproved
-from theorycheck.engine.relations import Relation, Unmet, relations_of
-from theorycheck.engine.symbols import symbolic_relations
-from theorycheck.errors import NotExact
+from theorycheck.engine.relations import Relation, relations_of
 
 
-def with_proof(claim: Claim, proof: Proof, searched: str) -> Outcome:
-    """What a `Proof` adds to a claim that has held. It is a note, unless the claim's own code is proved."""
+def with_note(claim: Claim, proof: Proof, outcome: Outcome) -> Outcome:
+    """What a `Proof` adds to a claim that has held.
+
+    It is a second function, so it cannot settle the claim.
+    """
     if gap := unproved_step(proof, claim.keywords):
-        return unproved(gap)
-    if untied := unproved_statement(claim):
-        return {"reason": f"{searched} Its proof, for {proof.scope}, does not settle the claim: {untied}."}
-    return {"verdict": "proved", "scope": str(claim.domain), "reason": f"Proved by sympy. {searched}"}
+        return outcome | unproved(gap)
+    return outcome | {"reason": f"{outcome['reason']} sympy establishes its proof for {proof.scope}."}
 
 
 def unproved_step(proof: Proof, keywords: Mapping[str, Any]) -> str | None:
     """The first relation of a proof that sympy cannot establish, or None if it establishes them all."""
     taken = inspect.signature(proof.function).parameters
     return _unproved(relations_of(proof.function(**{n: keywords[n] for n in keywords if n in taken})))
-
-
-def unproved_statement(claim: Claim) -> str | None:
-    """Why sympy does not establish the claim's own relations over its spaces, or None if it does.
-
-    A `Proof` is a second function, and may say anything. Only this shows that the claim itself is true.
-    """
-    try:
-        return _unproved(symbolic_relations(claim))
-    except (NotExact, Unmet, Exception) as error:
-        return f"its function cannot be read in symbols ({str(error) or type(error).__name__})"
 
 
 def _unproved(relations: list[Relation]) -> str | None:

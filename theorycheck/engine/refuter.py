@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -26,6 +26,7 @@ from theorycheck.errors import InputError
 from theorycheck.spaces.domain import Point
 from theorycheck.spaces.families import sample, uniform
 
+_SHORT_SEARCH = 8_000  # most false claims have failed by then
 _MOST_ENUMERATED = 100_000
 _STEPS_IN_A_CASE = 20  # exact operations that take as long as one case in floats, for the budget
 _TRIALS_IN_A_CASE = 64
@@ -54,7 +55,10 @@ class Budget:
 
 
 class Refuter:
-    """With ``sharpen`` the run goes on past a violation, to the largest that it can find."""
+    """With ``sharpen`` the run goes on past a violation, to the largest that it can find.
+
+    ``prover``, if it is set, is asked once: after a short search has found nothing.
+    """
 
     def __init__(self, claim: Claim, budget: Budget, seed: int, sharpen: bool = False) -> None:
         self.claim, self.budget, self.seed, self.sharpen = claim, budget, seed, sharpen
@@ -62,6 +66,8 @@ class Refuter:
         self.judge, self.tally = Judge(self.probe, self.rng), Tally(self.probe)
         self.shrinker = Shrinker(self.judge)
         self.enumerating = self.cut_short = False
+        self.prover: Callable[[], Outcome] | None = None
+        self._proof: Outcome | None = None
 
     def run(self) -> Outcome:
         with np.errstate(all="ignore"):
@@ -110,10 +116,27 @@ class Refuter:
             found = self.judge.suspects[0]
         if found is None:
             outcome = self._unrefuted()
-            return outcome | proof if outcome["verdict"] == "held" else outcome
+            return outcome | proof if proof and outcome["verdict"] == "held" else self._with_proof(outcome)
         if not _among(found[0], given):
             found = self.shrinker.failure(*found, self.tally.cases, self.sharpen)
         return outcomes.failed(self.probe, *found)
+
+    def _is_proved(self) -> bool:
+        if self._proof is None and self.prover and not (self.judge.suspects or self.probe.probabilistic):
+            self._proof = self.prover()
+        return "verdict" in (self._proof or {})
+
+    def _with_proof(self, outcome: Outcome) -> Outcome:
+        """A search that found nothing, and what the prover has to add. A proof needs no informative case."""
+        if self._is_proved() and self._proof:
+            return (
+                outcome
+                | self._proof
+                | {"reason": f"{self._proof['reason']} {outcomes.searched(self.tally, False)}", "notes": {}}
+            )
+        return (
+            outcome | {"reason": f"{outcome['reason']} {self._proof['reason']}"} if self._proof else outcome
+        )
 
     def _violation(self, given: list[Point]) -> Finding | None:
         """The first failure in floats that is confirmed, or with ``sharpen`` the largest."""
@@ -155,6 +178,8 @@ class Refuter:
             yield from (point for point in domain.everything(self.rng) if tally.read(point).score > 0)
             return
         tally.most = tally.cases + cases
+        if cases > 2 * _SHORT_SEARCH and not self.claim.cases:  # an author's own budget is spent in full
+            tally.pause_at, tally.should_stop = _SHORT_SEARCH, self._is_proved
         starts = given + generate(domain, int(min(max(cases / 5, 1), 30 * self.budget.effort)), self.seed)
         yield from search(tally, starts, self.rng, math.inf if self.sharpen else 0.0)
 

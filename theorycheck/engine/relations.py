@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from theorycheck.engine.dropped import where_dropped
+from theorycheck.equations import defined_by
 from theorycheck.errors import InputError
 from theorycheck.exact.widths import LAST_DIGITS
 from theorycheck.validation import Array, as_real, is_exact
@@ -118,6 +119,20 @@ class Unmet(BaseException):
         self.distance = distance
 
 
+def _assumption(let: Any, condition: Any) -> None:
+    if isinstance(condition, list | tuple | Iterator):
+        for part in condition:
+            _assumption(let, part)
+    elif isinstance(condition, Relation):
+        small, large = condition.ordered()
+        let.assume(let.at_most(small, large))
+        if condition.sign == "==":
+            let.assume(let.at_most(large, small))
+    else:
+        let.assume(condition)
+
+
+@defined_by(_assumption)
 def assume(condition: Any) -> None:
     """Skip this case unless the condition holds: at every entry of an array, a list or a generator.
 

@@ -29,7 +29,8 @@ class Result:
     the largest ratio of the smaller side to the larger, and ``gap`` their largest difference. ``case`` is
     the counterexample, or the case of an error, or else the tightest case. A variant's result has a ``name``.
     ``domain`` says what was searched. ``scope`` says how far a proof reaches, and ``every_size`` that it
-    fixes and bounds no size.
+    fixes and bounds no size. ``proof`` has the prover's ``paragraphs``, the assumptions that it left
+    ``unused``, and its ``smtlib`` script.
     """
 
     id: str
@@ -52,6 +53,7 @@ class Result:
     domain: str = ""
     scope: str = ""
     every_size: bool = False
+    proof: dict[str, Any] | None = None
     exponents: Sequence[Exponent] = ()
     comparisons: Sequence[Comparison] = ()
     constants: Sequence[Estimate] = ()

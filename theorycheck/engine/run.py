@@ -10,7 +10,7 @@ from typing import Any
 from theorycheck.engine.claims import Claim, Run, Variant, shown
 from theorycheck.engine.outcomes import Outcome
 from theorycheck.engine.probe import blame
-from theorycheck.engine.proofs import with_proof
+from theorycheck.engine.proofs import with_note
 from theorycheck.engine.rates import Comparison, Exponent, Findings
 from theorycheck.engine.refuter import Budget, Refuter
 from theorycheck.engine.relations import Unmet
@@ -25,6 +25,12 @@ from theorycheck.errors import Inaccurate, InputError
 from theorycheck.validation import as_count, as_real
 
 EFFORT = {"quick": 1, "thorough": 10}
+
+# The prover counts its work in steps of about ten microseconds, so that no verdict depends on the clock.
+_EFFORT_IN_A_SECOND = 100_000
+_EFFORT_IN_A_CASE = 3  # of a claim about tables
+_FULL_EFFORT = 700_000
+_LEAST_EFFORT = 2_000  # less would not pay for loading the prover
 
 
 def check(
@@ -63,6 +69,43 @@ def check(
     """
     checker = Checker(cases, seconds, seed, profile)
     return checker.with_variants(checker.alone(claim), claim)
+
+
+def prove(claim: Claim, *, seconds: float | None = None) -> Result:
+    """Try to prove a claim from its own code, for every size if that can be done. There is no search.
+
+    Args:
+        claim: Made with `claim`. Its broken variants are not run.
+        seconds: About how long to try, 7 by default. It is counted in steps, so the verdict is repeatable.
+
+    Returns:
+        ``proved``, with its ``scope`` and ``proof``; or ``inconclusive``, with the line that stopped it.
+
+    >>> import theorycheck as tc
+    >>> @tc.claim(mdp=tc.spaces.mdps(), pi=tc.spaces.policies())
+    ... def nothing_beats_the_optimum(mdp, pi):
+    ...     return tc.le(tc.evaluate(mdp, pi).V, tc.solve(mdp).V)
+    >>> tc.prove(nothing_beats_the_optimum).every_size
+    True
+    """
+    if not isinstance(claim, Claim) or claim.experimental:
+        raise InputError(f"expected a claim made with @tc.claim(…), not {claim!r}")
+    effort = (
+        _FULL_EFFORT
+        if seconds is None
+        else as_real(seconds, "seconds", 0, open_lo=True) * _EFFORT_IN_A_SECOND
+    )
+    start, watch = time.perf_counter(), Watch(claim.id)
+    found = _guarded(claim, watch, lambda: _proof(claim, effort, watch), search_limits(None, 1))
+    outcome: Outcome = declared(claim) | {"verdict": "inconclusive", "domain": str(claim.domain)} | found
+    outcome |= {"expected": claim.expected or "proved", "seconds": round(time.perf_counter() - start, 3)}
+    return Result(**outcome)
+
+
+def _proof(claim: Claim, effort: float, watch: Watch) -> Outcome:
+    from theorycheck.engine.proving import proof_of
+
+    return proof_of(claim, effort, watch.before_call)
 
 
 def sharpen(claim: Claim, *, cases: int | None = None, seconds: float | None = None, seed: int = 0) -> Result:
@@ -181,11 +224,24 @@ class Checker:
     def _sampled(self, claim: Claim, watch: Watch) -> Outcome:
         refuter = Refuter(claim, self.budget, self.seed, self.sharpen)
         refuter.probe.before_call = watch.before_call
+        effort = self._proof_effort(claim)
+        if effort >= _LEAST_EFFORT and not (self.sharpen or claim.exhaustive):
+            refuter.prover = lambda: _proof(claim, effort, watch)
         outcome = refuter.run()
         if outcome["verdict"] != "held" or claim.expected or not claim.proof:
             return outcome
         watch.begin(experiment_limits(None, self.budget.effort))  # a proof is one long call
-        return outcome | with_proof(claim, claim.proof, outcome["reason"])
+        return with_note(claim, claim.proof, outcome)
+
+    def _proof_effort(self, claim: Claim) -> float:
+        """The prover's steps: about a fifth of the search's time, unless a proof is expected."""
+        if claim.provable or claim.proof:
+            return _FULL_EFFORT * self.budget.effort
+        cases, seconds = self.budget.limits(claim, probabilistic=False)
+        if self.budget.seconds:
+            return min(seconds * _EFFORT_IN_A_SECOND / 5, _FULL_EFFORT)
+        has_tables = any(block.axes for block in claim.domain.blocks)
+        return min(cases * (_EFFORT_IN_A_CASE if has_tables else _EFFORT_IN_A_CASE / 3) / 5, _FULL_EFFORT)
 
     def _experiment(self, claim: Claim) -> Outcome:
         key = claim.function, repr(claim.knobs)
@@ -258,5 +314,5 @@ def declared(claim: Claim) -> dict[str, Any]:
 
 def _expected(claim: Claim) -> str:
     return claim.expected or (
-        "consistent" if claim.experimental else "proved" if claim.exhaustive else "held"
+        "consistent" if claim.experimental else "proved" if claim.exhaustive or claim.provable else "held"
     )

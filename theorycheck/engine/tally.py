@@ -4,6 +4,7 @@ import heapq
 import math
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -60,6 +61,9 @@ class Tally:
     """One for each relation that the claim returns."""
     contenders: list[tuple[float, int, Point]] = field(default_factory=list)
     """The cases of a probabilistic claim that looked hardest, as a heap."""
+    pause_at: float = math.inf
+    should_stop: Callable[[], bool] = lambda: False
+    """Asked once, after ``pause_at`` cases."""
 
     @property
     def timed_out(self) -> bool:
@@ -72,6 +76,8 @@ class Tally:
 
     def read(self, point: Point) -> Reading:
         if self.cases >= self.most or time.perf_counter() > self.deadline:
+            raise Spent
+        if self.cases == self.pause_at and self.should_stop():
             raise Spent
         self.cases += 1
         reading = self.probe.read(point)

@@ -123,9 +123,14 @@ def sample(layout: Layout, rng: np.random.Generator) -> Point:
 
 def uniform(domain: Domain, rng: np.random.Generator) -> Point:
     """A case with every size and number drawn evenly from its range."""
-    layout = domain.layout({axis: int(rng.integers(lo, hi + 1)) for axis, (lo, hi) in domain.ranges.items()})
+    sizes = {axis: int(rng.integers(lo, hi + 1)) for axis, (lo, hi) in domain.ranges.items()}
+    return uniform_at(domain.layout(sizes), rng)
+
+
+def uniform_at(layout: Layout, rng: np.random.Generator) -> Point:
+    """A case of the given sizes, with every number drawn evenly from its range."""
     arrays: list[Any] = []
-    for b, (block, shape) in enumerate(zip(domain.blocks, layout.shapes, strict=True)):
+    for b, (block, shape) in enumerate(zip(layout.domain.blocks, layout.shapes, strict=True)):
         lo, hi = layout.bounds(b, arrays[0] if b else 0)
         if block.kind >= SIMPLEX:
             arrays.append(lo + (1 - shape[-1] * lo) * rng.dirichlet(np.ones(shape[-1]), shape[:-1]))

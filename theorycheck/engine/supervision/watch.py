@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 _DEBUGGERS = ("bdb.", "pdb.", "pydevd.", "_pydevd_bundle.")
 _PREPARERS = (
+    "theorycheck.prover.",
     "importlib._bootstrap.",
     "_frozen_importlib.",
     "numba.core.",

@@ -1,0 +1,279 @@
+"""NumPy's arithmetic, comparisons and reductions on tables."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from theorycheck.prover import scalars, tensors
+from theorycheck.prover.ledger import NeedsSize, current
+from theorycheck.prover.scalars import Condition, condition
+from theorycheck.prover.tables import (
+    Axis,
+    Indices,
+    Table,
+    as_conditions,
+    as_numbers,
+    as_table,
+    broadcast,
+    build,
+    entrywise,
+    need,
+    promoted,
+    scalar,
+)
+from theorycheck.prover.terms import ONE, ZERO, Poly, Untraceable, Variable, added, as_poly, is_positive
+
+
+def numeric(function: Callable[..., Poly], real: bool = False) -> Callable[..., Table]:
+    """A function of entries as one of tables.
+
+    NumPy's arithmetic on booleans alone is logic, so is refused.
+    """
+
+    def apply(*operands: Any) -> Table:
+        tables, kind = promoted([as_table(x) for x in operands])
+        if kind == "bool":
+            raise Untraceable("it does arithmetic on booleans alone")
+        return entrywise(function, tables, "real" if real else kind)
+
+    return apply
+
+
+add, subtract, negative = numeric(operator.add), numeric(operator.sub), numeric(operator.neg)
+absolute, maximum, minimum = numeric(scalars.absolute), numeric(scalars.larger), numeric(scalars.smaller)
+exp = numeric(scalars.exp, real=True)
+
+
+def multiply(a: Any, b: Any) -> Table:
+    a, b = as_table(a), as_table(b)
+    if a.kind == b.kind == "bool":
+        return both(a, b)
+    if "bool" in (a.kind, b.kind):
+        return where(a, b, 0) if a.kind == "bool" else where(b, a, 0)
+    return numeric(operator.mul)(a, b)
+
+
+def _need_nonzero(b: Table) -> None:
+    """A divisor is taken to be positive, unless it is plainly negative."""
+    need(
+        entrywise(lambda x: Condition(-x if is_positive(-x) else x, True), [b], "bool"), "a positive divisor"
+    )
+
+
+def divide(a: Any, b: Any) -> Table:
+    a, b = as_numbers(as_table(a)), as_numbers(as_table(b))
+    _need_nonzero(b)
+    if a.axes == broadcast([a.axes, b.axes]) and all(is_positive(x, or_zero=True) for x in a.entries()):
+        for index in a.slots:  # weights over their total are a distribution
+            shares = entrywise(lambda x, y, i=index: tensors.total([i], x) == y, [a, b], "bool")
+            if all(shares.entries()) and all(index in x.free for x in a.entries()):
+                return entrywise(functools.partial(tensors.normalised, index), [a], "real")
+    return entrywise(lambda x, y: x * y**-1, [a, b], "real")
+
+
+def power(a: Any, b: Any) -> Table:
+    a, b = as_numbers(as_table(a)), as_numbers(as_table(b))
+    exponents = [x.number for x in b.entries()]
+    natural = all(n is not None and n.denominator == 1 and n >= 0 for n in exponents)
+    if all(n is not None and n.denominator == 1 for n in exponents):
+        if not natural:
+            _need_nonzero(a)
+    elif any(n is not None and n < 0 for n in exponents) or all(map(is_positive, a.entries())):
+        need(greater(a, 0), "a positive base")
+    else:
+        need(greater_equal(a, 0), "a base that is not negative")
+        need(either(greater(a, 0), greater_equal(b, 0)), "a power of 0 that is defined")
+    return entrywise(scalars.power, [a, b], "int" if natural and a.kind == b.kind == "int" else "real")
+
+
+def sqrt(x: Any) -> Table:
+    need(greater_equal(x, 0), "a root of no negative number")
+    return numeric(scalars.root, real=True)(x)
+
+
+def log(x: Any) -> Table:
+    need(greater(x, 0), "a logarithm of a positive number")
+    return numeric(scalars.log, real=True)(x)
+
+
+def _comparison(test: Callable[[Poly], Condition]) -> Callable[[Any, Any], Table]:
+    return lambda a, b: entrywise(lambda x, y: test(x - y), [as_numbers(as_table(x)) for x in (a, b)], "bool")
+
+
+greater, greater_equal = _comparison(lambda x: condition(x, True)), _comparison(Condition)
+less, less_equal = _comparison(lambda x: condition(-x, True)), _comparison(lambda x: Condition(-x))
+equal = _comparison(lambda x: Condition(-scalars.absolute(x)))
+not_equal = _comparison(lambda x: Condition(scalars.absolute(x), True))
+
+
+def opposite(x: Any) -> Table:
+    return entrywise(Condition.negated, [as_conditions(as_table(x))], "bool")
+
+
+def _either(a: Condition, b: Condition) -> Condition:
+    if a.truth is not None or b.truth is not None:
+        return a if a.truth or b.truth is False else b
+    if a.strict == b.strict:
+        return Condition(scalars.larger(a.poly, b.poly), a.strict)
+    return Condition(scalars.cases(a, ZERO, scalars.cases(b, ZERO, -ONE)))
+
+
+def either(a: Any, b: Any) -> Table:
+    return entrywise(_either, [as_conditions(as_table(x)) for x in (a, b)], "bool")
+
+
+def both(a: Any, b: Any) -> Table:
+    return opposite(either(opposite(a), opposite(b)))
+
+
+def where(test: Any, then: Any, otherwise: Any) -> Table:
+    options, kind = promoted([as_table(then), as_table(otherwise)])
+    if kind == "bool":
+        raise Untraceable("it chooses between booleans")
+    return entrywise(scalars.cases, [as_conditions(as_table(test)), *options], kind)
+
+
+def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Table:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    raised = as_table(a).copy() if low is None else maximum(a, low)
+    return raised if high is None else minimum(raised, high)
+
+
+def positions(table: Table, axis: Any) -> list[int]:
+    """The axes that a reduction's ``axis`` names."""
+    if axis is None:
+        return list(range(table.ndim))
+    named = [operator.index(i) for i in (axis if isinstance(axis, tuple) else [axis])]
+    if not all(-table.ndim <= i < table.ndim for i in named) or len({i % table.ndim for i in named}) < len(
+        named
+    ):
+        raise Untraceable("an axis is out of range")
+    return sorted(i % table.ndim for i in named)
+
+
+Combine = Callable[[list[Variable], list[Any]], Any]
+
+
+def reduced(table: Table, axis: Any, keepdims: bool, combine: Combine, kind: str) -> Table:
+    """``combine(indices, entries)`` gets an index for each long axis, and the entries along the others."""
+    over = positions(table, axis)
+    kept = [i for i in range(table.ndim) if keepdims or i not in over]
+    variables = {i: Variable("", "bound", n) for i in over if isinstance(n := table.axes[i], Poly)}
+
+    def entry(indices: Indices) -> Any:
+        rows = [dict(zip(kept, indices, strict=True)) | {i: v.poly for i, v in variables.items()}]
+        for i in over:
+            if isinstance(n := table.axes[i], int):
+                rows = [row | {i: as_poly(k)} for row in rows for k in range(n)]
+        return combine(
+            list(variables.values()), [table.at([row[i] for i in range(table.ndim)]) for row in rows]
+        )
+
+    return build([1 if i in over else table.axes[i] for i in kept], entry, kind)
+
+
+def total(a: Any, axis: Any = None, *, keepdims: bool = False) -> Table:
+    a = as_numbers(as_table(a))
+    return reduced(a, axis, keepdims, lambda indices, entries: tensors.total(indices, added(entries)), a.kind)
+
+
+def _need_entries(table: Table, axis: Any) -> None:
+    for i in positions(table, axis):
+        current.ledger.need(Condition(as_poly(table.axes[i]) - 1), [], "an axis that is not empty")
+
+
+def largest(a: Any, axis: Any = None, *, keepdims: bool = False) -> Table:
+    a = as_table(a)
+    if a.kind == "bool":
+        return some(a, axis, keepdims=keepdims)
+    _need_entries(a, axis)
+
+    def combine(indices: list[Variable], entries: list[Poly]) -> Poly:
+        return functools.reduce(scalars.larger, [tensors.maximum(indices, entry) for entry in entries])
+
+    return reduced(a, axis, keepdims, combine, a.kind)
+
+
+def least(a: Any, axis: Any = None, *, keepdims: bool = False) -> Table:
+    return negative(largest(negative(a), axis, keepdims=keepdims))
+
+
+def some(a: Any, axis: Any = None, *, keepdims: bool = False) -> Table:
+    a = as_conditions(as_table(a))
+    _need_entries(a, axis)
+
+    def combine(indices: list[Variable], tests: list[Condition]) -> Condition:
+        return functools.reduce(
+            _either, [Condition(tensors.maximum(indices, t.poly), t.strict) for t in tests]
+        )
+
+    return reduced(a, axis, keepdims, combine, "bool")
+
+
+def every(a: Any, axis: Any = None, *, keepdims: bool = False) -> Table:
+    return opposite(some(opposite(a), axis, keepdims=keepdims))
+
+
+def argmax(a: Any, axis: Any = None, *, keepdims: bool = False) -> Table:
+    """The first index that attains the maximum, as NumPy's is."""
+    a = as_numbers(as_table(a))
+    if len(positions(a, axis)) != 1:
+        raise NeedsSize("argmax runs over several axes at once")
+    _need_entries(a, axis)
+
+    def combine(indices: list[Variable], entries: list[Poly]) -> Poly:
+        if indices:
+            return tensors.argmax(indices[0], entries[0])
+        best, place = entries[0], ZERO
+        for k, entry in enumerate(entries[1:], 1):
+            best, place = (
+                scalars.larger(best, entry),
+                scalars.cases(Condition(best - entry), place, as_poly(k)),
+            )
+        return place
+
+    return reduced(a, axis, keepdims, combine, "int")
+
+
+def count(a: Table, axis: Any = None) -> Table:
+    """How many entries a reduction runs over."""
+    return scalar(
+        functools.reduce(operator.mul, (as_poly(a.axes[i]) for i in positions(a, axis)), ONE), "int"
+    )
+
+
+def mean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Table:
+    return divide(total(a, axis, keepdims=keepdims), count(as_table(a), axis))
+
+
+def contracted(operands: Sequence[Any], labels: Sequence[Sequence[Any]], output: Sequence[Any]) -> Table:
+    """The sum of products that ``einsum`` describes. Axes with one label must have one length."""
+    tables, kind = promoted([as_table(x) for x in operands])
+    lengths: dict[Any, Axis] = {}
+    for table, names in zip(tables, labels, strict=True):
+        for name, n in zip(names, table.axes, strict=True):
+            if lengths.setdefault(name, n) != n:
+                raise NeedsSize("two axes line up only at some sizes")
+    if kind == "bool" or len(set(output)) < len(output):
+        raise Untraceable("this product is not a sum of numbers")
+    order = [*output, *(name for name in lengths if name not in output)]
+
+    def entry(indices: Indices) -> Poly:
+        at = dict(zip(order, indices, strict=True))
+        factors = (
+            table.at([at[name] for name in names]) for table, names in zip(tables, labels, strict=True)
+        )
+        return functools.reduce(operator.mul, factors)
+
+    return total(build([lengths[name] for name in order], entry, kind), tuple(range(len(output), len(order))))
+
+
+def matmul(a: Any, b: Any) -> Table:
+    a, b = as_table(a), as_table(b)
+    if not a.ndim or not b.ndim:
+        raise Untraceable("@ is given a scalar")
+    left = [*range(-a.ndim, -2), "row", "inner"][-a.ndim :]
+    right = ["inner"] if b.ndim == 1 else [*range(-b.ndim, -2), "inner", "column"]
+    ends = [name for name in ("row", "column") if name in left + right]
+    return contracted([a, b], [left, right], [*range(-max(a.ndim, b.ndim), -2), *ends])

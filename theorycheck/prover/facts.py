@@ -1,0 +1,638 @@
+"""Instantiating facts on demand, from the atoms of a goal outwards.
+
+A *witness* is an index at which a maximum is attained. A *site* is a set of indices that some entry is read
+at, such as a state and an action there; a fact about every index is instantiated at each site that fits it.
+A sum is handled by reasoning at a *generic* index, and then averaging each fact about that index under the
+sum's weights. Only true facts are ever made, so nothing here can make a proof wrong, only miss one.
+"""
+
+import itertools
+from collections import deque
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+
+from theorycheck.prover import rules, scalars
+from theorycheck.prover.ledger import Fact
+from theorycheck.prover.scalars import Applied, named
+from theorycheck.prover.tensors import (
+    Entry,
+    Maximum,
+    Normalised,
+    Sum,
+    Witness,
+    is_endless,
+    is_steps,
+    law_over,
+    length,
+    maximum,
+    normalised,
+    total,
+    within,
+)
+from theorycheck.prover.terms import (
+    ONE,
+    ZERO,
+    Atom,
+    Poly,
+    Variable,
+    inner_atoms,
+    is_positive,
+    product,
+    remembered,
+    spend,
+    variable,
+)
+
+PLAIN, EXTREMES, EVERYTHING = range(3)
+"""How far to go: the statement's own maxima; also those of each averaged function and of their differences;
+and also every witness, and plain sums at every site."""
+
+_DEEPEST_INDEX = 3  # a state, an action at it, and a member of a ball at both
+_OLDEST = 2  # how many times an equation in steps is unfolded in a row
+
+Place = tuple[Hashable, Poly]
+"""An index, with the kind of axis that it is on."""
+
+
+@dataclass(frozen=True)
+class Weight:
+    """Weights that are not negative.
+
+    ``kind`` is "mean", "sum" or "Hölder"; ``uses`` is what their sign needs.
+    """
+
+    poly: Poly
+    kind: str
+    index: Variable
+    uses: frozenset[str] = frozenset()
+
+
+@dataclass
+class Family:
+    """The weights over one generic index, and the facts about that index.
+
+    Under the rows of a kernel nothing is unfolded, or there would be no end: a fact is then averaged only if
+    all that it mentions is among the ``averaged`` functions.
+    """
+
+    index: Variable
+    under_kernel: bool
+    weights: dict[Poly, Weight] = field(default_factory=dict)
+    facts: list[Fact] = field(default_factory=list)
+    averaged: dict[Poly, None] = field(default_factory=dict)
+    done: set[Hashable] = field(default_factory=set)
+    has_logarithms: bool = False
+
+    def laws(self) -> list[Poly]:
+        return [weight.poly for weight in self.weights.values() if weight.kind == "mean"]
+
+
+@dataclass(frozen=True)
+class _Universal:
+    fact: Fact
+    context: frozenset[Place]
+    shifts: tuple[tuple[int, ...], ...]
+    """For each index of the fact, what is added to it in the entries that are read."""
+
+
+def _kind(axis: Poly | None) -> Hashable:
+    """Axes that one index can move between: all that count steps, or those of one size."""
+    return "steps" if axis is None or is_steps(axis) else axis.free
+
+
+def _is_ball(axis: Poly | None) -> bool:
+    return axis is not None and any(v.role == "ball" for v in axis.free)
+
+
+def _reads(polys: Iterable[Poly]) -> Iterator[tuple[Poly | None, Poly]]:
+    """Each axis and index at which some polynomials read a table, within maxima too."""
+    for atom in inner_atoms(polys):
+        if type(atom) is Entry:
+            yield from zip(atom.function.axes, atom.parts, strict=True)
+            if isinstance(atom.function, Normalised):
+                yield from _reads([atom.function.body])
+
+
+def _is_fixed(index: Poly) -> bool:
+    return not any(v.role in ("summed", "bound", "argument", "any", "slot") for v in index.free)
+
+
+def _context(polys: Iterable[Poly], besides: Variable | None = None) -> frozenset[Place]:
+    """The states and actions, but not the steps, at which some polynomials are read."""
+    return frozenset(
+        (_kind(axis), index)
+        for axis, index in _reads(polys)
+        if _kind(axis)
+        and not is_steps(axis)
+        and not _is_ball(axis)
+        and _is_fixed(index)
+        and besides not in index.free
+    )
+
+
+def _depth(index: Poly) -> int:
+    atom = index.atom
+    if type(atom) is Variable:
+        return atom.depth
+    return 1 + max(map(_depth, atom.parts), default=0) if type(atom) is Entry else 0
+
+
+def _generics(fact: Fact) -> list[Variable]:
+    free = fact.poly.free.union(*(guard.poly.free for guard in fact.guards))
+    return [v for v in free if v.role == "generic"]
+
+
+def _is_kernel(atom: Atom) -> bool:
+    """Whether an entry is one of a distribution over the next state, given this one."""
+    if type(atom) is not Entry or not atom.function.law:
+        return False
+    return atom.function.axes[-1] in atom.function.axes[:-1]
+
+
+class Facts:
+    """The facts for one goal. ``ground`` are those with no index left open, which a solver can use.
+
+    ``parameters`` are atoms that multiply others in them, and so should be fixed to make them linear.
+    """
+
+    def __init__(self, assumed: list[Fact], denial: Fact, reach: int) -> None:
+        self.reach, self.denial = reach, denial
+        self.ground: list[Fact] = []
+        self.parameters: dict[Atom, None] = {}
+        self._age = 0  # how many equations in steps led to what is being added
+        self._queue: deque[tuple[Atom, int]] = deque()
+        self._known: set[Hashable] = set()
+        self._sites: list[frozenset[Place]] = []
+        self._universals: list[_Universal] = []
+        self._families: dict[Hashable, Family] = {}
+        self._of_index: dict[Variable, Family] = {}
+        self._next_state: dict[Poly, list[tuple[Fact, frozenset[Poly]]]] = {}
+        self._norms: dict[Atom, tuple[Family, Poly]] = {}
+        self._flows: list[tuple[Entry, Variable]] = []
+        self.atoms: list[Atom] = []
+        self._in_goal = set(denial.poly.atoms())
+        self._wanted = {a for f in (denial, *assumed) for m, c in f.poly.terms.items() for a, _ in m if c > 0}
+        self.stated = [fact for fact in (denial, *assumed) if not fact.indices]
+        for fact in (denial, *assumed):
+            self.add(fact)
+        self.close()
+
+    @property
+    def is_complete(self) -> bool:
+        return self.reach == EVERYTHING
+
+    def close(self) -> None:
+        """Go on until nothing is new."""
+        count = -1
+        while count != len(self._known):
+            count = len(self._known)
+            while self._queue:
+                atom, self._age = self._queue.popleft()
+                self._open(atom)
+            self._age = 0
+            self._average_flows()
+            for family in list(self._families.values()):
+                self._average(family)
+
+    def _is_new(self, key: Hashable) -> bool:
+        new = key not in self._known
+        self._known.add(key)
+        return new
+
+    def add(self, fact: Fact, opened: bool = True) -> None:
+        """Take a fact in. Unless it is ``opened``, its atoms bring no further facts."""
+        spend(3)
+        if fact.guards:
+            if any(guard.truth is False for guard in fact.guards):
+                return
+            fact = replace(fact, guards=tuple(guard for guard in fact.guards if guard.truth is None))
+        value = fact.poly.number
+        if value is not None and (
+            value == 0 if fact.sign == "==" else value > 0 or (fact.sign, value) == (">=", 0)
+        ):
+            return
+        if not self._is_new((fact.poly, fact.sign, fact.guards, fact.indices)):
+            return
+        if fact.indices:
+            self._add_universal(fact)
+            return
+        if opened:
+            for poly in (fact.poly, *(guard.poly for guard in fact.guards)):
+                self._see(poly)
+            self._pad_norms(fact)
+        if generics := _generics(fact):
+            innermost = max(generics, key=lambda v: v.order)
+            if innermost in self._of_index and not any(innermost in guard.poly.free for guard in fact.guards):
+                self._of_index[innermost].facts.append(fact)
+        else:
+            self.ground.append(fact)
+
+    def add_all(self, facts: Iterable[Fact]) -> None:
+        for fact in facts:
+            self.add(fact)
+
+    def _see(self, poly: Poly) -> None:
+        for monomial in poly.terms:
+            for atom, _ in monomial:
+                if self._is_new(atom):
+                    self._queue.append((atom, self._age))
+
+    def _open(self, atom: Atom) -> None:
+        """Add the facts about one atom."""
+        self.atoms.append(atom)
+        is_generic = any(v.role == "generic" for v in atom.free)
+        if type(atom) is Entry:
+            self._open_entry(atom, is_generic)
+        elif type(atom) is Sum:
+            self._open_sum(atom)
+        else:
+            for part in atom.parts:
+                self._see(part)
+        if type(atom) is Applied:
+            self.add_all(rules.of_function(atom))
+            inner = atom.parts[0].atom
+            if atom.name == "log" and type(inner) is Sum and len(inner.indices) == 1 and inner.open:
+                self._note_logarithm(inner)
+        is_index = atom.axis is not None and not is_steps(atom.axis) and atom.axis.number is None
+        if not is_index or atom in self._in_goal or self.reach == EVERYTHING:
+            self.add_all(rules.by_nature(atom))
+
+    # Entries, sites, and facts about every index
+
+    def _open_entry(self, entry: Entry, is_generic: bool) -> None:
+        function = entry.function
+        for index in entry.parts:
+            self._see(index)
+        self._add_site(entry)
+        if isinstance(function, Witness):
+            self._see(function.maximum(*entry.parts))
+            self._attain(function.maximum(*entry.parts))
+        elif isinstance(function, Maximum):
+            self.add_all(rules.bounds_every_entry(entry, function))
+            is_stated = not entry.parts or all(is_steps(axis) for axis in function.axes)
+            if (
+                not is_stated
+                or (entry in self._wanted and self._age == 0)
+                or (self.reach == EVERYTHING and function.drop is None)
+            ):
+                self._attain(entry.poly)
+            if (drop := function.drop) is not None:
+                self._telescope(entry, function, drop)
+        elif isinstance(function, Normalised):
+            self.add(rules.of_normalised(entry, function))
+        elif function.equations and not (function.law and is_generic and self.reach < EVERYTHING):
+            in_steps = any(map(is_steps, function.axes))
+            if not in_steps or self._age <= 2 * _OLDEST:
+                self._age += in_steps and function.spelt_out is None
+                self.add_all(rules.by_definition(entry))
+
+    def _attain(self, poly: Poly) -> None:
+        for atom in poly.atoms():
+            if (
+                type(atom) is Entry
+                and isinstance(atom.function, Maximum)
+                and self._is_new(("attained", atom))
+            ):
+                self.add(rules.is_attained(atom, atom.function))
+
+    def _add_site(self, entry: Entry, without_last: bool = False) -> None:
+        pairs = list(zip(entry.function.axes, entry.parts, strict=True))[: -1 if without_last else None]
+        site = frozenset((_kind(axis), index) for axis, index in pairs if _kind(axis))
+        site |= {(_kind(axis), ZERO) for axis, _ in pairs if _is_ball(axis)}  # the centre is a member too
+        if site and max(_depth(index) for _, index in site) <= _DEEPEST_INDEX and self._is_new(site):
+            self._sites.append(site)
+            for universal in list(self._universals):
+                self._instantiate(universal, site)
+
+    def _add_universal(self, fact: Fact) -> None:
+        reads = [index for _, index in _reads([fact.poly])]
+        shifts = tuple(
+            tuple(
+                dict.fromkeys(
+                    int(s) for x in reads if (s := (x - index.poly).number) is not None and s % 1 == 0
+                )
+            )
+            or (0,)
+            for index in fact.indices
+        )
+        universal = _Universal(fact, _context([fact.poly]), shifts)
+        self._universals.append(universal)
+        for site in list(self._sites):
+            self._instantiate(universal, site)
+        if len(fact.indices) == 1 and not any(fact.indices[0] in guard.poly.free for guard in fact.guards):
+            [index] = fact.indices
+            self._add_at_next_state(
+                replace(fact.replaced({index: _next(length(index)).poly}), indices=()), length(index)
+            )
+
+    def _instantiate(self, universal: _Universal, site: frozenset[Place]) -> None:
+        if not universal.context <= site:
+            return
+        fact = universal.fact
+        places = sorted(
+            site, key=lambda place: [(a.order, place[1].terms.get((), 0)) for a in place[1].atoms()]
+        )
+        options = [
+            [term - shift for kind, term in places if kind == _kind(index.axis) for shift in shifts]
+            for index, shifts in zip(fact.indices, universal.shifts, strict=True)
+        ]
+        for terms in itertools.product(*options):
+            ranges = [within(term, index.axis) for term, index in zip(terms, fact.indices, strict=True)]
+            if None not in ranges and self._is_new((id(universal), terms)):
+                found = fact.replaced(dict(zip(fact.indices, terms, strict=True)))
+                guards = (*found.guards, *(guard for tests in ranges for guard in tests or ()))
+                self.add(replace(found, indices=(), guards=guards))
+
+    # Sums
+
+    def _family(self, axis: Poly, context: frozenset[Place], under_kernel: bool) -> Family:
+        key = axis, context, under_kernel
+        if key not in self._families:
+            index = _next(axis) if under_kernel else variable("generic", context, axis)
+            self._families[key] = family = Family(index, under_kernel)
+            if not under_kernel:
+                index.depth = 1 + max((_depth(term) for _, term in context), default=0)
+                self._of_index[index] = family
+        return self._families[key]
+
+    def _open_sum(self, atom: Sum) -> None:
+        [body] = atom.parts
+        [monomial] = body.terms
+        laws = [
+            (index, factor)
+            for index in atom.indices
+            for factor, power in monomial
+            if power > 0 and law_over(factor, index) and len(factor.free.intersection(atom.indices)) == 1
+        ]
+        for index, law in laws:
+            self._open_mean(atom, index, law)
+        if len(atom.indices) == 1 and body.atom is not None and named(body.atom, "abs"):
+            self._open_norm(atom, body.atom.parts[0])
+        elif not laws:
+            self._open_plain_sum(atom, atom.indices[0])
+
+    def _inside(self, atom: Sum, index: Variable, family: Family, without: Poly) -> Poly:
+        """What a sum adds up along one index, at the family's generic index and without the weight."""
+        rest = (atom.parts[0] * without**-1).replaced({index: family.index.poly})
+        return total([other for other in atom.indices if other is not index], rest)
+
+    def _open_mean(self, atom: Sum, index: Variable, law: Atom) -> None:
+        assert type(law) is Entry
+        family = self._family(length(index), _context([law.poly]), _is_kernel(law))
+        if family.index in atom.free:
+            return
+        weight = law.poly.replaced({index: family.index.poly})
+        self._add_law(family, weight)
+        inside = self._inside(atom, index, family, law.poly)
+        self._note_averaged(family, inside)
+        if len(inside.terms) == 1:
+            self.add_all(rules.jensen(family.index, weight, inside))
+
+    def _add_law(self, family: Family, weight: Poly) -> None:
+        law = weight.atom
+        if weight not in family.weights and type(law) is Entry:
+            family.weights[weight] = Weight(weight, "mean", family.index)
+            self._add_site(law, without_last=family.under_kernel)
+            for index in law.parts[:-1]:
+                self._see(index)
+            family.has_logarithms |= isinstance(law.function, Normalised) and law.open
+            if law.function.equations and len(law.parts) == 1:
+                self._flows.append((law, family.index))
+
+    def _open_plain_sum(self, atom: Sum, index: Variable) -> None:
+        body = atom.parts[0]
+        if any(map(_is_kernel, inner_atoms([body]))) and _context([body]) and self.reach < EVERYTHING:
+            return
+        if all(named(factor, "exp") or factor.open for factor in body.atoms()) and self.reach < EVERYTHING:
+            return  # the total of some weights, which their distribution speaks for
+        family = self._family(length(index), _context([body]), under_kernel=False)
+        if family.index not in atom.free:
+            family.weights.setdefault(ONE, Weight(ONE, "sum", family.index))
+            self._note_averaged(family, self._inside(atom, index, family, ONE))
+
+    def _open_norm(self, norm: Sum, difference: Poly) -> None:
+        """Σ|x|. The positive and the negative part of x are weights, which is Hölder's inequality."""
+        [index] = norm.indices
+        laws = [atom for atom in difference.atoms() if law_over(atom, index)]
+        family = self._family(length(index), _context([difference]), any(map(_is_kernel, laws)))
+        if family.index in norm.free:
+            return
+        here = difference.replaced({index: family.index.poly})
+        self._norms[norm] = family, here
+        for law in laws:
+            self._add_law(family, law.poly.replaced({index: family.index.poly}))
+        if norm in self._in_goal or any(v.role == "generic" for v in norm.free) or self.reach == EVERYTHING:
+            for side in (here, -here):
+                poly = scalars.absolute(here) + side
+                family.weights.setdefault(poly, Weight(poly, "Hölder", family.index))
+        if all(is_positive(product(monomial), or_zero=True) for monomial in difference.terms):
+            sizes = Poly({monomial: abs(c) for monomial, c in difference.terms.items()})
+            self.add(Fact(total([index], sizes) - norm.poly, ">=", "the triangle inequality"))
+        if norm in self._wanted or self.reach == EVERYTHING:
+            self.add(rules.as_signed_sum(norm, difference))
+        if not family.under_kernel and (not _context([difference]) or self.reach == EVERYTHING):
+            self._open_plain_sum(norm, index)
+        for fact in self.ground + [fact for other in self._of_index.values() for fact in other.facts]:
+            if ((norm, 1),) in fact.poly.terms:
+                self._pad_norms(fact)
+
+    def _pad_norms(self, fact: Fact) -> None:
+        """Where Σ|p − q| ≤ D, top both parts of p − q up to the mass D.
+
+        Their averages are then linear in D.
+        """
+        for monomial, c in fact.poly.terms.items():
+            if c < 0 and len(monomial) == 1 and monomial[0][1] == 1 and monomial[0][0] in self._norms:
+                norm = monomial[0][0]
+                family, difference = self._norms[norm]
+                room = fact.poly * (-1 / Fraction(c))
+                bound = room + norm.poly
+                if (
+                    fact.guards
+                    or not family.laws()
+                    or _context([bound])
+                    or any(_is_ball(a) for a, _ in _reads([bound]))
+                ):
+                    continue
+                self.parameters |= dict.fromkeys(bound.atoms())
+                for side in (difference, -difference):
+                    poly = scalars.absolute(difference) + side + room * family.laws()[0]
+                    family.weights.setdefault(poly, Weight(poly, "Hölder", family.index, fact.uses))
+
+    def _note_logarithm(self, mass: Sum) -> None:
+        """The logarithm of a total is known through the distribution that it normalises."""
+        [index], [body] = mass.indices, mass.parts
+        family = self._family(length(index), _context([body]), under_kernel=False)
+        if family.index not in mass.free:
+            weight = normalised(family.index, body.replaced({index: family.index.poly}))
+            if not any(scalars.log(law) == scalars.log(weight) for law in family.laws() if is_positive(law)):
+                self._add_law(family, weight)
+
+    def _note_averaged(self, family: Family, inside: Poly) -> None:
+        if not family.under_kernel:
+            self._see(inside)
+        for monomial in inside.terms:
+            self._see(product(pair for pair in monomial if family.index not in pair[0].free))
+            function = product(pair for pair in monomial if family.index in pair[0].free)
+            if function == ONE or function in family.averaged:
+                continue
+            family.has_logarithms |= any(named(atom, "log") for atom in function.atoms())
+            others, family.averaged[function] = list(family.averaged), None
+            if family.under_kernel:
+                self._add_nature(function, family.index)
+            if self.reach >= EXTREMES and _is_simple(function, family.index):
+                for other in (ZERO, *(other for other in others if _is_simple(other, family.index))):
+                    self._add_extreme(family.index, function - other)
+                    self._add_extreme(family.index, other - function)
+
+    def _add_nature(self, function: Poly, index: Variable) -> None:
+        facts = list(rules.by_nature(function.atom)) if function.atom else []
+        if is_positive(function, or_zero=True):
+            facts.append(Fact(function, ">=", "its sign"))
+        if type(function.atom) is Applied:
+            facts += [fact for fact in rules.of_function(function.atom) if not fact.guards]
+        for fact in facts:
+            if self._is_new((fact.poly, index)):
+                self._add_at_next_state(fact, length(index))
+
+    def _add_at_next_state(self, fact: Fact, axis: Poly) -> None:
+        index = _next(axis)
+        parts = (product(pair for pair in monomial if index in pair[0].free) for monomial in fact.poly.terms)
+        self._next_state.setdefault(axis, []).append((fact, frozenset(parts) - {ONE}))
+
+    def _add_extreme(self, index: Variable, body: Poly) -> None:
+        """The maximum of a function of the state. If it has a step, the maximum is a function of the step."""
+        steps = {term: axis for axis, term in _reads([body]) if is_steps(axis)}
+        if not steps:
+            top = maximum([index], body)
+        elif len(steps) > 1 or self._age > _OLDEST or not all(type(atom) is Entry for atom in body.atoms()):
+            return
+        else:
+            [(term, axis)] = steps.items()
+            top = self._extreme_by_step(index, body, term, axis)
+        self._see(top)
+        if not steps or self._age <= 1:
+            self._attain(top)
+
+    def _extreme_by_step(self, index: Variable, body: Poly, term: Poly, axis: Poly | None) -> Poly:
+        if axis is None or is_endless(axis):
+            return maximum([index], body)
+        step, general = variable("slot", "step", axis), ZERO
+        for monomial, c in body.terms.items():
+            part = ONE * c
+            for atom, power in monomial:
+                assert type(atom) is Entry
+                pairs = zip(atom.function.axes, atom.parts, strict=True)
+                part = part * atom.function(*(step.poly if is_steps(n) else x for n, x in pairs)) ** power
+            general = general + part
+        top = maximum([index], general)
+        [entry] = top.atoms()
+        assert type(entry) is Entry
+        if (
+            isinstance(entry.function, Maximum)
+            and entry.parts == (step.poly,)
+            and entry.function.drop is None
+        ):
+            before = variable("slot", "step", axis - 1)
+            drop = maximum([before], entry.function(before.poly) - entry.function(before.poly + 1))
+            entry.function.drop = drop
+        return top.replaced({step: term})
+
+    def _telescope(self, entry: Entry, function: Maximum, drop: Poly) -> None:
+        """A maximum at one step is bounded by that at the end, and by its largest drop in one step."""
+        if self.reach < EXTREMES or not is_positive(length(function.arguments[0]) - 1):
+            return
+        age, self._age = self._age, 1
+        self.add(rules.telescoped(entry, function, drop))
+        self._attain(drop)
+        [top] = drop.atoms()
+        assert type(top) is Entry and isinstance(top.function, Maximum)
+        for step in (top.function.witnesses[0](), length(function.arguments[0]) - 1):
+            self._attain(function(step))
+        self._age = age
+
+    def _average_flows(self) -> None:
+        """An occupancy's equation, summed against each function of the state that is averaged anywhere."""
+        for law, index in list(self._flows):
+            [equation] = rules.by_definition(law)
+            for family in list(self._families.values()):
+                for function in list(family.averaged) if family.index.axis == index.axis else ():
+                    test = function.replaced({family.index: index.poly})
+                    if _is_plain(test, index) and self._is_new((law, test)):
+                        self.add(Fact(total([index], equation.poly * test), "==", equation.why))
+
+    def _average(self, family: Family) -> None:
+        facts = family.facts
+        if family.under_kernel:
+            offered = self._next_state.get(length(family.index), [])
+            spend(len(offered) / 20)
+            facts = [fact for fact, parts in offered if parts and parts <= family.averaged.keys()]
+        for weight in list(family.weights.values()):
+            for fact in list(facts):
+                if (key := (id(fact), id(weight))) not in family.done:
+                    family.done.add(key)
+                    poly = total([family.index], weight.poly * fact.poly)
+                    sign = "==" if fact.sign == "==" else ">="
+                    uses = fact.uses | weight.uses
+                    self.add(Fact(poly, sign, fact.why, (), fact.guards, uses, (fact, weight)), opened=False)
+        if family.has_logarithms and not family.under_kernel:
+            for law in family.laws():
+                if self._is_new(("entropy", law)):
+                    self.add_all(rules.entropy(family.index, law))
+            for law, other in itertools.permutations(family.laws(), 2):
+                if is_positive(other) and self._is_new(("gibbs", law, other)):
+                    self.add(rules.gibbs(family.index, law, other))
+
+    def add_products(self) -> None:
+        """Facts that only real arithmetic can use: of variances, inner products, and pairs of exp or log."""
+        for family in list(self._families.values()):
+            squares = [f for f in family.averaged if all(power % 2 == 0 for _, power in next(iter(f.terms)))]
+            roots = [product((atom, power // 2) for atom, power in next(iter(f.terms))) for f in squares]
+            for weight in [w for w in family.weights.values() if w.kind != "Hölder"]:
+                for x in roots:
+                    least, most = -maximum([family.index], -x), maximum([family.index], x)
+                    self.add(rules.between_extremes(family.index, weight.poly, x, least, most))
+                    self._attain(least + most)
+                for x, y in itertools.combinations([*roots, ONE], 2):
+                    self.add(rules.cauchy_schwarz(family.index, weight.poly, x, y))
+        for atom in list(self.atoms):
+            if type(atom) is Applied and atom.name == "pow":
+                self.add_all(rules.of_power_as_exponential(atom))
+        self.close()
+        monomials = (monomial for fact in self.stated for monomial in fact.poly.terms)
+        exponentials = dict.fromkeys(product(pair for pair in m if named(pair[0], "exp")) for m in monomials)
+        exponentials |= dict.fromkeys(atom.poly for atom in self.atoms if named(atom, "exp"))
+        pairs = {"exp": [(y, scalars.log(y)) for y in exponentials if y != ONE]}
+        pairs["log"] = [(atom.poly, atom.parts[0]) for atom in self.atoms if named(atom, "log")]
+        for y, x in pairs["exp"]:
+            self.add_all(rules.of_exponential(y, x))
+        for name, points in pairs.items():
+            for first, second in itertools.combinations(points[:_MOST_PAIRED], 2):
+                self.add_all(rules.of_pair(name, first, second))
+        self.close()
+
+
+_MOST_PAIRED = 5
+
+
+def _next(axis: Poly) -> Variable:
+    """The generic next state, which all kernels on an axis share."""
+    return variable("generic", "next", axis)
+
+
+def _is_plain(function: Poly, index: Variable) -> bool:
+    """Whether a function depends on no other state or action than this index, and holds no sum or weight."""
+
+    def check() -> bool:
+        if any(type(atom) is Sum or (type(atom) is Entry and atom.function.law) for atom in function.atoms()):
+            return False
+        others = [v for v in function.free if v.role == "generic" and v is not index]
+        return not others and not _context([function], index)
+
+    return remembered(("plain", function, index), check)
+
+
+def _is_simple(function: Poly, index: Variable) -> bool:
+    """Whether the extremes of a function are worth a witness."""
+    return _is_plain(function, index) and not any(named(atom, "sign") for atom in function.atoms())

@@ -1,0 +1,171 @@
+"""Proving one goal: directly, or by induction on a number of iterations or on the step."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from theorycheck.prover.facts import EVERYTHING, EXTREMES, PLAIN, Facts
+from theorycheck.prover.ledger import PREMISE, Fact
+from theorycheck.prover.scalars import Condition, condition, named
+from theorycheck.prover.solving import Derivation, by_real_arithmetic, is_scalar, linearly
+from theorycheck.prover.tensors import Entry, Sum, is_endless, is_steps, length, maximum
+from theorycheck.prover.terms import (
+    ZERO,
+    OutOfEffort,
+    Poly,
+    Untraceable,
+    Variable,
+    as_poly,
+    inner_atoms,
+    is_positive,
+    remembered,
+)
+from theorycheck.prover.tracing import Goal
+
+HYPOTHESIS = "the induction hypothesis"
+_OWN = frozenset([PREMISE])
+
+
+@dataclass(frozen=True)
+class Argument:
+    """The proof of one goal. ``derivation`` is None where its two sides are in order by their form alone.
+
+    In an induction on ``variable`` there are two, with the ``stage`` "base" at ``start`` and then "step".
+    """
+
+    goal: Goal
+    derivation: Derivation | None
+    stage: str = ""
+    variable: Variable | None = None
+    start: Poly | None = None
+    premises: Sequence[Fact] = ()
+    uses: frozenset[str] = frozenset()
+    """The declared range at which an induction starts."""
+
+
+Case = tuple[Argument, list[Fact]]
+"""A goal that is still to be derived, with what may be assumed for it."""
+
+
+def argue(
+    goal: Goal, assumed: Sequence[Fact], integers: dict[Variable, tuple[int, str]]
+) -> list[Argument] | None:
+    """The arguments that together prove a goal. Each plan gets a cheap try before any gets a dear one."""
+    plans = [[(Argument(goal, None), list(assumed))], *_inductions(goal, assumed, integers)]
+    atoms = inner_atoms([goal.small, goal.large])
+    has_sums = any(type(atom) in (Sum, Entry) for atom in atoms)
+    if (
+        has_sums
+        and len(plans) > 1
+        and not any(is_steps(n) for a in atoms if type(a) is Entry for n in a.function.axes)
+    ):
+        plans = plans[:1] + [plan for plan in plans[1:] if any(named(atom, "pow") for atom in atoms)]
+    done: dict[int, Argument] = {}
+    for reach in (PLAIN, EXTREMES, EVERYTHING):
+        for plan in plans[::-1] if has_sums else plans:
+            for case in plan:
+                if id(case) not in done and (found := _derive(*case, reach)):
+                    done[id(case)] = found
+                if id(case) not in done:
+                    break
+            else:
+                return [done[id(case)] for case in plan]
+    return None
+
+
+def _derive(argument: Argument, assumed: list[Fact], reach: int) -> Argument | None:
+    goal = argument.goal
+    if condition(goal.large - goal.small, goal.strict).truth:
+        return argument
+    lengths = [length(index) for index in goal.indices if not is_positive(length(index))]
+    excess = maximum(goal.indices, goal.small - goal.large)
+    denial = Fact(
+        excess,
+        ">=" if goal.strict else ">",
+        "the denial of the goal",
+        uses=frozenset([f"{PREMISE}: the denial"]),
+    )
+    premises = [*assumed, *(Fact(n - 1, ">=", "there is an entry to speak of", uses=_OWN) for n in lengths)]
+    is_plain = all(is_scalar(atom) for atom in excess.atoms())
+    facts = Facts(premises, denial, reach)
+    derivation = None if is_plain and reach == PLAIN else linearly(facts)
+    if derivation is None and (is_plain or reach == EXTREMES):
+        if reach > PLAIN:
+            facts.add_products()
+        derivation = by_real_arithmetic(facts)
+    return None if derivation is None else replace(argument, derivation=derivation, premises=premises)
+
+
+def _inductions(
+    goal: Goal, assumed: Sequence[Fact], integers: dict[Variable, tuple[int, str]]
+) -> Iterator[list[Case]]:
+    free = goal.small.free | goal.large.free
+    for count in sorted(free & integers.keys(), key=lambda v: v.order):
+        others = [fact for fact in assumed if count not in _variables(fact)]
+        lowest, words = integers[count]
+        try:
+            plan = _induction(goal, others, count, as_poly(lowest), 1, [Condition(count.poly - lowest)])
+        except OutOfEffort:
+            raise
+        except Untraceable:  # something that was solved for depends on it
+            continue
+        yield [(replace(argument, uses=frozenset([words])), premises) for argument, premises in plan]
+    for index in goal.indices:
+        if is_steps(index.axis) and index in free:
+            step = remembered(("induction", index), lambda: _step_variable())
+            rest = tuple(other for other in goal.indices if other is not index)
+            at_step = {index: step.poly}
+            single = Goal(goal.small.replaced(at_step), goal.large.replaced(at_step), rest, goal.strict)
+            last, exists = (
+                length(index) - 1,
+                Fact(length(index) - 1, ">=", "there is a step to speak of", uses=_OWN),
+            )
+            reads = (
+                n
+                for atom in inner_atoms([goal.small, goal.large])
+                if type(atom) is Entry
+                for n in atom.function.axes
+            )
+            if any(n is None or is_endless(n) for n in reads):
+                inside = [Condition(step.poly), Condition(last - 1 - step.poly)]
+                yield _induction(single, [*assumed, exists], step, ZERO, 1, inside)
+            else:
+                inside = [Condition(step.poly - 1), Condition(last - step.poly)]
+                yield _induction(single, [*assumed, exists], step, last, -1, inside)
+
+
+def _step_variable() -> Variable:
+    step = Variable("t", "integer")
+    step.whole = True
+    return step
+
+
+def _variables(fact: Fact) -> frozenset[Variable]:
+    return fact.poly.free.union(*(guard.poly.free for guard in fact.guards))
+
+
+def _induction(
+    goal: Goal, assumed: list[Fact], count: Variable, start: Poly, direction: int, inside: list[Condition]
+) -> list[Case]:
+    """The goal at ``start``, and the goal one step on from any value ``inside`` at which it holds.
+
+    Nothing that is assumed may depend on the variable, or the hypothesis would not follow.
+    """
+
+    def at(value: Poly) -> Goal:
+        return replace(
+            goal, small=goal.small.replaced({count: value}), large=goal.large.replaced({count: value})
+        )
+
+    if any(count in length(index).free for index in goal.indices):
+        raise Untraceable("the length of an axis depends on the variable of an induction")
+    held = tuple(index for index in goal.indices if index in (goal.large - goal.small).free)
+    if not all(is_positive(length(index)) for index in goal.indices if index not in held):
+        raise Untraceable("an axis of the goal may be empty")
+    hypothesis = Fact(
+        goal.large - goal.small, ">" if goal.strict else ">=", HYPOTHESIS, held, tuple(inside), _OWN
+    )
+    ranges = [Fact(test.poly, ">=", "the range of the induction", uses=_OWN) for test in inside]
+    return [
+        (Argument(at(start), None, "base", count, start), assumed),
+        (Argument(at(count.poly + direction), None, "step", count, start), [*assumed, hypothesis, *ranges]),
+    ]

@@ -1,0 +1,77 @@
+"""How far a proof reaches, and which of the claim's assumptions it never used."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from theorycheck.kernels.moves import SIMPLEX
+from theorycheck.prover.attempt import Reading, choice_blocks
+from theorycheck.prover.goals import Argument
+from theorycheck.prover.ledger import BRANCH
+from theorycheck.prover.tensors import Function
+from theorycheck.prover.tracing import Subject
+
+
+@dataclass(frozen=True)
+class Scope:
+    text: str
+    every_size: bool
+    unused: list[str]
+
+
+def arguments(readings: Sequence[Reading]) -> Iterator[tuple[str, Argument]]:
+    """Each argument once, with the title of the first part that it serves."""
+    seen = set()
+    for part in (part for reading in readings for part in reading.parts):
+        for argument in (argument for found in part.arguments for argument in found):
+            if id(argument) not in seen:
+                seen.add(id(argument))
+                yield part.title, argument
+
+
+def scope(claim: Subject, readings: Sequence[Reading]) -> Scope:
+    domain, given = claim.domain, readings[0].given
+    ledgers = [path.ledger for reading in readings for path in reading.paths]
+    stated = dict.fromkeys(words for ledger in ledgers for fact in ledger.assumed for words in fact.uses)
+    stated.pop(BRANCH, None)
+    used: set[str] = set()
+    for _, argument in arguments(readings):
+        used = used.union(
+            argument.uses, *(fact.uses for fact in argument.derivation.used()) if argument.derivation else ()
+        )
+    bounds = {words for ledger in ledgers for words in ledger.size_bounds}
+    free = [axis for axis in domain.ranges if axis not in given]
+    reach = [f"every {_listed(free)}"] if free else []
+    reach += [f"{axis} {_span(*domain.ranges[axis])}" for axis in domain.ranges if axis in given]
+    counted = [b for b in given if isinstance(b, int) and b not in choice_blocks(claim)]
+    symbols = readings[0].paths[0].symbols
+    reach += [f"{symbols.words[b]} {_span(domain.blocks[b].lo, domain.blocks[b].hi)}" for b in counted]
+    if domain.has_gamma:
+        reach.append("every γ in [0, 1)")
+    needed = [words for words in stated if words in used]
+    for b, symbol in symbols.blocks.items():
+        if isinstance(symbol, Function) and domain.blocks[b].kind == SIMPLEX and symbol.positive:
+            needed.append(f"{symbols.words[b]} > 0")
+    needed += [
+        f"{words} ≥ 0" for words in symbols.natural if not any(n.startswith(f"{words} ≥") for n in needed)
+    ]
+    text = "; ".join(reach) or "all inputs"
+    if needed:
+        text += f"; given only {_listed(needed)}"
+    if trusted := list(
+        dict.fromkeys(name for reading in readings for path in reading.paths for name in path.trusted)
+    ):
+        text += f"; with {_listed(trusted)} as printed"
+    has_fixed = any(isinstance(axis, int) and axis > 1 for block in domain.blocks for axis in block.axes)
+    has_fixed |= any(
+        part.given and part.sizes for space in claim.domain.spaces.values() for part in space.within()
+    )
+    every_size = len(free) == len(domain.ranges) and not (counted or has_fixed or used & bounds)
+    return Scope(text, every_size, [words for words in stated if words not in used])
+
+
+def _span(lo: float, hi: float) -> str:
+    return f"= {lo:g}" if lo == hi else f"from {lo:g} to {hi:g}"
+
+
+def _listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
