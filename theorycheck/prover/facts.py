@@ -1,22 +1,23 @@
 """Instantiating facts on demand, from the atoms of a goal outwards.
 
-A *witness* is an index at which a maximum is attained. A *site* is a set of indices that some entry is read
-at, such as a state and an action there; a fact about every index is instantiated at each site that fits it.
+A *witness* is an index at which a maximum is attained, and `sites` says where else facts are instantiated.
 A sum is handled by reasoning at a *generic* index, and then averaging each fact about that index under the
 sum's weights. Only true facts are ever made, so nothing here can make a proof wrong, only miss one.
 """
 
 import itertools
 from collections import deque
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from theorycheck.prover import rules, scalars
 from theorycheck.prover.ledger import Fact
 from theorycheck.prover.scalars import Applied, named
+from theorycheck.prover.sites import Place, Sites, context, depth, is_ball, reads, steps_in
 from theorycheck.prover.tensors import (
     Entry,
+    Function,
     Maximum,
     Normalised,
     Sum,
@@ -28,7 +29,6 @@ from theorycheck.prover.tensors import (
     maximum,
     normalised,
     total,
-    within,
 )
 from theorycheck.prover.terms import (
     ONE,
@@ -48,11 +48,7 @@ PLAIN, EXTREMES, EVERYTHING = range(3)
 """How far to go: the statement's own maxima; also those of each averaged function and of their differences;
 and also every witness, and plain sums at every site."""
 
-_DEEPEST_INDEX = 3  # a state, an action at it, and a member of a ball at both
-_OLDEST = 2  # how many times an equation in steps is unfolded in a row
-
-Place = tuple[Hashable, Poly]
-"""An index, with the kind of axis that it is on."""
+_MOST_PAIRED = 5  # of the exponentials, or the logarithms, in one goal
 
 
 @dataclass(frozen=True)
@@ -88,56 +84,6 @@ class Family:
         return [weight.poly for weight in self.weights.values() if weight.kind == "mean"]
 
 
-@dataclass(frozen=True)
-class _Universal:
-    fact: Fact
-    context: frozenset[Place]
-    shifts: tuple[tuple[int, ...], ...]
-    """For each index of the fact, what is added to it in the entries that are read."""
-
-
-def _kind(axis: Poly | None) -> Hashable:
-    """Axes that one index can move between: all that count steps, or those of one size."""
-    return "steps" if axis is None or is_steps(axis) else axis.free
-
-
-def _is_ball(axis: Poly | None) -> bool:
-    return axis is not None and any(v.role == "ball" for v in axis.free)
-
-
-def _reads(polys: Iterable[Poly]) -> Iterator[tuple[Poly | None, Poly]]:
-    """Each axis and index at which some polynomials read a table, within maxima too."""
-    for atom in inner_atoms(polys):
-        if type(atom) is Entry:
-            yield from zip(atom.function.axes, atom.parts, strict=True)
-            if isinstance(atom.function, Normalised):
-                yield from _reads([atom.function.body])
-
-
-def _is_fixed(index: Poly) -> bool:
-    return not any(v.role in ("summed", "bound", "argument", "any", "slot") for v in index.free)
-
-
-def _context(polys: Iterable[Poly], besides: Variable | None = None) -> frozenset[Place]:
-    """The states and actions, but not the steps, at which some polynomials are read."""
-    return frozenset(
-        (_kind(axis), index)
-        for axis, index in _reads(polys)
-        if _kind(axis)
-        and not is_steps(axis)
-        and not _is_ball(axis)
-        and _is_fixed(index)
-        and besides not in index.free
-    )
-
-
-def _depth(index: Poly) -> int:
-    atom = index.atom
-    if type(atom) is Variable:
-        return atom.depth
-    return 1 + max(map(_depth, atom.parts), default=0) if type(atom) is Entry else 0
-
-
 def _generics(fact: Fact) -> list[Variable]:
     free = fact.poly.free.union(*(guard.poly.free for guard in fact.guards))
     return [v for v in free if v.role == "generic"]
@@ -160,11 +106,14 @@ class Facts:
         self.reach, self.denial = reach, denial
         self.ground: list[Fact] = []
         self.parameters: dict[Atom, None] = {}
-        self._age = 0  # how many equations in steps led to what is being added
-        self._queue: deque[tuple[Atom, int]] = deque()
+        self._queue: deque[Atom] = deque()
         self._known: set[Hashable] = set()
-        self._sites: list[frozenset[Place]] = []
-        self._universals: list[_Universal] = []
+        self._unfolded = set(steps_in(denial.poly))  # the steps whose equations may reach for another step
+        self._stated_steps = self._unfolded.union(*(steps_in(fact.poly) for fact in assumed))
+        self._sites = Sites(self._stated_steps)
+        self._drops: dict[Function, Poly] = {}
+        self._of_magnitudes: list[Fact] = []  # M ≥ |x|, kept back until some |x| is averaged
+        self._wants_magnitudes = reach == EVERYTHING
         self._families: dict[Hashable, Family] = {}
         self._of_index: dict[Variable, Family] = {}
         self._next_state: dict[Poly, list[tuple[Fact, frozenset[Poly]]]] = {}
@@ -188,9 +137,9 @@ class Facts:
         while count != len(self._known):
             count = len(self._known)
             while self._queue:
-                atom, self._age = self._queue.popleft()
-                self._open(atom)
-            self._age = 0
+                self._open(self._queue.popleft())
+            while self._wants_magnitudes and self._of_magnitudes:
+                self.add(self._of_magnitudes.pop(0))
             self._average_flows()
             for family in list(self._families.values()):
                 self._average(family)
@@ -236,14 +185,13 @@ class Facts:
         for monomial in poly.terms:
             for atom, _ in monomial:
                 if self._is_new(atom):
-                    self._queue.append((atom, self._age))
+                    self._queue.append(atom)
 
     def _open(self, atom: Atom) -> None:
         """Add the facts about one atom."""
         self.atoms.append(atom)
-        is_generic = any(v.role == "generic" for v in atom.free)
         if type(atom) is Entry:
-            self._open_entry(atom, is_generic)
+            self._open_entry(atom)
         elif type(atom) is Sum:
             self._open_sum(atom)
         else:
@@ -260,32 +208,40 @@ class Facts:
 
     # Entries, sites, and facts about every index
 
-    def _open_entry(self, entry: Entry, is_generic: bool) -> None:
+    def _open_entry(self, entry: Entry) -> None:
         function = entry.function
         for index in entry.parts:
             self._see(index)
-        self._add_site(entry)
+        self.add_all(self._sites.add_site(entry))
         if isinstance(function, Witness):
-            self._see(function.maximum(*entry.parts))
             self._attain(function.maximum(*entry.parts))
         elif isinstance(function, Maximum):
-            self.add_all(rules.bounds_every_entry(entry, function))
-            is_stated = not entry.parts or all(is_steps(axis) for axis in function.axes)
-            if (
-                not is_stated
-                or (entry in self._wanted and self._age == 0)
-                or (self.reach == EVERYTHING and function.drop is None)
-            ):
-                self._attain(entry.poly)
-            if (drop := function.drop) is not None:
-                self._telescope(entry, function, drop)
+            self._open_maximum(entry, function)
         elif isinstance(function, Normalised):
             self.add(rules.of_normalised(entry, function))
-        elif function.equations and not (function.law and is_generic and self.reach < EVERYTHING):
-            in_steps = any(map(is_steps, function.axes))
-            if not in_steps or self._age <= 2 * _OLDEST:
-                self._age += in_steps and function.spelt_out is None
-                self.add_all(rules.by_definition(entry))
+        elif not (function.law and _generics(Fact(entry.poly))) or self.is_complete:
+            here, may_move = steps_in(entry.poly), self._may_move(entry)
+            self.add_all(f for f in rules.by_definition(entry) if may_move or steps_in(f.poly) <= here)
+
+    def _may_move(self, entry: Entry) -> bool:
+        """Whether an entry's equations may bring in another step. A numbered iteration leads back to its start."""
+        pairs = zip(entry.function.axes, entry.parts, strict=True)
+        return all(
+            step in self._unfolded or (_is_iteration(axis) and step.number is not None)
+            for axis, step in pairs
+            if is_steps(axis)
+        )
+
+    def _open_maximum(self, entry: Entry, function: Maximum) -> None:
+        if ("drop", function) not in self._known:
+            self.add_all(rules.bounds_every_entry(entry, function))
+            self._of_magnitudes += rules.bounds_every_magnitude(entry, function)
+        # A maximum over all states needs its witness only where the goal needs it to be small.
+        is_overall = all(map(is_steps, function.axes))
+        if not is_overall or entry in self._wanted or (self.is_complete and not entry.parts):
+            self._attain(entry.poly)
+        if function in self._drops:
+            self.add(rules.telescoped(entry, function, self._drops[function]))
 
     def _attain(self, poly: Poly) -> None:
         for atom in poly.atoms():
@@ -294,65 +250,32 @@ class Facts:
                 and isinstance(atom.function, Maximum)
                 and self._is_new(("attained", atom))
             ):
-                self.add(rules.is_attained(atom, atom.function))
-
-    def _add_site(self, entry: Entry, without_last: bool = False) -> None:
-        pairs = list(zip(entry.function.axes, entry.parts, strict=True))[: -1 if without_last else None]
-        site = frozenset((_kind(axis), index) for axis, index in pairs if _kind(axis))
-        site |= {(_kind(axis), ZERO) for axis, _ in pairs if _is_ball(axis)}  # the centre is a member too
-        if site and max(_depth(index) for _, index in site) <= _DEEPEST_INDEX and self._is_new(site):
-            self._sites.append(site)
-            for universal in list(self._universals):
-                self._instantiate(universal, site)
+                fact = rules.is_attained(atom, atom.function)
+                if atom in self._in_goal and atom in self._wanted:
+                    self._unfolded |= steps_in(fact.poly)
+                    self._stated_steps |= steps_in(fact.poly)
+                elif ("drop", atom.function) not in self._known and atom in self._wanted:
+                    self._stated_steps |= steps_in(fact.poly)
+                if atom in self._wanted:  # max over states of max over actions is as wanted as one over both
+                    self._wanted |= {a for m, c in fact.poly.terms.items() for a, _ in m if c > 0}
+                self.add(fact)
 
     def _add_universal(self, fact: Fact) -> None:
-        reads = [index for _, index in _reads([fact.poly])]
-        shifts = tuple(
-            tuple(
-                dict.fromkeys(
-                    int(s) for x in reads if (s := (x - index.poly).number) is not None and s % 1 == 0
-                )
-            )
-            or (0,)
-            for index in fact.indices
-        )
-        universal = _Universal(fact, _context([fact.poly]), shifts)
-        self._universals.append(universal)
-        for site in list(self._sites):
-            self._instantiate(universal, site)
-        if len(fact.indices) == 1 and not any(fact.indices[0] in guard.poly.free for guard in fact.guards):
-            [index] = fact.indices
-            self._add_at_next_state(
-                replace(fact.replaced({index: _next(length(index)).poly}), indices=()), length(index)
-            )
-
-    def _instantiate(self, universal: _Universal, site: frozenset[Place]) -> None:
-        if not universal.context <= site:
-            return
-        fact = universal.fact
-        places = sorted(
-            site, key=lambda place: [(a.order, place[1].terms.get((), 0)) for a in place[1].atoms()]
-        )
-        options = [
-            [term - shift for kind, term in places if kind == _kind(index.axis) for shift in shifts]
-            for index, shifts in zip(fact.indices, universal.shifts, strict=True)
-        ]
-        for terms in itertools.product(*options):
-            ranges = [within(term, index.axis) for term, index in zip(terms, fact.indices, strict=True)]
-            if None not in ranges and self._is_new((id(universal), terms)):
-                found = fact.replaced(dict(zip(fact.indices, terms, strict=True)))
-                guards = (*found.guards, *(guard for tests in ranges for guard in tests or ()))
-                self.add(replace(found, indices=(), guards=guards))
+        self.add_all(self._sites.add_universal(fact))
+        [index, *others] = fact.indices
+        if not others and not any(index in guard.poly.free for guard in fact.guards):
+            at_next = fact.replaced({index: _next(length(index)).poly})
+            self._add_at_next_state(replace(at_next, indices=()), length(index))
 
     # Sums
 
-    def _family(self, axis: Poly, context: frozenset[Place], under_kernel: bool) -> Family:
-        key = axis, context, under_kernel
+    def _family(self, axis: Poly, places: frozenset[Place], under_kernel: bool) -> Family:
+        key = axis, places, under_kernel
         if key not in self._families:
-            index = _next(axis) if under_kernel else variable("generic", context, axis)
+            index = _next(axis) if under_kernel else variable("generic", places, axis)
             self._families[key] = family = Family(index, under_kernel)
             if not under_kernel:
-                index.depth = 1 + max((_depth(term) for _, term in context), default=0)
+                index.depth = 1 + max((depth(term) for _, term in places), default=0)
                 self._of_index[index] = family
         return self._families[key]
 
@@ -379,7 +302,7 @@ class Facts:
 
     def _open_mean(self, atom: Sum, index: Variable, law: Atom) -> None:
         assert type(law) is Entry
-        family = self._family(length(index), _context([law.poly]), _is_kernel(law))
+        family = self._family(length(index), context(law.poly), _is_kernel(law))
         if family.index in atom.free:
             return
         weight = law.poly.replaced({index: family.index.poly})
@@ -393,7 +316,7 @@ class Facts:
         law = weight.atom
         if weight not in family.weights and type(law) is Entry:
             family.weights[weight] = Weight(weight, "mean", family.index)
-            self._add_site(law, without_last=family.under_kernel)
+            self.add_all(self._sites.add_site(law, without_last=family.under_kernel))
             for index in law.parts[:-1]:
                 self._see(index)
             family.has_logarithms |= isinstance(law.function, Normalised) and law.open
@@ -402,11 +325,11 @@ class Facts:
 
     def _open_plain_sum(self, atom: Sum, index: Variable) -> None:
         body = atom.parts[0]
-        if any(map(_is_kernel, inner_atoms([body]))) and _context([body]) and self.reach < EVERYTHING:
+        if any(map(_is_kernel, inner_atoms([body]))) and context(body) and self.reach < EVERYTHING:
             return
         if all(named(factor, "exp") or factor.open for factor in body.atoms()) and self.reach < EVERYTHING:
             return  # the total of some weights, which their distribution speaks for
-        family = self._family(length(index), _context([body]), under_kernel=False)
+        family = self._family(length(index), context(body), under_kernel=False)
         if family.index not in atom.free:
             family.weights.setdefault(ONE, Weight(ONE, "sum", family.index))
             self._note_averaged(family, self._inside(atom, index, family, ONE))
@@ -415,7 +338,7 @@ class Facts:
         """Σ|x|. The positive and the negative part of x are weights, which is Hölder's inequality."""
         [index] = norm.indices
         laws = [atom for atom in difference.atoms() if law_over(atom, index)]
-        family = self._family(length(index), _context([difference]), any(map(_is_kernel, laws)))
+        family = self._family(length(index), context(difference), any(map(_is_kernel, laws)))
         if family.index in norm.free:
             return
         here = difference.replaced({index: family.index.poly})
@@ -431,7 +354,7 @@ class Facts:
             self.add(Fact(total([index], sizes) - norm.poly, ">=", "the triangle inequality"))
         if norm in self._wanted or self.reach == EVERYTHING:
             self.add(rules.as_signed_sum(norm, difference))
-        if not family.under_kernel and (not _context([difference]) or self.reach == EVERYTHING):
+        if not family.under_kernel and (not context(difference) or self.reach == EVERYTHING):
             self._open_plain_sum(norm, index)
         for fact in self.ground + [fact for other in self._of_index.values() for fact in other.facts]:
             if ((norm, 1),) in fact.poly.terms:
@@ -451,8 +374,8 @@ class Facts:
                 if (
                     fact.guards
                     or not family.laws()
-                    or _context([bound])
-                    or any(_is_ball(a) for a, _ in _reads([bound]))
+                    or context(bound)
+                    or any(is_ball(a) for a, _ in reads(bound))
                 ):
                     continue
                 self.parameters |= dict.fromkeys(bound.atoms())
@@ -463,7 +386,7 @@ class Facts:
     def _note_logarithm(self, mass: Sum) -> None:
         """The logarithm of a total is known through the distribution that it normalises."""
         [index], [body] = mass.indices, mass.parts
-        family = self._family(length(index), _context([body]), under_kernel=False)
+        family = self._family(length(index), context(body), under_kernel=False)
         if family.index not in mass.free:
             weight = normalised(family.index, body.replaced({index: family.index.poly}))
             if not any(scalars.log(law) == scalars.log(weight) for law in family.laws() if is_positive(law)):
@@ -478,6 +401,7 @@ class Facts:
             if function == ONE or function in family.averaged:
                 continue
             family.has_logarithms |= any(named(atom, "log") for atom in function.atoms())
+            self._wants_magnitudes |= any(named(atom, "abs") for atom in function.atoms())
             others, family.averaged[function] = list(family.averaged), None
             if family.under_kernel:
                 self._add_nature(function, family.index)
@@ -502,22 +426,25 @@ class Facts:
         self._next_state.setdefault(axis, []).append((fact, frozenset(parts) - {ONE}))
 
     def _add_extreme(self, index: Variable, body: Poly) -> None:
-        """The maximum of a function of the state. If it has a step, the maximum is a function of the step."""
-        steps = {term: axis for axis, term in _reads([body]) if is_steps(axis)}
-        if not steps:
+        """The maximum of a function of the state. At a step, it has a witness only if the goal is near."""
+        steps = [(axis, term) for axis, term in reads(body) if is_steps(axis)]
+        is_near = all(term in self._stated_steps or term.number is not None for _, term in steps)
+        if not steps or any(_is_iteration(axis) for axis, _ in steps):
             top = maximum([index], body)
-        elif len(steps) > 1 or self._age > _OLDEST or not all(type(atom) is Entry for atom in body.atoms()):
-            return
+        elif len({term for _, term in steps}) == 1 and all(type(atom) is Entry for atom in body.atoms()):
+            axis, term = steps[0]
+            assert axis is not None
+            is_near = term in self._stated_steps or term == axis - 1
+            top = self._extreme_by_step(index, body, axis).replaced({variable("slot", "step", axis): term})
         else:
-            [(term, axis)] = steps.items()
-            top = self._extreme_by_step(index, body, term, axis)
+            return
         self._see(top)
-        if not steps or self._age <= 1:
+        if is_near:
+            self._stated_steps |= {term for _, term in steps}
             self._attain(top)
 
-    def _extreme_by_step(self, index: Variable, body: Poly, term: Poly, axis: Poly | None) -> Poly:
-        if axis is None or is_endless(axis):
-            return maximum([index], body)
+    def _extreme_by_step(self, index: Variable, body: Poly, axis: Poly) -> Poly:
+        """The maximum as a function M of the step, which is bounded by its end and its largest drop in a step."""
         step, general = variable("slot", "step", axis), ZERO
         for monomial, c in body.terms.items():
             part = ONE * c
@@ -529,28 +456,16 @@ class Facts:
         top = maximum([index], general)
         [entry] = top.atoms()
         assert type(entry) is Entry
-        if (
-            isinstance(entry.function, Maximum)
-            and entry.parts == (step.poly,)
-            and entry.function.drop is None
-        ):
-            before = variable("slot", "step", axis - 1)
-            drop = maximum([before], entry.function(before.poly) - entry.function(before.poly + 1))
-            entry.function.drop = drop
-        return top.replaced({step: term})
-
-    def _telescope(self, entry: Entry, function: Maximum, drop: Poly) -> None:
-        """A maximum at one step is bounded by that at the end, and by its largest drop in one step."""
-        if self.reach < EXTREMES or not is_positive(length(function.arguments[0]) - 1):
-            return
-        age, self._age = self._age, 1
-        self.add(rules.telescoped(entry, function, drop))
-        self._attain(drop)
-        [top] = drop.atoms()
-        assert type(top) is Entry and isinstance(top.function, Maximum)
-        for step in (top.function.witnesses[0](), length(function.arguments[0]) - 1):
-            self._attain(function(step))
-        self._age = age
+        M, before = entry.function, variable("slot", "step", axis - 1)
+        if entry.parts == (step.poly,) and M not in self._drops and is_positive(axis - 1):
+            self._drops[M] = drop = maximum([before], M(before.poly) - M(before.poly + 1))
+            [largest] = drop.atoms()
+            assert type(largest) is Entry and isinstance(largest.function, Maximum)
+            self._known.add(("drop", largest.function))
+            self._unfolded.add(worst := largest.function.witnesses[0]())
+            for poly in (drop, M(worst), M(axis - 1)):
+                self._attain(poly)
+        return top
 
     def _average_flows(self) -> None:
         """An occupancy's equation, summed against each function of the state that is averaged anywhere."""
@@ -613,7 +528,9 @@ class Facts:
         self.close()
 
 
-_MOST_PAIRED = 5
+def _is_iteration(axis: Poly | None) -> bool:
+    """Whether an axis counts iterations, as opposed to the steps of an episode."""
+    return axis is None or is_endless(axis)
 
 
 def _next(axis: Poly) -> Variable:
@@ -628,7 +545,7 @@ def _is_plain(function: Poly, index: Variable) -> bool:
         if any(type(atom) is Sum or (type(atom) is Entry and atom.function.law) for atom in function.atoms()):
             return False
         others = [v for v in function.free if v.role == "generic" and v is not index]
-        return not others and not _context([function], index)
+        return not others and not context(function, index)
 
     return remembered(("plain", function, index), check)
 

@@ -52,16 +52,14 @@ def argue(
     """The arguments that together prove a goal. Each plan gets a cheap try before any gets a dear one."""
     plans = [[(Argument(goal, None), list(assumed))], *_inductions(goal, assumed, integers)]
     atoms = inner_atoms([goal.small, goal.large])
-    has_sums = any(type(atom) in (Sum, Entry) for atom in atoms)
-    if (
-        has_sums
-        and len(plans) > 1
-        and not any(is_steps(n) for a in atoms if type(a) is Entry for n in a.function.axes)
-    ):
-        plans = plans[:1] + [plan for plan in plans[1:] if any(named(atom, "pow") for atom in atoms)]
+    has_steps = any(is_steps(axis) for atom in atoms if type(atom) is Entry for axis in atom.function.axes)
+    if has_steps:
+        plans.reverse()
+    elif not any(named(atom, "pow") for atom in atoms):
+        del plans[1:]
     done: dict[int, Argument] = {}
     for reach in (PLAIN, EXTREMES, EVERYTHING):
-        for plan in plans[::-1] if has_sums else plans:
+        for plan in plans:
             for case in plan:
                 if id(case) not in done and (found := _derive(*case, reach)):
                     done[id(case)] = found
@@ -85,14 +83,31 @@ def _derive(argument: Argument, assumed: list[Fact], reach: int) -> Argument | N
         uses=frozenset([f"{PREMISE}: the denial"]),
     )
     premises = [*assumed, *(Fact(n - 1, ">=", "there is an entry to speak of", uses=_OWN) for n in lengths)]
-    is_plain = all(is_scalar(atom) for atom in excess.atoms())
+    is_plain = all(is_scalar(atom) for atom in excess.atoms()) and not any(
+        type(atom) in (Sum, Entry) for fact in premises if not fact.is_declared for atom in fact.poly.atoms()
+    )
+    if is_plain and reach == EVERYTHING:
+        return None
     facts = Facts(premises, denial, reach)
     derivation = None if is_plain and reach == PLAIN else linearly(facts)
-    if derivation is None and (is_plain or reach == EXTREMES):
+    if derivation is None and (is_plain or (reach == EXTREMES and _needs_products(facts))):
         if reach > PLAIN:
             facts.add_products()
         derivation = by_real_arithmetic(facts)
     return None if derivation is None else replace(argument, derivation=derivation, premises=premises)
+
+
+def _needs_products(facts: Facts) -> bool:
+    """Whether two quantities that are no parameters are multiplied, or one is under a root, exp or log."""
+    for atom in facts.atoms:
+        if named(atom, "sqrt", "exp", "log", "pow") or (type(atom) is Sum and _has_power(atom.parts[0])):
+            return True
+    polys = (fact.poly for fact in facts.ground if fact.source is None)
+    return any(sum(abs(n) for a, n in m if not is_scalar(a)) > 1 for poly in polys for m in poly.terms)
+
+
+def _has_power(poly: Poly) -> bool:
+    return any(power != 1 for monomial in poly.terms for _, power in monomial)
 
 
 def _inductions(

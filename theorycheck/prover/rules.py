@@ -66,6 +66,14 @@ def bounds_every_entry(entry: Entry, function: Maximum) -> Iterator[Fact]:
         yield Fact(entry.poly - value, ">=", "no entry exceeds the maximum", indices)
 
 
+def bounds_every_magnitude(entry: Entry, function: Maximum) -> Iterator[Fact]:
+    """A maximum of |x| is at least each |x| itself, which matters only where that is averaged."""
+    indices = tuple(variable("any", place, length(index)) for place, index in enumerate(function.indices))
+    body = function.at(entry.parts, [index.poly for index in indices])
+    if named(body.atom, "abs"):
+        yield Fact(entry.poly - body, ">=", "no entry exceeds the maximum", indices)
+
+
 def is_attained(entry: Entry, function: Maximum) -> Fact:
     """A maximum equals its entry at the witnesses."""
     at_witnesses = function.at(entry.parts, [witness(*entry.parts) for witness in function.witnesses])

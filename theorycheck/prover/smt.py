@@ -10,7 +10,7 @@ from theorycheck.prover.ledger import Fact
 from theorycheck.prover.scalars import Condition
 from theorycheck.prover.terms import Atom, Group, Monomial, Number, Poly, effort_left, remembered, spend
 
-_STEPS_PER_EFFORT = 25  # z3 takes about this many of its steps in one unit of our effort
+_STEPS_PER_EFFORT = 10  # z3 takes about this many of its steps in one unit of our effort
 _BACKSTOP_SECONDS = 20  # z3 does not count the time that it spends on huge numbers
 _SIGNS = {">=": ">=", ">": ">", "==": "="}
 
@@ -110,6 +110,7 @@ class Solver:
         self.axioms, self.formulas = parsed[: len(script.axioms)], parsed[len(script.axioms) :]
         self.script, self.logic = script, logic
         self.last: Any = None
+        self.found_solution = False
 
     def _run(self, effort: float, kept: Iterable[Any], *assumptions: Any) -> bool | None:
         solver = z3.SolverFor(self.logic, self.context) if self.logic else z3.SimpleSolver(self.context)
@@ -125,6 +126,7 @@ class Solver:
         before = remembered("z3 steps", lambda: [0])
         steps, before[0] = max(total - before[0], 0), max(total, before[0])
         spend(40 + steps / _STEPS_PER_EFFORT)
+        self.found_solution = answer == z3.sat
         return None if answer == z3.unknown else answer == z3.sat
 
     def is_possible(self, kept: Iterable[int], effort: float) -> bool | None:
@@ -134,19 +136,17 @@ class Solver:
     def core(self, effort: float) -> list[int] | None:
         """Some formulas that contradict each other, if z3 finds that they all do."""
         switches = [z3.Bool(f"on{i}", self.context) for i in range(len(self.formulas))]
-        spend(10 * len(switches))
+        spend(3 * len(switches))
         if self._run(effort, map(z3.Implies, switches, self.formulas), *switches) is not False:
             return None
         return sorted(int(str(switch)[2:]) for switch in self.last.unsat_core())
 
     def reduced(self, kept: Sequence[int], optional: Iterable[int], effort: float) -> list[int]:
         """Contradictory formulas, without those of the optional ones that the contradiction does not need."""
-        kept = list(kept)
+        kept, enough = list(kept), max(effort_left() / 2, effort_left() - 5 * effort)
         for i in optional:
-            if (
-                effort_left() > 4 * effort
-                and self.is_possible(rest := [j for j in kept if j != i], effort) is False
-            ):
+            rest = [j for j in kept if j != i]
+            if effort_left() - effort > enough and self.is_possible(rest, effort) is False:
                 kept = rest
         return kept
 

@@ -304,18 +304,21 @@ def by_real_arithmetic(facts: Facts) -> Derivation | None:
     is_indexed = any(
         type(atom) is Entry and atom.whole for atom in facts.atoms if atom.axis and atom.axis.number
     )
-    for logic, share in (("", 0.25), ("QF_NRA", 1.0)):
-        script = smt.Script(integers=is_indexed and not logic)
-        solver = smt.Solver(script, list(map(script.fact, relevant)), logic)
-        everything = range(len(relevant))
-        possible = solver.is_possible(everything, share * _NONLINEAR_QUESTION)
-        if possible is False:
-            optional = sorted(everything, key=lambda i: not relevant[i].uses)
-            needed = solver.reduced(everything, itertools.islice(optional, 60), _SMALL_QUESTION)
-            return Derivation(facts.denial, [relevant[i] for i in needed], integers=script.integers)
-        if possible and not is_indexed:
+    script = smt.Script(integers=is_indexed)
+    formulas = list(map(script.fact, relevant))
+    solver = smt.Solver(script, formulas)
+    if (core := solver.core(_NONLINEAR_QUESTION / 4)) is None:
+        if solver.found_solution:
             return None
-    return None
+        script = smt.Script()  # z3's complete method, which is slower, and knows no integers
+        solver, core = (
+            smt.Solver(script, list(map(script.fact, relevant)), "QF_NRA"),
+            list(range(len(relevant))),
+        )
+        if solver.is_possible(core, _NONLINEAR_QUESTION) is not False:
+            return None
+    needed = solver.reduced(core, sorted(core, key=lambda i: not relevant[i].is_declared), _SMALL_QUESTION)
+    return Derivation(facts.denial, [relevant[i] for i in needed], integers=script.integers)
 
 
 def _connected(facts: Sequence[Fact], denial: Fact) -> list[Fact]:

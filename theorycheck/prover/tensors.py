@@ -242,9 +242,6 @@ class Maximum(Function):
     ``witnesses`` give the first indices that attain it.
     """
 
-    drop: Poly | None = None
-    """For a function of the step alone, once it is wanted: the most that it falls in one step."""
-
     def __init__(self, arguments: Sequence[Variable], indices: Sequence[Variable], body: Poly) -> None:
         free = body.free.union(*(length(index).free for index in indices)) - {*arguments, *indices}
         axes = tuple(v.axis for v in arguments)
