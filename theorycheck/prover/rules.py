@@ -21,6 +21,9 @@ from theorycheck.prover.terms import (
     variable,
 )
 
+BOUNDED, ATTAINED, SIGN = "no entry exceeds the maximum", "the maximum is attained", "its sign"
+"""The reasons that a written proof puts in its own words."""
+
 _DIGITS = 10**15  # of an irrational constant
 
 
@@ -28,7 +31,7 @@ def by_nature(atom: Atom) -> Iterator[Fact]:
     """The bounds that an atom has by what it is."""
     is_law = type(atom) is Entry and atom.function.law
     if atom.least is not None and (atom.axis is None or is_positive(atom.axis)):
-        why = "a probability is not negative" if is_law else "its sign"
+        why = "a probability is not negative" if is_law else SIGN
         yield Fact(atom.poly - atom.least, ">" if atom.open and atom.most is None else ">=", why)
     if atom.most is not None:
         yield Fact(atom.most - atom.poly, ">" if atom.open else ">=", "its range")
@@ -63,7 +66,7 @@ def bounds_every_entry(entry: Entry, function: Maximum) -> Iterator[Fact]:
     body = function.at(entry.parts, [index.poly for index in indices])
     is_norm = body.atom is not None and named(body.atom, "abs")
     for value in (body.atom.parts[0], -body.atom.parts[0]) if body.atom and is_norm else (body,):
-        yield Fact(entry.poly - value, ">=", "no entry exceeds the maximum", indices)
+        yield Fact(entry.poly - value, ">=", BOUNDED, indices)
 
 
 def bounds_every_magnitude(entry: Entry, function: Maximum) -> Iterator[Fact]:
@@ -78,7 +81,7 @@ def is_attained(entry: Entry, function: Maximum) -> Fact:
     """A maximum equals its entry at the witnesses."""
     at_witnesses = function.at(entry.parts, [witness(*entry.parts) for witness in function.witnesses])
     guards = tuple(Condition(length(index) - 1) for index in function.indices)
-    return Fact(at_witnesses - entry.poly, "==", "the maximum is attained", guards=guards)
+    return Fact(at_witnesses - entry.poly, "==", ATTAINED, guards=guards)
 
 
 def telescoped(entry: Entry, function: Maximum, largest_drop: Poly) -> Fact:
@@ -93,18 +96,18 @@ def of_function(atom: Applied) -> Iterator[Fact]:
     y, x = atom.poly, atom.parts[0]
     if atom.name == "abs":
         yield from (Fact(y - side, ">=", "$x \\le |x|$") for side in (x, -x))
-        yield from _by_cases(Condition(x), y, x, -x, "the sign")
+        yield from _by_cases(Condition(x), y, x, -x, "this case")
         if len(x.terms) > 1 and all(is_positive(product(m), or_zero=True) for m in x.terms):
             yield Fact(Poly({m: abs(c) for m, c in x.terms.items()}) - y, ">=", "the triangle inequality")
     elif atom.name == "max":
         yield from (Fact(y - side, ">=", "the larger of two is at least each") for side in atom.parts)
-        yield from _by_cases(Condition(x - atom.parts[1]), y, x, atom.parts[1], "which is larger")
+        yield from _by_cases(Condition(x - atom.parts[1]), y, x, atom.parts[1], "this case")
     elif atom.name == "if":
         yield from _by_cases(Condition(x), y, atom.parts[1], atom.parts[2], "this case")
     elif atom.name == "same":
         yield from _by_cases(Condition(-scalars.absolute(x - atom.parts[1])), y, ONE, ONE - 1, "this case")
     elif atom.name == "sign":
-        yield from _by_cases(Condition(x), y, ONE, -ONE, "the sign")
+        yield from _by_cases(Condition(x), y, ONE, -ONE, "this case")
     elif atom.name == "sqrt":
         yield Fact(y * y - x, "==", "the definition of the root", guards=(Condition(x),))
     elif atom.name == "exp":
