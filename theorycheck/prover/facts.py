@@ -38,6 +38,7 @@ from theorycheck.prover.terms import (
     Variable,
     inner_atoms,
     is_positive,
+    is_whole,
     product,
     remembered,
     spend,
@@ -47,6 +48,8 @@ from theorycheck.prover.terms import (
 PLAIN, EXTREMES, EVERYTHING = range(3)
 """How far to go: the statement's own maxima; also those of each averaged function and of their differences;
 and also every witness, and plain sums at every site."""
+
+HYPOTHESIS = "the induction hypothesis"
 
 _MOST_PAIRED = 5  # of the exponentials, or the logarithms, in one goal
 
@@ -109,9 +112,14 @@ class Facts:
         self._queue: deque[Atom] = deque()
         self._known: set[Hashable] = set()
         self._unfolded = set(steps_in(denial.poly))  # the steps whose equations may reach for another step
+        powers = [atom.parts for atom in inner_atoms([denial.poly]) if named(atom, "pow")]
+        self._unfolded |= {exponent for _, exponent in powers if is_whole(exponent)}
         self._stated_steps = self._unfolded.union(*(steps_in(fact.poly) for fact in assumed))
         self._sites = Sites(self._stated_steps)
-        self._drops: dict[Function, Poly] = {}
+        self._takes_logarithms = True
+        self._compounds = not any(fact.why == HYPOTHESIS for fact in assumed) and any(s.number is None for s in self._unfolded)
+        self._drops: dict[Function, list[tuple[Poly, Poly]]] = {}
+        self._rates = list(dict.fromkeys(base for base, _ in powers))
         self._of_magnitudes: list[Fact] = []  # M ≥ |x|, kept back until some |x| is averaged
         self._wants_magnitudes = reach == EVERYTHING
         self._families: dict[Hashable, Family] = {}
@@ -125,7 +133,23 @@ class Facts:
         self.stated = [fact for fact in (denial, *assumed) if not fact.indices]
         for fact in (denial, *assumed):
             self.add(fact)
+        if reach >= EXTREMES:
+            self._add_combinations(denial.poly)
         self.close()
+
+    def _add_combinations(self, goal: Poly) -> None:
+        """Where a goal averages three or more functions under one distribution, their combination is a function too."""
+        combined: dict[tuple[Variable, Atom], Poly] = {}
+        for monomial, c in goal.terms.items():
+            for atom, power in monomial:
+                if type(atom) is Sum and power == 1 and len(atom.indices) == 1:
+                    [index], [body] = atom.indices, atom.parts
+                    factor = product(pair for pair in monomial if pair[0] is not atom) * c
+                    for law in (a for a in body.atoms() if law_over(a, index) and len(a.parts) == 1):
+                        combined[index, law] = combined.get((index, law), ZERO) + factor * body * law.poly**-1
+        for (index, _), body in combined.items():
+            if len({atom for atom in body.atoms() if index in atom.free}) >= 3:
+                self._attain(maximum([index], body))
 
     @property
     def is_complete(self) -> bool:
@@ -200,7 +224,7 @@ class Facts:
         if type(atom) is Applied:
             self.add_all(rules.of_function(atom))
             inner = atom.parts[0].atom
-            if atom.name == "log" and type(inner) is Sum and len(inner.indices) == 1 and inner.open:
+            if atom.name == "log" and type(inner) is Sum and len(inner.indices) == 1 and inner.open and self._takes_logarithms:
                 self._note_logarithm(inner)
         is_index = atom.axis is not None and not is_steps(atom.axis) and atom.axis.number is None
         if not is_index or atom in self._in_goal or self.reach == EVERYTHING:
@@ -240,8 +264,11 @@ class Facts:
         is_overall = all(map(is_steps, function.axes))
         if not is_overall or entry in self._wanted or (self.is_complete and not entry.parts):
             self._attain(entry.poly)
-        if function in self._drops:
-            self.add(rules.telescoped(entry, function, self._drops[function]))
+        for rate, drop in self._drops.get(function, ()):
+            if _is_iteration(function.axes[0]):
+                self.add(rules.compounded(entry, rate, drop))
+            else:
+                self.add(rules.telescoped(entry, function, drop))
 
     def _attain(self, poly: Poly) -> None:
         for atom in poly.atoms():
@@ -288,6 +315,8 @@ class Facts:
             for factor, power in monomial
             if power > 0 and law_over(factor, index) and len(factor.free.intersection(atom.indices)) == 1
         ]
+        if len(atom.indices) == 1 and atom.least == 0 and (self.is_complete or (not laws and not context(body) and self.reach > PLAIN)):
+            self.add(rules.at_least_each_term(atom))
         for index, law in laws:
             self._open_mean(atom, index, law)
         if len(atom.indices) == 1 and body.atom is not None and named(body.atom, "abs"):
@@ -309,8 +338,6 @@ class Facts:
         self._add_law(family, weight)
         inside = self._inside(atom, index, family, law.poly)
         self._note_averaged(family, inside)
-        if len(inside.terms) == 1:
-            self.add_all(rules.jensen(family.index, weight, inside))
 
     def _add_law(self, family: Family, weight: Poly) -> None:
         law = weight.atom
@@ -429,13 +456,17 @@ class Facts:
         """The maximum of a function of the state. At a step, it has a witness only if the goal is near."""
         steps = [(axis, term) for axis, term in reads(body) if is_steps(axis)]
         is_near = all(term in self._stated_steps or term.number is not None for _, term in steps)
-        if not steps or any(_is_iteration(axis) for axis, _ in steps):
-            top = maximum([index], body)
-        elif len({term for _, term in steps}) == 1 and all(type(atom) is Entry for atom in body.atoms()):
-            axis, term = steps[0]
-            assert axis is not None
+        axes = [axis for axis, _ in steps if axis is not None]
+        is_one_step = len({term for _, term in steps}) == 1 and all(type(atom) is Entry for atom in body.atoms())
+        if is_one_step and axes and not _is_iteration(axes[0]):
+            axis, term = axes[0], steps[0][1]
             is_near = term in self._stated_steps or term == axis - 1
-            top = self._extreme_by_step(index, body, axis).replaced({variable("slot", "step", axis): term})
+            top = self._extreme_by_step(index, body, axis, term)
+        elif is_one_step and axes and self._compounds:
+            [endless] = (v for v in axes[0].free if v.role == "endless")
+            top = self._extreme_by_step(index, body, endless.poly, steps[0][1])
+        elif not steps or any(_is_iteration(axis) for axis, _ in steps):
+            top = maximum([index], body)
         else:
             return
         self._see(top)
@@ -443,8 +474,12 @@ class Facts:
             self._stated_steps |= {term for _, term in steps}
             self._attain(top)
 
-    def _extreme_by_step(self, index: Variable, body: Poly, axis: Poly) -> Poly:
-        """The maximum as a function M of the step, which is bounded by its end and its largest drop in a step."""
+    def _extreme_by_step(self, index: Variable, body: Poly, axis: Poly, term: Poly) -> Poly:
+        """The maximum as a function M of the step, at the step ``term``.
+
+        M is bounded by its value at one end, and by its worst change in one step. That change has a witness,
+        so this is an induction whose hypothesis nobody has to guess.
+        """
         step, general = variable("slot", "step", axis), ZERO
         for monomial, c in body.terms.items():
             part = ONE * c
@@ -456,16 +491,21 @@ class Facts:
         top = maximum([index], general)
         [entry] = top.atoms()
         assert type(entry) is Entry
-        M, before = entry.function, variable("slot", "step", axis - 1)
+        M, u = entry.function, variable("slot", "step", axis - 1)
         if entry.parts == (step.poly,) and M not in self._drops and is_positive(axis - 1):
-            self._drops[M] = drop = maximum([before], M(before.poly) - M(before.poly + 1))
-            [largest] = drop.atoms()
-            assert type(largest) is Entry and isinstance(largest.function, Maximum)
-            self._known.add(("drop", largest.function))
-            self._unfolded.add(worst := largest.function.witnesses[0]())
-            for poly in (drop, M(worst), M(axis - 1)):
-                self._attain(poly)
-        return top
+            if _is_iteration(axis):
+                changes, end, later = {rate: M(u.poly + 1) - rate * M(u.poly) for rate in self._rates}, ZERO, 1
+            else:
+                changes, end, later = {ONE: M(u.poly) - M(u.poly + 1)}, axis - 1, 0
+            self._drops[M] = [(rate, maximum([u], change)) for rate, change in changes.items()]
+            for _, drop in self._drops[M]:
+                [largest] = drop.atoms()
+                assert type(largest) is Entry and isinstance(largest.function, Maximum)
+                self._known.add(("drop", largest.function))
+                self._unfolded.add(worst := largest.function.witnesses[0]() + later)
+                for poly in (drop, M(worst), M(end)):
+                    self._attain(poly)
+        return top.replaced({step: term})
 
     def _average_flows(self) -> None:
         """An occupancy's equation, summed against each function of the state that is averaged anywhere."""
@@ -498,12 +538,16 @@ class Facts:
             for law, other in itertools.permutations(family.laws(), 2):
                 if is_positive(other) and self._is_new(("gibbs", law, other)):
                     self.add(rules.gibbs(family.index, law, other))
+                    self.add(rules.below_chi_square(family.index, law, other), opened=False)
 
     def add_products(self) -> None:
         """Facts that only real arithmetic can use: of variances, inner products, and pairs of exp or log."""
+        self._takes_logarithms = False  # Jensen's inequality makes logarithms of sums, which would have no end
         for family in list(self._families.values()):
             squares = [f for f in family.averaged if all(power % 2 == 0 for _, power in next(iter(f.terms)))]
             roots = [product((atom, power // 2) for atom, power in next(iter(f.terms))) for f in squares]
+            for law, function in itertools.product(family.laws(), list(family.averaged)):
+                self.add_all(rules.jensen(family.index, law, function))
             for weight in [w for w in family.weights.values() if w.kind != "Hölder"]:
                 for x in roots:
                     least, most = -maximum([family.index], -x), maximum([family.index], x)
@@ -520,6 +564,9 @@ class Facts:
         exponentials |= dict.fromkeys(atom.poly for atom in self.atoms if named(atom, "exp"))
         pairs = {"exp": [(y, scalars.log(y)) for y in exponentials if y != ONE]}
         pairs["log"] = [(atom.poly, atom.parts[0]) for atom in self.atoms if named(atom, "log")]
+        for atom in [atom for atom in self.atoms if named(atom, "sqrt")]:
+            if any(x == atom.parts[0] for _, x in pairs["log"]):
+                self.add(rules.logarithm_of_root(atom))
         for y, x in pairs["exp"]:
             self.add_all(rules.of_exponential(y, x))
         for name, points in pairs.items():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from theorycheck.prover.facts import EVERYTHING, EXTREMES, PLAIN, Facts
+from theorycheck.prover.facts import EVERYTHING, EXTREMES, HYPOTHESIS, PLAIN, Facts
 from theorycheck.prover.ledger import PREMISE, Fact
 from theorycheck.prover.scalars import Condition, condition, named
 from theorycheck.prover.solving import Derivation, by_real_arithmetic, is_scalar, linearly
@@ -21,7 +21,6 @@ from theorycheck.prover.terms import (
 )
 from theorycheck.prover.tracing import Goal
 
-HYPOTHESIS = "the induction hypothesis"
 _OWN = frozenset([PREMISE])
 
 
@@ -90,8 +89,8 @@ def _derive(argument: Argument, assumed: list[Fact], reach: int) -> Argument | N
         return None
     facts = Facts(premises, denial, reach)
     derivation = None if is_plain and reach == PLAIN else linearly(facts)
-    if derivation is None and (is_plain or (reach == EXTREMES and _needs_products(facts))):
-        if reach > PLAIN:
+    if derivation is None and (is_plain or (reach < EVERYTHING and _needs_products(facts))):
+        if reach > PLAIN or not is_plain:
             facts.add_products()
         derivation = by_real_arithmetic(facts)
     return None if derivation is None else replace(argument, derivation=derivation, premises=premises)

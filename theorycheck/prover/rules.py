@@ -11,6 +11,7 @@ from theorycheck.prover.scalars import Applied, Condition, named
 from theorycheck.prover.tensors import Entry, Maximum, Normalised, Sum, length, total, within
 from theorycheck.prover.terms import (
     ONE,
+    ZERO,
     Atom,
     Number,
     Poly,
@@ -91,6 +92,27 @@ def telescoped(entry: Entry, function: Maximum, largest_drop: Poly) -> Fact:
     return Fact(bound, ">=", "summing over the remaining steps", guards=(Condition(t), Condition(last - t)))
 
 
+def compounded(entry: Entry, rate: Poly, largest_gain: Poly) -> Fact:
+    """M(k) ≤ bᵏ·M(0) + (1 − bᵏ)/(1 − b)·``largest_gain``, where that is the largest M(j + 1) − b·M(j)."""
+    [k] = entry.parts
+    shrunk = scalars.power(rate, k)
+    bound = (1 - rate) * (shrunk * entry.function(ZERO) - entry.poly) + (1 - shrunk) * largest_gain
+    guards = Condition(k), Condition(rate), Condition(1 - rate, True)
+    return Fact(bound, ">=", "summing over the iterations", guards=guards)
+
+
+def at_least_each_term(atom: Sum) -> Fact:
+    """A sum of terms that are not negative is at least each of them."""
+    [index] = atom.indices
+    each = variable("any", 0, length(index))
+    return Fact(atom.poly - atom.parts[0].replaced({index: each.poly}), ">=", "a sum is at least each term", (each,))
+
+
+def logarithm_of_root(root: Atom) -> Fact:
+    [x] = root.parts
+    return Fact(scalars.log(x) - 2 * scalars.log(root.poly), "==", "the logarithm of a root", guards=(Condition(x, True),))
+
+
 def of_function(atom: Applied) -> Iterator[Fact]:
     """What is known of |x|, a maximum of two, a choice by cases, a root, exp, log or a power."""
     y, x = atom.poly, atom.parts[0]
@@ -105,7 +127,7 @@ def of_function(atom: Applied) -> Iterator[Fact]:
     elif atom.name == "if":
         yield from _by_cases(Condition(x), y, atom.parts[1], atom.parts[2], "this case")
     elif atom.name == "same":
-        yield from _by_cases(Condition(-scalars.absolute(x - atom.parts[1])), y, ONE, ONE - 1, "this case")
+        yield from _by_cases(Condition(-scalars.absolute(x - atom.parts[1])), y, ONE, ZERO, "this case")
     elif atom.name == "sign":
         yield from _by_cases(Condition(x), y, ONE, -ONE, "this case")
     elif atom.name == "sqrt":
@@ -157,6 +179,9 @@ def _of_power(y: Poly, base: Poly, exponent: Poly) -> Iterator[Fact]:
     yield Fact(1 - y, ">=", "a power of at most 1", guards=(signed, Condition(1 - base), natural))
     yield Fact(y - 1, ">=", "a power of at least 1", guards=(Condition(base - 1), natural))
     yield Fact(y, ">", "a power of a positive number", guards=(Condition(base, True),))
+    if (missing := -exponent.terms.get((), 0)) > 0 and missing.denominator == 1:
+        whole = scalars.power(base, exponent + missing)
+        yield Fact(y * base ** int(missing) - whole, "==", "a law of powers", guards=(signed, natural))
     bernoulli = y - 1 - exponent * (base - 1)
     yield Fact(
         bernoulli,
@@ -252,6 +277,11 @@ def entropy(index: Variable, law: Poly) -> Iterator[Fact]:
 def gibbs(index: Variable, law: Poly, positive_law: Poly) -> Fact:
     gap = scalars.log(law) - scalars.log(positive_law)
     return Fact(total([index], law * gap), ">=", "a Kullback–Leibler divergence is not negative")
+
+
+def below_chi_square(index: Variable, law: Poly, positive_law: Poly) -> Fact:
+    gap = law * positive_law**-1 - 1 - scalars.log(law) + scalars.log(positive_law)
+    return Fact(total([index], law * gap), ">=", "$\\log x \\le x - 1$")
 
 
 def of_normalised(entry: Entry, function: Normalised) -> Fact:
