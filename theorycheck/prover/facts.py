@@ -22,6 +22,7 @@ from theorycheck.prover.tensors import (
     Normalised,
     Sum,
     Witness,
+    counts_iterations,
     is_endless,
     is_steps,
     law_over,
@@ -251,7 +252,7 @@ class Facts:
         """Whether an entry's equations may bring in another step. A numbered iteration leads back to its start."""
         pairs = zip(entry.function.axes, entry.parts, strict=True)
         return all(
-            step in self._unfolded or (_is_iteration(axis) and step.number is not None)
+            step in self._unfolded or (counts_iterations(axis) and step.number is not None)
             for axis, step in pairs
             if is_steps(axis)
         )
@@ -265,7 +266,7 @@ class Facts:
         if not is_overall or entry in self._wanted or (self.is_complete and not entry.parts):
             self._attain(entry.poly)
         for rate, drop in self._drops.get(function, ()):
-            if _is_iteration(function.axes[0]):
+            if counts_iterations(function.axes[0]):
                 self.add(rules.compounded(entry, rate, drop))
             else:
                 self.add(rules.telescoped(entry, function, drop))
@@ -458,14 +459,14 @@ class Facts:
         is_near = all(term in self._stated_steps or term.number is not None for _, term in steps)
         axes = [axis for axis, _ in steps if axis is not None]
         is_one_step = len({term for _, term in steps}) == 1 and all(type(atom) is Entry for atom in body.atoms())
-        if is_one_step and axes and not _is_iteration(axes[0]):
+        if is_one_step and axes and not counts_iterations(axes[0]):
             axis, term = axes[0], steps[0][1]
             is_near = term in self._stated_steps or term == axis - 1
             top = self._extreme_by_step(index, body, axis, term)
-        elif is_one_step and axes and self._compounds:
+        elif is_one_step and axes and is_endless(axes[0]) and self._compounds:
             [endless] = (v for v in axes[0].free if v.role == "endless")
             top = self._extreme_by_step(index, body, endless.poly, steps[0][1])
-        elif not steps or any(_is_iteration(axis) for axis, _ in steps):
+        elif not steps or any(counts_iterations(axis) for axis, _ in steps):
             top = maximum([index], body)
         else:
             return
@@ -493,7 +494,7 @@ class Facts:
         assert type(entry) is Entry
         M, u = entry.function, variable("slot", "step", axis - 1)
         if entry.parts == (step.poly,) and M not in self._drops and is_positive(axis - 1):
-            if _is_iteration(axis):
+            if counts_iterations(axis):
                 changes, end, later = {rate: M(u.poly + 1) - rate * M(u.poly) for rate in self._rates}, ZERO, 1
             else:
                 changes, end, later = {ONE: M(u.poly) - M(u.poly + 1)}, axis - 1, 0
@@ -555,7 +556,7 @@ class Facts:
                     self._attain(least + most)
                 for x, y in itertools.combinations([*roots, ONE], 2):
                     self.add(rules.cauchy_schwarz(family.index, weight.poly, x, y))
-        for atom in list(self.atoms):
+        for atom in [] if any(type(atom) is Entry for atom in self.atoms) else list(self.atoms):
             if type(atom) is Applied and atom.name == "pow":
                 self.add_all(rules.of_power_as_exponential(atom))
         self.close()
@@ -573,11 +574,6 @@ class Facts:
             for first, second in itertools.combinations(points[:_MOST_PAIRED], 2):
                 self.add_all(rules.of_pair(name, first, second))
         self.close()
-
-
-def _is_iteration(axis: Poly | None) -> bool:
-    """Whether an axis counts iterations, as opposed to the steps of an episode."""
-    return axis is None or is_endless(axis)
 
 
 def _next(axis: Poly) -> Variable:

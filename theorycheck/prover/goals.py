@@ -7,7 +7,7 @@ from theorycheck.prover.facts import EVERYTHING, EXTREMES, HYPOTHESIS, PLAIN, Fa
 from theorycheck.prover.ledger import PREMISE, Fact
 from theorycheck.prover.scalars import Condition, condition, named
 from theorycheck.prover.solving import Derivation, by_real_arithmetic, is_scalar, linearly
-from theorycheck.prover.tensors import Entry, Sum, is_endless, is_steps, length, maximum
+from theorycheck.prover.tensors import Entry, Sum, counts_iterations, is_steps, length, maximum
 from theorycheck.prover.terms import (
     ZERO,
     OutOfEffort,
@@ -99,7 +99,7 @@ def _derive(argument: Argument, assumed: list[Fact], reach: int) -> Argument | N
 def _needs_products(facts: Facts) -> bool:
     """Whether two quantities that are no parameters are multiplied, or one is under a root, exp or log."""
     for atom in facts.atoms:
-        if named(atom, "sqrt", "exp", "log", "pow") or (type(atom) is Sum and _has_power(atom.parts[0])):
+        if named(atom, "sqrt", "exp", "log") or (type(atom) is Sum and _has_power(atom.parts[0])):
             return True
     polys = (fact.poly for fact in facts.ground if fact.source is None)
     return any(sum(abs(n) for a, n in m if not is_scalar(a)) > 1 for poly in polys for m in poly.terms)
@@ -139,7 +139,7 @@ def _inductions(
                 if type(atom) is Entry
                 for n in atom.function.axes
             )
-            if any(n is None or is_endless(n) for n in reads):
+            if any(map(counts_iterations, reads)):
                 inside = [Condition(step.poly), Condition(last - 1 - step.poly)]
                 yield _induction(single, [*assumed, exists], step, ZERO, 1, inside)
             else:

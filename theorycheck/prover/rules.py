@@ -59,6 +59,8 @@ def by_definition(entry: Entry) -> Iterator[Fact]:
             guards = None if guards is None or more is None else guards + more
         if guards is not None:
             yield Fact(fact.poly.replaced(values), fact.sign, fact.why, guards=tuple(guards))
+            there = entry.function(*(wanted.replaced(values) for wanted in pattern))
+            yield Fact(entry.poly - there, "==", "the two steps are one", guards=tuple(guards))
 
 
 def bounds_every_entry(entry: Entry, function: Maximum) -> Iterator[Fact]:

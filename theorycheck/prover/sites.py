@@ -138,8 +138,14 @@ class Sites:
         if universal.steps and universal.steps.isdisjoint(site.steps or self._stated):
             return
         fact = universal.fact
+        # A fact that reads two neighbours would lead from each site to the next, and on for ever.
         options = [
-            [term - shift if shift else term for term in site.terms.get(name, ()) for shift in shifts]
+            [
+                term - shift if shift else term
+                for term in site.terms.get(name, ())
+                for shift in shifts
+                if len(shifts) == 1 or term in self._stated or term.atom is not None
+            ]
             for name, shifts in universal.options
         ]
         for terms in itertools.product(*options):

@@ -187,7 +187,7 @@ class Let:
         """How many steps ``kernel(*data)`` says that an iteration takes. Nothing else is known of that."""
 
         def make() -> Variable:
-            count = Variable(name, "horizon")
+            count = Variable(name, "iterations")
             count.least, count.whole = 0, True
             count.stands_for = lambda concrete: kernel(*map(concrete.argument, data))
             return count

@@ -206,7 +206,12 @@ def is_endless(axis: Poly) -> bool:
 
 def is_steps(axis: Poly | None) -> bool:
     """Whether an axis counts steps, so that the order of its indices has a meaning."""
-    return axis is None or any(v.role in ("endless", "horizon", "integer") for v in axis.free)
+    return axis is None or any(v.role in ("endless", "iterations", "horizon", "integer") for v in axis.free)
+
+
+def counts_iterations(axis: Poly | None) -> bool:
+    """Whether an axis counts iterations, which start from their first step, and not an episode's steps."""
+    return is_steps(axis) and (axis is None or all(v.role != "horizon" for v in axis.free))
 
 
 def _abstracted(body: Poly, indices: Sequence[Variable]) -> tuple[list[Variable], tuple[Variable, ...], Poly]:
