@@ -64,7 +64,8 @@ def _need_nonzero(b: Table) -> None:
 def divide(a: Any, b: Any) -> Table:
     a, b = as_numbers(as_table(a)), as_numbers(as_table(b))
     _need_nonzero(b)
-    if a.axes == broadcast([a.axes, b.axes]) and all(is_positive(x, or_zero=True) for x in a.entries()):
+    is_total = all(x.height for x in b.entries()) and a.axes == broadcast([a.axes, b.axes])
+    if is_total and all(is_positive(x, or_zero=True) for x in a.entries()):
         for index in a.slots:  # weights over their total are a distribution
             shares = entrywise(lambda x, y, i=index: tensors.total([i], x) == y, [a, b], "bool")
             if all(shares.entries()) and all(index in x.free for x in a.entries()):

@@ -406,6 +406,8 @@ class Facts:
                     or any(is_ball(a) for a, _ in reads(bound))
                 ):
                     continue
+                if (bound.number or 0) >= 2:  # no more than any two distributions differ by
+                    continue
                 self.parameters |= dict.fromkeys(bound.atoms())
                 for side in (difference, -difference):
                     poly = scalars.absolute(difference) + side + room * family.laws()[0]
