@@ -130,7 +130,8 @@ class Facts:
         self._flows: list[tuple[Entry, Variable]] = []
         self.atoms: list[Atom] = []
         self._in_goal = set(denial.poly.atoms())
-        self._wanted = {a for f in (denial, *assumed) for m, c in f.poly.terms.items() for a, _ in m if c > 0}
+        premises = (fact for fact in (denial, *assumed) if fact.why != HYPOTHESIS)
+        self._wanted = {a for fact in premises for m, c in fact.poly.terms.items() for a, _ in m if c > 0}
         self.stated = [fact for fact in (denial, *assumed) if not fact.indices]
         for fact in (denial, *assumed):
             self.add(fact)

@@ -149,7 +149,7 @@ def _inductions(
 
 def _step_variable() -> Variable:
     step = Variable("t", "integer")
-    step.whole = True
+    step.least, step.whole = 0, True
     return step
 
 

@@ -93,6 +93,7 @@ class Sites:
     """The sites and the facts about every index so far. Each method yields the instances that are new.
 
     A site with no step fits a fact at one of the ``stated`` steps, which are those of the goal and premises.
+    So does a site at a step of an induction, unless the fact is about a numbered step.
     """
 
     def __init__(self, stated: set[Poly]) -> None:
@@ -136,7 +137,9 @@ class Sites:
         if not universal.context <= site.places:
             return
         if universal.steps and universal.steps.isdisjoint(site.steps or self._stated):
-            return
+            in_induction = all(any(v.role == "integer" for v in step.free) for step in site.steps)
+            if not (in_induction and any(step.free and step in self._stated for step in universal.steps)):
+                return
         fact = universal.fact
         # A fact that reads two neighbours would lead from each site to the next, and on for ever.
         options = [
