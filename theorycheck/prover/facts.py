@@ -118,7 +118,9 @@ class Facts:
         self._stated_steps = self._unfolded.union(*(steps_in(fact.poly) for fact in assumed))
         self._sites = Sites(self._stated_steps)
         self._takes_logarithms = True
-        self._compounds = not any(fact.why == HYPOTHESIS for fact in assumed) and any(s.number is None for s in self._unfolded)
+        self._compounds = not any(fact.why == HYPOTHESIS for fact in assumed) and any(
+            s.number is None for s in self._unfolded
+        )
         self._drops: dict[Function, list[tuple[Poly, Poly]]] = {}
         self._rates = list(dict.fromkeys(base for base, _ in powers))
         self._of_magnitudes: list[Fact] = []  # M ≥ |x|, kept back until some |x| is averaged
@@ -226,7 +228,13 @@ class Facts:
         if type(atom) is Applied:
             self.add_all(rules.of_function(atom))
             inner = atom.parts[0].atom
-            if atom.name == "log" and type(inner) is Sum and len(inner.indices) == 1 and inner.open and self._takes_logarithms:
+            if (
+                atom.name == "log"
+                and type(inner) is Sum
+                and len(inner.indices) == 1
+                and inner.open
+                and self._takes_logarithms
+            ):
                 self._note_logarithm(inner)
         is_index = atom.axis is not None and not is_steps(atom.axis) and atom.axis.number is None
         if not is_index or atom in self._in_goal or self.reach == EVERYTHING:
@@ -250,7 +258,10 @@ class Facts:
             self.add_all(f for f in rules.by_definition(entry) if may_move or steps_in(f.poly) <= here)
 
     def _may_move(self, entry: Entry) -> bool:
-        """Whether an entry's equations may bring in another step. A numbered iteration leads back to its start."""
+        """Whether an entry's equations may bring in another step.
+
+        A numbered iteration leads back to its start.
+        """
         pairs = zip(entry.function.axes, entry.parts, strict=True)
         return all(
             step in self._unfolded or (counts_iterations(axis) and step.number is not None)
@@ -317,7 +328,11 @@ class Facts:
             for factor, power in monomial
             if power > 0 and law_over(factor, index) and len(factor.free.intersection(atom.indices)) == 1
         ]
-        if len(atom.indices) == 1 and atom.least == 0 and (self.is_complete or (not laws and not context(body) and self.reach > PLAIN)):
+        if (
+            len(atom.indices) == 1
+            and atom.least == 0
+            and (self.is_complete or (not laws and not context(body) and self.reach > PLAIN))
+        ):
             self.add(rules.at_least_each_term(atom))
         for index, law in laws:
             self._open_mean(atom, index, law)
@@ -461,7 +476,9 @@ class Facts:
         steps = [(axis, term) for axis, term in reads(body) if is_steps(axis)]
         is_near = all(term in self._stated_steps or term.number is not None for _, term in steps)
         axes = [axis for axis, _ in steps if axis is not None]
-        is_one_step = len({term for _, term in steps}) == 1 and all(type(atom) is Entry for atom in body.atoms())
+        is_one_step = len({term for _, term in steps}) == 1 and all(
+            type(atom) is Entry for atom in body.atoms()
+        )
         if is_one_step and axes and not counts_iterations(axes[0]):
             axis, term = axes[0], steps[0][1]
             is_near = term in self._stated_steps or term == axis - 1
@@ -498,7 +515,11 @@ class Facts:
         M, u = entry.function, variable("slot", "step", axis - 1)
         if entry.parts == (step.poly,) and M not in self._drops and is_positive(axis - 1):
             if counts_iterations(axis):
-                changes, end, later = {rate: M(u.poly + 1) - rate * M(u.poly) for rate in self._rates}, ZERO, 1
+                changes, end, later = (
+                    {rate: M(u.poly + 1) - rate * M(u.poly) for rate in self._rates},
+                    ZERO,
+                    1,
+                )
             else:
                 changes, end, later = {ONE: M(u.poly) - M(u.poly + 1)}, axis - 1, 0
             self._drops[M] = [(rate, maximum([u], change)) for rate, change in changes.items()]
@@ -546,7 +567,9 @@ class Facts:
 
     def add_products(self) -> None:
         """Facts that only real arithmetic can use: of variances, inner products, and pairs of exp or log."""
-        self._takes_logarithms = False  # Jensen's inequality makes logarithms of sums, which would have no end
+        self._takes_logarithms = (
+            False  # Jensen's inequality makes logarithms of sums, which would have no end
+        )
         for family in list(self._families.values()):
             squares = [f for f in family.averaged if all(power % 2 == 0 for _, power in next(iter(f.terms)))]
             roots = [product((atom, power // 2) for atom, power in next(iter(f.terms))) for f in squares]

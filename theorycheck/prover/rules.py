@@ -107,12 +107,19 @@ def at_least_each_term(atom: Sum) -> Fact:
     """A sum of terms that are not negative is at least each of them."""
     [index] = atom.indices
     each = variable("any", 0, length(index))
-    return Fact(atom.poly - atom.parts[0].replaced({index: each.poly}), ">=", "a sum is at least each term", (each,))
+    return Fact(
+        atom.poly - atom.parts[0].replaced({index: each.poly}), ">=", "a sum is at least each term", (each,)
+    )
 
 
 def logarithm_of_root(root: Atom) -> Fact:
     [x] = root.parts
-    return Fact(scalars.log(x) - 2 * scalars.log(root.poly), "==", "the logarithm of a root", guards=(Condition(x, True),))
+    return Fact(
+        scalars.log(x) - 2 * scalars.log(root.poly),
+        "==",
+        "the logarithm of a root",
+        guards=(Condition(x, True),),
+    )
 
 
 def of_function(atom: Applied) -> Iterator[Fact]:

@@ -10,7 +10,8 @@ from theorycheck.prover.ledger import Fact
 from theorycheck.prover.scalars import Condition
 from theorycheck.prover.terms import Atom, Group, Monomial, Number, Poly, effort_left, remembered, spend
 
-_STEPS_PER_EFFORT = 10  # z3 takes about this many of its steps in one unit of our effort
+# How many of its own steps z3 takes in one unit of our effort. Steps of real arithmetic are slow ones.
+LINEAR, NONLINEAR = 80, 10
 _BACKSTOP_SECONDS = 20  # z3 does not count the time that it spends on huge numbers
 _SIGNS = {">=": ">=", ">": ">", "==": "="}
 
@@ -102,20 +103,22 @@ def guarded(guards: Sequence[str], term: str, sign: str) -> str:
 class Solver:
     """Some formulas, of which any can be left out of a question. One z3 context serves a whole attempt."""
 
-    def __init__(self, script: Script, formulas: Sequence[str], logic: str = "") -> None:
+    def __init__(
+        self, script: Script, formulas: Sequence[str], logic: str = "", pace: int = NONLINEAR
+    ) -> None:
         self.context = remembered("z3", z3.Context)
         text = "\n".join([*script.preamble(), *(f"(assert {formula})" for formula in formulas)])
         spend(30 + len(text) / 60)
         parsed = list(z3.parse_smt2_string(text, ctx=self.context))
         self.axioms, self.formulas = parsed[: len(script.axioms)], parsed[len(script.axioms) :]
-        self.script, self.logic = script, logic
+        self.script, self.logic, self.pace = script, logic, pace
         self.last: Any = None
         self.found_solution = False
 
     def _run(self, effort: float, kept: Iterable[Any], *assumptions: Any) -> bool | None:
         solver = z3.SolverFor(self.logic, self.context) if self.logic else z3.SimpleSolver(self.context)
         solver.set(
-            rlimit=max(int(min(effort, effort_left()) * _STEPS_PER_EFFORT), 1),
+            rlimit=max(int(min(effort, effort_left()) * self.pace), 1),
             timeout=1000 * _BACKSTOP_SECONDS,
         )
         for formula in (*self.axioms, *kept):
@@ -125,7 +128,7 @@ class Solver:
         total = counted.get_key_value("rlimit count") if "rlimit count" in counted.keys() else 0  # noqa: SIM118
         before = remembered("z3 steps", lambda: [0])
         steps, before[0] = max(total - before[0], 0), max(total, before[0])
-        spend(40 + steps / _STEPS_PER_EFFORT)
+        spend(40 + steps / self.pace)
         self.found_solution = answer == z3.sat
         return None if answer == z3.unknown else answer == z3.sat
 

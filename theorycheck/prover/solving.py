@@ -177,7 +177,7 @@ class _Linear:
 
         formulas = [smt.guarded(list(map(test, guards)), linear(row), f.sign) for f, row, guards in self.rows]
         script.variables = dict.fromkeys(columns.values())
-        solver = smt.Solver(script, formulas)
+        solver = smt.Solver(script, formulas, pace=smt.LINEAR)
         if (core := solver.core(_LINEAR_QUESTION)) is None:
             return None
         core = solver.reduced(core, [i for i in core if self.rows[i][2]], _SMALL_QUESTION)
