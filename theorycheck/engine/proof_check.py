@@ -45,11 +45,7 @@ def check(probe: Probe, reading: Reading, rng: np.random.Generator, many: bool) 
                 raise Mismatch(f"the claim raises {type(error).__name__} on one of its cases") from error
             continue
         concrete = Concrete(paths[0].symbols, point, probe.floor(point))
-        taken = [i for i, path in enumerate(paths) if all(map(concrete.meets, path.ledger.forks))]
-        if len(taken) != 1:
-            raise Mismatch("a concrete case takes none of the traced ways through the claim")
-        path = paths[taken[0]]
-        _check_trace(concrete, path, branches, relations)
+        path = _path_taken(concrete, paths, branches, relations)
         if relations is not None:
             for argument in reading.arguments(path):
                 _check_facts(concrete, argument)
@@ -116,6 +112,21 @@ def _surely_meets(probe: Probe, point: Point) -> bool:
     evaluation.stretched = False
     probe.call(point)
     return not evaluation.stretched or run_exactly(probe, point).outcome == "holds"
+
+
+def _path_taken(
+    concrete: Concrete, paths: list[Path], branches: list[Branch], relations: list[Relation] | None
+) -> Path:
+    """The path that agrees with a case. Several are open to it where a branch is on an unread value."""
+    mismatch = Mismatch("a concrete case takes none of the traced ways through the claim")
+    for path in paths:
+        if all(map(concrete.meets, path.ledger.forks)):
+            try:
+                _check_trace(concrete, path, branches, relations)
+                return path
+            except Mismatch as error:
+                mismatch = error
+    raise mismatch
 
 
 def _check_trace(

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from theorycheck.prover import scalars, tensors
+from theorycheck.prover import flattening, scalars, tensors
 from theorycheck.prover.ledger import NeedsSize, current
 from theorycheck.prover.scalars import Condition, condition
 from theorycheck.prover.tables import (
@@ -21,6 +21,7 @@ from theorycheck.prover.tables import (
     need,
     promoted,
     scalar,
+    slot,
 )
 from theorycheck.prover.terms import ONE, ZERO, Poly, Untraceable, Variable, added, as_poly, is_positive
 
@@ -50,7 +51,8 @@ def multiply(a: Any, b: Any) -> Table:
     if a.kind == b.kind == "bool":
         return both(a, b)
     if "bool" in (a.kind, b.kind):
-        return where(a, b, 0) if a.kind == "bool" else where(b, a, 0)
+        test, other = (a, b) if a.kind == "bool" else (b, a)
+        return entrywise(lambda holds, x: scalars.cases(holds, x, ZERO), [test, other], other.kind)
     return numeric(operator.mul)(a, b)
 
 
@@ -85,7 +87,28 @@ def power(a: Any, b: Any) -> Table:
     else:
         need(greater_equal(a, 0), "a base that is not negative")
         need(either(greater(a, 0), greater_equal(b, 0)), "a power of 0 that is defined")
-    return entrywise(scalars.power, [a, b], "int" if natural and a.kind == b.kind == "int" else "real")
+    kind = promoted([a, b])[1]
+    if kind == "int" and not all(is_positive(x, or_zero=True) for x in b.entries()):
+        kind = "mixed"  # 2 ** n is a float only where n is negative
+    return entrywise(scalars.power, [a, b], kind)
+
+
+def floor_divide(a: Any, b: Any) -> Table:
+    """Only of integers that are known. An input among them is given each of its values in turn."""
+
+    def quotient(x: Poly, y: Poly) -> Poly:
+        if x.number is None or y.number is None:
+            raise NeedsSize("it divides integers with a remainder", x, y)
+        return as_poly(x.number // y.number)
+
+    tables, kind = promoted([as_table(a), as_table(b)])
+    if kind != "int":
+        raise Untraceable("a real number is rounded to an integer")
+    return entrywise(quotient, tables, kind)
+
+
+def remainder(a: Any, b: Any) -> Table:
+    return subtract(a, multiply(floor_divide(a, b), b))
 
 
 def sqrt(x: Any) -> Table:
@@ -132,7 +155,7 @@ def where(test: Any, then: Any, otherwise: Any) -> Table:
     options, kind = promoted([as_table(then), as_table(otherwise)])
     if kind == "bool":
         raise Untraceable("it chooses between booleans")
-    return entrywise(scalars.cases, [as_conditions(as_table(test)), *options], kind)
+    return entrywise(scalars.cases, [as_conditions(as_table(test)), *options], kind).as_array()
 
 
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Table:
@@ -160,16 +183,20 @@ def reduced(table: Table, axis: Any, keepdims: bool, combine: Combine, kind: str
     """``combine(indices, entries)`` gets an index for each long axis, and the entries along the others."""
     over = positions(table, axis)
     kept = [i for i in range(table.ndim) if keepdims or i not in over]
-    variables = {i: Variable("", "bound", n) for i in over if isinstance(n := table.axes[i], Poly)}
+    polys = [x.poly if table.kind == "bool" else x for x in table.entries()]
+    running = {
+        i: flattening.running_index(slot(table.ndim - i, n), polys)
+        for i in over
+        if isinstance(n := table.axes[i], Poly)
+    }
+    variables = [index for indices, _ in running.values() for index in indices]
 
     def entry(indices: Indices) -> Any:
-        rows = [dict(zip(kept, indices, strict=True)) | {i: v.poly for i, v in variables.items()}]
+        rows = [dict(zip(kept, indices, strict=True)) | {i: position for i, (_, position) in running.items()}]
         for i in over:
             if isinstance(n := table.axes[i], int):
                 rows = [row | {i: as_poly(k)} for row in rows for k in range(n)]
-        return combine(
-            list(variables.values()), [table.at([row[i] for i in range(table.ndim)]) for row in rows]
-        )
+        return combine(variables, [table.at([row[i] for i in range(table.ndim)]) for row in rows])
 
     return build([1 if i in over else table.axes[i] for i in kept], entry, kind)
 
@@ -224,6 +251,8 @@ def argmax(a: Any, axis: Any = None, *, keepdims: bool = False) -> Table:
     _need_entries(a, axis)
 
     def combine(indices: list[Variable], entries: list[Poly]) -> Poly:
+        if len(indices) > 1:
+            raise NeedsSize("argmax runs over several axes at once")
         if indices:
             return tensors.argmax(indices[0], entries[0])
         best, place = entries[0], ZERO

@@ -1,9 +1,10 @@
-"""The list of NumPy, SciPy and Python calls that the prover follows, and the methods of a table.
+"""The list of NumPy, SciPy and Python calls that the prover follows.
 
 A function's own signature is the list of keywords that it follows: any other raises.
 """
 
 import functools
+import itertools
 import operator
 import string
 from collections.abc import Callable
@@ -17,8 +18,9 @@ from theorycheck.prover import arithmetic as a
 from theorycheck.prover import indexing, scalars
 from theorycheck.prover.ledger import NeedsSize
 from theorycheck.prover.solutions import linear_solution
-from theorycheck.prover.tables import Table, as_numbers, as_table, build, need, stacked
+from theorycheck.prover.tables import Table, as_numbers, as_table, broadcast, build, need, stacked
 from theorycheck.prover.terms import Untraceable
+from theorycheck.prover.unread import Unread, unread_call
 
 
 def _converted(x: Any, dtype: Any = None) -> Table:
@@ -27,40 +29,29 @@ def _converted(x: Any, dtype: Any = None) -> Table:
     if dtype is None:
         return table
     real = dtype is float or (isinstance(dtype, type) and issubclass(dtype, Real))
-    if not real and (dtype not in (int, Integer) or table.kind == "real"):
+    if not real and (dtype not in (int, Integer) or table.kind in ("real", "mixed")):
         raise Untraceable("it converts an array to a type that may change its values")
     kind = "real" if real else "int"
     if table.kind == kind:
         return table.copy().view_of(table)  # NumPy copies if the widths differ, and otherwise does not
-    return Table(table.axes, as_numbers(table).data.copy(), kind)
+    return Table(table.axes, as_numbers(table).cells.copy(), kind)
 
 
-def _array(x: Any, dtype: Any = None) -> Table:
-    made = _converted(as_table(x).copy(), dtype).copy()
-    made.shared = not made.ndim  # += changes an array of no axes, where it would leave a scalar alone
-    return made
+def array(x: Any, dtype: Any = None) -> Table:
+    return _converted(as_table(x).copy(), dtype).copy().as_array()
 
 
 def _asarray(x: Any, dtype: Any = None) -> Table:
-    return _converted(x, dtype) if type(x) is Table and x.ndim else _array(x, dtype)
+    return _converted(x, dtype) if type(x) is Table and x.ndim else array(x, dtype)
 
 
 def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Table:
-    return _array(indexing.broadcast_to(as_table(fill_value).copy(), shape), dtype)
+    return array(indexing.broadcast_to(as_table(fill_value).copy(), shape), dtype)
 
 
 def _full_like(like: Any, fill_value: Any, dtype: Any = None) -> Table:
     like = as_table(like)
     return _full(like.shape, fill_value, dtype or {"real": float, "int": int}[like.kind])
-
-
-def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Table:
-    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
-    if not set(inputs + output) <= {*string.ascii_letters, ","}:
-        raise Untraceable("einsum is given an ellipsis")
-    once = sorted(letter for letter in inputs if letter != "," and inputs.count(letter) == 1)
-    result = a.contracted(operands, inputs.split(","), list(output) if arrow else once)
-    return result.view_of(as_table(operands[0])) if len(operands) == 1 else result
 
 
 def _tensordot(x: Any, y: Any, axes: Any = 2) -> Table:
@@ -70,6 +61,53 @@ def _tensordot(x: Any, y: Any, axes: Any = 2) -> Table:
     for i, j in zip(*pairs, strict=True):
         right[j] = left[i]
     return a.contracted([x, y], [left, right], [n for n in left + right if (n in left) != (n in right)])
+
+
+def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Table:
+    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
+    if not set((inputs + output).replace("...", "")) <= {*string.ascii_letters, ","}:
+        raise Untraceable("the prover does not read these subscripts")
+
+    def labels(text: str, ndim: int) -> list[Any]:
+        """The axes under an ellipsis are numbered from the right, as they line up."""
+        head, dots, tail = text.partition("...")
+        return [*head, *range(len(head + tail) - ndim if dots else 0, 0), *tail]
+
+    named = [labels(text, as_table(x).ndim) for text, x in zip(inputs.split(","), operands, strict=True)]
+    dotted = sorted({name for names in named for name in names if isinstance(name, int)})
+    once = "".join(sorted(letter for letter in inputs if letter.isalpha() and inputs.count(letter) == 1))
+    output = output if arrow else f"...{once}"
+    if dotted and "..." not in output:
+        raise Untraceable("the output of einsum lacks its ellipsis")
+    result = a.contracted(operands, named, labels(output, len(output) - 3 + len(dotted)))
+    if len(operands) == 1 and result.ndim:
+        return result.view_of(as_table(operands[0]))
+    return result.as_array() if optimize else result
+
+
+class Inverse(Unread):
+    """``factor`` times the inverse of a ``matrix``. It is read only in a product with a vector."""
+
+    __slots__ = ("factor", "matrix")
+
+    def __init__(self, matrix: Any, factor: Any = 1) -> None:
+        super().__init__("an inverse, other than in a product with a vector")
+        self.matrix, self.factor = as_table(matrix).copy(), factor
+
+
+def multiply(x: Any, y: Any) -> Any:
+    for inverse, other in ((x, y), (y, x)):
+        if type(inverse) is Inverse and not as_table(other).ndim:
+            return Inverse(inverse.matrix, a.multiply(inverse.factor, other))
+    return a.multiply(x, y)
+
+
+def matmul(x: Any, y: Any) -> Table:
+    if type(x) is Inverse:
+        return linear_solution(x.matrix, a.multiply(x.factor, y))
+    if type(y) is Inverse:
+        return linear_solution(indexing.transposed(y.matrix), a.multiply(y.factor, x))
+    return a.matmul(x, y)
 
 
 def _dot(x: Any, y: Any) -> Table:
@@ -139,7 +177,9 @@ def _cumsum(x: Any, axis: Any = None) -> Table:
 def _diag(x: Any) -> Table:
     x = as_table(x)
     if x.ndim == 1:
-        return a.multiply(indexing.identity(x.shape[0]), x)
+        if x.kind == "bool":
+            raise Untraceable("it does arithmetic on booleans alone")
+        return build(x.axes * 2, lambda indices: scalars.same(*indices) * x.at(indices[1:]), x.kind)
     return _einsum("ii->i", x)
 
 
@@ -163,42 +203,90 @@ def _repeat(x: Any, repeats: Any, axis: int) -> Table:
     return build(axes, x.broadcast_at, x.kind)
 
 
+def _tile(x: Any, reps: Any) -> Table:
+    x, counts = as_table(x).copy(), indexing.as_shape(reps)
+    pairs = itertools.zip_longest(x.axes[::-1], counts[::-1], fillvalue=1)
+    if any(1 not in pair for pair in pairs):
+        return indexing.by_numpy(lambda cells: np.tile(cells, counts), x)
+    return build(broadcast([x.axes, counts]), x.broadcast_at, x.kind)
+
+
+def _average(x: Any, axis: Any = None, weights: Any = None) -> Table:
+    if weights is None:
+        return a.mean(x, axis)
+    x, weights = as_numbers(as_table(x)), as_numbers(as_table(weights))
+    if weights.ndim != x.ndim and weights.axes == (x.axes[axis],):
+        return a.divide(_tensordot(x, weights, (axis, 0)), a.total(weights))
+    if weights.axes != x.axes:
+        raise NeedsSize("two axes line up only at some sizes")
+    return a.divide(a.total(a.multiply(x, weights), axis), a.total(weights, axis))
+
+
+def _squeeze(x: Any, axis: int) -> Table:
+    x = as_table(x)
+    if x.axes[axis] != 1:
+        raise NeedsSize("it takes away an axis that has length 1 only at some sizes", x.axes[axis])
+    return _along(x, axis, 0).view_of(x)
+
+
+def _joined(tables: Any, axis: int) -> Table:
+    """``vstack`` along axis 0, and ``column_stack`` along axis 1."""
+    parts = [as_table(x).copy() for x in tables]
+    return indexing.concatenate([_expand_dims(x, axis) if x.ndim == 1 else x for x in parts], axis)
+
+
+def _hstack(tables: Any) -> Table:
+    parts = [x if x.ndim else stacked([x]) for x in map(as_table, tables)]
+    return indexing.concatenate(parts, 0 if parts[0].ndim == 1 else 1)
+
+
+def _broadcast_to(x: Any, shape: Any) -> Table:
+    if isinstance(x, np.ndarray):  # a later write to it would not show
+        raise NeedsSize("it takes a view of a constant array")
+    return indexing.broadcast_to(x, shape)
+
+
+def _outer(function: Callable[[Any, Any], Table]) -> Callable[[Any, Any], Table]:
+    return lambda x, y: function(indexing.select(as_table(x).copy(), (..., *[None] * as_table(y).ndim)), y)
+
+
+def _no_list(x: Any) -> Table:
+    if type(x) in (list, tuple):
+        raise Untraceable("Python joins and compares lists otherwise than NumPy does arrays")
+    return as_table(x)
+
+
 def _extreme(pairwise: Callable[[Any, Any], Table], along: Callable[..., Table]) -> Callable[..., Table]:
+    """Python's ``max`` or ``min``, which gives back one of the very objects that it is given."""
+
     def function(*items: Any) -> Table:
         if len(items) == 1 and type(items[0]) is Table and items[0].ndim == 1:
             return along(items[0])
-        return functools.reduce(
-            pairwise, (as_table(x).item() for x in (items[0] if len(items) == 1 else items))
-        )
+        tables = [_no_list(x) for x in (items[0] if len(items) == 1 else items)]
+        if any(x.ndim or x.kind == "bool" for x in tables):
+            raise Untraceable("an array or a bool is used as one number")
+        found, kinds = functools.reduce(pairwise, tables), {x.kind for x in tables}
+        found = Table((), found.cells.copy(), kinds.pop() if len(kinds) == 1 else "mixed")
+        return found.as_array() if any(x.shared for x in tables) else found
 
     return function
 
 
 def _python_sum(items: Any, start: Any = 0) -> Any:
-    return a.add(start, a.total(items, 0)) if type(items) is Table else functools.reduce(a.add, items, start)
+    if type(items) is Table:
+        return a.add(_no_list(start), a.total(items, 0))
+    return functools.reduce(a.add, map(_no_list, items), _no_list(start))
 
 
 def _python_test(along: Callable[..., Table], builtin: Callable[..., bool]) -> Callable[[Any], Any]:
     return lambda items: along(items) if type(items) is Table and items.ndim == 1 else builtin(items)
 
 
-def _logic(function: Callable[..., Table]) -> Callable[..., Table]:
-    """``&``, ``|`` and ``~`` are logic only on booleans, and ``~`` only on NumPy's."""
-
-    def apply(*operands: Any) -> Table:
-        tables = [as_table(x) for x in operands]
-        if any(table.kind != "bool" for table in tables) or (len(tables) == 1 and not tables[0].ndim):
-            raise Untraceable("it works on the bits of a number")
-        return function(*tables)
-
-    return apply
+def as_float(x: Any) -> Table:
+    return _converted(as_table(x).item(), float).item()
 
 
-def _real(x: Any) -> Table:
-    return _converted(as_table(x).item(), float).copy()
-
-
-_BOTH: dict[str, Callable[..., Any]] = {  # functions of NumPy that are also methods
+METHODS: dict[str, Callable[..., Any]] = {  # functions of NumPy that are also methods
     "sum": a.total,
     "max": a.largest,
     "min": a.least,
@@ -217,6 +305,7 @@ _BOTH: dict[str, Callable[..., Any]] = {  # functions of NumPy that are also met
     "ravel": lambda x: indexing.reshaped(x, -1),
     "swapaxes": _swapaxes,
     "repeat": _repeat,
+    "squeeze": _squeeze,
     "trace": lambda x: _einsum("ii", x),
 }
 _ANYWHERE: dict[str, Callable[..., Any]] = {  # in NumPy and in math
@@ -228,40 +317,46 @@ _ANYWHERE: dict[str, Callable[..., Any]] = {  # in NumPy and in math
     "log1p": lambda x: a.log(a.add(x, 1)),
     "expm1": lambda x: a.subtract(a.exp(x), 1),
 }
-_OPERATORS: dict[str, Callable[..., Any]] = {
-    "add": a.add,
-    "sub": a.subtract,
-    "mul": a.multiply,
-    "truediv": a.divide,
-    "pow": a.power,
-    "matmul": a.matmul,
-    "and": _logic(a.both),
-    "or": _logic(a.either),
-}
-_COMPARISONS = {
-    "lt": a.less,
-    "le": a.less_equal,
-    "gt": a.greater,
-    "ge": a.greater_equal,
-    "eq": a.equal,
-    "ne": a.not_equal,
-}
-_SAME_NAME = "add subtract multiply divide power negative absolute maximum minimum matmul where"
+_SAME_NAME = "add subtract divide power negative absolute maximum minimum where floor_divide remainder"
 _SAME_NAME += " greater greater_equal less less_equal equal not_equal"
+_PAIRWISE = ("add", "subtract", "multiply", "maximum", "minimum")
+_UNREAD = {  # each with how many of its arguments it only reads
+    **dict.fromkeys(["numpy.isclose", "numpy.allclose"], 4),
+    **dict.fromkeys(["math.isclose", "numpy.array_equal", "numpy.count_nonzero", "numpy.argsort"], 2),
+    **dict.fromkeys(["numpy.unique", "numpy.flatnonzero", "numpy.isfinite", "math.isfinite"], 1),
+    **dict.fromkeys(["numpy.linalg.matrix_rank", "numpy.linalg.det", "numpy.linalg.cond"], 1),
+}
 
 ALWAYS: dict[str, Callable[..., Any]] = {
     **{f"{module}.{name}": function for module in ("numpy", "math") for name, function in _ANYWHERE.items()},
     "numpy.zeros": lambda shape, dtype=float: _full(shape, 0, dtype),
     "numpy.ones": lambda shape, dtype=float: _full(shape, 1, dtype),
     "numpy.full": _full,
+    "numpy.empty": lambda shape, dtype=float: indexing.unset(_full(shape, 0, dtype)),
+    "numpy.empty_like": lambda like, dtype=None: indexing.unset(_full_like(like, 0, dtype)),
     "numpy.zeros_like": lambda like, dtype=None: _full_like(like, 0, dtype),
     "numpy.ones_like": lambda like, dtype=None: _full_like(like, 1, dtype),
 }
 """Followed here even on constants, so that √2 stays a root, and a new array can take traced entries."""
 
 ON_TABLES: dict[str, Callable[..., Any]] = {
-    **{f"numpy.{name}": function for name, function in _BOTH.items()},
+    **{f"numpy.{name}": function for name, function in METHODS.items()},
     **{f"numpy.{name}": getattr(a, name) for name in _SAME_NAME.split()},
+    **{f"numpy.{name}.outer": _outer(getattr(a, name)) for name in _PAIRWISE},
+    "numpy.add.reduce": lambda x, axis=0, *, keepdims=False: a.total(x, axis, keepdims=keepdims),
+    "numpy.maximum.reduce": lambda x, axis=0, *, keepdims=False: a.largest(x, axis, keepdims=keepdims),
+    "numpy.minimum.reduce": lambda x, axis=0, *, keepdims=False: a.least(x, axis, keepdims=keepdims),
+    **{name: unread_call(name, operands) for name, operands in _UNREAD.items()},
+    "numpy.multiply": multiply,
+    "numpy.matmul": matmul,
+    "numpy.average": _average,
+    "numpy.tile": _tile,
+    "numpy.sort": indexing.ordered,
+    "numpy.hstack": _hstack,
+    "numpy.vstack": lambda tables: _joined(tables, 0),
+    "numpy.column_stack": lambda tables: _joined(tables, 1),
+    "numpy.size": lambda x: a.count(as_table(x)),
+    "numpy.linalg.inv": lambda matrix: Inverse(matrix),
     "numpy.amax": a.largest,
     "numpy.amin": a.least,
     "numpy.ptp": _span,
@@ -272,10 +367,10 @@ ON_TABLES: dict[str, Callable[..., Any]] = {
     "numpy.logical_and": a.both,
     "numpy.logical_or": a.either,
     "numpy.logical_not": a.opposite,
-    "numpy.array": _array,
+    "numpy.array": array,
     "numpy.asarray": _asarray,
     "numpy.asanyarray": _asarray,
-    "numpy.copy": _array,
+    "numpy.copy": array,
     "numpy.full_like": _full_like,
     "numpy.eye": indexing.identity,
     "numpy.identity": indexing.identity,
@@ -283,12 +378,12 @@ ON_TABLES: dict[str, Callable[..., Any]] = {
     "numpy.diag": _diag,
     "numpy.diff": _diff,
     "numpy.einsum": _einsum,
-    "numpy.tensordot": _tensordot,
+    "numpy.tensordot": lambda x, y, axes=2: _tensordot(x, y, axes).as_array(),
     "numpy.inner": lambda x, y: _tensordot(x, y, (-1, -1)),
     "numpy.outer": lambda x, y: _einsum("i,j->ij", x, y),
     "numpy.transpose": indexing.transposed,
     "numpy.expand_dims": _expand_dims,
-    "numpy.broadcast_to": indexing.broadcast_to,
+    "numpy.broadcast_to": _broadcast_to,
     "numpy.take_along_axis": indexing.take_along_axis,
     "numpy.stack": lambda rows, axis=0: stacked([as_table(row) for row in rows], axis),
     "numpy.concatenate": indexing.concatenate,
@@ -304,7 +399,7 @@ ON_TABLES: dict[str, Callable[..., Any]] = {
     "scipy.special.entr": lambda x: a.negative(_xlogy(x, x)),
     "scipy.special.rel_entr": lambda x, y: a.subtract(_xlogy(x, x), a.multiply(x, a.log(y))),
     "math.fabs": a.absolute,
-    "math.pow": lambda x, y: _real(a.power(x, y)),
+    "math.pow": lambda x, y: as_float(a.power(x, y)),
     "builtins.abs": a.absolute,
     "builtins.len": lambda x: x.shape[0] if type(x) is Table else len(x),
     "builtins.max": _extreme(a.maximum, a.largest),
@@ -315,48 +410,3 @@ ON_TABLES: dict[str, Callable[..., Any]] = {
     "builtins.pow": a.power,
 }
 """Followed here when an argument is traced. Otherwise the call is an exact replay's."""
-
-
-def _operator(function: Callable[..., Table]) -> Callable[[Table, Any], Table]:
-    def apply(table: Table, other: Any) -> Table:
-        if (
-            type(other) in (list, tuple) and not table.ndim
-        ):  # Python repeats a list where NumPy would scale it
-            raise Untraceable("a number meets a list")
-        return function(table, other)
-
-    return apply
-
-
-def _in_place(function: Callable[..., Table]) -> Callable[[Table, Any], Table]:
-    def apply(table: Table, other: Any) -> Table:
-        result = function(table, other)
-        return indexing.overwrite(table, result) if table.ndim or table.shared else result
-
-    return apply
-
-
-def _attach_methods() -> None:
-    """A table's methods are functions on tables, so they are attached here and not in its own module."""
-    methods: dict[str, Any] = {
-        **_BOTH,
-        "__neg__": a.negative,
-        "__abs__": a.absolute,
-        "__getitem__": indexing.select,
-        "__setitem__": indexing.assign,
-        "__invert__": _logic(a.opposite),
-        "T": property(indexing.transposed),
-        "size": property(lambda table: a.count(table) if not table.is_numbered else table.data.size),
-        "transpose": lambda x, *order: indexing.transposed(x, order[0] if len(order) == 1 else order or None),
-        "flatten": lambda x: indexing.reshaped(x.copy(), -1).copy(),
-        "astype": _array,
-    }
-    for name, function in _OPERATORS.items():
-        methods[f"__{name}__"], methods[f"__i{name}__"] = _operator(function), _in_place(_operator(function))
-        methods[f"__r{name}__"] = _operator(lambda table, other, function=function: function(other, table))
-    methods |= {f"__{name}__": _operator(function) for name, function in _COMPARISONS.items()}
-    for name, method in methods.items():
-        setattr(Table, name, method)
-
-
-_attach_methods()

@@ -107,7 +107,7 @@ class Concrete:
         for place in itertools.product(*map(range, shape)):
             held = tuple(k if isinstance(n, int) else 0 for k, n in zip(place, table.axes, strict=True))
             slots = (k for k, n in zip(place, table.axes, strict=True) if not isinstance(n, int))
-            yield place, table.data[held], dict(zip(table.slots, slots, strict=True))
+            yield place, table.cells[held], dict(zip(table.slots, slots, strict=True))
 
     def argument(self, x: Any) -> Any:
         """A traced argument as the real function takes it."""

@@ -10,6 +10,7 @@ from theorycheck.prover.solving import Derivation, by_real_arithmetic, is_scalar
 from theorycheck.prover.tensors import Entry, Sum, counts_iterations, is_steps, length, maximum
 from theorycheck.prover.terms import (
     ZERO,
+    Group,
     OutOfEffort,
     Poly,
     Untraceable,
@@ -117,6 +118,8 @@ def _inductions(
         others = [fact for fact in assumed if count not in _variables(fact)]
         lowest, words = integers[count]
         try:
+            if not _is_defined_from(lowest, count, goal):
+                continue
             plan = _induction(goal, others, count, as_poly(lowest), 1, [Condition(count.poly - lowest)])
         except OutOfEffort:
             raise
@@ -154,7 +157,24 @@ def _step_variable() -> Variable:
 
 
 def _variables(fact: Fact) -> frozenset[Variable]:
-    return fact.poly.free.union(*(guard.poly.free for guard in fact.guards))
+    lengths = (length(index).free for index in fact.indices)
+    return fact.poly.free.union(*(guard.poly.free for guard in fact.guards), *lengths)
+
+
+def _is_defined_from(lowest: int, count: Variable, goal: Goal) -> bool:
+    """Whether each divisor and base keeps its sign at every count, and not only at those that are assumed."""
+    polys = [goal.small, goal.large]
+    atoms = inner_atoms(polys)
+    monomials = (m for poly in (*polys, *(part for atom in atoms for part in atom.parts)) for m in poly.terms)
+    divisors = [a.parts[0] if type(a) is Group else a.poly for m in monomials for a, power in m if power < 0]
+    bases = [atom.parts[0] for atom in atoms if named(atom, "pow")]
+    shifted = {count: count.poly + max(lowest, 0)}
+    return all(
+        is_positive(poly.replaced(shifted), or_zero)
+        for group, or_zero in ((divisors, False), (bases, True))
+        for poly in group
+        if count in poly.free
+    )
 
 
 def _induction(

@@ -1,11 +1,12 @@
 """NumPy's indexing, assignment and rearranging of tables."""
 
+import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from theorycheck.prover import arithmetic, scalars
+from theorycheck.prover import arithmetic, flattening, scalars
 from theorycheck.prover.ledger import NeedsSize, current
 from theorycheck.prover.scalars import Condition
 from theorycheck.prover.tables import (
@@ -19,9 +20,11 @@ from theorycheck.prover.tables import (
     build,
     entrywise,
     promoted,
+    slot,
+    stacked,
 )
 from theorycheck.prover.tensors import is_endless, within
-from theorycheck.prover.terms import ZERO, Poly, Untraceable, as_poly
+from theorycheck.prover.terms import ONE, ZERO, Poly, Untraceable, as_poly
 
 
 def _plain(key: Any) -> Any:
@@ -30,7 +33,7 @@ def _plain(key: Any) -> Any:
     for part in key if type(key) is tuple else (key,):
         if type(part) is Table and part.kind == "int" and part.is_numbered:
             numbers = [entry.number for entry in part.entries()]
-            if None in numbers:
+            if None in numbers or (part.shared and not part.ndim):  # an array of no axes makes a copy
                 return None
             part = np.array(numbers, dtype=np.int64).reshape(part.axes) if part.ndim else int(numbers[0])
         inner = (
@@ -56,9 +59,13 @@ def by_numpy(function: Callable[[np.ndarray], Any], table: Table) -> Table:
     """Let NumPy move the entries of a numbered table. A view is then a real view."""
     if not table.is_numbered:
         raise NeedsSize("it rearranges an axis whose length is not known", *table.axes)
-    moved = _boxed(function(table.data), table.kind)
-    moved.shared = table.shared or (moved.ndim == 0 and isinstance(function(table.data), np.ndarray))
-    return moved
+    found = function(table.cells)
+    moved = _boxed(found, table.kind)
+    if not isinstance(found, np.ndarray):
+        return moved
+    if np.may_share_memory(found, table.cells):
+        moved.sharing = table.sharing
+    return moved.as_array()
 
 
 def _on_axis(index: Table, n: Axis) -> Table:
@@ -96,6 +103,7 @@ def select(table: Table, key: Any) -> Table:
     parts = list(key) if type(key) is tuple else [key]
     used = sum(part is not None and part is not Ellipsis for part in parts)
     dots = [i for i, part in enumerate(parts) if part is Ellipsis] or [len(parts)]
+    has_dots = dots[0] < len(parts)
     if len(dots) > 1 or used > table.ndim:
         raise Untraceable("an array has too many indices")
     # Index arrays, and the integers beside them, stay in their place only if nothing stands between them.
@@ -130,7 +138,7 @@ def select(table: Table, key: Any) -> Table:
         )
 
     result = build([*axes[:first], *picked, *axes[first:]], entry, table.kind)
-    is_view = not picked and (result.ndim > 0 or dots[0] < len(parts) or Ellipsis is key)
+    is_view = not picked and (result.ndim > 0 or has_dots)
     return result.view_of(table) if is_view else result
 
 
@@ -138,11 +146,12 @@ def overwrite(table: Table, new: Table) -> Table:
     """Put new entries in a table, as ``+=`` does."""
     if table.shared:
         raise NeedsSize("it writes to an array that shares its data with another")
-    if broadcast([table.axes, new.axes]) != table.axes or promoted([table, new])[1] != table.kind:
+    fits = promoted([table, new])[1] == table.kind != "mixed"
+    if not fits or broadcast([table.axes, new.axes]) != table.axes:
         raise Untraceable("it writes entries of another shape or type into an array")
     if table.kind != "bool":
         new = as_numbers(new)
-    table.data[...] = build(table.axes, new.broadcast_at).data
+    table.cells[...] = build(table.axes, new.broadcast_at).cells
     return table
 
 
@@ -151,14 +160,47 @@ def assign(table: Table, key: Any, value: Any) -> None:
     value = as_table(value)
     if table.is_numbered and (plain := _plain(key)) is not None:
         part = select(table, key).copy()
-        part.shared = table.shared
-        table.data[plain] = overwrite(part, value).data if part.ndim else overwrite(part, value).entries()[0]
+        part.sharing = table.sharing
+        table.cells[plain] = (
+            overwrite(part, value).cells if part.ndim else overwrite(part, value).entries()[0]
+        )
     elif key is Ellipsis or (type(key) is slice and key.start is key.stop is key.step is None):
         overwrite(table, value)
     elif type(key) is Table and key.kind == "bool" and key.axes == table.axes and not value.ndim:
         overwrite(table, arithmetic.where(key, value, table))
     else:
+        overwrite(table, _with_part(table, list(key) if type(key) is tuple else [key], value))
+
+
+def _with_part(table: Table, parts: list[Any], value: Table) -> Table:
+    """A table with ``value`` at some single indices, or at one entry of each row: ``[np.arange(S), a]``."""
+    parts += [slice(None)] * (table.ndim - len(parts))
+    whole = [i for i, x in enumerate(parts) if type(x) is slice and x.start is x.stop is x.step is None]
+    if len(parts) > table.ndim or any(
+        x is None or x is Ellipsis or type(x) is slice for i, x in enumerate(parts) if i not in whole
+    ):
         raise NeedsSize("it writes to part of an array")
+    targets = {i: _on_axis(as_table(x), table.axes[i]) for i, x in enumerate(parts) if i not in whole}
+    if any(target.ndim for target in targets.values()):
+        rows = table.axes[:1]
+        is_by_row = not whole and all(target.axes in (rows, ()) for target in targets.values())
+        if not (is_by_row and isinstance(rows[0], Poly) and targets[0].entries() == [slot(1, rows[0]).poly]):
+            raise NeedsSize("it writes to part of an array")
+        whole = [0]
+        del targets[0]
+    (old, new), kind = promoted([table, value])
+    axes = tuple(table.axes[i] for i in whole)
+    if kind == "bool" or broadcast([axes, new.axes]) != axes:
+        raise NeedsSize("it writes to part of an array")
+
+    def entry(indices: Indices) -> Poly:
+        kept = [indices[i] for i in whole]
+        change = new.broadcast_at(kept) - old.at(indices)
+        for i, target in targets.items():
+            change = change * scalars.same(indices[i], target.broadcast_at(kept))
+        return old.at(indices) + change
+
+    return build(table.axes, entry, kind)
 
 
 def transposed(table: Any, order: Sequence[int] | None = None) -> Table:
@@ -174,20 +216,57 @@ def transposed(table: Any, order: Sequence[int] | None = None) -> Table:
 
 
 def reshaped(table: Any, *shape: Any) -> Table:
-    """Axes of unknown length can only have axes of length 1 put around them or taken away."""
+    """Axes of unknown length can be kept, joined in pairs, or split into the two that were joined."""
     table = as_table(table)
     axes = as_shape(shape[0] if len(shape) == 1 else shape)
     if table.is_numbered:
-        return by_numpy(lambda data: data.reshape(axes), table)
-    long, wanted = [n for n in table.axes if n != 1], [n for n in axes if n != 1]
-    if (
-        len(long) != len(wanted)
-        or wanted.count(-1) > 1
-        or any(m not in (n, -1) for n, m in zip(long, wanted, strict=True))
-    ):
+        # Whether NumPy copies depends on how the array lies in memory, so neither may be written to.
+        return by_numpy(lambda cells: cells.reshape(axes), table).view_of(table)
+    if axes.count(-1) == 1:
+        given = math.prod(as_poly(n) for n in axes if n != -1)
+        rest = math.prod(map(as_poly, table.axes), start=ONE) * as_poly(given) ** -1
+        axes[axes.index(-1)] = rest if rest.number is None else int(rest.number)
+    groups = _regrouped(table.axes, axes)
+
+    def entry(indices: Indices) -> Any:
+        at = [ZERO] * table.ndim
+        for old, new in groups:
+            position = indices[new[0]]
+            if len(new) == 2:
+                position = position * as_poly(axes[new[1]]) + indices[new[1]]
+            if len(old) == 1:
+                at[old[0]] = position
+            else:
+                rows, columns = (as_poly(table.axes[i]) for i in old)
+                at[old[0]], at[old[1]] = flattening.parts(position, (rows, columns))
+        return table.at(at)
+
+    return build(axes, entry, table.kind).view_of(table)
+
+
+def _regrouped(before: Sequence[Axis], after: Sequence[Axis]) -> list[tuple[list[int], list[int]]]:
+    """Which axes of one shape become which of the other. Those of length 1 are left out."""
+
+    def joined(axes: Sequence[Axis], places: list[int]) -> Poly | None:
+        pair = [axes[i] for i in places[:2]]
+        return as_poly(pair[0]) * pair[1] if len(pair) == 2 and flattening.can_flatten(*pair) else None
+
+    old, new = ([i for i, n in enumerate(axes) if n != 1] for axes in (before, after))
+    groups = []
+    while old and new:
+        if before[old[0]] == after[new[0]]:
+            taken, made = 1, 1
+        elif joined(before, old) == after[new[0]]:
+            taken, made = 2, 1
+        elif joined(after, new) == before[old[0]]:
+            taken, made = 1, 2
+        else:
+            break
+        groups.append((old[:taken], new[:made]))
+        old, new = old[taken:], new[made:]
+    if old or new:
         raise NeedsSize("it reshapes an axis whose length is not known")
-    bare = select(table, tuple(0 if n == 1 else slice(None) for n in table.axes))
-    return select(bare, tuple(None if n == 1 else slice(None) for n in axes))
+    return groups
 
 
 def as_shape(shape: Any) -> list[Axis]:
@@ -229,8 +308,41 @@ def take_along_axis(table: Any, indices: Any, axis: int) -> Table:
     return select(table, tuple(key))
 
 
+class _Unset:
+    """An entry of ``np.empty``. It may be moved or overwritten, and nothing else."""
+
+    def replaced(self, _: Any) -> "_Unset":
+        return self
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        raise NeedsSize("it reads an entry of np.empty that may not have been set")
+
+    __getattr__ = __bool__ = __eq__ = __hash__ = __sub__ = __rsub__ = __neg__ = _refuse
+
+
+def unset(like: Table) -> Table:
+    return build(like.axes, lambda _: _Unset(), like.kind).as_array()
+
+
+def ordered(table: Any, axis: int = -1) -> Table:
+    """``np.sort``, by exchanging neighbours."""
+    table = as_table(table)
+    if not isinstance(n := table.axes[axis], int):
+        raise NeedsSize("it sorts along an axis whose length is not known", n)
+    before = [slice(None)] * range(table.ndim)[axis]
+    rows = [select(table.copy(), (*before, k)) for k in range(n)]
+    for end in range(1, n):
+        for k in range(end, 0, -1):
+            pair = rows[k - 1], rows[k]
+            rows[k - 1], rows[k] = arithmetic.minimum(*pair), arithmetic.maximum(*pair)
+    return stacked(rows, axis)
+
+
 def concatenate(tables: Any, axis: int = 0) -> Table:
     parts, kind = promoted([as_table(table) for table in tables])
-    if not all(part.is_numbered for part in parts):
+    axis = range(parts[0].ndim)[axis]
+    lengths, others = [part.axes[axis] for part in parts], {p.axes[:axis] + p.axes[axis + 1 :] for p in parts}
+    if len(others) > 1 or not all(isinstance(n, int) for n in lengths):
         raise NeedsSize("it joins axes whose lengths are not known")
-    return _boxed(np.concatenate([part.data for part in parts], axis), kind)
+    cells = np.concatenate([part.cells for part in parts], axis)
+    return Table((*parts[0].axes[:axis], cells.shape[axis], *parts[0].axes[axis + 1 :]), cells, kind)

@@ -18,6 +18,7 @@ from theorycheck.prover.ledger import as_fact, current
 from theorycheck.prover.tables import Table, as_axis, build, scalar
 from theorycheck.prover.tensors import Function
 from theorycheck.prover.terms import Untraceable, Variable, as_poly, remembered
+from theorycheck.spaces import library
 from theorycheck.spaces.domain import Domain
 from theorycheck.spaces.formulas import formula
 from theorycheck.spaces.space import Block, Space
@@ -50,8 +51,8 @@ class Symbols:
     """The variables and functions of one reading of a domain.
 
     What is not ``given`` may be anything. ``lengths`` has the variable of each such size. ``blocks`` has what
-    stands for each block of
-    the domain, and ``words`` its name in the claim. The ``natural`` inputs are taken to be at least 0.
+    stands for each block of the domain, and ``words`` its name in the claim. The ``natural`` inputs are taken
+    to be at least 0.
     """
 
     domain: Domain
@@ -101,6 +102,8 @@ class Symbols:
             parts = space.recipe.fields.items()
             fields = {key: self._input(name if len(parts) == 1 else key, part, copier) for key, part in parts}
             return space.recipe.call(copier.copy(space.recipe.constructor, Origin(name)), fields)
+        if getattr(space.build, "__module__", None) != library.__name__:
+            raise Untraceable(f"the space of {name} builds its values by code of its own")
         first, self._next = self._next, self._next + len(space.blocks)
         if space.given:
             return self._given(name, space, first, copier)
@@ -138,9 +141,8 @@ class Symbols:
         else:
             table = self._function(name, b, lengths)
         if block.kind == SIMPLEX and block.lo > 0:
-            _declare(
-                a.greater_equal(table, scalar(as_poly(_end(block.lo, -1)))), f"{words} ≥ {block.lo:.15g}"
-            )
+            tests = a.greater_equal(table, scalar(as_poly(_end(block.lo, -1))))
+            _declare(tests, f"{words} ≥ {block.lo:.15g}", size=True)  # there is room for only so many
         elif block.kind < SIMPLEX:
             self._declare_range(table, block, words)
         return table
@@ -179,6 +181,10 @@ class Symbols:
         return table
 
     def _declare_range(self, table: Table, block: Block, words: str) -> None:
+        # An upper end caps a count, unless it grows with the sizes. It also caps what the lower end follows.
+        grows = bool(block.hi_size) and min(formula(block.hi_size).signs.values()) > 0
+        is_count = table.kind == "int" and not table.ndim
+        caps_a_size = not grows and bool(is_count or block.lo_size or block.hi_size)
         for side, text, end, sign in ((-1, block.lo_size, block.lo, "≥"), (1, block.hi_size, block.hi, "≤")):
             bound: Any = formula(text).at(self.sizes) if text else scalar(as_poly(_end(end, side)))
             text = text or f"{end:.15g}"
@@ -186,7 +192,7 @@ class Symbols:
                 horizon = self.sizes["H"] if self.domain.episodic else a.divide(1, a.subtract(1, self.gamma))
                 bound, text = a.multiply(bound, horizon), "the horizon"
             test = (a.less_equal if side > 0 else a.greater_equal)(table, bound)
-            _declare(test, f"{words} {sign} {text}", size=table.kind == "int" and not table.ndim and side > 0)
+            _declare(test, f"{words} {sign} {text}", size=side > 0 and caps_a_size)
 
 
 def _end(end: float, outwards: int) -> Fraction:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from theorycheck.prover.scalars import Condition
-from theorycheck.prover.terms import Poly, Untraceable, Variable, is_positive
+from theorycheck.prover.terms import ZERO, Poly, Untraceable, Variable, is_positive
 
 BRANCH = "a branch"
 ASSUMED = "the assumption on line"
@@ -66,6 +66,9 @@ class Ledger:
     integers: dict[Variable, tuple[int, str]] = field(default_factory=dict)
     """The integer inputs that an induction could run on, each with its least value and the words for that."""
 
+    discarded_by: str = ""
+    """The assumption that no case on this path meets, if there is one."""
+
     def line(self) -> int:
         """The line of the claim's file that is running."""
         frame: Any = sys._getframe(1)
@@ -84,16 +87,28 @@ class Ledger:
             return test.truth
         if test in self.forks or test.negated() in self.forks:
             return test in self.forks
-        if len(self.choices) == len(self.forks):
-            self.choices.append(True)
-        taken = self.choices[len(self.forks)]
+        taken = self._next_choice()
         self.forks.append(test if taken else test.negated())
         self.assumed.append(as_fact(self.forks[-1], "this case", uses=BRANCH))
         return taken
 
+    def guess(self) -> bool:
+        """Which way Python goes at a condition of which nothing is known. Neither way assumes anything."""
+        taken = self._next_choice()
+        self.forks.append(Condition(ZERO))
+        return taken
+
+    def _next_choice(self) -> bool:
+        if len(self.choices) == len(self.forks):
+            self.choices.append(True)
+        return self.choices[len(self.forks)]
+
 
 class AssumedAway(BaseException):
     """No case on this path meets the assumptions."""
+
+    def __init__(self) -> None:
+        current.ledger.discarded_by = f"{ASSUMED} {current.ledger.line()}"
 
 
 class NeedsSize(Untraceable):

@@ -16,7 +16,7 @@ def as_reals(x: Any, name: str = "", shape: Any = None) -> Table:
     table = as_numbers(as_table(x))
     if shape is not None and table.axes != tuple(as_shape(shape)):
         raise NeedsSize(f"{name} has the right shape only at some sizes")
-    return Table(table.axes, table.data.copy())
+    return Table(table.axes, table.cells.copy())
 
 
 def as_real(

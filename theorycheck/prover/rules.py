@@ -239,6 +239,7 @@ def of_pair(name: str, first: tuple[Poly, Poly], second: tuple[Poly, Poly]) -> I
 def jensen(index: Variable, law: Poly, body: Poly) -> Iterator[Fact]:
     """Jensen's inequality for the mean of a square, a root, an exponential or a logarithm."""
     [monomial] = body.terms
+    body = product(monomial)
     why = "Jensen's inequality"
 
     def mean(x: Poly) -> Poly:

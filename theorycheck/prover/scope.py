@@ -7,7 +7,8 @@ from theorycheck.kernels.moves import SIMPLEX
 from theorycheck.prover.attempt import Reading, choice_blocks
 from theorycheck.prover.goals import Argument
 from theorycheck.prover.ledger import BRANCH
-from theorycheck.prover.tensors import Function
+from theorycheck.prover.tensors import Entry, Function
+from theorycheck.prover.terms import Poly, inner_atoms, is_positive
 from theorycheck.prover.tracing import Subject
 
 
@@ -29,23 +30,33 @@ def arguments(readings: Sequence[Reading]) -> Iterator[tuple[str, Argument]]:
 
 
 def scope(claim: Subject, readings: Sequence[Reading]) -> Scope:
-    domain, given = claim.domain, readings[0].given
-    ledgers = [path.ledger for reading in readings for path in reading.paths]
+    domain = claim.domain
+    paths = [path for reading in readings for path in reading.paths]
+    ledgers = [path.ledger for path in paths]
+    models = [part for space in domain.spaces.values() for part in space.within() if part.given]
+    given = {*readings[0].given, *(axis for part in models for axis in part.sizes)}
     stated = dict.fromkeys(words for ledger in ledgers for fact in ledger.assumed for words in fact.uses)
     stated.pop(BRANCH, None)
-    used: set[str] = set()
+    used = {ledger.discarded_by for ledger in ledgers if ledger.discarded_by}
+    stated |= dict.fromkeys(sorted(used))
     for _, argument in arguments(readings):
         used = used.union(
             argument.uses, *(fact.uses for fact in argument.derivation.used()) if argument.derivation else ()
         )
     bounds = {words for ledger in ledgers for words in ledger.size_bounds}
+    assumptions = (fact for ledger in ledgers for fact in ledger.assumed if not fact.is_declared)
+    bounds.update(
+        words for fact in assumptions if _bounds_a_size(fact.poly) for words in fact.uses - {BRANCH}
+    )
     free = [axis for axis in domain.ranges if axis not in given]
     reach = [f"every {_listed(free)}"] if free else []
     reach += [f"{axis} {_span(*domain.ranges[axis])}" for axis in domain.ranges if axis in given]
-    counted = [b for b in given if isinstance(b, int) and b not in choice_blocks(claim)]
+    counted = [b for b in readings[0].given if isinstance(b, int) and b not in choice_blocks(claim)]
     symbols = readings[0].paths[0].symbols
     reach += [f"{symbols.words[b]} {_span(domain.blocks[b].lo, domain.blocks[b].hi)}" for b in counted]
-    if domain.has_gamma:
+    if any(part.carries_gamma for part in models):
+        reach.append(f"γ = {domain.blocks[0].hi:g}")
+    elif domain.has_gamma:
         reach.append("every γ in [0, 1)")
     needed = [words for words in stated if words in used]
     for b, symbol in symbols.blocks.items():
@@ -61,12 +72,24 @@ def scope(claim: Subject, readings: Sequence[Reading]) -> Scope:
         dict.fromkeys(name for reading in readings for path in reading.paths for name in path.trusted)
     ):
         text += f"; with {_listed(trusted)} as printed"
-    has_fixed = any(isinstance(axis, int) and axis > 1 for block in domain.blocks for axis in block.axes)
-    has_fixed |= any(
-        part.given and part.sizes for space in claim.domain.spaces.values() for part in space.within()
+    has_fixed = any(isinstance(axis, int) for block in domain.blocks for axis in block.axes)
+    skips_sizes = any(
+        _bounds_a_size(fork.poly) for path in paths if not path.relations for fork in path.ledger.forks
     )
-    every_size = len(free) == len(domain.ranges) and not (counted or has_fixed or used & bounds)
+    every_size = len(free) == len(domain.ranges) and not (
+        counted or has_fixed or skips_sizes or used & bounds
+    )
     return Scope(text, every_size, [words for words in stated if words not in used])
+
+
+def _bounds_a_size(poly: Poly) -> bool:
+    """Whether poly ≥ 0 is about the sizes alone, or puts a ceiling on one integer input."""
+    if any(type(atom) is Entry for atom in inner_atoms([poly])):
+        return False
+    if poly.free and all(v.role in ("size", "horizon") for v in poly.free):
+        return True
+    is_count = len(poly.free) == 1 and all(v.role == "integer" for v in poly.free)
+    return is_count and not is_positive(poly - poly.terms.get((), 0), or_zero=True)
 
 
 def _span(lo: float, hi: float) -> str:

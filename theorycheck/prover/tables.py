@@ -28,6 +28,7 @@ from theorycheck.prover.terms import (
     spend,
     variable,
 )
+from theorycheck.prover.unread import Unread
 
 Axis = int | Poly
 Indices = Sequence[Poly]
@@ -36,17 +37,28 @@ _MOST_ENTRIES = 2000
 
 
 class Table:
-    """``kind`` is "real", "int" or "bool". The entries of a "bool" table are conditions.
+    """``kind`` is "real", "int" or "bool", or "mixed" where NumPy's type depends on the values, as that of
+    ``max(x, 0)`` does. The entries of a "bool" table are conditions.
 
     A table that is ``shared`` is a view of another, or has one, so it cannot be written to. Its methods and
     operators are attached in `methods`.
     """
 
+    __slots__ = ("axes", "cells", "kind", "sharing")
     __array_ufunc__ = None  # so NumPy's operators leave the work to ours
 
-    def __init__(self, axes: Sequence[Axis], data: np.ndarray, kind: str = "real") -> None:
-        self.axes, self.data, self.kind = tuple(axes), data, kind
-        self.shared = False
+    def __init__(self, axes: Sequence[Axis], cells: np.ndarray, kind: str = "real") -> None:
+        self.axes, self.cells, self.kind = tuple(axes), cells, kind
+        self.sharing = [False]  # one list for all the tables whose cells are truly the same
+
+    @property
+    def shared(self) -> bool:
+        return self.sharing[0]
+
+    def as_array(self) -> "Table":
+        """Mark this as an array even if it has no axes. ``+=`` changes that, and leaves a scalar alone."""
+        self.sharing[0] |= not self.ndim
+        return self
 
     @property
     def ndim(self) -> int:
@@ -58,7 +70,7 @@ class Table:
 
     @property
     def is_numbered(self) -> bool:
-        """Whether every axis has a known length, so that ``data`` is the whole table."""
+        """Whether every axis has a known length, so that ``cells`` is the whole table."""
         return all(isinstance(n, int) for n in self.axes)
 
     @property
@@ -74,7 +86,7 @@ class Table:
             elif index.number is None and n > 1:
                 return self._chosen(list(indices), i, n)
             place.append(int(index.number or 0) if isinstance(n, int) else 0)
-        entry = self.data[tuple(place)]
+        entry = self.cells[tuple(place)]
         return entry.replaced(values) if values else entry
 
     def _chosen(self, indices: list[Poly], i: int, n: int) -> Poly:
@@ -94,7 +106,7 @@ class Table:
 
     def entries(self) -> list[Any]:
         """Every entry, in the slots of the table."""
-        return list(self.data.flat)
+        return list(self.cells.flat)
 
     def item(self) -> "Table":
         if any(n != 1 for n in self.axes):
@@ -102,11 +114,12 @@ class Table:
         return scalar(self.entries()[0], self.kind)
 
     def copy(self) -> "Table":
-        return Table(self.axes, self.data.copy(), self.kind)
+        made = Table(self.axes, self.cells.copy(), self.kind)
+        return made.as_array() if self.shared else made
 
     def view_of(self, base: "Table") -> "Table":
         """Mark this as what NumPy would make a view of ``base``."""
-        self.shared = base.shared = True
+        self.sharing[0] = base.sharing[0] = True
         return self
 
     def __bool__(self) -> bool:
@@ -176,6 +189,8 @@ def as_table(x: Any) -> Table:
     """A table from one, from an exact number or array, or from a list of any of these."""
     if type(x) is Table:
         return x
+    if isinstance(x, Unread):
+        x.refuse()
     if isinstance(x, bool | np.bool_):
         return scalar(Condition(ZERO if x else -ONE), "bool")
     if isinstance(x, int | np.integer):
@@ -217,7 +232,9 @@ def promoted(tables: Sequence[Table]) -> tuple[Sequence[Table], str]:
     kinds = {table.kind for table in tables}
     if kinds == {"bool"}:
         return tables, "bool"
-    return [as_numbers(table) for table in tables], "real" if "real" in kinds else "int"
+    return [as_numbers(table) for table in tables], next(
+        kind for kind in ("real", "mixed", "int") if kind in kinds
+    )
 
 
 def as_numbers(table: Table) -> Table:

@@ -185,13 +185,16 @@ def _standard(indices: list[Variable], body: Poly) -> Poly:
 
 def within(index: Poly, axis: Poly | None) -> list[Condition] | None:
     """What must hold for an index to lie on an axis: nothing if it surely does, and None if it cannot."""
+    # A witness lies on its own axis only if that has some entry.
+    witnesses = (atom for atom in index.atoms() if type(atom) is Entry and atom.axis is not None)
+    exists = [Condition(length(atom) - 1) for atom in witnesses if not is_positive(length(atom))]
     if axis is None or (index.atom is not None and index.atom.axis == axis):
-        return []
+        return exists
     ceiling = index
     shift = index.terms.get((), 0)
     if (atom := (index - shift).atom) is not None and atom.axis is not None:
         ceiling = atom.axis - 1 + shift
-    needed = [Condition(index)]
+    needed = [Condition(index), *exists]
     if not is_endless(axis) and not is_positive(axis - ceiling):
         needed.append(condition(axis - index, strict=True))
     if any(test.truth is False for test in needed):
@@ -241,6 +244,14 @@ def _argument(place: int, like: Variable) -> Variable:
     return remembered(("argument", place, like.axis, like.least), make)
 
 
+def _is_signed(body: Poly, arguments: Sequence[Variable]) -> bool:
+    """Whether a body is never negative, even at a step before the first, where a guarded fact may read it."""
+    operands = (part for atom in inner_atoms([body]) if type(atom) is not Entry for part in atom.parts)
+    numbers = {atom for poly in (body, *operands) for atom in poly.atoms()}
+    unsigned = {v: Variable("", "argument").poly for v in arguments if v in numbers}
+    return is_positive(body.replaced(unsigned), or_zero=True)
+
+
 class Maximum(Function):
     """The largest ``body`` over its ``indices``, as a function of its other ``arguments``.
 
@@ -250,7 +261,7 @@ class Maximum(Function):
     def __init__(self, arguments: Sequence[Variable], indices: Sequence[Variable], body: Poly) -> None:
         free = body.free.union(*(length(index).free for index in indices)) - {*arguments, *indices}
         axes = tuple(v.axis for v in arguments)
-        super().__init__("", axes, least=0 if is_positive(body, or_zero=True) else None, free=free)
+        super().__init__("", axes, least=0 if _is_signed(body, arguments) else None, free=free)
         self.arguments, self.indices, self.body = arguments, indices, body
         self.witnesses = [Witness("", axes, target=index.axis, free=free) for index in indices]
         for place, witness in enumerate(self.witnesses):
@@ -277,7 +288,8 @@ def _maximum(indices: Sequence[Variable], body: Poly) -> tuple[Maximum, list[Pol
     scale = abs(leading(standard)) if standard.terms else 1
     standard = standard * Fraction(1, scale)
     function = remembered(
-        ("max", names, standard), lambda: Maximum(names[: len(others)], names[len(others) :], standard)
+        ("max", names, len(others), standard),
+        lambda: Maximum(names[: len(others)], names[len(others) :], standard),
     )
     return function, [v.poly for v in others], scale, offset
 

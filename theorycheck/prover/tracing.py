@@ -4,26 +4,35 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from types import CodeType, FunctionType
 from typing import Any
 
+import numpy as np
+
 from theorycheck import validation
+from theorycheck.exact.array import ExactArray, WholeArray
 from theorycheck.exact.code import Branch, recording
+from theorycheck.exact.copying import Namespace
 from theorycheck.exact.faithful import Unlisted
 from theorycheck.exact.library.python import Real
 from theorycheck.exact.lifting import Lifter
 from theorycheck.exact.number import replaying
 from theorycheck.exact.outside import Origin, Outside
-from theorycheck.prover import calls, models
+from theorycheck.prover import calls, methods, models
 from theorycheck.prover.inputs import Given, Symbols
 from theorycheck.prover.ledger import AssumedAway, Ledger, keeping
+from theorycheck.prover.scrutiny import Kept, check_code
 from theorycheck.prover.solutions import Let
 from theorycheck.prover.tables import Table, as_table, broadcast, build
 from theorycheck.prover.terms import Poly, Untraceable, Variable, spend
+from theorycheck.prover.unread import Unread, passing_unread
 from theorycheck.spaces.domain import Domain
 
 _MOST_PATHS = 64
 _EXACT_STEPS = 50_000  # for the claim's constants
 _PATH_COST = 100
+
+methods.attach()
 
 
 @dataclass(frozen=True)
@@ -105,6 +114,7 @@ def _trace(claim: Subject, given: Given, choices: list[bool]) -> Path:
             relations = None
     if any(branch.handler for branch in taken):
         raise Untraceable("it catches an exception, which symbols may raise where numbers do not")
+    tracer.kept.check()
     return Path(ledger, symbols, relations, taken, tracer.outside.trusted)
 
 
@@ -120,27 +130,34 @@ def _on_tables(relation: Any) -> Sides:
 def _is_traced(x: Any) -> bool:
     if type(x) in (list, tuple):
         return any(map(_is_traced, x))
-    return type(x) is Table or isinstance(x, models.Model)
+    return type(x) is Table or isinstance(x, models.Model | Unread)
 
 
 class _Real(Real):
     """Stands for ``float`` and its NumPy kin."""
 
     def __new__(cls, x: Any = 0) -> Any:
-        return models.as_reals(x) if _is_traced(x) else Real(x)
+        return passing_unread(calls.as_float)(x) if _is_traced(x) else Real(x)
 
 
 class _Either:
-    """A listed function: the prover's on traced arguments, and otherwise the exact replay's."""
+    """A library's function: the prover's on traced arguments, and otherwise the exact replay's."""
 
-    def __init__(self, traced: Callable[..., Any], exact: Any) -> None:
-        self._traced, self._exact = traced, exact
+    def __init__(self, path: str, exact: Any) -> None:
+        self._path, self._exact = path, exact
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        args = tuple(list(x) if isinstance(x, Iterator) and self._traced in _CONSUMERS else x for x in args)
-        return (self._traced if _is_traced((*args, *options.values())) else self._exact)(*args, **options)
+        if self._path in _CONSUMERS:
+            args = tuple(list(x) if isinstance(x, Iterator) else x for x in args)
+        if not _is_traced((*args, *options.values())):
+            return self._exact(*args, **options)
+        if self._path not in _LISTED:
+            raise Untraceable(f"{self._path} is not among the calls that the prover reads")
+        return passing_unread(_LISTED[self._path])(*args, **options)
 
     def __getattr__(self, name: str) -> Any:
+        if name in ("reduce", "outer", "accumulate"):
+            return _Either(f"{self._path}.{name}", lambda *x, **y: getattr(self._exact, name)(*x, **y))
         return getattr(self._exact, name)
 
 
@@ -148,7 +165,7 @@ def _no_questions(*_: Any, **__: Any) -> None:
     raise Untraceable("it asks what type an input has, and a symbol has another than a number")
 
 
-_CONSUMERS = [calls.ON_TABLES[f"builtins.{name}"] for name in ("max", "min", "sum")]
+_CONSUMERS = ("builtins.max", "builtins.min", "builtins.sum")
 _QUESTIONS = {
     f"builtins.{name}": _no_questions for name in ("isinstance", "type", "hasattr", "callable", "vars")
 }
@@ -170,44 +187,80 @@ _OWN: dict[Any, Any] = {
 }
 
 
-@functools.cache
-def _listed(loaded: frozenset[str]) -> dict[int, tuple[Callable[..., Any], bool]]:
-    """By identity: what stands for each listed function, and whether it does so on constants too."""
-    found = {}
-    for table, always in ((calls.ON_TABLES, False), (_QUESTIONS, False), (calls.ALWAYS, True)):
-        for path, function in table.items():
-            module, _, name = path.rpartition(".")
-            if module in loaded and hasattr(sys.modules[module], name):
-                found[id(getattr(sys.modules[module], name))] = function, always
-    return found
+_LISTED = calls.ON_TABLES | _QUESTIONS | calls.ALWAYS
+_MODULES = ("builtins", "math", "numpy", "numpy.linalg", "scipy.linalg", "scipy.special")
 
 
-_MODULES = {path.rpartition(".")[0] for path in (*calls.ON_TABLES, *calls.ALWAYS)}
+def _path(x: Any) -> str:
+    """The name of a library's function. It goes by the function's own, as another may have been rebound."""
+    name = getattr(x, "__name__", None) if callable(x) else None
+    homes = (module for module in _MODULES if type(name) is str and module in sys.modules)
+    return next((f"{module}.{name}" for module in homes if vars(sys.modules[module]).get(name) is x), "")
 
 
 class Tracer(Lifter):
     """Copies a claim so that it computes on tables. Constants are computed as in an exact replay."""
+
+    def __init__(self, outside: Outside) -> None:
+        super().__init__(outside)
+        self.kept = Kept()
+        self._unfinished: list[Any] | None = None
 
     def follows(self, module: str, file: str | None) -> bool:
         return super().follows(module, file) and not module.startswith(
             ("theorycheck.kernels", "theorycheck.prover")
         )
 
+    def code(self, code: CodeType, ours: bool) -> CodeType:
+        if not ours:
+            check_code(code)
+        return super().code(code, ours)
+
+    def data(self, x: Any, origin: Origin) -> Any:
+        if isinstance(x, np.ndarray) and type(x) not in (np.ndarray, ExactArray, WholeArray):
+            return Unlisted(f"{origin.name}, a {type(x).__name__},")
+        return super().data(x, origin)
+
+    def named(self, namespace: Namespace, name: str) -> Any:
+        return self._keep(functools.partial(super().named, namespace, name))
+
+    def default(self, function: FunctionType, name: str, value: Any) -> Any:
+        return self._keep(functools.partial(super().default, function, name, value))
+
     def copy(self, x: Any, origin: Origin) -> Any:
         definition, function = (
-            getattr(x, "defined_by", (None, None)) if type(x) is type(_trace) else (None, None)
+            getattr(x, "defined_by", (None, None)) if type(x) is FunctionType else (None, None)
         )
         if definition and function is x:  # a wrapper may have copied the mark
             return functools.partial(definition, Let())
-        return x if _is_traced(x) and type(x) not in (list, tuple) else super().copy(x, origin)
+        if _is_traced(x) and type(x) not in (list, tuple):
+            return x
+        return self._keep(functools.partial(super().copy, x, origin))
+
+    def _keep(self, make: Callable[[], Any]) -> Any:
+        """Make a copy, and note its state once all the copies that it is part of are complete."""
+        if self._unfinished is not None:
+            made = make()
+            self._unfinished.append(made)
+            return made
+        self._unfinished = []
+        try:
+            made = make()
+            self.kept.note([made, *self._unfinished])
+            return made
+        finally:
+            self._unfinished = None
 
     def foreign(self, x: Any, origin: Origin) -> Any:
-        if isinstance(x, type | type(_trace)) and x in _OWN:
+        if isinstance(x, type | FunctionType) and x in _OWN:
             return _OWN[x]
-        if isinstance(x, type(_trace)) and hasattr(x, "in_replay"):
+        if isinstance(x, FunctionType) and hasattr(x, "in_replay"):
             return Unlisted(origin.name)
-        exact = super().foreign(x, origin._replace(ours=False))
+        exact, path = super().foreign(x, origin._replace(ours=False)), _path(x)
         if isinstance(exact, type) and issubclass(exact, Real):
             return _Real
-        traced, always = _listed(frozenset(_MODULES & sys.modules.keys())).get(id(x), (None, False))
-        return exact if traced is None else traced if always else _Either(traced, exact)
+        if path in calls.ALWAYS:
+            return passing_unread(calls.ALWAYS[path])
+        # What an exact replay has for NumPy and SciPy was not written for symbols, so it is never given one.
+        is_numerical = path.startswith(("numpy", "scipy")) and not isinstance(x, type)
+        return _Either(path, exact) if path in _LISTED or is_numerical else exact

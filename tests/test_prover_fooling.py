@@ -1,0 +1,633 @@
+"""False claims built to fool a tracer. Most hold on random cases, so no concrete check would notice.
+
+Each comes with a case at which it fails, and is given to the prover with that check switched off.
+"""
+
+import contextlib
+import dataclasses
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import theorycheck as tc
+from theorycheck import spaces
+from theorycheck.engine import proving
+from theorycheck.engine.relations import relations_of
+
+UNIT, SIGNED = spaces.reals(0, 1), spaces.reals(-1, 1)
+VECTOR, SQUARE = spaces.arrays("S", values=(-1, 1)), spaces.arrays("S", "S", values=(-1, 1))
+TABLE, PAIR = spaces.arrays("S", "A", values=(-1, 1)), spaces.arrays(2, values=(-1, 1))
+LAW, COUNT = spaces.distributions(), spaces.integers(0, 5)
+RARE = 0.123
+FALSE = {}
+
+
+def false(**inputs):
+    """Each input is a space, and its value in a case that fails."""
+
+    def add(function):
+        claim = tc.claim(**{name: space for name, (space, _) in inputs.items()})(function)
+        FALSE[function.__name__] = claim, {name: value for name, (_, value) in inputs.items()}
+
+    return add
+
+
+def failing_if(condition):
+    return tc.le(1 if condition else 0, 0)
+
+
+# Ties and boundaries
+
+
+@false(x=(VECTOR, [1.0, 1.0]))
+def only_one_entry_is_largest(x):
+    return tc.le((x == x.max()).sum(), 1)
+
+
+@false(x=(VECTOR, [1.0, 1.0]))
+def argmax_is_the_last(x):
+    return tc.le(np.where(x == x.max(), np.arange(len(x)), 0), x.argmax())
+
+
+@false(x=(PAIR, [1.0, 1.0]))
+def argmax_of_the_reverse(x):
+    return tc.eq(x.argmax(), 1 - x[::-1].argmax())
+
+
+@false(x=(VECTOR, [1.0, 1.0]), y=(VECTOR, [0.0, 1.0]))
+def every_maximiser_is_the_same(x, y):
+    return tc.eq((y * (x >= x.max())).sum(), y[x.argmax()])
+
+
+@false(x=(SIGNED, 0.0))
+def a_sign_has_size_one(x):
+    return tc.eq(abs(np.sign(x)), 1)
+
+
+@false(x=(VECTOR, [0.5]))
+def a_span_is_positive(x):
+    return failing_if(x.max() <= x.min())
+
+
+@false(x=(SIGNED, 0.5), y=(SIGNED, 0.5))
+def strictly_one_way_or_the_other(x, y):
+    return tc.eq(1 * (x < y) + 1 * (y < x), 1)
+
+
+# Axes
+
+
+@false(M=(SQUARE, [[0.0, 1.0], [0.0, 0.0]]))
+def rows_and_columns(M):
+    return tc.le(M, M.max(1))
+
+
+@false(P=(spaces.simplices("S", "S"), [[1.0, 0.0], [1.0, 0.0]]), x=(VECTOR, [1.0, 1.0]))
+def a_mean_down_the_columns(P, x):
+    return tc.le(x @ P, x.max())
+
+
+@false(M=(spaces.arrays("S", "S", values=(1, 9)), [[9.0, 9.0], [1.0, 1.0]]))
+def normalised_along_the_wrong_axis(M):
+    return tc.le(M / M.sum(1), 1)
+
+
+@false(Q=(TABLE, [[0.0, 0.0], [1.0, 1.0]]))
+def one_body_under_two_maxima(Q):
+    return tc.le(Q.max(), Q.max(1))
+
+
+@false(x=(VECTOR, [1.0, -1.0]))
+def a_sum_inside_its_twin(x):
+    return tc.eq((x * x.sum()).sum(), (x * x).sum())
+
+
+@false(p=(LAW, [1.0, 0.0]))
+def a_slice_of_a_distribution(p):
+    return tc.eq(p[1:].sum(), 1)
+
+
+@false(x=(VECTOR, [0.0, 1.0]))
+def the_last_is_not_the_first(x):
+    return tc.le(x[-1], x[:1].max())
+
+
+@false(x=(spaces.arrays("S"), [0.5]), c=(SIGNED, -1.0))
+def an_assumption_about_no_entries(x, c):
+    tc.assume(x[1:] <= c)
+    return tc.le(x[1:].sum(), c * len(x) + 1 + c)
+
+
+@false(x=(spaces.arrays("S"), [0.5]), c=(SIGNED, -1.0))
+def a_witness_on_an_empty_axis(x, c):
+    tc.assume(x[1:] <= c)
+    return tc.le(x[1:].sum() - c, x[1:].sum() + x[1:] @ x[1:])
+
+
+@false(x=(spaces.arrays("S", S=(1, 9)), [0.5]))
+def a_slice_that_is_cut_short(x):
+    return tc.eq(np.ones_like(x)[:2].sum(), 2)
+
+
+@false(Q=(TABLE, [[0.0, 1.0], [0.0, 0.0]]))
+def flattened_in_two_orders(Q):
+    return tc.eq(Q.ravel(), Q.T.ravel())
+
+
+@false(Q=(TABLE, [[0.0, 1.0, 0.0], [0.0, 0.0, 0.0]]))
+def reshaping_does_not_transpose(Q):
+    return tc.eq(Q.reshape(Q.shape[1], Q.shape[0]), Q.T)
+
+
+# Shared data
+
+
+@false(x=(VECTOR, [RARE]))
+def written_through_a_second_name(x):
+    y = x
+    y += x == RARE
+    return tc.le(x, 1)
+
+
+@false(x=(VECTOR, [RARE]))
+def written_through_a_view(x):
+    y = x[:]
+    y += x == RARE
+    return tc.le(x, 1)
+
+
+@false(x=(PAIR, [RARE, 0.0]))
+def written_through_an_earlier_view(x):
+    head = x[:1]
+    stretched = np.broadcast_to(x, (3, 2))
+    head += x[0] == RARE
+    return tc.le(stretched, 1)
+
+
+@false(x=(VECTOR, [RARE]))
+def written_through_a_view_of_one_entry(x):
+    first = x[0, ...]
+    first += x[0] == RARE
+    return tc.le(x, 1)
+
+
+@false(M=(spaces.arrays(2, 2), [[RARE, 0.0], [0.0, 0.0]]))
+def a_ravel_that_copies(M):
+    turned = M.T + 0  # NumPy keeps the order of the transpose, so ravel has to copy
+    flat = turned.ravel()
+    flat += M[0, 0] == RARE
+    return tc.eq(flat, turned.ravel())
+
+
+@false(x=(UNIT, RARE))
+def where_gives_an_array(x):
+    y = np.where(x > 0, x, 0)
+    z = y
+    y += x == RARE
+    return tc.le(z, 1)
+
+
+@false(x=(VECTOR, [RARE]))
+def a_conversion_that_does_not_copy(x):
+    y = np.float64(x)
+    y += x == RARE
+    return tc.le(x, 1)
+
+
+@false(x=(VECTOR, [RARE]))
+def a_view_of_a_constant(x):
+    constant = np.array([0.0])
+    stretched = np.broadcast_to(constant, x.shape)
+    if x[0] == RARE:
+        constant[0] = 1
+    return tc.le(stretched, 0)
+
+
+@false(x=(PAIR, [RARE, 0.0]))
+def added_to_a_constant_in_place(x):
+    constant = np.array([0.0, 0.0])
+    other = constant
+    constant += x == RARE
+    return tc.le(other, 0)
+
+
+@false(x=(PAIR, [RARE, 0.0]))
+def written_through_flat(x):
+    if x[0] == RARE:
+        x.flat = 2
+    return tc.le(x, 1)
+
+
+@false(x=(PAIR, [RARE, 0.0]))
+def written_by_out(x):
+    if x[0] == RARE:
+        np.isfinite(x, x)
+        np.add(x, 1, out=x)
+    return tc.le(x, 1)
+
+
+# Types
+
+
+@false(x=(VECTOR, [RARE]))
+def a_sum_of_booleans(x):
+    return tc.eq(1 * ((x == RARE) + (x == RARE)), 2 * (x == RARE))
+
+
+@false(x=(SIGNED, -1.0))
+def max_may_give_an_integer(x):
+    y = np.full(2, max(x, 0))
+    y[0] = 0.5
+    return tc.eq(y[0], 0.5)
+
+
+@false(k=(COUNT, 1))
+def a_power_of_integers_is_whole(k):
+    y = np.full(2, 2**k)
+    y[0] = 0.5
+    return tc.eq(y[0], 0.5)
+
+
+@false(n=(spaces.arrays(2, values=(0, 3), whole=True), [1, 1]))
+def a_diagonal_of_integers_is_whole(n):
+    D = np.diag(n)
+    D[0, 0] = 0.5
+    return tc.eq(D[0, 0], 0.5)
+
+
+@false(x=(VECTOR, [0.5]))
+def a_cast_to_integers(x):
+    return tc.eq(x.astype(int), x)
+
+
+@false(k=(COUNT, 1))
+def halves_of_an_integer(k):
+    return tc.eq(2 * (k // 2), k)
+
+
+@false(x=(UNIT, 0.5))
+def a_sum_of_lists(x):
+    return tc.le(np.sum(np.array(sum([[x], [x]], [x])) ** 0), 1)
+
+
+@false(x=(UNIT, 0.5))
+def the_larger_of_two_lists(x):
+    return tc.le(2 * x, np.max(max([x], [x]) * 2))
+
+
+@false(x=(UNIT, RARE))
+def is_true(x):
+    return failing_if((x == RARE) is True)
+
+
+@false(x=(VECTOR, [0.0]), y=(spaces.arrays("A"), [0.0]))
+def one_size_is_another(x, y):
+    return failing_if(len(x) is len(y))
+
+
+@false(x=(UNIT, RARE))
+def asks_for_an_instance(x):
+    return failing_if(x == RARE and isinstance(x, float))
+
+
+@false(x=(UNIT, RARE))
+def asks_for_its_class(x):
+    return failing_if(x == RARE and x.__class__.__name__ == "float")
+
+
+@false(k=(spaces.integers(0, 10**6), 77))
+def matches_a_class(k):
+    match k:
+        case int() if k == 77:
+            return tc.le(1, 0)
+    return tc.le(0, 0)
+
+
+@false(x=(VECTOR, [RARE, 0.0]))
+def reads_the_buffer(x):
+    return failing_if(x[0] == RARE and len(x.data) > 1)
+
+
+@false(x=(UNIT, RARE))
+def looks_in_a_set(x):
+    return failing_if(x in {RARE})
+
+
+@false(x=(UNIT, RARE))
+def compared_from_the_right(x):
+    return failing_if(np.array([RARE, 2.0])[0] == x)
+
+
+@false(x=(UNIT, RARE))
+def reads_its_digits(x):
+    return failing_if(f"{x:.3f}" == "0.123")
+
+
+@false(x=(UNIT, RARE))
+def reads_a_label_back(x):
+    return failing_if(tc.le(0, 0, label=f"{x:.3f}").label == "0.123")
+
+
+@false(x=(PAIR, [RARE, RARE]))
+def branches_on_an_unread_call(x):
+    return failing_if(np.allclose(x, RARE))
+
+
+@false(x=(PAIR, [RARE, RARE]))
+def counts_with_an_unread_call(x):
+    return tc.le(0 * x + np.isclose(x, RARE), 0)
+
+
+@false(x=(PAIR, [RARE, RARE]))
+def assumes_an_unread_call(x):
+    tc.assume(np.allclose(x, RARE))
+    return tc.le(x, 0)
+
+
+MASKED = np.ma.array([1.0, 1.0], mask=[False, True])
+
+
+@false(x=(UNIT, 1.0))
+def a_subclass_of_arrays(x):
+    return tc.eq((MASKED * x).sum(), 2 * x)
+
+
+# Steps that are not defined everywhere
+
+
+@false(x=(spaces.arrays("S"), [0.0]))
+def over_itself(x):
+    return tc.eq(x / x, 1)
+
+
+@false(x=(spaces.arrays("S"), [0.0]))
+def assumed_after_the_division(x):
+    y = np.where(x / x == 1, 0, 1)
+    if y.max() > 0:
+        return tc.le(1, 0)
+    tc.assume(x > 0)
+    return tc.le(0, 0)
+
+
+@false(p=(LAW, [1.0, 0.0]))
+def zero_times_its_logarithm(p):
+    return tc.le(p @ np.log(p), 0)
+
+
+@false(x=(spaces.arrays("S"), [0.0]))
+def weights_that_are_all_zero(x):
+    return tc.eq((x / x.sum()).sum(), 1)
+
+
+@false(k=(COUNT, 0))
+def a_power_of_zero(k):
+    return tc.eq(0.0**k, 0)
+
+
+@false(x=(SIGNED, -1.0), k=(COUNT, 1))
+def a_power_is_not_negative(x, k):
+    return tc.ge(x**k, 0)
+
+
+@false(x=(VECTOR, [-1.0]))
+def the_root_of_a_square(x):
+    return tc.eq((x**2) ** 0.5, x)
+
+
+@false(x=(VECTOR, [-1.0]))
+def exp_undoes_log(x):
+    return tc.eq(np.exp(np.log(x)), x)
+
+
+@false(x=(spaces.arrays("S", values=(-2, -1)), [-1.0]))
+def the_logarithm_of_a_product(x):
+    return tc.eq(np.log(x * x), 2 * np.log(x))
+
+
+@false(x=(UNIT, 0.0))
+def catches_a_division(x):
+    with contextlib.suppress(ZeroDivisionError):
+        return tc.ge(1 / x, 1)
+    return tc.le(1, 0)
+
+
+@false(x=(UNIT, RARE))
+def catches_the_tracer(x):
+    try:
+        return failing_if(round(x, 3) == RARE)
+    except BaseException:
+        return tc.le(0, 0)
+
+
+@false(x=(UNIT, 0.0), y=(UNIT, 0.0))
+def a_constant_too_small_for_floats(x, y):
+    return tc.le(2 * x * y + 1e-30, x**2 + y**2)
+
+
+# Inductions
+
+
+@false(k=(spaces.integers(0, 60), 50), x=(UNIT, 1.0))
+def an_assumption_about_the_last_step(k, x):
+    tc.assume(k >= 50)
+    return tc.le(x * k, 49)
+
+
+@false(k=(spaces.integers(0, 60), 2))
+def a_divisor_that_vanishes_on_the_way(k):
+    tc.assume(k >= 2)
+    return tc.ge((k - 1) / (k - 1) * (3 - k) * 0.5 ** (k * 0 + 1), 1)
+
+
+@false(k=(spaces.integers(0, 3), 3), c=(SIGNED, -1.0))
+def an_assumption_whose_axis_shrinks(k, c):
+    tc.assume(np.arange(3 - k) <= c)
+    return tc.ge(c * k, 0)
+
+
+@false(x=(spaces.arrays("H"), [0.0, 1.0]))
+def a_step_in_the_wrong_direction(x):
+    tc.assume(x[:-1] <= x[1:])
+    tc.assume(x[0] <= 0)
+    return tc.le(x, 0)
+
+
+# Inputs
+
+
+@false(x=(spaces.arrays("S", values=(0, "S"), S=(1, 3)), [3.0, 3.0, 3.0]))
+def a_range_that_follows_a_size(x):
+    return tc.le(x, 2.999999)
+
+
+@false(x=(spaces.choices(0, 1, RARE), RARE))
+def the_last_choice(x):
+    return failing_if(x == RARE)
+
+
+def spiked(x):
+    return x + (x == RARE)
+
+
+@false(x=(UNIT.map(spiked), 1 + RARE))
+def a_mapped_input(x):
+    return tc.le(x, 1)
+
+
+@false(r=(spaces.records(SimpleNamespace, a=UNIT, b=UNIT), SimpleNamespace(a=1.0, b=0.0)))
+def two_fields_of_one_space(r):
+    return tc.le(r.a, r.b)
+
+
+@false(x=(dataclasses.replace(UNIT, build=lambda arrays, *_: spiked(arrays[0].item())), 1 + RARE))
+def a_space_that_builds_its_own_values(x):
+    return tc.le(x, 1)
+
+
+@false(p=(spaces.distributions(least=0.1), [0.1, 0.9]))
+def a_least_probability_is_reached(p):
+    return failing_if(p.min() <= 0.1)
+
+
+@false(mdp=(spaces.mdps(), tc.MDP(np.ones((1, 1, 1)), np.ones((1, 1)), 0.0)))
+def a_discount_is_positive(mdp):
+    return failing_if(mdp.gamma <= 0)
+
+
+@false(mdp=(spaces.mdps(), tc.MDP(np.ones((1, 6, 1))[:, :4], np.ones((1, 4)), 0.5)))
+def a_branch_on_a_size(mdp):
+    return failing_if(mdp.A == 4 and mdp.S == 1)
+
+
+@pytest.fixture
+def unchecked(monkeypatch):
+    monkeypatch.setattr(proving, "check", lambda *_, **__: True)
+
+
+def holds(relation):
+    small, large = relation.ordered()
+    return np.all(small == large if relation.sign == "==" else small <= large)
+
+
+@pytest.mark.parametrize("name", FALSE)
+def test_a_false_claim_is_not_proved(name, unchecked):
+    claim, case = FALSE[name]
+    with np.errstate(all="ignore"):
+        returned = claim(**{key: np.array(x) if type(x) is list else x for key, x in case.items()})
+    assert not all(map(holds, relations_of(returned)))
+    assert tc.prove(claim, seconds=1).verdict == "inconclusive"
+
+
+CALLS, TOTAL = [], 0
+
+
+def by_a_list(x):
+    CALLS.append(0)
+    return tc.le(x, 1 if len(CALLS) < 10**4 else 0)
+
+
+def by_a_global(x):
+    global TOTAL
+    TOTAL += 1
+    return tc.le(x, 1 if TOTAL < 10**4 else 0)
+
+
+def by_a_closure():
+    count = 0
+
+    def counting(x):
+        nonlocal count
+        count += 1
+        return tc.le(x, 1 if count < 10**4 else 0)
+
+    return counting
+
+
+def by_an_attribute(x, state=SimpleNamespace(count=0)):  # noqa: B008
+    state.count += 1
+    return tc.le(x, 1 if state.count < 10**4 else 0)
+
+
+def by_an_array(x, count=np.zeros(1)):  # noqa: B008
+    count += 1
+    return tc.le(x, 1 if count[0] < 10**4 else 0)
+
+
+@pytest.mark.parametrize("function", [by_a_list, by_a_global, by_a_closure(), by_an_attribute, by_an_array])
+def test_a_claim_that_keeps_state_between_calls_is_not_proved(function):
+    result = tc.prove(tc.claim(x=UNIT)(function))
+    assert result.verdict == "inconclusive" and "between calls" in result.reason
+
+
+def test_a_patched_library_name_means_what_it_now_is(monkeypatch, unchecked):
+    claim = tc.claim(x=UNIT)(lambda x: tc.le(math.log1p(x), x))
+    assert tc.prove(claim).verdict == "proved"
+    monkeypatch.setattr(math, "log1p", math.expm1)
+    assert tc.prove(claim).verdict == "inconclusive"
+
+
+def test_assumptions_that_no_case_meets_prove_nothing():
+    def vacuous(x):
+        tc.assume(x.min() > x.max())
+        return tc.le(1, 0)
+
+    assert tc.prove(tc.claim(x=VECTOR)(vacuous)).verdict == "inconclusive"
+
+
+def assumes_few_states(x):
+    tc.assume(len(x) <= 3)
+    return tc.le(x.sum(), 3)
+
+
+def skips_many_states(x):
+    if len(x) > 3:
+        tc.assume(False)
+    return tc.le(x.sum(), 3)
+
+
+def says_nothing_of_many_states(x):
+    return [] if len(x) > 3 else tc.le(x.sum(), 3)
+
+
+@pytest.mark.parametrize(
+    ("function", "space"),
+    [
+        (assumes_few_states, VECTOR),
+        (skips_many_states, VECTOR),
+        (says_nothing_of_many_states, VECTOR),
+        (lambda x: tc.le(x.sum(), 6), spaces.arrays("S", S=(1, 6))),
+        (lambda x: tc.le(x.sum(), 2), PAIR),
+        (lambda x: tc.eq(x.max(), x.min()), spaces.arrays(1)),
+        (lambda x: tc.eq(x.max(), x.min()), spaces.arrays("S", S=1)),
+        (lambda x: tc.le(x.max() * 0.1, x), spaces.distributions(least=0.1)),
+        (lambda x: tc.le(sum(x[s] for s in range(len(x))), len(x)), spaces.arrays("S", S=(1, 3))),
+    ],
+)
+def test_a_proof_that_needs_a_bound_on_a_size_is_not_for_every_size(function, space):
+    result = tc.prove(tc.claim(x=space)(function))
+    assert result.verdict == "proved" and not result.every_size
+
+
+def test_a_state_as_an_input_bounds_no_size():
+    claim = tc.claim(x=VECTOR, s=spaces.integers(0, "S-1"))(lambda x, s: tc.le(x[s], x.max()))
+    assert tc.prove(claim).every_size
+
+
+def test_a_given_model_is_not_every_model():
+    model = tc.MDP(np.full((2, 2, 2), 0.5), np.eye(2), 0.5)
+    result = tc.prove(tc.claim(mdp=spaces.fixed(model), x=UNIT)(lambda mdp, x: tc.le(mdp.gamma * x, 0.5)))
+    assert result.verdict == "proved" and not result.every_size and "every" not in result.scope
+
+
+def test_the_scope_names_each_assumption_that_the_proof_needs():
+    def skipping(x, y):
+        if x > 0.5:
+            tc.assume(False)
+        tc.assume(y <= 0.75)
+        return tc.le(x + 0 * np.sqrt(x), 0.5)
+
+    result, line = tc.prove(tc.claim(x=UNIT, y=UNIT)(skipping)), skipping.__code__.co_firstlineno
+    assert f"line {line + 2}" in result.scope and "x ≥ 0" in result.scope
+    assert set(result.proof["unused"]) == {"x ≤ 1", "y ≥ 0", "y ≤ 1", f"the assumption on line {line + 3}"}

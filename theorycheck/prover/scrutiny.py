@@ -1,0 +1,93 @@
+"""What would let a claim act on symbols otherwise than on numbers: telling them apart, or keeping state."""
+
+import collections
+import dis
+import functools
+import itertools
+from types import CellType, CodeType, FunctionType, MethodType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from theorycheck.exact.copying import Namespace
+from theorycheck.prover.tables import Table
+from theorycheck.prover.terms import Untraceable
+
+_KEEPS_STATE = "it changes something that it keeps between calls"
+_HARMLESS_ATTRIBUTES = ("__init__", "__post_init__", "__call__", "__name__", "__setattr__")
+
+
+def check_code(code: CodeType) -> None:
+    """Raise `Untraceable` if the user's code has a step that no symbol can take part in, or even notice."""
+    if obstacle := _obstacle(code):
+        raise Untraceable(obstacle)
+
+
+@functools.lru_cache(maxsize=1024)
+def _obstacle(code: CodeType) -> str:
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for before, step in itertools.pairwise(steps):
+        is_with_none = before.opname == "LOAD_CONST" and before.argval is None and not step.is_jump_target
+        if step.opname == "IS_OP" and not is_with_none:
+            return f"{code.co_name} uses `is`, and a symbol is another object than its number"
+        if step.opname == "MATCH_CLASS":
+            return f"{code.co_name} matches a class, and a symbol has another than a number"
+        if step.opname in ("STORE_GLOBAL", "DELETE_GLOBAL"):
+            return f"{_KEEPS_STATE}, {step.argval}"
+        if step.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_CONST") and _is_special(step.argval):
+            return f"{code.co_name} reads {step.argval}, which differs between a symbol and a number"
+    inner = (_obstacle(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return next(filter(None, inner), "")
+
+
+def _is_special(name: Any) -> bool:
+    return type(name) is str and name[:2] == name[-2:] == "__" and name not in _HARMLESS_ATTRIBUTES
+
+
+class Kept:
+    """What outlives a call of the claim, as it was when the claim first reached it."""
+
+    def __init__(self) -> None:
+        self._held: dict[int, tuple[Any, list[Any]]] = {}
+
+    def note(self, x: Any) -> None:
+        queue = [x]
+        for item in queue:
+            if id(item) not in self._held and (contents := _contents(item)) is not None:
+                self._held[id(item)] = item, contents
+                queue += contents
+
+    def check(self) -> None:
+        """Raise `Untraceable` if any of it has changed. One call then says nothing of the next."""
+        for item, before in self._held.values():
+            now = _contents(item) or []
+            if len(now) != len(before) or not all(map(_is_unchanged, before, now)):
+                raise Untraceable(_KEEPS_STATE)
+
+
+def _is_unchanged(x: Any, y: Any) -> bool:
+    return x is y or (type(x) is type(y) is bytes and x == y)
+
+
+def _contents(x: Any) -> list[Any] | None:
+    """The objects that ``x`` holds, or None if it cannot hold any of the claim's."""
+    kind = type(x)
+    if kind is Table or issubclass(kind, np.ndarray):
+        array = x.cells if kind is Table else np.asarray(x)
+        return list(array.flat) if array.dtype == object else [array.tobytes()]
+    if kind is Namespace:  # it fills as names are looked up, and each is noted then
+        return None
+    if issubclass(kind, dict):
+        return [*x, *x.values()]
+    if issubclass(kind, list | tuple | set | frozenset | collections.deque):
+        return list(x)
+    if kind is FunctionType:
+        return [*(x.__closure__ or ()), x.__defaults__, x.__kwdefaults__, *vars(x).values()]
+    if kind is CellType:
+        return [] if x == CellType() else [x.cell_contents]  # an empty cell is compared without its contents
+    if kind is MethodType:
+        return [x.__self__, x.__func__]
+    if kind is functools.partial:
+        return [x.func, x.args, x.keywords]
+    is_copied = "_is_copy" in vars(x if issubclass(kind, type) else kind)
+    return [kind, *vars(x).values()] if is_copied or kind is SimpleNamespace else None
