@@ -16,6 +16,7 @@ from theorycheck.prover.export import smtlib
 from theorycheck.prover.scope import arguments, scope
 from theorycheck.prover.terms import OutOfEffort, grant, session
 from theorycheck.prover.tracing import Subject
+from theorycheck.prover.writing.paragraphs import facts_alone, paragraphs
 from theorycheck.spaces.domain import Point
 
 _AFTER_A_PROOF = 3_000_000  # effort for checking and writing up, which a failed attempt never spends
@@ -65,12 +66,19 @@ def _written(subject: Subject, readings: list[Reading]) -> dict[str, Any]:
     derivations = [
         (title, argument.derivation) for title, argument in arguments(readings) if argument.derivation
     ]
+    script = smtlib(derivations)
+    try:
+        written = paragraphs(readings)
+    except MemoryError:
+        raise
+    except Exception:  # the proof stands, whether or not it can be set out
+        written = facts_alone(readings)
     return {
         "verdict": "proved",
         "reason": "Proved from the claim's own code, and the proof was checked on concrete cases.",
         "scope": reach.text,
         "every_size": reach.every_size,
-        "proof": {"unused": reach.unused, "smtlib": smtlib(derivations)},
+        "proof": {"paragraphs": written, "unused": reach.unused, "smtlib": script},
     }
 
 

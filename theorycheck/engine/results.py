@@ -30,7 +30,7 @@ class Result:
     the counterexample, or the case of an error, or else the tightest case. A variant's result has a ``name``.
     ``domain`` says what was searched. ``scope`` says how far a proof reaches, and ``every_size`` that it
     fixes and bounds no size. ``proof`` has the prover's ``paragraphs``, the assumptions that it left
-    ``unused``, and its ``smtlib`` script.
+    ``unused``, and its ``smtlib`` script, which is long and is never stored.
     """
 
     id: str
@@ -53,7 +53,7 @@ class Result:
     domain: str = ""
     scope: str = ""
     every_size: bool = False
-    proof: dict[str, Any] | None = None
+    proof: dict[str, Any] | None = field(default=None, compare=False)
     exponents: Sequence[Exponent] = ()
     comparisons: Sequence[Comparison] = ()
     constants: Sequence[Estimate] = ()
@@ -112,8 +112,12 @@ class Result:
         write_atomically(path, Record(results=[self], seed=self.seed).dumps())
 
     def to_latex(self) -> str:
-        """The case as a LaTeX table of exact fractions."""
+        """The proof as LaTeX, or else the case as a table of exact fractions."""
         return str(_view("export").latex(self))
+
+    def to_smtlib(self) -> str:
+        """The proof as an SMT-LIB script, in which a solver must answer ``unsat`` to every question."""
+        return str(_view("export").smtlib(self))
 
     def to_pytest(self) -> str:
         """The source of a test file that fails on this case.
@@ -146,7 +150,10 @@ class Result:
 
 
 def _stored(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {name: value for name, value in fields if name not in ("code", "live")}
+    stored = {name: value for name, value in fields if name not in ("code", "live")}
+    if stored.get("proof"):
+        stored["proof"].pop("smtlib", None)
+    return stored
 
 
 def _view(name: str) -> Any:

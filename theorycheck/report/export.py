@@ -1,4 +1,4 @@
-"""A stored case as something to keep: a LaTeX table for a paper, or a test for a suite."""
+"""A result as something to keep: LaTeX for a paper, a test for a suite, or a script for a solver."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from theorycheck.engine.results import Result
 from theorycheck.engine.source import plain
 from theorycheck.errors import InputError
 from theorycheck.report import wording
-from theorycheck.report.latex import exhibit
+from theorycheck.report.latex import exhibit, theorem
 
 _TEST = '''\
 """A case that theorycheck found. This test passes only once the claim holds on it."""
@@ -27,8 +27,16 @@ def test_{name}():
 
 
 def latex(result: Result) -> str:
-    """The statement and the whole case, in exact fractions, for a document that loads no package."""
-    return exhibit(result, _case(result))
+    """The statement with its proof, or with the whole case, for a document that loads no package."""
+    return theorem(result) if result.proof else exhibit(result, _case(result))
+
+
+def smtlib(result: Result) -> str:
+    if not result.proof:
+        raise InputError(f"{wording.heading(result)} is {result.verdict}, and has no proof from the prover")
+    if "smtlib" not in result.proof:
+        raise InputError(f"a stored result has no SMT-LIB script; prove {result.id} again to get one")
+    return str(result.proof["smtlib"])
 
 
 def pytest_source(result: Result) -> str:

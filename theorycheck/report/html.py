@@ -14,7 +14,7 @@ from markupsafe import Markup
 from theorycheck.engine.rates import Plot, Series
 from theorycheck.engine.results import Record, Result
 from theorycheck.errors import InputError
-from theorycheck.report import sheets, wording
+from theorycheck.report import proofs, sheets, wording
 from theorycheck.report.charts import chart
 from theorycheck.report.diagrams import diagrams
 from theorycheck.report.formulas import as_html, as_unicode
@@ -74,7 +74,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        sheets=sheets, wording=wording, chart=chart, diagrams=diagrams, symbols=_SYMBOLS
+        proofs=proofs, sheets=sheets, wording=wording, chart=chart, diagrams=diagrams, symbols=_SYMBOLS
     )
     environment.filters.update(
         typeset=lambda text: Markup(as_html(text)), number=wording.number, keywords=_keywords, plot=_plot

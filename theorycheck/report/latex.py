@@ -1,4 +1,4 @@
-"""A result's statement and case, laid out to fit the page of a plain ``article``."""
+"""A result's statement with its case or its proof, laid out to fit the page of a plain ``article``."""
 
 import math
 import sys
@@ -7,7 +7,7 @@ from typing import Any
 
 from theorycheck.engine.cases import Case
 from theorycheck.engine.results import Result
-from theorycheck.report import sheets, tex, wording
+from theorycheck.report import proofs, sheets, tex, wording
 from theorycheck.report.parts import parts
 from theorycheck.report.sheets import Sheet
 
@@ -30,6 +30,40 @@ def exhibit(result: Result, case: Case) -> str:
     return "\n".join(
         [r"\begin{flushleft}", rf"\textbf{{{caption}}}\par\smallskip", *body, r"\end{flushleft}", ""]
     )
+
+
+def theorem(result: Result) -> str:
+    """The statement, how far it is proved, and the proof, in the running text."""
+    heading = tex.text(f"{wording.heading(result)}.")
+    blocks = [rf"\textbf{{{heading}}}\par\smallskip", *(source for source, _ in _statement(result))]
+    blocks += [rf"{label}: {tex.text(text)}.\par\smallskip" for label, text in wording.reach(result)]
+    blocks.append(r"\smallskip\textit{Proof.}")
+    for paragraph in proofs.paragraphs(result):
+        title = rf"\textbf{{{tex.text(paragraph.title)}}} " if paragraph.title else ""
+        indent = 1.2 * paragraph.depth
+        blocks.append(rf"\leftskip={indent:g}em {title}{tex.prose(paragraph.text)}\par\smallskip")
+        blocks += [*_lines(paragraph.lines), r"\smallskip"]
+    return "\n".join([r"\begin{flushleft}", *blocks, r"\end{flushleft}", ""])
+
+
+def _lines(lines: Sequence[proofs.Line]) -> Iterator[str]:
+    """Each line is a paragraph, so that a long formula breaks, and its reason goes wherever there is room."""
+    left = ""
+    for line in lines:
+        if line.left:
+            left = tex.prose(line.left)
+            first, left = f"{left} ", rf"\phantom{{{left}}} " if proofs.is_short(line.left) else r"\quad "
+        else:
+            first = left
+        yield (
+            rf"\hangindent=5em \makebox[2.4em][l]{{({line.number})}}{first}{tex.prose(line.right)}"
+            rf"\hfill\allowbreak\hspace*{{1em plus 1fill}}{_reason(line.reason)}\par\smallskip"
+        )
+
+
+def _reason(text: str) -> str:
+    source = rf"\footnotesize {tex.prose(text)}"
+    return rf"\mbox{{{source}}}" if len(text) <= _WIDTH else f"{{{source}}}"
 
 
 def _paragraph(source: str, plain: str) -> Block:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from theorycheck.engine.results import Record, Result
-from theorycheck.report import sheets, wording
+from theorycheck.report import proofs, sheets, wording
 from theorycheck.report.formulas import as_unicode
 from theorycheck.report.sheets import Sheet
 
@@ -44,6 +44,7 @@ def _result(result: Result, level: str) -> Iterator[str]:
         facts.append((f"Erratum {tag} ({kind})", as_unicode(note)))
     facts += [("Verdict", f"{wording.verdict(result)}. {result.reason}"), *wording.evidence(result)]
     yield _list(f"{label}: {text}" for label, text in facts if text)
+    yield from _proof(result)
     yield from _sheets(sheets.findings(result))
     if result.case and result.verdict in wording.FAILURES:
         yield _text(f"{wording.case_title(result)}. {wording.sides(result.case)}")
@@ -52,6 +53,19 @@ def _result(result: Result, level: str) -> Iterator[str]:
     yield from (_code(str(result.notes.get("test", ""))), _code(result.command))
     for variant in result.variants:
         yield from _result(variant, "####")
+
+
+def _proof(result: Result) -> Iterator[str]:
+    for place, paragraph in enumerate(proofs.paragraphs(result)):
+        title = " ".join(filter(None, ["" if place else "Proof.", paragraph.title]))
+        words = [f"**{_text(title)}**" if title.strip() else "", _text(proofs.plain(paragraph.text))]
+        rows = [
+            (f"({line.number})", *map(proofs.plain, (line.left, line.right, line.reason)))
+            for line in paragraph.lines
+        ]
+        quote = "> " * paragraph.depth
+        for block in filter(None, [" ".join(words).strip(), *_sheets([Sheet("", (), rows)])]):
+            yield "\n".join(quote + line for line in block.splitlines())
 
 
 def _sheets(tables: Iterable[Sheet]) -> Iterator[str]:

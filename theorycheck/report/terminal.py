@@ -1,5 +1,6 @@
 """Results as plain text, and as Rich renderables. A user's text is never read as markup or control codes."""
 
+import re
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator
@@ -11,12 +12,13 @@ from rich.table import Table
 from rich.text import Text
 
 from theorycheck.engine.results import Record, Result
-from theorycheck.report import sheets, wording
+from theorycheck.report import proofs, sheets, wording
 from theorycheck.report.formulas import as_unicode
 from theorycheck.report.sheets import Sheet
 from theorycheck.report.spelling import legible
 
 WIDTH = 80
+_NO_BREAK = "\xa0"  # stands for a space at which a line must not end
 _COLOURS = {"proved": "green", "held": "green", "consistent": "cyan", "refuted": "magenta"}
 
 
@@ -31,7 +33,7 @@ def describe(result: Result) -> str:
 
 
 def table(record: Record) -> RenderableType:
-    """One row for each claim, and then the domain of each that held."""
+    """One row for each claim, and then the scope of each proof and the domain of each that held."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     grid.add_column(no_wrap=True, min_width=1)
     grid.add_column("claim", overflow="fold")
@@ -54,11 +56,14 @@ def table(record: Record) -> RenderableType:
             "" if result.tightness is None else f"{result.tightness:.4g}",
             Text(variants, "" if refuted + suspect == len(result.variants) else style),
         )
-    held = [result for result in record.results if result.verdict == "held" and result.domain]
-    if not held:
-        return grid
-    domains = (wrapped(f"{wording.heading(result)}: {result.domain}", "  ", "    ") for result in held)
-    return Group(grid, "", plain("Held on these domains:"), *(plain("\n".join(d), "dim") for d in domains))
+    scopes = [(result, result.scope) for result in record.results if result.verdict == "proved"]
+    domains = [(result, result.domain) for result in record.results if result.verdict == "held"]
+    return Group(grid, *_listed("Proved for:", scopes), *_listed("Held on these domains:", domains))
+
+
+def _listed(title: str, notes: Iterable[tuple[Result, str]]) -> list[RenderableType]:
+    items = [wrapped(f"{wording.heading(result)}: {text}", "  ", "    ") for result, text in notes if text]
+    return ["", plain(title), *(plain("\n".join(item), "dim") for item in items)] if items else []
 
 
 def _in_floats_alone(result: Result) -> bool:
@@ -127,6 +132,42 @@ def erratum(result: Result) -> Iterator[str]:
         yield from wrapped(f"Erratum {tag} ({kind}): {as_unicode(note)}", "  ")
 
 
+def proof(result: Result) -> Iterator[str]:
+    """A result's proof, as lines."""
+    for place, paragraph in enumerate(proofs.paragraphs(result)):
+        indent = "  " * (paragraph.depth + 1)
+        words = ["" if place else "Proof.", paragraph.title, proofs.plain(paragraph.text, _NO_BREAK)]
+        yield ""
+        yield from (line.replace(_NO_BREAK, " ") for line in wrapped(" ".join(filter(None, words)), indent, ""))
+        yield from _chain(paragraph.lines, indent + "  ")
+
+
+def _chain(lines: Iterable[proofs.Line], indent: str) -> Iterator[str]:
+    """Formulas with their signs in a column, and each reason at the right margin."""
+    margin = ""
+    for line in lines:
+        left, number = proofs.plain(line.left), f"({line.number})".ljust(5)
+        if left:
+            margin = " " * (cell_len(left) + 1 if proofs.is_short(line.left) else 2)
+        start = indent + number + (f"{left} " if left else margin)
+        hang = indent + " " * len(number) + margin + "    "
+        *above, last = _broken(start, printable(proofs.plain(line.right)), hang)
+        reason = printable(proofs.plain(line.reason))
+        if cell_len(last) + 2 + cell_len(reason) > WIDTH:
+            above, last = [*above, last], ""
+        yield from (*above, last + " " * (WIDTH - cell_len(last) - cell_len(reason)) + reason)
+
+
+def _broken(start: str, formula: str, hang: str) -> list[str]:
+    """A formula over as many lines as it needs, broken before a sign, a sum or a bracket."""
+    lines = [start]
+    for place, term in enumerate(re.split(r"(?<= )(?=[-+−=≤≥∑\[])", formula)):
+        if cell_len(lines[-1] + term.rstrip()) > WIDTH and (place or cell_len(start) > len(hang)):
+            lines.append(hang)
+        lines[-1] += term
+    return [line.rstrip() for line in lines]
+
+
 def _described(result: Result) -> Iterator[str]:
     yield f"{wording.mark(result)} {wording.heading(result)}: {wording.verdict(result)}"
     title = wording.title(result)
@@ -137,6 +178,7 @@ def _described(result: Result) -> Iterator[str]:
     yield from wrapped(result.reason, "  ", "")
     for label, text in wording.evidence(result):
         yield from wrapped(f"{label}: {text}", "  ")
+    yield from proof(result)
     yield from laid_out(sheets.findings(result))
     if result.case and (result.case.inputs or result.case.lhs is not None):
         yield from ("", f"  {wording.case_title(result)}:")

@@ -16,7 +16,7 @@ FAILURES = ("refuted", "suspect", "error")
 """The verdicts whose case is one that went wrong, and not the tightest."""
 
 MEANINGS = {
-    "proved": "Shown by symbolic algebra or exact enumeration, for the stated scope only.",
+    "proved": "Shown by a proof or by exact enumeration, for the stated scope only.",
     "held": "A search found no counterexample among cases that could have failed. Evidence, not proof.",
     "consistent": "Measured rates and floors match the theory. No finite experiment verifies a rate.",
     "suspect": "It fails in floats, and no exact replay could settle it. Not a pass, and not a disproof.",
@@ -129,8 +129,14 @@ def evidence(result: Result) -> list[tuple[str, str]]:
         facts.append(("Cases", f"{result.informative:,} informative of {result.cases:,}"))
     if result.kinds and result.verdict not in ("refuted", "suspect"):
         facts.append(("Reached", "; ".join(f"{kind}: {count:,}" for kind, count in result.kinds.items())))
-    rest = ("Tightness", tightness(result)), ("Scope", result.scope), ("Not shown", result.not_shown)
+    rest = ("Tightness", tightness(result)), *reach(result), ("Not shown", result.not_shown)
     return facts + [(label, text) for label, text in rest if text]
+
+
+def reach(result: Result) -> list[tuple[str, str]]:
+    """How far a proof reaches, and the assumptions that it does without, as labelled values."""
+    unused = ", ".join(map(str, (result.proof or {}).get("unused", ())))
+    return [(label, text) for label, text in (("Scope", result.scope), ("Never used", unused)) if text]
 
 
 def sides(case: Case) -> str:
@@ -201,6 +207,8 @@ def totals(record: Record) -> Totals:
     variants = [variant for result in results for variant in result.variants]
     cases = [r for r in (*results, *variants) if r.verdict == "refuted" and r.case]
     trust = []
+    if general := sum(result.verdict == "proved" and result.every_size for result in results):
+        trust.append(f"{counted(general, 'claim')} proved for every size")
     if variants:
         refuted, suspect = caught(variants)
         fact = f"{refuted:,} of {counted(len(variants), 'deliberately broken variant')} refuted"

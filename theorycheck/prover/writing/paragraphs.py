@@ -1,0 +1,377 @@
+"""A whole proof in words and numbered lines, as plain data.
+
+A paragraph has a ``depth`` among the cases, a plain ``title``, a ``text`` with LaTeX between dollars, and
+``lines``. A line has a ``number``, a ``sign`` and a ``formula``, a ``reason`` like a text, and a ``left`` side
+unless it goes on from the line before.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from theorycheck.prover.attempt import Part, Reading
+from theorycheck.prover.certificates import Certificate
+from theorycheck.prover.goals import Argument
+from theorycheck.prover.ledger import Fact
+from theorycheck.prover.ratios import Parameters, Ratio
+from theorycheck.prover.rules import ATTAINED, BOUNDED, SIGN
+from theorycheck.prover.scalars import Condition
+from theorycheck.prover.scope import arguments
+from theorycheck.prover.solving import Derivation, Split, Tree, leaves
+from theorycheck.prover.tensors import Entry, Maximum, Witness
+from theorycheck.prover.terms import Atom, Poly, inner_atoms, product
+from theorycheck.prover.writing.chains import Chain, Move, chains, maximum_of, origin
+from theorycheck.prover.writing.latex import Scope, is_minimum, letter
+from theorycheck.prover.writing.notation import Notation, listed, reachable
+from theorycheck.prover.writing.rows import Row, Signs, Unwritable, are_equal, negated, summed
+
+Paragraph = dict[str, Any]
+
+_MOST_GOALS = 6  # a claim about given sizes has a goal for each entry, and they are all alike
+_NOUNS = {"s": "a state", "a": "an action", "t": "a step", "u": "a member of the uncertainty set"}
+
+
+@dataclass
+class Region:
+    """One tree of a derivation, with its chains by leaf, and the ``conditions`` under which those hold."""
+
+    tree: Tree
+    chains: dict[int, list[Chain]]
+    conditions: list[Condition]
+    signs: Signs
+
+    def boundary(self) -> list[Condition]:
+        """The conditions that only keep a parameter off the end of its range, as γ > 0 does."""
+        return [c for c in self.conditions if c.strict and self.signs.follows(Condition(c.poly))]
+
+    def equations(self) -> list[Poly]:
+        """What is 0 throughout."""
+        weak = (c.poly for c in self.conditions if not c.strict)
+        return [poly for poly in weak if Condition(-poly) in self.conditions or self.signs.follows(Condition(-poly))]
+
+
+def start_of(argument: Argument) -> Poly:
+    """What the main chain bounds: the side that reads tables, or the largest excess over the entries."""
+    assert argument.derivation is not None
+    goal, excess = argument.goal, argument.derivation.denial.poly
+    if excess == goal.small - goal.large:
+        small, large = (any(type(a) is Entry for a in inner_atoms([side])) for side in (goal.small, goal.large))
+        return -goal.large if large and not small else goal.small
+    stated = (goal.small - goal.large).terms
+    return Poly({monomial: c for monomial, c in excess.terms.items() if monomial not in stated})
+
+
+def regions(argument: Argument) -> list[Region]:
+    """The trees that a reader is shown: one, if it holds for all parameters but a boundary."""
+    derivation = argument.derivation
+    assert derivation is not None and derivation.parameters is not None
+    found = []
+    for tree in derivation.trees:
+        signs, written = Signs(derivation.parameters, derivation.facts, tree), {}
+        for leaf in leaves(tree):
+            try:
+                written[id(leaf)] = chains(leaf, derivation.denial, start_of(argument), signs)
+            except Unwritable:
+                for step in leaf.steps:
+                    for guard in filter(lambda g: signs.parameters.is_fixed(g.poly), step.fact.guards):
+                        signs.require(guard)
+        region = Region(tree, written, list(signs.conditions), signs)
+        if len(written) == len(list(leaves(tree))) and len(region.boundary()) == len(region.conditions):
+            return [region]
+        found.append(region)
+    return found
+
+
+def paragraphs(readings: Sequence[Reading]) -> list[Paragraph]:
+    """The proof, for the last of the readings where there are several."""
+    reading = readings[-1]
+    parts = [part for part in reading.parts if not part.need]
+    goals = [argument.goal for part in parts for found in part.arguments for argument in found]
+    writer = _Writer(Notation(reading.paths[0].symbols, goals))
+    writer.write(reading, parts)
+    notation, opening = writer.notation, []
+    if len(readings) > 1:
+        opening.append(f"There are {len(readings)} proofs, one for each choice in the scope. This is the last.")
+    opening += notation.sentences
+    if notation.shorthands:
+        opening.append(f"Write {listed(notation.shorthands)}.")
+    found = [_paragraph(0, " ".join(opening))] if opening else []
+    return found + writer.paragraphs
+
+
+def facts_alone(readings: Sequence[Reading]) -> list[Paragraph]:
+    """The reasons of a proof that could not be written out."""
+    derivations = (argument.derivation for _, argument in arguments(readings) if argument.derivation)
+    reasons = dict.fromkeys(fact.why for derivation in derivations for fact in derivation.used())
+    return [_paragraph(0, f"These contradict each other: {'; '.join(reasons) or 'the two sides'}.")]
+
+
+def _paragraph(depth: int, text: str = "", title: str = "") -> Paragraph:
+    return {"depth": depth, "title": title, "text": text, "lines": []}
+
+
+@dataclass
+class _Writer:
+    notation: Notation
+    paragraphs: list[Paragraph] = field(default_factory=list)
+    numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
+    lasting: set[Any] = field(default_factory=set)
+    """The witnesses that the claim itself uses, such as a greedy policy. They keep one name throughout."""
+    cited: dict[Chain, int] = field(default_factory=dict)
+
+    def say(self, depth: int, text: str, title: str = "") -> None:
+        """Add to the last paragraph, or begin one."""
+        last = self.paragraphs[-1] if self.paragraphs else None
+        if last is None or title or last["lines"] or last["depth"] != depth:
+            self.paragraphs.append(_paragraph(depth, text, title))
+        elif text:
+            last["text"] = f"{last['text']} {text}".strip()
+
+    def line(self, left: str, sign: str, formula: str, reason: str) -> int:
+        number = next(self.numbers)
+        line = {"number": number, "left": left, "sign": sign, "formula": formula, "reason": reason}
+        self.paragraphs[-1]["lines"].append(line)
+        return number
+
+    def write(self, reading: Reading, parts: Sequence[Part]) -> None:
+        seen: set[int] = set()
+        jobs = []
+        for part in parts:
+            for found in part.arguments:
+                if id(found[0]) not in seen:
+                    seen.add(id(found[0]))
+                    jobs.append((part, found))
+        titled, has_titles, settled = None, len({part.title for part in parts}) > 1, set()
+        for part, found in jobs[:_MOST_GOALS]:
+            goal = found[0].goal
+            if (goal.large, goal.small) in settled:
+                continue
+            if has_titles and part.title != titled:
+                self.say(0, "", f"{part.title[:1].upper()}{part.title[1:]}.")
+            elif self.paragraphs:
+                self.paragraphs.append(_paragraph(0))
+            titled = part.title
+            is_shared = sum(found[0] is a[0] for other in parts for a in other.arguments) == len(reading.paths)
+            if part.path.ledger.forks and not is_shared:
+                self.say(0, f"Suppose that {self.tests(part.path.ledger.forks, {})}.")
+            is_equation = any((f[0].goal.large, f[0].goal.small) == (goal.small, goal.large) for _, f in jobs)
+            if self.proof(found, is_equation):
+                settled.add((goal.small, goal.large))
+        if len(jobs) > _MOST_GOALS:
+            self.say(0, f"The proofs of {len(jobs) - _MOST_GOALS} more inequalities are left out.")
+        if needs := dict.fromkeys(part.title for part in reading.parts if part.need):
+            self.paragraphs.append(_paragraph(0, title=f"Also shown, so that each step is defined: {'; '.join(needs)}."))
+
+    def proof(self, found: Sequence[Argument], is_equation: bool) -> bool:
+        """One goal, directly or by induction. Returns whether its two sides were shown to be equal."""
+        if len(found) == 1:
+            return self.argument(found[0], 0, is_equation)
+        printer, (base, *_) = self.notation.printer, found
+        assert base.variable is not None and base.start is not None
+        count = printer.atom(base.variable, {})
+        self.say(0, f"By induction on ${count}$, from ${count} = {printer.poly(base.start, {})}$.")
+        for argument in found:
+            self.say(1, "", "Base." if argument.stage == "base" else "Step.")
+            if argument.stage != "base":
+                self.say(1, f"Assume the claim at ${count}$.")
+            self.argument(argument, 1, False)
+        return False
+
+    def argument(self, argument: Argument, depth: int, is_equation: bool) -> bool:
+        goal, derivation, printer = argument.goal, argument.derivation, self.notation.printer
+        premises = [fact.poly for fact in argument.premises]
+        self.lasting |= {f for f in reachable([goal.small, goal.large, *premises]) if isinstance(f, Witness)}
+        shown = regions(argument) if derivation and derivation.trees else []
+        if derivation is not None and not self.notation.bounded:
+            self.notation.bounded = {a.function for a in start_of(argument).atoms() if type(a) is Entry}
+        only = shown[0].chains.get(id(shown[0].tree)) if len(shown) == 1 else None
+        is_equation &= goal.small == goal.large or (only is not None and all(c.is_equality for c in only))
+        indices, scope = printer.bind({}, [index.axis for index in goal.indices])
+        at = {old: new.poly for old, new in zip(goal.indices, indices, strict=True)}
+        small, large = (printer.poly(side.replaced(at), scope) for side in (goal.small, goal.large))
+        statement = f"${small} {'=' if is_equation else _LE} {large}$"
+        if derivation is None:
+            self.say(depth, f"{statement} holds by the form of its two sides.")
+            return is_equation
+        if derivation.denial.poly != goal.small - goal.large:
+            start = start_of(argument)
+            enough = self.relation(start, start - derivation.denial.poly, {})
+            statement += f" for all ${', '.join(scope.values())}$, that is, ${enough}$"
+        self.say(depth, f"We show that {statement}.")
+        if shown:
+            self.regions(shown, derivation, depth)
+        else:
+            self.contradiction(derivation.facts, derivation, depth, {})
+        return is_equation
+
+    def regions(self, shown: Sequence[Region], derivation: Derivation, depth: int) -> None:
+        """Each region in full, but for those in which a real parameter is at the end of its range."""
+        edges = [r for r in shown if any(not atom.whole for poly in r.equations() for atom in poly.atoms())]
+        full = [region for region in shown if region not in edges] or list(shown)
+        zeros = [poly for region in shown if region not in full for poly in region.equations()[:1]]
+        for region in full:
+            zeros += [test.poly for test in region.boundary()]
+            tests = [test for test in region.conditions if test not in region.boundary()]
+            if len(full) > 1:
+                self.say(depth + 1, f"{self.region_tests(region, tests)}.", "Case")
+            elif tests:
+                self.say(depth, f"Suppose that {self.region_tests(region, tests)}.")
+            self.tree(region.tree, region, derivation, depth + (len(full) > 1), {})
+        if zeros:
+            ends = dict.fromkeys(f"${' = '.join(self.sides(poly, {}, any_sign=True))}$" for poly in zeros)
+            self.paragraphs.append(_paragraph(depth, f"The proof for {' or '.join(ends)} is left out here."))
+
+    def region_tests(self, region: Region, tests: Sequence[Condition]) -> str:
+        zeros = region.equations()
+        words = [
+            f"${' = '.join(self.sides(test.poly, {}, any_sign=True))}$" if test.poly in zeros else self.tests([test], {})
+            for test in tests
+        ]
+        return listed(dict.fromkeys(words)) if words else "the parameters take other values"
+
+    def tree(self, tree: Tree, region: Region, derivation: Derivation, depth: int, scope: Scope) -> None:
+        if isinstance(tree, Certificate):
+            if id(tree) not in region.chains:
+                self.contradiction([step.fact for step in tree.steps], derivation, depth, scope)
+            written = region.chains.get(id(tree), ())
+            for chain in written:
+                if len(written) > 1 and chain is written[-1]:
+                    self.say(depth, "Then:")
+                self.chain(chain, region.signs.parameters, depth, scope)
+            return
+        scope = self.introduce([tree.condition.poly], depth, scope)
+        cases = [(tree.condition, tree.then), (tree.condition.negated(), tree.otherwise)]
+        cases.sort(key=lambda case: -sum(len(leaf.steps) for leaf in leaves(case[1])))  # the real work first
+        for place, (test, branch) in enumerate(cases):
+            self.say(depth + 1, f"{self.tests([test], scope)}.", "Case")
+            if place and _outline(branch, derivation) == _outline(cases[0][1], derivation):
+                self.say(depth + 1, "Likewise, by the same steps with the signs reversed.")
+            else:
+                self.tree(branch, region, derivation, depth + 1, scope)
+
+    def chain(self, chain: Chain, parameters: Parameters, depth: int, scope: Scope) -> None:
+        printer = self.notation.printer
+        polys = [product(monomial) for _, row in chain.lines for monomial in row]
+        polys += [fact.poly for move, _ in chain.lines for fact in move.facts]
+        self.say(depth, "")
+        scope = self.introduce(polys, depth, scope)
+        downwards = printer.looks_negative(chain.start, parameters)
+
+        def show(row: Row) -> str:
+            return printer.row(negated(row) if downwards else row, parameters, scope)
+
+        def sign(is_equality: bool) -> str:
+            return "==" if is_equality else ">=" if downwards else "<="
+
+        left = show(chain.start)
+        for place, (move, row) in enumerate(chain.lines):
+            reason = self.reason(move, parameters, scope)
+            self.cited[chain] = self.line("" if place else left, sign(move.is_equality), show(row), reason)
+        if chain.solved is not None:
+            self.cited[chain] = self.line(left, sign(chain.is_equality), show(chain.solved), "rearranging")
+
+    def contradiction(self, facts: Sequence[Fact], derivation: Derivation, depth: int, scope: Scope) -> None:
+        facts = [fact for fact in facts if fact.poly != derivation.denial.poly]
+        scope = self.introduce([p for fact in facts for p in (fact.poly, *(g.poly for g in fact.guards))], depth, scope)
+        self.say(depth, f"It follows by real arithmetic{' from these facts:' if facts else '.'}")
+        for fact in facts:
+            reason = self.why(fact, scope) if origin(fact)[0].why != SIGN else "by its form"
+            if fact.guards:
+                reason += f", if {self.tests(fact.guards, scope)}"
+            plus, minus = self.sides(fact.poly, scope)
+            self.line(plus, fact.sign, minus, reason)
+
+    def introduce(self, polys: Iterable[Poly], depth: int, scope: Scope) -> Scope:
+        """Give a letter to each witness that has none yet, and say what it is."""
+        inner, printer, phrases = dict(scope), self.notation.printer, []
+        for atom in sorted(inner_atoms(polys), key=lambda atom: atom.order):
+            if type(atom) is not Entry or not isinstance(atom.function, Witness) or atom in inner:
+                continue
+            if atom.function in self.lasting or any(v.axis is not None for v in atom.free):
+                continue
+            top = atom.function.maximum
+            indices = [witness(*atom.parts) for witness in top.witnesses]
+            for index in indices:
+                assert index.atom is not None
+                stem = letter(index.atom.axis)
+                names = itertools.chain([stem], (f"{stem}_{{{n}}}" for n in itertools.count(1)))
+                taken = {*inner.values(), "t"}
+                inner[index.atom] = next(n for n in names if n not in taken and not self.notation.is_taken(n))
+            body = top.at(atom.parts, indices)
+            word, body = ("least", -body) if is_minimum(top) else ("largest", body)
+            letters = ", ".join(printer.atom(index.atoms()[0], inner) for index in indices)
+            noun = _NOUNS.get(letter(atom.axis), "an index") if len(indices) == 1 else "a pair" if len(indices) == 2 else "a place"
+            letters = letters if len(indices) == 1 else f"({letters})"
+            phrases.append(f"${letters}$ be {noun} where ${printer.poly(body, inner)}$ is {word}")
+        if phrases:
+            self.say(depth, f"Let {', and let '.join(phrases)}.")
+        return inner
+
+    def reason(self, move: Move, parameters: Parameters, scope: Scope) -> str:
+        if move.lemmas:
+            return "by " + listed(f"({self.cited[lemma]})" for lemma in move.lemmas)
+        if not move.facts:
+            return "this case" if move.is_equality else f"${self.notation.printer.row(move.row, parameters, scope)} {_GE} 0$"
+        facts = list(move.facts)
+        if any(weight.kind == "Hölder" for fact in facts for weight in origin(fact)[1]):
+            others = (self.why(fact, scope) for fact in facts if origin(fact)[0].why != BOUNDED)
+            return "; ".join(dict.fromkeys(["Hölder's inequality", *others]))
+        attained = {maximum_of(fact) for fact in facts if fact.why == ATTAINED}
+        facts = [fact for fact in facts if fact.why != BOUNDED or maximum_of(fact) not in attained]
+        return "; ".join(dict.fromkeys(self.why(fact, scope) for fact in facts))
+
+    def why(self, fact: Fact, scope: Scope) -> str:
+        """A fact's reason, in the names of this proof."""
+        (source, weights), top, printer = origin(fact), maximum_of(fact), self.notation.printer
+        if source.why == SIGN and not weights:
+            return f"${f' {_GE} '.join(self.sides(fact.poly, scope))}$"
+        if top is None:
+            return source.why.removeprefix("the declared range, ") if source.why != SIGN else "no term is negative"
+        function = top.function
+        assert isinstance(function, Maximum)
+        if source.why == ATTAINED:
+            witnesses = [witness(*top.parts).atoms()[0] for witness in function.witnesses]
+            if all(witness in scope for witness in witnesses):
+                return f"the choice of ${', '.join(scope[witness] for witness in witnesses)}$"
+            name = self.notation.name(function.witnesses[0])
+            return f"${name}$ is greedy" if name.startswith(r"\pi") else f"the choice of ${name}$"
+        extreme = "at least the minimum" if is_minimum(function) else "at most the maximum"
+        if weights and weights[0].kind == "mean" and weights[0].index not in top.free:
+            return f"a mean is {extreme}"
+        if not top.parts and self.notation.name(function):
+            return f"the definition of ${printer.atom(top, scope)}$"
+        return f"an entry is {extreme}"
+
+    def sides(self, poly: Poly, scope: Scope, any_sign: bool = False) -> tuple[str, str]:
+        plus, minus = self.notation.printer.sides(poly, scope)
+        return (minus, plus) if any_sign and (plus.isdigit() or plus > minus and not minus.isdigit()) else (plus, minus)
+
+    def relation(self, small: Poly, large: Poly, scope: Scope) -> str:
+        left, right = (self.notation.printer.poly(side, scope) for side in (small, large))
+        return f"{left} {_LE} {right}"
+
+    def tests(self, tests: Iterable[Condition], scope: Scope) -> str:
+        words = []
+        for test in tests:
+            plus, minus = self.sides(test.poly, scope)
+            if plus.isdigit():
+                words.append(f"${minus} {'<' if test.strict else _LE} {plus}$")
+            else:
+                words.append(f"${plus} {'>' if test.strict else _GE} {minus}$")
+        return listed(words)
+
+
+_LE, _GE = r"\le", r"\ge"
+
+
+def _outline(tree: Tree, derivation: Derivation) -> Any:
+    """What two cases share when one mirrors the other: each step's reason, averaging and weight."""
+    if isinstance(tree, Split):
+        return sorted([_outline(tree.then, derivation), _outline(tree.otherwise, derivation)], key=str)
+    steps = []
+    for step in tree.steps:
+        weight = -step.weight if step.weight.leading_coefficient() < 0 else step.weight
+        kinds = [average.kind for average in origin(step.fact)[1]]
+        steps.append((step.fact.why, kinds, len(step.fact.poly.terms), str(weight)))
+    return sorted(steps)
