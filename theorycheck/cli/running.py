@@ -20,6 +20,8 @@ if TYPE_CHECKING:  # the first worker starts before anything heavy is imported h
     from theorycheck.engine.results import Record, Result
     from theorycheck.mdp.model import MDP
 
+_FEW_PROOFS = 3  # more would push the table off the screen
+
 
 @dataclass(frozen=True)
 class Request:
@@ -164,6 +166,13 @@ def _show(record: "Record", request: Request, out: Path) -> None:
 
     console = Console(markup=False, highlight=False, emoji=False)
     console.print(*([terminal.model(record)] if record.model else []), terminal.table(record))
+    proved = [result for result in record.results if result.ok and result.proof]
+    if len(proved) <= _FEW_PROOFS:
+        for result in proved:
+            console.print(f"\n{terminal.proof_alone(result)}", soft_wrap=True)
+    else:
+        command = shlex.join(["theorycheck", "prove", *request.words[1:], proved[0].id])
+        console.print(terminal.plain(f"\nThe proofs are in the report. To print one: {command}"), soft_wrap=True)
     for result in (result for result in record.results if not result.ok):
         console.print(f"\n{terminal.describe(result)}", soft_wrap=True)
         if path := counterexample_path(out, result):

@@ -60,7 +60,7 @@ def check(
     seconds: Seconds = None,
     jobs: Jobs = 1,
 ) -> None:
-    """Try to refute the claims in your own file, and write a report."""
+    """Try to refute or prove the claims in your own file, and write a report."""
     from theorycheck.cli.running import Request, run
 
     _need_model(mdp, gamma, None)

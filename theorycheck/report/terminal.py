@@ -32,6 +32,13 @@ def describe(result: Result) -> str:
     return "\n".join(printable(line).rstrip() for line in _described(result))
 
 
+def proof_alone(result: Result) -> str:
+    """A proved result's id, its proof, and the assumptions that it never used."""
+    unused = (f"{label}: {text}" for label, text in wording.reach(result) if label != "Scope")
+    lines = [f"{wording.heading(result)}:", *(line for text in unused for line in wrapped(text, "  "))]
+    return "\n".join(printable(line).rstrip() for line in (*lines, *proof(result)))
+
+
 def table(record: Record) -> RenderableType:
     """One row for each claim, and then the scope of each proof and the domain of each that held."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -146,11 +153,14 @@ def _chain(lines: Iterable[proofs.Line], indent: str) -> Iterator[str]:
     """Formulas with their signs in a column, and each reason at the right margin."""
     margin = ""
     for line in lines:
-        left, number = proofs.plain(line.left), f"({line.number})".ljust(5)
+        left, number = printable(proofs.plain(line.left)), f"({line.number})".ljust(5)
         if left:
             margin = " " * (cell_len(left) + 1 if proofs.is_short(line.left) else 2)
         start = indent + number + (f"{left} " if left else margin)
         hang = indent + " " * len(number) + margin + "    "
+        if left and not proofs.is_short(line.left):
+            yield from _broken(indent + number, left, hang)
+            start = hang[:-4]
         *above, last = _broken(start, printable(proofs.plain(line.right)), hang)
         reason = printable(proofs.plain(line.reason))
         if cell_len(last) + 2 + cell_len(reason) > WIDTH:
@@ -159,13 +169,18 @@ def _chain(lines: Iterable[proofs.Line], indent: str) -> Iterator[str]:
 
 
 def _broken(start: str, formula: str, hang: str) -> list[str]:
-    """A formula over as many lines as it needs, broken before a sign, a sum or a bracket."""
-    lines = [start]
-    for place, term in enumerate(re.split(r"(?<= )(?=[-+−=≤≥∑\[])", formula)):
-        if cell_len(lines[-1] + term.rstrip()) > WIDTH and (place or cell_len(start) > len(hang)):
-            lines.append(hang)
-        lines[-1] += term
-    return [line.rstrip() for line in lines]
+    """A formula over as many lines as it needs, each broken where the fewest brackets are open."""
+    lines = []
+    while cell_len(start + formula) > WIDTH:
+        spaces = (match.start() for match in re.finditer(r" (?=[-+−] )|(?<=[)\]]) (?=[∑\[])", formula))
+        places = [i for i in spaces if cell_len(start + formula[:i]) <= WIDTH]
+        if not places:
+            break
+        late = [i for i in places if 2 * i >= places[-1]]
+        cut = min(late, key=lambda i: (formula.count("[", 0, i) - formula.count("]", 0, i), -i))
+        lines.append(start + formula[:cut])
+        start, formula = hang, formula[cut + 1 :]
+    return [*lines, start + formula]
 
 
 def _described(result: Result) -> Iterator[str]:

@@ -124,7 +124,8 @@ def chains(certificate: Certificate, denial: Fact, start: Poly, signs: Signs) ->
         main.lines.append((Move(rest, not slack, tuple(fact for fact in ranges if fact.uses)), end))
     if not are_equal(share, parameters.number(1)):
         main.solved = summed([first, negated(excess)])
-    return [*dict.fromkeys(lemma for move, _ in main.lines for lemma in move.lemmas), main]
+    used = dict.fromkeys(lemma for move, _ in main.lines for lemma in move.lemmas)
+    return [*reversed(used), main]  # what is used last is what the others rest on
 
 
 @dataclass(frozen=True, eq=False)

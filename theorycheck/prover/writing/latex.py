@@ -1,5 +1,6 @@
 """Terms as LaTeX, in the form that a person would write: sums collected, norms as norms, minima as minima."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Protocol
@@ -20,7 +21,7 @@ from theorycheck.prover.terms import (
     remembered,
     variable,
 )
-from theorycheck.prover.writing.rows import Row, are_equal, factored, negated, scaled, summed
+from theorycheck.prover.writing.rows import Row, are_equal, factored, from_ring, negated, scaled, summed
 
 Scope = Mapping[Atom, str]
 """The letter of each index and witness. An index that a norm runs over has the empty one."""
@@ -28,7 +29,7 @@ Scope = Mapping[Atom, str]
 Piece = tuple[bool, str]
 """A term: whether it is subtracted, and its LaTeX."""
 
-_SHORT = 14  # characters of LaTeX: a longer term stands beside its fraction, not on top of it
+_SHORT = 14  # characters, with a command as one: a longer term stands beside its fraction, not on top of it
 
 
 class Namer(Protocol):
@@ -94,7 +95,7 @@ class Printer:
         return _joined(self._of_poly(poly, scope))
 
     def row(self, row: Row, parameters: Parameters, scope: Scope) -> str:
-        return _joined(self._pieces(row, parameters, scope))
+        return _joined(self._pieces(*_with_sums_as_terms(row, parameters), scope))
 
     def looks_negative(self, row: Row, parameters: Parameters) -> bool:
         """Whether every term would be shown with a minus."""
@@ -109,7 +110,9 @@ class Printer:
     def _of_poly(self, poly: Poly, scope: Scope) -> list[Piece]:
         outer = [a for atom in poly.atoms() for a in (atom.parts[0].atoms() if type(atom) is Group else [atom])]
         scalars = tuple(a for a in outer if type(a) is Variable and a.axis is None and a not in scope)
-        if len(scalars) == len(outer):  # a formula in scalars keeps its terms
+        divisors = {tuple(pair for pair in monomial if pair[1] < 0) for monomial in poly.terms}
+        if len(scalars) == len(outer) and not (len(divisors) == 1 and any(divisors)):
+            # A formula in scalars keeps its terms, unless they are all over one divisor.
             scalars = ()
         parameters = remembered(("shown parameters", frozenset(scalars)), lambda: Parameters(scalars))
         return self._pieces(parameters.coefficients(poly), parameters, scope)
@@ -184,8 +187,8 @@ class Printer:
         if abs(number.numerator) != 1:
             above.insert(0, str(abs(number.numerator)))
         if not below:
-            return minus, " ".join([*above, *body]) or "1"
-        if not tail and len("".join(body)) <= _SHORT:
+            return minus, _times([*above, *body])
+        if not tail and len(re.sub(r"\\[a-z]+", "x", "".join(body))) <= _SHORT:
             above, body = above + body, []
         return minus, " ".join([rf"\frac{{{_bare(above)}}}{{{_bare(below)}}}", *body])
 
@@ -287,7 +290,28 @@ def _bare(factors: Sequence[str]) -> str:
     """The top or the bottom of a fraction, which needs no brackets round the whole."""
     if len(factors) == 1 and factors[0].startswith("(") and factors[0].endswith(")"):
         return factors[0][1:-1]
-    return " ".join(factors) or "1"
+    return _times(factors)
+
+
+def _times(factors: Sequence[str]) -> str:
+    """A product. A name of several letters is set apart from its neighbours."""
+    return (r"\," if any(f.startswith(r"\mathrm") for f in factors) else " ").join(factors) or "1"
+
+
+def _with_sums_as_terms(row: Row, parameters: Parameters) -> tuple[Row, Parameters]:
+    """A row in which no sum is part of a coefficient, unless it divides."""
+    fewer = Parameters(atom for atom in parameters.atoms if type(atom) is not Sum)
+    bottoms = {monomial: from_ring(ratio.bottom, parameters) for monomial, ratio in row.items()}
+    if fewer.atoms == parameters.atoms or not all(map(fewer.is_fixed, bottoms.values())):
+        return row, parameters
+    parts = (
+        scaled(
+            fewer.coefficients(from_ring(ratio.top, parameters) * product(monomial)),
+            fewer.number(1) / fewer.coefficients(bottoms[monomial])[()],
+        )
+        for monomial, ratio in row.items()
+    )
+    return summed(parts), fewer
 
 
 def _is_minimum(atom: Atom) -> bool:

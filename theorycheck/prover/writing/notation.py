@@ -50,11 +50,10 @@ class Notation:
         self._names: dict[Function, str] = {f: upright(f.name) for f in inputs if isinstance(f, Function)}
         self._taken = {upright(symbol.name) for symbol in inputs}
         self._inputs = set(self._names)
-        self._bounds = {f for goal in goals for f in _functions([goal.large])}
-        self._count = itertools.count(1)
+        self._bounds = {f for goal in goals for f in _functions([goal.small, goal.large])}
         self.printer = Printer(self, self._taken)
         self.sentences: list[str] = []
-        self.shorthands: list[str] = []
+        self._shorthands: list[str] = []  # those of the last sentence
         self.bounded: set[Function] = set()
 
     def is_taken(self, name: str) -> bool:
@@ -99,11 +98,16 @@ class Notation:
             is_distance = any(type(a) is Sum and named(a.parts[0].atom, "abs") for a in body.atoms())
             usual = [r"\Delta"] if function in self.bounded else []
             usual += ["D"] if is_distance else [r"\varepsilon", r"\delta"] if function in self._bounds else []
-            wishes = itertools.chain(usual, _numbered("m" if is_minimum(function) else "M"))
+            wishes = itertools.chain(usual, (f"M_{{{n}}}" for n in itertools.count(1)))
         arguments, scope = self._at_letters(function)
         meaning = self.printer.extreme(function, arguments, scope)
         name = self._take(function, wishes)
-        self.shorthands.append(f"${self.printer.at(name, function, arguments, scope)} = {meaning}$")
+        if self.sentences and self.sentences[-1].startswith("Write "):
+            self.sentences.pop()
+        else:
+            self._shorthands = []
+        self._shorthands.append(f"${self.printer.at(name, function, arguments, scope)} = {meaning}$")
+        self.sentences.append(f"Write {listed(self._shorthands)}.")
 
     def _name_witness(self, function: Witness) -> None:
         top = function.maximum
@@ -139,6 +143,7 @@ class Notation:
             is_partner = {other.name[:1], function.name[:1]} == {"V", "Q"} and other not in self._names
             if is_partner and other.name[1:] == function.name[1:] and function in reachable(_definition(other)):
                 pair[other.name[0]] = other
+        pair = dict(sorted(pair.items(), reverse=True))
         policy = self._policy(pair["V"], pair["Q"]) if len(pair) == 2 else None
         wishes = {f: upright(f.name) for f in pair.values()}
         if policy is not None:

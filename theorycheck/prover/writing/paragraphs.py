@@ -94,8 +94,6 @@ def paragraphs(readings: Sequence[Reading]) -> list[Paragraph]:
     if len(readings) > 1:
         opening.append(f"There are {len(readings)} proofs, one for each choice in the scope. This is the last.")
     opening += notation.sentences
-    if notation.shorthands:
-        opening.append(f"Write {listed(notation.shorthands)}.")
     found = [_paragraph(0, " ".join(opening))] if opening else []
     return found + writer.paragraphs
 
@@ -236,8 +234,6 @@ class _Writer:
                 self.contradiction([step.fact for step in tree.steps], derivation, depth, scope)
             written = region.chains.get(id(tree), ())
             for chain in written:
-                if len(written) > 1 and chain is written[-1]:
-                    self.say(depth, "Then:")
                 self.chain(chain, region.signs.parameters, depth, scope)
             return
         scope = self.introduce([tree.condition.poly], depth, scope)
@@ -256,6 +252,8 @@ class _Writer:
         polys += [fact.poly for move, _ in chain.lines for fact in move.facts]
         self.say(depth, "")
         scope = self.introduce(polys, depth, scope)
+        if any(move.lemmas for move, _ in chain.lines):
+            self.say(depth, "Then")
         downwards = printer.looks_negative(chain.start, parameters)
 
         def show(row: Row) -> str:
@@ -276,7 +274,7 @@ class _Writer:
         scope = self.introduce([p for fact in facts for p in (fact.poly, *(g.poly for g in fact.guards))], depth, scope)
         self.say(depth, f"It follows by real arithmetic{' from these facts:' if facts else '.'}")
         for fact in facts:
-            reason = self.why(fact, scope) if origin(fact)[0].why != SIGN else "by its form"
+            reason = self.why(fact, scope) if fact.why not in (SIGN, "its range") else "by its form"
             if fact.guards:
                 reason += f", if {self.tests(fact.guards, scope)}"
             plus, minus = self.sides(fact.poly, scope)
@@ -315,7 +313,7 @@ class _Writer:
             return "this case" if move.is_equality else f"${self.notation.printer.row(move.row, parameters, scope)} {_GE} 0$"
         facts = list(move.facts)
         if any(weight.kind == "Hölder" for fact in facts for weight in origin(fact)[1]):
-            others = (self.why(fact, scope) for fact in facts if origin(fact)[0].why != BOUNDED)
+            others = (self.why(fact, scope) for fact in facts if fact.uses)
             return "; ".join(dict.fromkeys(["Hölder's inequality", *others]))
         attained = {maximum_of(fact) for fact in facts if fact.why == ATTAINED}
         facts = [fact for fact in facts if fact.why != BOUNDED or maximum_of(fact) not in attained]
@@ -324,8 +322,8 @@ class _Writer:
     def why(self, fact: Fact, scope: Scope) -> str:
         """A fact's reason, in the names of this proof."""
         (source, weights), top, printer = origin(fact), maximum_of(fact), self.notation.printer
-        if source.why == SIGN and not weights:
-            return f"${f' {_GE} '.join(self.sides(fact.poly, scope))}$"
+        if source.why in (SIGN, "its range") and not weights:
+            return self.tests([Condition(fact.poly)], scope)
         if top is None:
             return source.why.removeprefix("the declared range, ") if source.why != SIGN else "no term is negative"
         function = top.function
