@@ -57,7 +57,8 @@ def plain(text: str, space: str = " ") -> str:
     def convert(match: re.Match[str]) -> str:
         line = as_unicode(match[0]).replace(" ∣ ", "|").replace(", ", ",").replace("‖_∞", "‖∞")
         line = re.sub(r"_\{([sa])(′+)\}", lambda low: {"s": "ₛ", "a": "ₐ"}[low[1]] + low[2], line)
-        line = re.sub(r"(?<=[^\s(\[{|‖,^1])−|(?<=[|‖])−", " − ", line)  # but 1−γ stays tight
+        line = re.sub(r"(?<=[^\s(\[{,^])−(?![^{]*\})", " − ", line)  # not within a subscript
+        line = re.sub(r"\((\w) − (\w)\)", r"(\1−\2)", line)
         return line.replace(" ", space) if len(line) <= _UNBROKEN else line
 
     return FORMULA.sub(convert, text)

@@ -151,7 +151,8 @@ def _lemmas(moves: list[Move], start: Row, signs: Signs) -> tuple[list[Chain], l
         top = max(mentioned, key=lambda atom: atom.order, default=None)
         is_main = top is None or list(start) == [((top, 1),)]
         groups.setdefault(None if is_main else top, []).append(move)
-    rest, lemmas = groups.pop(None, []), []
+    lemmas, rest = [], groups.pop(None, [])
+    rest += [groups.pop(top)[0] for top in list(groups) if len(groups[top]) == 1]  # too short to stand alone
     for top, group in groups.items():
         assert top is not None
         key: Monomial = ((top, 1),)
@@ -263,7 +264,7 @@ def _through_maxima(moves: list[Move]) -> list[Move]:
         top = maximum_of(bound.facts[0])
         attained = [move for move in moves if [fact.why for fact in move.facts] == [ATTAINED]]
         for other in attained:
-            if top and maximum_of(other.facts[0]) is top and not top.function.name and top.parts:
+            if top and maximum_of(other.facts[0]) is top and not _is_overall(top):
                 both = _joined([bound, other])
                 if len(both.row) <= len(bound.row) + len(other.row) - 2:
                     moves = [both if move is bound else move for move in moves if move is not other]
@@ -301,11 +302,11 @@ def _is_one_line(before: Move, move: Move) -> bool:
     kinds = [{weight.kind for fact in m.facts for weight in origin(fact)[1]} for m in (before, move)]
     if "Hölder" in kinds[0] | kinds[1]:
         return False
-    if _reasons(before) == _reasons(move) and kinds[0] == kinds[1]:
+    if _reasons(before) == _reasons(move) and (move.is_equality or kinds[0] == kinds[1]):
         return _reasons(move) != {ATTAINED} and (move.is_equality or before.row.keys().isdisjoint(move.row))
     if not (before.is_equality and move.is_equality):
         return False
     opens = any(_is_overall(top) for fact in before.facts if (top := maximum_of(fact)))
-    if opens or all(fact.guards for fact in move.facts):
-        return all(fact.guards for fact in move.facts) and not maximum_of(move.facts[0])
+    if opens or _reasons(move) == {"this case"}:
+        return _reasons(move) == {"this case"}
     return len(before.facts) == 1 and not any(map(_sums, summed([before.row, move.row])))

@@ -71,6 +71,8 @@ def _bracketed(pieces: Sequence[Piece]) -> str:
 
 
 def _subscripted(name: str, subscript: str) -> str:
+    if numbered := re.fullmatch(r"(\w)_\{(\d+)\}", name):
+        return f"{numbered[1]}_{{{numbered[2]}, {subscript}}}"
     return f"{{{name}}}_{{{subscript}}}" if "_" in name else f"{name}_{{{subscript}}}"
 
 
@@ -103,9 +105,8 @@ class Printer:
 
     def sides(self, poly: Poly, scope: Scope) -> tuple[str, str]:
         """What a polynomial adds, and what it subtracts."""
-        pieces = self._of_poly(poly, scope)
-        plus, minus = ([(False, term) for sign, term in pieces if sign == side] for side in (False, True))
-        return _joined(plus), _joined(minus)
+        plus = Poly({m: c for m, c in poly.terms.items() if (c < 0) == _is_flipped(m)})
+        return self.poly(plus, scope), self.poly(plus - poly, scope)
 
     def _of_poly(self, poly: Poly, scope: Scope) -> list[Piece]:
         outer = [a for atom in poly.atoms() for a in (atom.parts[0].atoms() if type(atom) is Group else [atom])]
@@ -272,6 +273,8 @@ class Printer:
     def _applied(self, atom: Applied, scope: Scope) -> str:
         if atom.name == "abs":
             return f"|{self._unsigned(atom.parts[0], scope)}|"
+        if _is_minimum(atom):
+            return rf"\min({', '.join(self.poly(-part, scope) for part in atom.parts)})"
         x, *more = (self.poly(part, scope) for part in atom.parts)
         if atom.name == "sqrt":
             return rf"\sqrt{{{x}}}"
@@ -315,12 +318,19 @@ def _with_sums_as_terms(row: Row, parameters: Parameters) -> tuple[Row, Paramete
 
 
 def _is_minimum(atom: Atom) -> bool:
+    if named(atom, "max"):  # the smaller of two is traced as the larger of their negatives
+        signs = [c < 0 for part in atom.parts for c in part.terms.values()]
+        return 2 * sum(signs) > len(signs)
     return type(atom) is Entry and is_minimum(atom.function)
 
 
+def _is_flipped(monomial: Monomial) -> bool:
+    """Whether a product changes its sign when its minima are shown as such."""
+    return sum(power for atom, power in monomial if _is_minimum(atom)) % 2 == 1
+
+
 def _is_minus(monomial: Monomial, ratio: Ratio, parameters: Parameters) -> bool:
-    flips = sum(power for atom, power in monomial if _is_minimum(atom))
-    return (factored(ratio, parameters)[0] < 0) != (flips % 2 == 1)
+    return (factored(ratio, parameters)[0] < 0) != _is_flipped(monomial)
 
 
 def _alike(a: Ratio, b: Ratio) -> bool:

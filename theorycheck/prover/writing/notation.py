@@ -50,14 +50,20 @@ class Notation:
         self._names: dict[Function, str] = {f: upright(f.name) for f in inputs if isinstance(f, Function)}
         self._taken = {upright(symbol.name) for symbol in inputs}
         self._inputs = set(self._names)
-        self._bounds = {f for goal in goals for f in _functions([goal.small, goal.large])}
+        sides = [side for goal in goals for side in (goal.small, goal.large)]
+        self._spoken_for = {function.name for function in reachable(sides)}
+        self._bounds = set(_functions(sides))
         self.printer = Printer(self, self._taken)
         self.sentences: list[str] = []
         self._shorthands: list[str] = []  # those of the last sentence
         self.bounded: set[Function] = set()
 
-    def is_taken(self, name: str) -> bool:
-        return name in self._taken
+    def is_taken(self, name: str, function: Function | None = None) -> bool:
+        """Whether a name is in use, or could be read as one that is, as Q at the step 0 could as Q₀."""
+        if function is not None and any(map(is_steps, function.axes)):
+            return any(other == name or other.startswith(f"{name}_") for other in self._taken)
+        stepped = (other for f, other in self._names.items() if other and any(map(is_steps, f.axes)))
+        return name in self._taken or any(name.startswith(f"{other}_") for other in stepped)
 
     def name(self, function: Function) -> str:
         if function not in self._names:
@@ -75,7 +81,7 @@ class Notation:
         return self._names[function]
 
     def _take(self, function: Function, wishes: Iterable[str]) -> str:
-        self._names[function] = name = next(wish for wish in wishes if wish not in self._taken)
+        self._names[function] = name = next(wish for wish in wishes if not self.is_taken(wish, function))
         self._taken.add(name)
         return name
 
@@ -87,13 +93,14 @@ class Notation:
         """A long maximum gets a letter. So does the best of some Q-values, which is their V."""
         body, is_overall = function.body, all(map(is_steps, function.axes))
         is_short = len(body.terms) == 1 and all(type(atom) is Entry for atom in body.atoms())
-        wishes = _numbered("W")
+        wishes: Iterator[str] = (f"W_{{{n}}}" for n in itertools.count(1))
         if is_short:
             inner = self.name(body.atom.function) if type(body.atom) is Entry else ""
-            if is_overall or not inner.startswith("Q") or self.is_taken(f"V{inner[1:]}"):
+            best = re.sub(r"^(\\(hat|tilde|bar)\{)?Q", r"\1V", inner)
+            if is_overall or best == inner or self.is_taken(best, function) or best in self._spoken_for:
                 self._names[function] = ""
                 return
-            wishes = iter([f"V{inner[1:]}"])
+            wishes = iter([best])
         elif is_overall:
             is_distance = any(type(a) is Sum and named(a.parts[0].atom, "abs") for a in body.atoms())
             usual = [r"\Delta"] if function in self.bounded else []
@@ -139,7 +146,7 @@ class Notation:
     def _name_solution(self, function: Function) -> None:
         """A function that solves equations. V and Q of one policy in one model get their names together."""
         pair = {function.name[:1]: function}
-        for other in _functions(_definition(function)):
+        for other in reachable(_definition(function)):
             is_partner = {other.name[:1], function.name[:1]} == {"V", "Q"} and other not in self._names
             if is_partner and other.name[1:] == function.name[1:] and function in reachable(_definition(other)):
                 pair[other.name[0]] = other
@@ -153,7 +160,7 @@ class Notation:
         options = zip(*map(_variants, wishes.values()), strict=False)
         if len(pair) == 2 and model != "" and function.name[1:2] == "^":
             next(options)  # V* and V^π are kept for what a reader takes them to be
-        names = next(option for option in options if self._taken.isdisjoint(option))
+        names = next(option for option in options if not any(map(self.is_taken, option, wishes)))
         for member, name in zip(wishes, names, strict=True):
             self._take(member, [name])
         if model is not None:

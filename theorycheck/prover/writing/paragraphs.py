@@ -5,14 +5,16 @@ A paragraph has a ``depth`` among the cases, a plain ``title``, a ``text`` with 
 unless it goes on from the line before.
 """
 
+import copy
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from theorycheck.prover.attempt import Part, Reading
 from theorycheck.prover.certificates import Certificate
-from theorycheck.prover.goals import Argument
+from theorycheck.prover.goals import HYPOTHESIS, Argument
 from theorycheck.prover.ledger import Fact
 from theorycheck.prover.ratios import Parameters, Ratio
 from theorycheck.prover.rules import ATTAINED, BOUNDED, SIGN
@@ -29,6 +31,7 @@ from theorycheck.prover.writing.rows import Row, Signs, Unwritable, are_equal, n
 Paragraph = dict[str, Any]
 
 _MOST_GOALS = 6  # a claim about given sizes has a goal for each entry, and they are all alike
+_LONGEST = 1200  # characters of LaTeX in one formula, which is some eight lines
 _NOUNS = {"s": "a state", "a": "an action", "t": "a step", "u": "a member of the uncertainty set"}
 
 
@@ -100,9 +103,20 @@ def paragraphs(readings: Sequence[Reading]) -> list[Paragraph]:
 
 def facts_alone(readings: Sequence[Reading]) -> list[Paragraph]:
     """The reasons of a proof that could not be written out."""
-    derivations = (argument.derivation for _, argument in arguments(readings) if argument.derivation)
-    reasons = dict.fromkeys(fact.why for derivation in derivations for fact in derivation.used())
-    return [_paragraph(0, f"These contradict each other: {'; '.join(reasons) or 'the two sides'}.")]
+    return [_paragraph(0, _reasons(argument for _, argument in arguments(readings)))]
+
+
+def _reasons(found: Iterable[Argument]) -> str:
+    derivations = [argument.derivation for argument in found if argument.derivation]
+    facts = (fact for each in derivations for fact in each.used() if fact.poly != each.denial.poly)
+    if reasons := dict.fromkeys(fact.why for fact in facts):
+        return f"It follows from these facts: {'; '.join(reasons)}."
+    return "It follows once the two sides are multiplied out."
+
+
+def _is_too_long(paragraph: Paragraph) -> bool:
+    formulas = [line[side] for line in paragraph["lines"] for side in ("left", "formula")]
+    return any(len(formula) > _LONGEST for formula in [*formulas, *paragraph["text"].split("$")])
 
 
 def _paragraph(depth: int, text: str = "", title: str = "") -> Paragraph:
@@ -113,7 +127,7 @@ def _paragraph(depth: int, text: str = "", title: str = "") -> Paragraph:
 class _Writer:
     notation: Notation
     paragraphs: list[Paragraph] = field(default_factory=list)
-    numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
+    number: int = 0
     lasting: set[Any] = field(default_factory=set)
     """The witnesses that the claim itself uses, such as a greedy policy. They keep one name throughout."""
     cited: dict[Chain, int] = field(default_factory=dict)
@@ -127,10 +141,10 @@ class _Writer:
             last["text"] = f"{last['text']} {text}".strip()
 
     def line(self, left: str, sign: str, formula: str, reason: str) -> int:
-        number = next(self.numbers)
-        line = {"number": number, "left": left, "sign": sign, "formula": formula, "reason": reason}
+        self.number += 1
+        line = {"number": self.number, "left": left, "sign": sign, "formula": formula, "reason": reason}
         self.paragraphs[-1]["lines"].append(line)
-        return number
+        return self.number
 
     def write(self, reading: Reading, parts: Sequence[Part]) -> None:
         seen: set[int] = set()
@@ -154,8 +168,12 @@ class _Writer:
             if part.path.ledger.forks and not is_shared:
                 self.say(0, f"Suppose that {self.tests(part.path.ledger.forks, {})}.")
             is_equation = any((f[0].goal.large, f[0].goal.small) == (goal.small, goal.large) for _, f in jobs)
+            place, opening, number = len(self.paragraphs), copy.deepcopy(self.paragraphs[-1:]), self.number
             if self.proof(found, is_equation):
                 settled.add((goal.small, goal.large))
+            if any(map(_is_too_long, self.paragraphs[max(place - 1, 0) :])):
+                self.paragraphs[max(place - 1, 0) :], self.number = opening, number
+                self.say(0, f"Its formulas are too long to show. {_reasons(found)}")
         if len(jobs) > _MOST_GOALS:
             self.say(0, f"The proofs of {len(jobs) - _MOST_GOALS} more inequalities are left out.")
         if needs := dict.fromkeys(part.title for part in reading.parts if part.need):
@@ -172,9 +190,17 @@ class _Writer:
         for argument in found:
             self.say(1, "", "Base." if argument.stage == "base" else "Step.")
             if argument.stage != "base":
-                self.say(1, f"Assume the claim at ${count}$.")
+                self.say(1, f"Assume {self.hypothesis(argument) or f'the claim at ${count}$'}.")
             self.argument(argument, 1, False)
         return False
+
+    def hypothesis(self, argument: Argument) -> str:
+        for fact in (fact for fact in argument.premises if fact.why == HYPOTHESIS):
+            indices, scope = self.notation.printer.bind({}, [index.axis for index in fact.indices])
+            at = {old: new.poly for old, new in zip(fact.indices, indices, strict=True)}
+            large, small = self.sides(fact.poly.replaced(at), scope)
+            return f"that ${small} {_LE} {large}$" + (f" for all ${', '.join(scope.values())}$" if scope else "")
+        return ""
 
     def argument(self, argument: Argument, depth: int, is_equation: bool) -> bool:
         goal, derivation, printer = argument.goal, argument.derivation, self.notation.printer
@@ -184,14 +210,17 @@ class _Writer:
         if derivation is not None and not self.notation.bounded:
             self.notation.bounded = {a.function for a in start_of(argument).atoms() if type(a) is Entry}
         only = shown[0].chains.get(id(shown[0].tree)) if len(shown) == 1 else None
-        is_equation &= goal.small == goal.large or (only is not None and all(c.is_equality for c in only))
+        is_equation &= only is not None and all(chain.is_equality for chain in only)
         indices, scope = printer.bind({}, [index.axis for index in goal.indices])
         at = {old: new.poly for old, new in zip(goal.indices, indices, strict=True)}
         small, large = (printer.poly(side.replaced(at), scope) for side in (goal.small, goal.large))
         statement = f"${small} {'=' if is_equation else _LE} {large}$"
+        if small == large or goal.small == goal.large:
+            self.say(depth, f"Both sides come to ${small}$.")
+            return True
         if derivation is None:
-            self.say(depth, f"{statement} holds by the form of its two sides.")
-            return is_equation
+            self.say(depth, f"${small} {_LE} {large}$, as the difference has no negative term.")
+            return False
         if derivation.denial.poly != goal.small - goal.large:
             start = start_of(argument)
             enough = self.relation(start, start - derivation.denial.poly, {})
@@ -233,6 +262,9 @@ class _Writer:
             if id(tree) not in region.chains:
                 self.contradiction([step.fact for step in tree.steps], derivation, depth, scope)
             written = region.chains.get(id(tree), ())
+            counts = Counter(atom for chain in written for atom in inner_atoms(_mentioned(chain)))
+            shared = [atom.poly for atom, count in counts.items() if count > 1]
+            scope = self.introduce(shared, depth, scope)
             for chain in written:
                 self.chain(chain, region.signs.parameters, depth, scope)
             return
@@ -248,10 +280,8 @@ class _Writer:
 
     def chain(self, chain: Chain, parameters: Parameters, depth: int, scope: Scope) -> None:
         printer = self.notation.printer
-        polys = [product(monomial) for _, row in chain.lines for monomial in row]
-        polys += [fact.poly for move, _ in chain.lines for fact in move.facts]
         self.say(depth, "")
-        scope = self.introduce(polys, depth, scope)
+        scope = self.introduce(_mentioned(chain), depth, scope)
         if any(move.lemmas for move, _ in chain.lines):
             self.say(depth, "Then")
         downwards = printer.looks_negative(chain.start, parameters)
@@ -275,10 +305,15 @@ class _Writer:
         self.say(depth, f"It follows by real arithmetic{' from these facts:' if facts else '.'}")
         for fact in facts:
             reason = self.why(fact, scope) if fact.why not in (SIGN, "its range") else "by its form"
+            if fact.is_declared and fact.source is None:
+                reason = "declared"
             if fact.guards:
                 reason += f", if {self.tests(fact.guards, scope)}"
             plus, minus = self.sides(fact.poly, scope)
-            self.line(plus, fact.sign, minus, reason)
+            if plus.isdigit() and fact.sign == ">=":
+                self.line(minus, "<=", plus, reason)
+            else:
+                self.line(plus, fact.sign, minus, reason)
 
     def introduce(self, polys: Iterable[Poly], depth: int, scope: Scope) -> Scope:
         """Give a letter to each witness that has none yet, and say what it is."""
@@ -308,7 +343,7 @@ class _Writer:
 
     def reason(self, move: Move, parameters: Parameters, scope: Scope) -> str:
         if move.lemmas:
-            return "by " + listed(f"({self.cited[lemma]})" for lemma in move.lemmas)
+            return "by " + listed(f"({number})" for number in sorted(map(self.cited.__getitem__, move.lemmas)))
         if not move.facts:
             return "this case" if move.is_equality else f"${self.notation.printer.row(move.row, parameters, scope)} {_GE} 0$"
         facts = list(move.facts)
@@ -361,6 +396,11 @@ class _Writer:
 
 
 _LE, _GE = r"\le", r"\ge"
+
+
+def _mentioned(chain: Chain) -> list[Poly]:
+    polys = [product(monomial) for row in (chain.start, *(row for _, row in chain.lines)) for monomial in row]
+    return polys + [fact.poly for move, _ in chain.lines for fact in move.facts]
 
 
 def _outline(tree: Tree, derivation: Derivation) -> Any:

@@ -10,7 +10,7 @@ from theorycheck.prover.ledger import Fact
 from theorycheck.prover.ratios import Parameters, Ratio
 from theorycheck.prover.scalars import Condition
 from theorycheck.prover.solving import Tree, region
-from theorycheck.prover.terms import ONE, Monomial, Poly, added, as_poly, product
+from theorycheck.prover.terms import ONE, Monomial, Poly, added, as_poly, is_whole, product
 
 Row = dict[Monomial, Ratio]
 """A sum of monomials, each with its coefficient. The constant term has the key ``()``."""
@@ -52,15 +52,16 @@ def from_ring(polynomial: Any, parameters: Parameters) -> Poly:
 
 
 def factored(ratio: Ratio, parameters: Parameters) -> tuple[Fraction, list[tuple[Poly, int]]]:
-    """A number, and factors with their powers. Each factor is turned as in 1 − γ, not γ − 1."""
+    """A number, and factors with their powers. Each factor is turned as in 1 − γ and H − 1."""
     number, factors = Fraction(1), []
     for polynomial, direction in ((ratio.top, 1), (ratio.bottom, -1)):
         content, found = polynomial.factor()
         number *= Fraction(int(content.p), int(content.q)) ** direction
         for factor, power in found:
-            if factor.coeffs()[-1] < 0:
-                factor, number = -factor, number * (-1) ** int(power)
-            factors.append((from_ring(factor, parameters), direction * int(power)))
+            poly = from_ring(factor, parameters)
+            if factor.coeffs()[0 if is_whole(poly) else -1] < 0:
+                poly, number = -poly, number * (-1) ** int(power)
+            factors.append((poly, direction * int(power)))
     factors.sort(key=lambda pair: (len(pair[0].terms), [atom.order for atom in pair[0].atoms()]))
     return number, factors
 
