@@ -172,7 +172,9 @@ def _show(record: "Record", request: Request, out: Path) -> None:
             console.print(f"\n{terminal.proof_alone(result)}", soft_wrap=True)
     else:
         command = shlex.join(["theorycheck", "prove", *request.words[1:], proved[0].id])
-        console.print(terminal.plain(f"\nThe proofs are in the report. To print one: {command}"), soft_wrap=True)
+        console.print(
+            terminal.plain(f"\nThe proofs are in the report. To print one: {command}"), soft_wrap=True
+        )
     for result in (result for result in record.results if not result.ok):
         console.print(f"\n{terminal.describe(result)}", soft_wrap=True)
         if path := counterexample_path(out, result):

@@ -279,7 +279,7 @@ def entropy(index: Variable, law: Poly) -> Iterator[Fact]:
         yield Fact(
             -scalars.log(law).replaced({index: any_index.poly}),
             ">=",
-            "a probability is at most 1",
+            "the log of a probability is at most 0",
             (any_index,),
         )
 

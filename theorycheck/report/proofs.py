@@ -47,6 +47,14 @@ def paragraphs(result: Result) -> list[Paragraph]:
         raise InputError(f"a stored proof is damaged: {error}") from None
 
 
+def unused(result: Result) -> list[str]:
+    """The assumptions that the proof does without."""
+    try:
+        return list(map(str, (result.proof or {}).get("unused", ())))
+    except (AttributeError, TypeError) as error:
+        raise InputError(f"a stored proof is damaged: {error}") from None
+
+
 def _line(number: int, left: str, sign: str, formula: str, reason: str, **_: object) -> Line:
     return Line(int(number), f"${left}$" if left else "", f"${{}} {_SIGNS[sign]} {formula}$", str(reason))
 

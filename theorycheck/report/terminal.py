@@ -145,7 +145,9 @@ def proof(result: Result) -> Iterator[str]:
         indent = "  " * (paragraph.depth + 1)
         words = ["" if place else "Proof.", paragraph.title, proofs.plain(paragraph.text, _NO_BREAK)]
         yield ""
-        yield from (line.replace(_NO_BREAK, " ") for line in wrapped(" ".join(filter(None, words)), indent, ""))
+        yield from (
+            line.replace(_NO_BREAK, " ") for line in wrapped(" ".join(filter(None, words)), indent, "")
+        )
         yield from _chain(paragraph.lines, indent + "  ")
 
 

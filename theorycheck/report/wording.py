@@ -9,6 +9,7 @@ from typing import Any
 from theorycheck.engine.cases import Case
 from theorycheck.engine.rates import Exponent
 from theorycheck.engine.results import Record, Result
+from theorycheck.report import proofs
 
 SIGNS = {"<=": "≤", ">=": "≥", "==": "="}
 
@@ -135,7 +136,7 @@ def evidence(result: Result) -> list[tuple[str, str]]:
 
 def reach(result: Result) -> list[tuple[str, str]]:
     """How far a proof reaches, and the assumptions that it does without, as labelled values."""
-    unused = ", ".join(map(str, (result.proof or {}).get("unused", ())))
+    unused = ", ".join(proofs.unused(result))
     return [(label, text) for label, text in (("Scope", result.scope), ("Never used", unused)) if text]
 
 

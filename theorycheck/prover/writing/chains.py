@@ -13,8 +13,8 @@ from theorycheck.prover.certificates import Certificate
 from theorycheck.prover.facts import Weight
 from theorycheck.prover.ledger import Fact
 from theorycheck.prover.ratios import Ratio
-from theorycheck.prover.rules import ATTAINED, BOUNDED
-from theorycheck.prover.scalars import Condition, named
+from theorycheck.prover.rules import ATTAINED, BOUNDED, SIGN
+from theorycheck.prover.scalars import Applied, Condition, named
 from theorycheck.prover.tensors import Entry, Maximum, Sum, Witness, is_steps
 from theorycheck.prover.terms import Atom, Monomial, Poly, inner_atoms, product
 from theorycheck.prover.writing.rows import (
@@ -71,6 +71,11 @@ def origin(fact: Fact) -> tuple[Fact, list[Weight]]:
     return fact, weights[::-1]
 
 
+def is_by_form(fact: Fact) -> bool:
+    """Whether a fact says only what its atom's form does, such as that a norm is not negative."""
+    return fact.source is None and fact.why in (SIGN, "its range")
+
+
 def maximum_of(fact: Fact) -> Entry | None:
     """The maximum that a fact says is attained, or bounds an entry."""
     fact = origin(fact)[0]
@@ -121,7 +126,7 @@ def chains(certificate: Certificate, denial: Fact, start: Poly, signs: Signs) ->
     if rest := summed([end, negated(main.end)]):
         if slack:
             signs.require_factor(slack / unit)
-        main.lines.append((Move(rest, not slack, tuple(fact for fact in ranges if fact.uses)), end))
+        main.lines.append((Move(rest, not slack, tuple(f for f in ranges if not is_by_form(f))), end))
     if not are_equal(share, parameters.number(1)):
         main.solved = summed([first, negated(excess)])
     used = dict.fromkeys(lemma for move, _ in main.lines for lemma in move.lemmas)
@@ -274,7 +279,9 @@ def _through_maxima(moves: list[Move]) -> list[Move]:
 
 
 def _size(row: Row) -> int:
-    return sum(1 + _sums(monomial) for monomial in row)
+    atoms = (atom for monomial in row for atom, _ in monomial if type(atom) is Applied)
+    inner = sum(len(part.terms) for atom in atoms for part in atom.parts)
+    return inner + sum(1 + _sums(monomial) for monomial in row)
 
 
 def _sums(monomial: Monomial) -> int:

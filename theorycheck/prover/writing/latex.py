@@ -109,7 +109,9 @@ class Printer:
         return self.poly(plus, scope), self.poly(plus - poly, scope)
 
     def _of_poly(self, poly: Poly, scope: Scope) -> list[Piece]:
-        outer = [a for atom in poly.atoms() for a in (atom.parts[0].atoms() if type(atom) is Group else [atom])]
+        outer = [
+            a for atom in poly.atoms() for a in (atom.parts[0].atoms() if type(atom) is Group else [atom])
+        ]
         scalars = tuple(a for a in outer if type(a) is Variable and a.axis is None and a not in scope)
         divisors = {tuple(pair for pair in monomial if pair[1] < 0) for monomial in poly.terms}
         if len(scalars) == len(outer) and not (len(divisors) == 1 and any(divisors)):
@@ -194,7 +196,7 @@ class Printer:
         return minus, " ".join([rf"\frac{{{_bare(above)}}}{{{_bare(below)}}}", *body])
 
     def _factor(self, factor: Poly, power: int, scope: Scope) -> str:
-        if factor.atom is not None and not _is_minimum(factor.atom):
+        if factor.atom is not None and not shows_as_minimum(factor.atom):
             return self._power(factor.atom, power, scope, closed=True)
         return f"({self.poly(factor, scope)})" + (f"^{{{power}}}" if power > 1 else "")
 
@@ -235,7 +237,9 @@ class Printer:
         low, rest = [], []
         for place, (axis, part) in enumerate(zip(function.axes, parts, strict=True)):
             is_low = is_steps(axis) or (isinstance(function, Ball) and place == 0)
-            (low if is_low else rest).append(self.poly(part, scope) if part.atom not in scope else scope[part.atom])
+            (low if is_low else rest).append(
+                self.poly(part, scope) if part.atom not in scope else scope[part.atom]
+            )
         if low:
             name = _subscripted(name, ", ".join(low))
         if not any(rest):
@@ -273,7 +277,7 @@ class Printer:
     def _applied(self, atom: Applied, scope: Scope) -> str:
         if atom.name == "abs":
             return f"|{self._unsigned(atom.parts[0], scope)}|"
-        if _is_minimum(atom):
+        if shows_as_minimum(atom):
             return rf"\min({', '.join(self.poly(-part, scope) for part in atom.parts)})"
         x, *more = (self.poly(part, scope) for part in atom.parts)
         if atom.name == "sqrt":
@@ -317,7 +321,7 @@ def _with_sums_as_terms(row: Row, parameters: Parameters) -> tuple[Row, Paramete
     return summed(parts), fewer
 
 
-def _is_minimum(atom: Atom) -> bool:
+def shows_as_minimum(atom: Atom) -> bool:
     if named(atom, "max"):  # the smaller of two is traced as the larger of their negatives
         signs = [c < 0 for part in atom.parts for c in part.terms.values()]
         return 2 * sum(signs) > len(signs)
@@ -326,7 +330,7 @@ def _is_minimum(atom: Atom) -> bool:
 
 def _is_flipped(monomial: Monomial) -> bool:
     """Whether a product changes its sign when its minima are shown as such."""
-    return sum(power for atom, power in monomial if _is_minimum(atom)) % 2 == 1
+    return sum(power for atom, power in monomial if shows_as_minimum(atom)) % 2 == 1
 
 
 def _is_minus(monomial: Monomial, ratio: Ratio, parameters: Parameters) -> bool:
@@ -401,7 +405,9 @@ def _is_whole_table(poly: Poly, indices: Sequence[Variable]) -> bool:
 
 def _places(entry: Atom) -> list[Atom | None]:
     assert type(entry) is Entry
-    return [part.atom for axis, part in zip(entry.function.axes, entry.parts, strict=True) if not is_steps(axis)]
+    return [
+        part.atom for axis, part in zip(entry.function.axes, entry.parts, strict=True) if not is_steps(axis)
+    ]
 
 
 def _is_norm(atom: Sum) -> bool:

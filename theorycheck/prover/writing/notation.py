@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from theorycheck.prover.inputs import Symbols
 from theorycheck.prover.ledger import Fact
@@ -35,6 +35,16 @@ def reachable(polys: Iterable[Poly]) -> list[Function]:
     for function in found:
         found += [other for other in _functions(_definition(function)) if other not in found]
     return found
+
+
+def lasting_witnesses(stated: Sequence[Poly], used: Sequence[Poly]) -> set[Function]:
+    """The witnesses that need one name throughout, as a greedy policy does.
+
+    They are those in what is ``stated``, and those that a definition or a sum holds in what is ``used``.
+    """
+    defining = [poly for function in _functions(used) for poly in _definition(function)]
+    moving = (a.function for a in inner_atoms(used) if type(a) is Entry and any(v.axis for v in a.free))
+    return {f for f in (*reachable([*stated, *defining]), *moving) if isinstance(f, Witness)}
 
 
 def listed(words: Iterable[str]) -> str:
@@ -148,7 +158,11 @@ class Notation:
         pair = {function.name[:1]: function}
         for other in reachable(_definition(function)):
             is_partner = {other.name[:1], function.name[:1]} == {"V", "Q"} and other not in self._names
-            if is_partner and other.name[1:] == function.name[1:] and function in reachable(_definition(other)):
+            if (
+                is_partner
+                and other.name[1:] == function.name[1:]
+                and function in reachable(_definition(other))
+            ):
                 pair[other.name[0]] = other
         pair = dict(sorted(pair.items(), reverse=True))
         policy = self._policy(pair["V"], pair["Q"]) if len(pair) == 2 else None
@@ -165,10 +179,14 @@ class Notation:
             self._take(member, [name])
         if model is not None:
             whose = f"the values of ${self.name(policy)}$" if policy else "the optimal values"
-            self.sentences.append(f"${self.name(pair['V'])}$ and ${self.name(pair['Q'])}$ are {whose}{model}.")
+            self.sentences.append(
+                f"${self.name(pair['V'])}$ and ${self.name(pair['Q'])}$ are {whose}{model}."
+            )
         elif equations := [f"${text}$" for member in pair.values() for text in self._equations(member)]:
             symbols = listed(f"${name}$" for name in names)
-            self.sentences.append(f"{symbols} {'are' if len(names) > 1 else 'is'} given by {listed(equations)}.")
+            self.sentences.append(
+                f"{symbols} {'are' if len(names) > 1 else 'is'} given by {listed(equations)}."
+            )
 
     def _policy(self, V: Function, Q: Function) -> Function | None:
         """The policy under which V is the plain mean of Q, if there is one."""
@@ -176,7 +194,9 @@ class Notation:
             return None
         poly = V.equations[0][1].poly
         others = [f for f in _functions([poly]) if f not in (V, Q)]
-        is_mean = sorted(poly.terms.values()) == [-1, 1] and all(len(monomial) == 1 for monomial in poly.terms)
+        is_mean = sorted(poly.terms.values()) == [-1, 1] and all(
+            len(monomial) == 1 for monomial in poly.terms
+        )
         if is_mean and len(others) == 1 and (others[0].law or others[0].target is not None):
             return others[0]
         return None
@@ -184,7 +204,9 @@ class Notation:
     def _model_of(self, Q: Function, V: Function) -> str | None:
         """If Q = r + γPV for some inputs r and P, the words for those that are not the claim's model's."""
         poly = Q.equations[0][1].poly
-        scalars = {atom.name for atom in inner_atoms([poly]) if type(atom) is Variable and atom.role == "scalar"}
+        scalars = {
+            atom.name for atom in inner_atoms([poly]) if type(atom) is Variable and atom.role == "scalar"
+        }
         tables = [f for f in _functions([poly]) if f not in (Q, V)]
         is_bellman = (
             sorted((f.law, len(f.axes) - len(Q.axes)) for f in tables) == [(False, 0), (True, 1)]
@@ -195,7 +217,11 @@ class Notation:
         )
         if not is_bellman:
             return None
-        others = [f"the {'kernel' if f.law else 'reward'} ${self.name(f)}$" for f in tables if f.name not in ("P", "r")]
+        others = [
+            f"the {'kernel' if f.law else 'reward'} ${self.name(f)}$"
+            for f in tables
+            if f.name not in ("P", "r")
+        ]
         return f" under {listed(others)}" if others else ""
 
     def _equations(self, function: Function) -> Iterator[str]:

@@ -18,14 +18,14 @@ from theorycheck.prover.goals import HYPOTHESIS, Argument
 from theorycheck.prover.ledger import Fact
 from theorycheck.prover.ratios import Parameters, Ratio
 from theorycheck.prover.rules import ATTAINED, BOUNDED, SIGN
-from theorycheck.prover.scalars import Condition
+from theorycheck.prover.scalars import Condition, named
 from theorycheck.prover.scope import arguments
 from theorycheck.prover.solving import Derivation, Split, Tree, leaves
-from theorycheck.prover.tensors import Entry, Maximum, Witness
+from theorycheck.prover.tensors import Entry, Maximum, Witness, is_steps
 from theorycheck.prover.terms import Atom, Poly, inner_atoms, product
-from theorycheck.prover.writing.chains import Chain, Move, chains, maximum_of, origin
-from theorycheck.prover.writing.latex import Scope, is_minimum, letter
-from theorycheck.prover.writing.notation import Notation, listed, reachable
+from theorycheck.prover.writing.chains import Chain, Move, chains, is_by_form, maximum_of, origin
+from theorycheck.prover.writing.latex import Scope, is_minimum, letter, shows_as_minimum
+from theorycheck.prover.writing.notation import Notation, lasting_witnesses, listed
 from theorycheck.prover.writing.rows import Row, Signs, Unwritable, are_equal, negated, summed
 
 Paragraph = dict[str, Any]
@@ -51,7 +51,11 @@ class Region:
     def equations(self) -> list[Poly]:
         """What is 0 throughout."""
         weak = (c.poly for c in self.conditions if not c.strict)
-        return [poly for poly in weak if Condition(-poly) in self.conditions or self.signs.follows(Condition(-poly))]
+        return [
+            poly
+            for poly in weak
+            if Condition(-poly) in self.conditions or self.signs.follows(Condition(-poly))
+        ]
 
 
 def start_of(argument: Argument) -> Poly:
@@ -59,7 +63,9 @@ def start_of(argument: Argument) -> Poly:
     assert argument.derivation is not None
     goal, excess = argument.goal, argument.derivation.denial.poly
     if excess == goal.small - goal.large:
-        small, large = (any(type(a) is Entry for a in inner_atoms([side])) for side in (goal.small, goal.large))
+        small, large = (
+            any(type(a) is Entry for a in inner_atoms([side])) for side in (goal.small, goal.large)
+        )
         return -goal.large if large and not small else goal.small
     stated = (goal.small - goal.large).terms
     return Poly({monomial: c for monomial, c in excess.terms.items() if monomial not in stated})
@@ -95,7 +101,9 @@ def paragraphs(readings: Sequence[Reading]) -> list[Paragraph]:
     writer.write(reading, parts)
     notation, opening = writer.notation, []
     if len(readings) > 1:
-        opening.append(f"There are {len(readings)} proofs, one for each choice in the scope. This is the last.")
+        opening.append(
+            f"There are {len(readings)} proofs, one for each choice in the scope. This is the last."
+        )
     opening += notation.sentences
     found = [_paragraph(0, " ".join(opening))] if opening else []
     return found + writer.paragraphs
@@ -114,6 +122,18 @@ def _reasons(found: Iterable[Argument]) -> str:
     return "It follows once the two sides are multiplied out."
 
 
+def _by_need(titles: Iterable[str]) -> str:
+    """Each side condition once, with the lines of the claim that have it."""
+    lines: dict[str, list[str]] = {}
+    for title in titles:
+        what, _, line = title.rpartition(" on line ")
+        lines.setdefault(what, []).append(line)
+    return "; ".join(
+        f"{what} on line{'s' if len(found) > 1 else ''} {listed(sorted(found, key=int))}"
+        for what, found in lines.items()
+    )
+
+
 def _is_too_long(paragraph: Paragraph) -> bool:
     formulas = [line[side] for line in paragraph["lines"] for side in ("left", "formula")]
     return any(len(formula) > _LONGEST for formula in [*formulas, *paragraph["text"].split("$")])
@@ -129,7 +149,6 @@ class _Writer:
     paragraphs: list[Paragraph] = field(default_factory=list)
     number: int = 0
     lasting: set[Any] = field(default_factory=set)
-    """The witnesses that the claim itself uses, such as a greedy policy. They keep one name throughout."""
     cited: dict[Chain, int] = field(default_factory=dict)
 
     def say(self, depth: int, text: str, title: str = "") -> None:
@@ -164,7 +183,9 @@ class _Writer:
             elif self.paragraphs:
                 self.paragraphs.append(_paragraph(0))
             titled = part.title
-            is_shared = sum(found[0] is a[0] for other in parts for a in other.arguments) == len(reading.paths)
+            is_shared = sum(found[0] is a[0] for other in parts for a in other.arguments) == len(
+                reading.paths
+            )
             if part.path.ledger.forks and not is_shared:
                 self.say(0, f"Suppose that {self.tests(part.path.ledger.forks, {})}.")
             is_equation = any((f[0].goal.large, f[0].goal.small) == (goal.small, goal.large) for _, f in jobs)
@@ -177,7 +198,9 @@ class _Writer:
         if len(jobs) > _MOST_GOALS:
             self.say(0, f"The proofs of {len(jobs) - _MOST_GOALS} more inequalities are left out.")
         if needs := dict.fromkeys(part.title for part in reading.parts if part.need):
-            self.paragraphs.append(_paragraph(0, title=f"Also shown, so that each step is defined: {'; '.join(needs)}."))
+            self.paragraphs.append(
+                _paragraph(0, f"Also shown, so that each step is defined: {_by_need(needs)}.")
+            )
 
     def proof(self, found: Sequence[Argument], is_equation: bool) -> bool:
         """One goal, directly or by induction. Returns whether its two sides were shown to be equal."""
@@ -199,13 +222,16 @@ class _Writer:
             indices, scope = self.notation.printer.bind({}, [index.axis for index in fact.indices])
             at = {old: new.poly for old, new in zip(fact.indices, indices, strict=True)}
             large, small = self.sides(fact.poly.replaced(at), scope)
-            return f"that ${small} {_LE} {large}$" + (f" for all ${', '.join(scope.values())}$" if scope else "")
+            return f"that ${small} {_LE} {large}$" + (
+                f" for all ${', '.join(scope.values())}$" if scope else ""
+            )
         return ""
 
     def argument(self, argument: Argument, depth: int, is_equation: bool) -> bool:
         goal, derivation, printer = argument.goal, argument.derivation, self.notation.printer
         premises = [fact.poly for fact in argument.premises]
-        self.lasting |= {f for f in reachable([goal.small, goal.large, *premises]) if isinstance(f, Witness)}
+        used = [fact.poly for fact in derivation.used()] if derivation else []
+        self.lasting = lasting_witnesses([goal.small, goal.large, *premises], used)
         shown = regions(argument) if derivation and derivation.trees else []
         if derivation is not None and not self.notation.bounded:
             self.notation.bounded = {a.function for a in start_of(argument).atoms() if type(a) is Entry}
@@ -252,7 +278,9 @@ class _Writer:
     def region_tests(self, region: Region, tests: Sequence[Condition]) -> str:
         zeros = region.equations()
         words = [
-            f"${' = '.join(self.sides(test.poly, {}, any_sign=True))}$" if test.poly in zeros else self.tests([test], {})
+            f"${' = '.join(self.sides(test.poly, {}, any_sign=True))}$"
+            if test.poly in zeros
+            else self.tests([test], {})
             for test in tests
         ]
         return listed(dict.fromkeys(words)) if words else "the parameters take other values"
@@ -300,15 +328,22 @@ class _Writer:
             self.cited[chain] = self.line(left, sign(chain.is_equality), show(chain.solved), "rearranging")
 
     def contradiction(self, facts: Sequence[Fact], derivation: Derivation, depth: int, scope: Scope) -> None:
-        facts = [fact for fact in facts if fact.poly != derivation.denial.poly]
-        scope = self.introduce([p for fact in facts for p in (fact.poly, *(g.poly for g in fact.guards))], depth, scope)
-        self.say(depth, f"It follows by real arithmetic{' from these facts:' if facts else '.'}")
+        facts = [fact for fact in facts if fact.poly != derivation.denial.poly and not is_by_form(fact)]
+        ranges = [fact for fact in facts if fact.is_declared and fact.source is None]
+        facts = [fact for fact in facts if fact not in ranges]
+        scope = self.introduce(
+            [p for fact in facts for p in (fact.poly, *(g.poly for g in fact.guards))], depth, scope
+        )
+        grounds = [
+            *dict.fromkeys(self.why(fact, scope) for fact in ranges),
+            *(["these facts"] if facts else []),
+        ]
+        words = f" from {listed(grounds)}" if grounds else ""
+        self.say(depth, f"It follows by real arithmetic{words}{':' if facts else '.'}")
         for fact in facts:
-            reason = self.why(fact, scope) if fact.why not in (SIGN, "its range") else "by its form"
-            if fact.is_declared and fact.source is None:
-                reason = "declared"
+            reason = self.why(fact, scope)
             if fact.guards:
-                reason += f", if {self.tests(fact.guards, scope)}"
+                reason = f"{reason}, if {self.tests(fact.guards, scope)}".removeprefix("this case, ")
             plus, minus = self.sides(fact.poly, scope)
             if plus.isdigit() and fact.sign == ">=":
                 self.line(minus, "<=", plus, reason)
@@ -334,7 +369,13 @@ class _Writer:
             body = top.at(atom.parts, indices)
             word, body = ("least", -body) if is_minimum(top) else ("largest", body)
             letters = ", ".join(printer.atom(index.atoms()[0], inner) for index in indices)
-            noun = _NOUNS.get(letter(atom.axis), "an index") if len(indices) == 1 else "a pair" if len(indices) == 2 else "a place"
+            noun = (
+                _NOUNS.get(letter(atom.axis), "an index")
+                if len(indices) == 1
+                else "a pair"
+                if len(indices) == 2
+                else "a place"
+            )
             letters = letters if len(indices) == 1 else f"({letters})"
             phrases.append(f"${letters}$ be {noun} where ${printer.poly(body, inner)}$ is {word}")
         if phrases:
@@ -343,9 +384,15 @@ class _Writer:
 
     def reason(self, move: Move, parameters: Parameters, scope: Scope) -> str:
         if move.lemmas:
-            return "by " + listed(f"({number})" for number in sorted(map(self.cited.__getitem__, move.lemmas)))
+            return "by " + listed(
+                f"({number})" for number in sorted(map(self.cited.__getitem__, move.lemmas))
+            )
         if not move.facts:
-            return "this case" if move.is_equality else f"${self.notation.printer.row(move.row, parameters, scope)} {_GE} 0$"
+            return (
+                "this case"
+                if move.is_equality
+                else f"${self.notation.printer.row(move.row, parameters, scope)} {_GE} 0$"
+            )
         facts = list(move.facts)
         if any(weight.kind == "Hölder" for fact in facts for weight in origin(fact)[1]):
             others = (self.why(fact, scope) for fact in facts if fact.uses)
@@ -357,10 +404,17 @@ class _Writer:
     def why(self, fact: Fact, scope: Scope) -> str:
         """A fact's reason, in the names of this proof."""
         (source, weights), top, printer = origin(fact), maximum_of(fact), self.notation.printer
-        if source.why in (SIGN, "its range") and not weights:
+        if is_by_form(fact):
             return self.tests([Condition(fact.poly)], scope)
+        larger = [atom for atom in source.poly.atoms() if named(atom, "max")]
+        if source.why.startswith("the larger") and shows_as_minimum(max(larger, key=lambda a: a.order)):
+            return "the smaller of two is at most each"
         if top is None:
-            return source.why.removeprefix("the declared range, ") if source.why != SIGN else "no term is negative"
+            return (
+                source.why.removeprefix("the declared range, ")
+                if source.why != SIGN
+                else "no term is negative"
+            )
         function = top.function
         assert isinstance(function, Maximum)
         if source.why == ATTAINED:
@@ -372,13 +426,17 @@ class _Writer:
         extreme = "at least the minimum" if is_minimum(function) else "at most the maximum"
         if weights and weights[0].kind == "mean" and weights[0].index not in top.free:
             return f"a mean is {extreme}"
-        if not top.parts and self.notation.name(function):
+        if all(map(is_steps, function.axes)) and self.notation.name(function):
             return f"the definition of ${printer.atom(top, scope)}$"
         return f"an entry is {extreme}"
 
     def sides(self, poly: Poly, scope: Scope, any_sign: bool = False) -> tuple[str, str]:
         plus, minus = self.notation.printer.sides(poly, scope)
-        return (minus, plus) if any_sign and (plus.isdigit() or plus > minus and not minus.isdigit()) else (plus, minus)
+        return (
+            (minus, plus)
+            if any_sign and (plus.isdigit() or plus > minus and not minus.isdigit())
+            else (plus, minus)
+        )
 
     def relation(self, small: Poly, large: Poly, scope: Scope) -> str:
         left, right = (self.notation.printer.poly(side, scope) for side in (small, large))
