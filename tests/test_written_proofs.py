@@ -128,10 +128,9 @@ class Formula:
         return self.entry()
 
     def entry(self):
-        name = self.take("|".join(map(re.escape, sorted(self.names, key=len, reverse=True))))
-        if name is None:
-            name = self.take(r"[sa]('+|_\{\d\})?")
-        if not self.take(r"(?<![ ])\(" if self.names.get(name[0]) else "(?!)"):
+        known = map(re.escape, sorted(self.names, key=len, reverse=True))
+        name = self.take("|".join([r"[sa]('+|_\{\d\})?", *known]))
+        if not (self.names.get(name[0]) and self.take(r"\(")):
             return lambda v: v[name[0]]
         indices, turn = [self.factor()], bool(self.take(r"\\mid"))
         while not self.take(r"\)"):

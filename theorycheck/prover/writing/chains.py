@@ -141,13 +141,14 @@ class _Weighted(Move):
 
 
 def _lemmas(moves: list[Move], start: Row, signs: Signs) -> tuple[list[Chain], list[Move]]:
-    """A chain for each maximum over states but the start's, and the moves that are left with their results."""
+    """A chain for each maximum over states but the start's, and the other moves with those results."""
     owners: dict[Atom, Move] = {}
     for move in moves:
         [fact], top = move.facts, maximum_of(move.facts[0])
-        if top is not None and fact.why == ATTAINED and fact.source is None and _is_overall(top):
-            if ((top, 1),) in move.row and signs.is_positive(-move.row[(top, 1),]):
-                owners[top] = move
+        if top is None or fact.why != ATTAINED or fact.source is not None or not _is_overall(top):
+            continue
+        if ((top, 1),) in move.row and signs.is_positive(-move.row[(top, 1),]):
+            owners[top] = move
     groups: dict[Atom | None, list[Move]] = {}
     for move in moves:
         mentioned = [top for top, own in owners.items() if own is move] or [
@@ -289,7 +290,7 @@ def _sums(monomial: Monomial) -> int:
 
 
 def _awkwardness(row: Row, move: Move, last: Move | None) -> tuple[bool, bool, bool, bool, int]:
-    """Best is a move that replaces a whole term, goes on as the last one did, and leaves the least to read."""
+    """Best is a move that replaces a whole term, goes on as the last did, and leaves least to read."""
     shared = [monomial for monomial in move.row if monomial and monomial in row]
     replaces = any(not row[monomial] + move.row[monomial] for monomial in shared)
     goes_on = last is not None and last.is_equality and move.is_equality and _reasons(last) == _reasons(move)

@@ -121,7 +121,7 @@ class Printer:
         return self._pieces(parameters.coefficients(poly), parameters, scope)
 
     def _pieces(self, row: Row, parameters: Parameters, scope: Scope) -> list[Piece]:
-        """The terms of a row. Those under one weight share a sum, and those with one coefficient a bracket."""
+        """The terms of a row. Those under one weight share a sum, and with one coefficient a bracket."""
         sums: dict[tuple[Poly, Variable], Row] = {}
         plain: list[tuple[Ratio, Row]] = []
         for monomial, ratio in row.items():

@@ -137,10 +137,16 @@ class Notation:
         stem = r"\pi" if is_policy else f"{chosen}^*"
         names = [self._take(witness, _numbered(stem)) for witness in top.witnesses]
         table = body.atom
-        if is_policy and type(table) is Entry and list(table.parts) == [*arguments, indices[0].poly]:
-            if word == "maximises" and (of := self.name(table.function)):
-                self.sentences.append(f"The policy ${names[0]}$ is greedy for ${of}$.")
-                return
+        is_row = type(table) is Entry and list(table.parts) == [*arguments, indices[0].poly]
+        if (
+            is_policy
+            and is_row
+            and word == "maximises"
+            and type(table) is Entry
+            and self.name(table.function)
+        ):
+            self.sentences.append(f"The policy ${names[0]}$ is greedy for ${self.name(table.function)}$.")
+            return
         pairs = zip(names, top.witnesses, strict=True)
         left = ", ".join(self.printer.at(name, witness, arguments, scope) for name, witness in pairs)
         over = ", ".join(inner[index] for index in indices)

@@ -1,8 +1,8 @@
 """A whole proof in words and numbered lines, as plain data.
 
 A paragraph has a ``depth`` among the cases, a plain ``title``, a ``text`` with LaTeX between dollars, and
-``lines``. A line has a ``number``, a ``sign`` and a ``formula``, a ``reason`` like a text, and a ``left`` side
-unless it goes on from the line before.
+``lines``. A line has a ``number``, a ``sign`` and a ``formula``, a ``reason`` like a text, and a ``left``
+side unless it goes on from the line before.
 """
 
 import copy
@@ -16,17 +16,17 @@ from theorycheck.prover.attempt import Part, Reading
 from theorycheck.prover.certificates import Certificate
 from theorycheck.prover.goals import HYPOTHESIS, Argument
 from theorycheck.prover.ledger import Fact
-from theorycheck.prover.ratios import Parameters, Ratio
+from theorycheck.prover.ratios import Parameters
 from theorycheck.prover.rules import ATTAINED, BOUNDED, SIGN
 from theorycheck.prover.scalars import Condition, named
 from theorycheck.prover.scope import arguments
 from theorycheck.prover.solving import Derivation, Split, Tree, leaves
 from theorycheck.prover.tensors import Entry, Maximum, Witness, is_steps
-from theorycheck.prover.terms import Atom, Poly, inner_atoms, product
+from theorycheck.prover.terms import Poly, inner_atoms, product
 from theorycheck.prover.writing.chains import Chain, Move, chains, is_by_form, maximum_of, origin
 from theorycheck.prover.writing.latex import Scope, is_minimum, letter, shows_as_minimum
 from theorycheck.prover.writing.notation import Notation, lasting_witnesses, listed
-from theorycheck.prover.writing.rows import Row, Signs, Unwritable, are_equal, negated, summed
+from theorycheck.prover.writing.rows import Row, Signs, Unwritable, negated
 
 Paragraph = dict[str, Any]
 
@@ -434,7 +434,7 @@ class _Writer:
         plus, minus = self.notation.printer.sides(poly, scope)
         return (
             (minus, plus)
-            if any_sign and (plus.isdigit() or plus > minus and not minus.isdigit())
+            if any_sign and not minus.isdigit() and (plus.isdigit() or plus > minus)
             else (plus, minus)
         )
 

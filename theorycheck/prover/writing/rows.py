@@ -1,4 +1,4 @@
-"""Expressions whose coefficients are rational functions of the parameters, and what is known of their signs."""
+"""Expressions whose coefficients are rational functions of the parameters, and the signs of those."""
 
 import functools
 from collections.abc import Iterable
