@@ -154,15 +154,15 @@ def _lemmas(moves: list[Move], start: Row, signs: Signs) -> tuple[list[Chain], l
         mentioned = [top for top, own in owners.items() if own is move] or [
             top for top in _witnessed(move.facts[0].poly) if top in owners
         ]
-        top = max(mentioned, key=lambda atom: atom.order, default=None)
-        is_main = top is None or list(start) == [((top, 1),)]
-        groups.setdefault(None if is_main else top, []).append(move)
+        owner = max(mentioned, key=lambda atom: atom.order, default=None)
+        is_main = owner is None or list(start) == [((owner, 1),)]
+        groups.setdefault(None if is_main else owner, []).append(move)
     lemmas, rest = [], groups.pop(None, [])
     rest += [groups.pop(top)[0] for top in list(groups) if len(groups[top]) == 1]  # too short to stand alone
-    for top, group in groups.items():
-        assert top is not None
-        key: Monomial = ((top, 1),)
-        one, unit = signs.parameters.number(1), -owners[top].row[key]
+    for owner, group in groups.items():
+        assert owner is not None
+        key: Monomial = ((owner, 1),)
+        one, unit = signs.parameters.number(1), -owners[owner].row[key]
         lemma = _chain({key: one}, group, unit, signs)
         gain = summed([lemma.end, {key: -one}])
         if key in lemma.end and key in gain and signs.is_positive(share := -gain[key]):

@@ -127,8 +127,8 @@ class Printer:
         for monomial, ratio in row.items():
             atom = product(monomial).atom
             if type(atom) is Sum and not _is_norm(atom):
-                index, weight, inside = self._peeled(atom, scope)
-                more = scaled(parameters.coefficients(inside), ratio)
+                index, weight, averaged = self._peeled(atom, scope)
+                more = scaled(parameters.coefficients(averaged), ratio)
                 sums[weight, index] = summed([sums.get((weight, index), {}), more])
                 continue
             is_number = ratio.top.is_constant() and ratio.bottom.is_constant()
@@ -234,11 +234,11 @@ class Printer:
 
     def at(self, name: str, function: Function, parts: Sequence[Poly], scope: Scope) -> str:
         """A name at some indices. Steps, and the member of an uncertainty set, are subscripts."""
-        low, rest = [], []
+        low, rest = list[str](), list[str]()
         for place, (axis, part) in enumerate(zip(function.axes, parts, strict=True)):
             is_low = is_steps(axis) or (isinstance(function, Ball) and place == 0)
             (low if is_low else rest).append(
-                self.poly(part, scope) if part.atom not in scope else scope[part.atom]
+                self.atom(part.atom, scope) if part.atom else self.poly(part, scope)
             )
         if low:
             name = _subscripted(name, ", ".join(low))
@@ -254,7 +254,7 @@ class Printer:
         indices, inner = self.bind(scope, [index.axis for index in function.indices])
         body = function.at(arguments, [index.poly for index in indices])
         word, body = (r"\min", -body) if is_minimum(function) else (r"\max", body)
-        unseen = {**scope, **dict.fromkeys(indices, "")}
+        unseen = dict(scope) | dict.fromkeys(indices, "")
         size = body.atom
         if word == r"\max" and size and named(size, "abs") and _is_whole_table(size.parts[0], indices):
             return rf"\|{self._unsigned(size.parts[0], unseen)}\|_\infty"
