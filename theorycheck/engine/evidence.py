@@ -1,5 +1,6 @@
 """From what floats suggest to evidence that can be trusted."""
 
+import contextlib
 import dataclasses
 import math
 from collections import Counter
@@ -9,7 +10,7 @@ import numpy as np
 
 from theorycheck.engine.certify import ExactRun, entries, other_branch, rests_on_last_digits, run_exactly
 from theorycheck.engine.chance import Test, Tester
-from theorycheck.engine.probe import Probe
+from theorycheck.engine.probe import Mistake, Probe
 from theorycheck.engine.rounding import is_systematic
 from theorycheck.engine.tally import Tally
 from theorycheck.engine.trials import exact_trials
@@ -93,6 +94,9 @@ class Judge:
                     break
                 if (key := point.x.tobytes()) not in seen:
                     seen.add(key)
+                    if not nominated:  # a hang is stopped sooner in floats
+                        with contextlib.suppress(Mistake):
+                            self.probe.read(point)
                     if found := self.examine(point, nominated, 4 * allowance):
                         return point, found
             return None

@@ -205,7 +205,7 @@ class Refuter:
                 return (point, replayed), {}
             met |= replayed.outcome == "holds"
             if replayed.outcome not in ("holds", "unmet"):
-                obstacle = obstacle or f"at {point.inputs()}: {replayed.reason}"
+                obstacle = obstacle or f"at {point.described()}: {replayed.reason}"
             if replayed.outcome == "impossible":
                 break
         if obstacle or not met:

@@ -8,10 +8,19 @@ sum's weights. Only true facts are ever made, so nothing here can make a proof w
 import itertools
 from collections import deque
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from fractions import Fraction
 
 from theorycheck.prover import rules, scalars
+from theorycheck.prover.families import (
+    Family,
+    Weight,
+    generics_of,
+    is_kernel,
+    is_plain,
+    is_simple,
+    next_state,
+)
 from theorycheck.prover.ledger import Fact
 from theorycheck.prover.scalars import Applied, named
 from theorycheck.prover.sites import Place, Sites, context, depth, is_ball, reads, steps_in
@@ -41,7 +50,6 @@ from theorycheck.prover.terms import (
     is_positive,
     is_whole,
     product,
-    remembered,
     spend,
     variable,
 )
@@ -51,53 +59,6 @@ PLAIN, EXTREMES, EVERYTHING = range(3)
 and also every witness, and plain sums at every site."""
 
 HYPOTHESIS = "the induction hypothesis"
-
-_MOST_PAIRED = 5  # of the exponentials, or the logarithms, in one goal
-
-
-@dataclass(frozen=True)
-class Weight:
-    """Weights that are not negative.
-
-    ``kind`` is "mean", "sum" or "Hölder"; ``uses`` is what their sign needs.
-    """
-
-    poly: Poly
-    kind: str
-    index: Variable
-    uses: frozenset[str] = frozenset()
-
-
-@dataclass
-class Family:
-    """The weights over one generic index, and the facts about that index.
-
-    Under the rows of a kernel nothing is unfolded, or there would be no end: a fact is then averaged only if
-    all that it mentions is among the ``averaged`` functions.
-    """
-
-    index: Variable
-    under_kernel: bool
-    weights: dict[Poly, Weight] = field(default_factory=dict)
-    facts: list[Fact] = field(default_factory=list)
-    averaged: dict[Poly, None] = field(default_factory=dict)
-    done: set[Hashable] = field(default_factory=set)
-    has_logarithms: bool = False
-
-    def laws(self) -> list[Poly]:
-        return [weight.poly for weight in self.weights.values() if weight.kind == "mean"]
-
-
-def _generics(fact: Fact) -> list[Variable]:
-    free = fact.poly.free.union(*(guard.poly.free for guard in fact.guards))
-    return [v for v in free if v.role == "generic"]
-
-
-def _is_kernel(atom: Atom) -> bool:
-    """Whether an entry is one of a distribution over the next state, given this one."""
-    if type(atom) is not Entry or not atom.function.law:
-        return False
-    return atom.function.axes[-1] in atom.function.axes[:-1]
 
 
 class Facts:
@@ -117,7 +78,7 @@ class Facts:
         self._unfolded |= {exponent for _, exponent in powers if is_whole(exponent)}
         self._stated_steps = self._unfolded.union(*(steps_in(fact.poly) for fact in assumed))
         self._sites = Sites(self._stated_steps)
-        self._takes_logarithms = True
+        self.takes_logarithms = True
         self._compounds = not any(fact.why == HYPOTHESIS for fact in assumed) and any(
             s.number is None for s in self._unfolded
         )
@@ -125,7 +86,7 @@ class Facts:
         self._rates = list(dict.fromkeys(base for base, _ in powers))
         self._of_magnitudes: list[Fact] = []  # M ≥ |x|, kept back until some |x| is averaged
         self._wants_magnitudes = reach == EVERYTHING
-        self._families: dict[Hashable, Family] = {}
+        self.families: dict[Hashable, Family] = {}
         self._of_index: dict[Variable, Family] = {}
         self._next_state: dict[Poly, list[tuple[Fact, frozenset[Poly]]]] = {}
         self._norms: dict[Atom, tuple[Family, Poly]] = {}
@@ -142,7 +103,7 @@ class Facts:
         self.close()
 
     def _add_combinations(self, goal: Poly) -> None:
-        """Where a goal averages three or more functions under one distribution, their combination is a function too."""
+        """Where a goal averages three or more functions under one law, their combination has extremes too."""
         combined: dict[tuple[Variable, Atom], Poly] = {}
         for monomial, c in goal.terms.items():
             for atom, power in monomial:
@@ -153,7 +114,7 @@ class Facts:
                         combined[index, law] = combined.get((index, law), ZERO) + factor * body * law.poly**-1
         for (index, _), body in combined.items():
             if len({atom for atom in body.atoms() if index in atom.free}) >= 3:
-                self._attain(maximum([index], body))
+                self.attain(maximum([index], body))
 
     @property
     def is_complete(self) -> bool:
@@ -169,7 +130,7 @@ class Facts:
             while self._wants_magnitudes and self._of_magnitudes:
                 self.add(self._of_magnitudes.pop(0))
             self._average_flows()
-            for family in list(self._families.values()):
+            for family in list(self.families.values()):
                 self._average(family)
 
     def _is_new(self, key: Hashable) -> bool:
@@ -198,7 +159,7 @@ class Facts:
             for poly in (fact.poly, *(guard.poly for guard in fact.guards)):
                 self._see(poly)
             self._pad_norms(fact)
-        if generics := _generics(fact):
+        if generics := generics_of(fact):
             innermost = max(generics, key=lambda v: v.order)
             if innermost in self._of_index and not any(innermost in guard.poly.free for guard in fact.guards):
                 self._of_index[innermost].facts.append(fact)
@@ -233,7 +194,7 @@ class Facts:
                 and type(inner) is Sum
                 and len(inner.indices) == 1
                 and inner.open
-                and self._takes_logarithms
+                and self.takes_logarithms
             ):
                 self._note_logarithm(inner)
         is_index = atom.axis is not None and not is_steps(atom.axis) and atom.axis.number is None
@@ -248,12 +209,12 @@ class Facts:
             self._see(index)
         self.add_all(self._sites.add_site(entry))
         if isinstance(function, Witness):
-            self._attain(function.maximum(*entry.parts))
+            self.attain(function.maximum(*entry.parts))
         elif isinstance(function, Maximum):
             self._open_maximum(entry, function)
         elif isinstance(function, Normalised):
             self.add(rules.of_normalised(entry, function))
-        elif not (function.law and _generics(Fact(entry.poly))) or self.is_complete:
+        elif not (function.law and generics_of(Fact(entry.poly))) or self.is_complete:
             here, may_move = steps_in(entry.poly), self._may_move(entry)
             self.add_all(f for f in rules.by_definition(entry) if may_move or steps_in(f.poly) <= here)
 
@@ -276,14 +237,14 @@ class Facts:
         # A maximum over all states needs its witness only where the goal needs it to be small.
         is_overall = all(map(is_steps, function.axes))
         if not is_overall or entry in self._wanted or (self.is_complete and not entry.parts):
-            self._attain(entry.poly)
+            self.attain(entry.poly)
         for rate, drop in self._drops.get(function, ()):
             if counts_iterations(function.axes[0]):
                 self.add(rules.compounded(entry, rate, drop))
             else:
                 self.add(rules.telescoped(entry, function, drop))
 
-    def _attain(self, poly: Poly) -> None:
+    def attain(self, poly: Poly) -> None:
         for atom in poly.atoms():
             if (
                 type(atom) is Entry
@@ -304,20 +265,20 @@ class Facts:
         self.add_all(self._sites.add_universal(fact))
         [index, *others] = fact.indices
         if not others and not any(index in guard.poly.free for guard in fact.guards):
-            at_next = fact.replaced({index: _next(length(index)).poly})
+            at_next = fact.replaced({index: next_state(length(index)).poly})
             self._add_at_next_state(replace(at_next, indices=()), length(index))
 
     # Sums
 
     def _family(self, axis: Poly, places: frozenset[Place], under_kernel: bool) -> Family:
         key = axis, places, under_kernel
-        if key not in self._families:
-            index = _next(axis) if under_kernel else variable("generic", places, axis)
-            self._families[key] = family = Family(index, under_kernel)
+        if key not in self.families:
+            index = next_state(axis) if under_kernel else variable("generic", places, axis)
+            self.families[key] = family = Family(index, under_kernel)
             if not under_kernel:
                 index.depth = 1 + max((depth(term) for _, term in places), default=0)
                 self._of_index[index] = family
-        return self._families[key]
+        return self.families[key]
 
     def _open_sum(self, atom: Sum) -> None:
         [body] = atom.parts
@@ -348,7 +309,7 @@ class Facts:
 
     def _open_mean(self, atom: Sum, index: Variable, law: Atom) -> None:
         assert type(law) is Entry
-        family = self._family(length(index), context(law.poly), _is_kernel(law))
+        family = self._family(length(index), context(law.poly), is_kernel(law))
         if family.index in atom.free:
             return
         weight = law.poly.replaced({index: family.index.poly})
@@ -369,7 +330,7 @@ class Facts:
 
     def _open_plain_sum(self, atom: Sum, index: Variable) -> None:
         body = atom.parts[0]
-        if any(map(_is_kernel, inner_atoms([body]))) and context(body) and self.reach < EVERYTHING:
+        if any(map(is_kernel, inner_atoms([body]))) and context(body) and self.reach < EVERYTHING:
             return
         if all(named(factor, "exp") or factor.open for factor in body.atoms()) and self.reach < EVERYTHING:
             return  # the total of some weights, which their distribution speaks for
@@ -382,7 +343,7 @@ class Facts:
         """Σ|x|. The positive and the negative part of x are weights, which is Hölder's inequality."""
         [index] = norm.indices
         laws = [atom for atom in difference.atoms() if law_over(atom, index)]
-        family = self._family(length(index), context(difference), any(map(_is_kernel, laws)))
+        family = self._family(length(index), context(difference), any(map(is_kernel, laws)))
         if family.index in norm.free:
             return
         here = difference.replaced({index: family.index.poly})
@@ -451,8 +412,8 @@ class Facts:
             others, family.averaged[function] = list(family.averaged), None
             if family.under_kernel:
                 self._add_nature(function, family.index)
-            if self.reach >= EXTREMES and _is_simple(function, family.index):
-                for other in (ZERO, *(other for other in others if _is_simple(other, family.index))):
+            if self.reach >= EXTREMES and is_simple(function, family.index):
+                for other in (ZERO, *(other for other in others if is_simple(other, family.index))):
                     self._add_extreme(family.index, function - other)
                     self._add_extreme(family.index, other - function)
 
@@ -467,7 +428,7 @@ class Facts:
                 self._add_at_next_state(fact, length(index))
 
     def _add_at_next_state(self, fact: Fact, axis: Poly) -> None:
-        index = _next(axis)
+        index = next_state(axis)
         parts = (product(pair for pair in monomial if index in pair[0].free) for monomial in fact.poly.terms)
         self._next_state.setdefault(axis, []).append((fact, frozenset(parts) - {ONE}))
 
@@ -493,7 +454,7 @@ class Facts:
         self._see(top)
         if is_near:
             self._stated_steps |= {term for _, term in steps}
-            self._attain(top)
+            self.attain(top)
 
     def _extreme_by_step(self, index: Variable, body: Poly, axis: Poly, term: Poly) -> Poly:
         """The maximum as a function M of the step, at the step ``term``.
@@ -529,17 +490,17 @@ class Facts:
                 self._known.add(("drop", largest.function))
                 self._unfolded.add(worst := largest.function.witnesses[0]() + later)
                 for poly in (drop, M(worst), M(end)):
-                    self._attain(poly)
+                    self.attain(poly)
         return top.replaced({step: term})
 
     def _average_flows(self) -> None:
         """An occupancy's equation, summed against each function of the state that is averaged anywhere."""
         for law, index in list(self._flows):
-            [equation] = rules.by_definition(law)
-            for family in list(self._families.values()):
+            equation = next(rules.by_definition(law))
+            for family in list(self.families.values()):
                 for function in list(family.averaged) if family.index.axis == index.axis else ():
                     test = function.replaced({family.index: index.poly})
-                    if _is_plain(test, index) and self._is_new((law, test)):
+                    if is_plain(test, index) and self._is_new((law, test)):
                         self.add(Fact(total([index], equation.poly * test), "==", equation.why))
 
     def _average(self, family: Family) -> None:
@@ -564,61 +525,3 @@ class Facts:
                 if is_positive(other) and self._is_new(("gibbs", law, other)):
                     self.add(rules.gibbs(family.index, law, other))
                     self.add(rules.below_chi_square(family.index, law, other), opened=False)
-
-    def add_products(self) -> None:
-        """Facts that only real arithmetic can use: of variances, inner products, and pairs of exp or log."""
-        self._takes_logarithms = (
-            False  # Jensen's inequality makes logarithms of sums, which would have no end
-        )
-        for family in list(self._families.values()):
-            squares = [f for f in family.averaged if all(power % 2 == 0 for _, power in next(iter(f.terms)))]
-            roots = [product((atom, power // 2) for atom, power in next(iter(f.terms))) for f in squares]
-            for law, function in itertools.product(family.laws(), list(family.averaged)):
-                self.add_all(rules.jensen(family.index, law, function))
-            for weight in [w for w in family.weights.values() if w.kind != "Hölder"]:
-                for x in roots:
-                    least, most = -maximum([family.index], -x), maximum([family.index], x)
-                    self.add(rules.between_extremes(family.index, weight.poly, x, least, most))
-                    self._attain(least + most)
-                for x, y in itertools.combinations([*roots, ONE], 2):
-                    self.add(rules.cauchy_schwarz(family.index, weight.poly, x, y))
-        for atom in [] if any(type(atom) is Entry for atom in self.atoms) else list(self.atoms):
-            if type(atom) is Applied and atom.name == "pow":
-                self.add_all(rules.of_power_as_exponential(atom))
-        self.close()
-        monomials = (monomial for fact in self.stated for monomial in fact.poly.terms)
-        exponentials = dict.fromkeys(product(pair for pair in m if named(pair[0], "exp")) for m in monomials)
-        exponentials |= dict.fromkeys(atom.poly for atom in self.atoms if named(atom, "exp"))
-        pairs = {"exp": [(y, scalars.log(y)) for y in exponentials if y != ONE]}
-        pairs["log"] = [(atom.poly, atom.parts[0]) for atom in self.atoms if named(atom, "log")]
-        for atom in [atom for atom in self.atoms if named(atom, "sqrt")]:
-            if any(x == atom.parts[0] for _, x in pairs["log"]):
-                self.add(rules.logarithm_of_root(atom))
-        for y, x in pairs["exp"]:
-            self.add_all(rules.of_exponential(y, x))
-        for name, points in pairs.items():
-            for first, second in itertools.combinations(points[:_MOST_PAIRED], 2):
-                self.add_all(rules.of_pair(name, first, second))
-        self.close()
-
-
-def _next(axis: Poly) -> Variable:
-    """The generic next state, which all kernels on an axis share."""
-    return variable("generic", "next", axis)
-
-
-def _is_plain(function: Poly, index: Variable) -> bool:
-    """Whether a function depends on no other state or action than this index, and holds no sum or weight."""
-
-    def check() -> bool:
-        if any(type(atom) is Sum or (type(atom) is Entry and atom.function.law) for atom in function.atoms()):
-            return False
-        others = [v for v in function.free if v.role == "generic" and v is not index]
-        return not others and not context(function, index)
-
-    return remembered(("plain", function, index), check)
-
-
-def _is_simple(function: Poly, index: Variable) -> bool:
-    """Whether the extremes of a function are worth a witness."""
-    return _is_plain(function, index) and not any(named(atom, "sign") for atom in function.atoms())

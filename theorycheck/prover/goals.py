@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from theorycheck.prover.facts import EVERYTHING, EXTREMES, HYPOTHESIS, PLAIN, Facts
 from theorycheck.prover.ledger import PREMISE, Fact
+from theorycheck.prover.products import add_products
 from theorycheck.prover.scalars import Condition, condition, named
 from theorycheck.prover.solving import Derivation, by_real_arithmetic, is_scalar, linearly
 from theorycheck.prover.tensors import Entry, Sum, counts_iterations, is_steps, length, maximum
@@ -92,7 +93,7 @@ def _derive(argument: Argument, assumed: list[Fact], reach: int) -> Argument | N
     derivation = None if is_plain and reach == PLAIN else linearly(facts)
     if derivation is None and (is_plain or (reach < EVERYTHING and _needs_products(facts))):
         if reach > PLAIN or not is_plain:
-            facts.add_products()
+            add_products(facts)
         derivation = by_real_arithmetic(facts)
     return None if derivation is None else replace(argument, derivation=derivation, premises=premises)
 

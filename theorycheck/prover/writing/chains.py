@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from theorycheck.prover.certificates import Certificate
-from theorycheck.prover.facts import Weight
+from theorycheck.prover.families import Weight
 from theorycheck.prover.ledger import Fact
 from theorycheck.prover.ratios import Ratio
 from theorycheck.prover.rules import ATTAINED, BOUNDED, SIGN
