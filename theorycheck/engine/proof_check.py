@@ -37,14 +37,15 @@ def check(probe: Probe, reading: Reading, rng: np.random.Generator, many: bool) 
     ``many`` says that there are other readings, so that fewer cases will do for this one.
     """
     met, paths = False, reading.paths
-    for point, is_declared in _cases(probe, paths[0].symbols.given, rng, 2 if many else _CASES):
+    cases = _cases(probe, paths[0].symbols.given, rng, 2 if many else _CASES)
+    for turn, (point, is_declared) in enumerate(cases):
         try:
             branches, relations = _run(probe, point)
         except Exception as error:
             if is_declared:
                 raise Mismatch(f"the claim raises {type(error).__name__} on one of its cases") from error
             continue
-        concrete = Concrete(paths[0].symbols, point, probe.floor(point))
+        concrete = Concrete(paths[0].symbols, point, probe.floor(point), step=(turn + 1) % 3)
         path = _path_taken(concrete, paths, branches, relations)
         if relations is not None:
             for argument in reading.arguments(path):

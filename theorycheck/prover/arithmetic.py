@@ -108,6 +108,10 @@ def floor_divide(a: Any, b: Any) -> Table:
 
 
 def remainder(a: Any, b: Any) -> Table:
+    """An integer that is wrapped round a size, as in ``state % S``, is just some index of that axis."""
+    (a, b), kind = promoted([as_table(a), as_table(b)])
+    if kind == "int" and all(n.number is None and is_positive(n) for n in b.entries()) and not b.ndim:
+        return entrywise(scalars.wrapped, [a, b], kind)
     return subtract(a, multiply(floor_divide(a, b), b))
 
 

@@ -320,7 +320,7 @@ _ANYWHERE: dict[str, Callable[..., Any]] = {  # in NumPy and in math
 _SAME_NAME = "add subtract divide power negative absolute maximum minimum where floor_divide remainder"
 _SAME_NAME += " greater greater_equal less less_equal equal not_equal"
 _PAIRWISE = ("add", "subtract", "multiply", "maximum", "minimum")
-_UNREAD = {  # each with how many of its arguments it only reads
+UNREAD = {  # each with how many of its arguments it only reads
     **dict.fromkeys(["numpy.isclose", "numpy.allclose"], 4),
     **dict.fromkeys(["math.isclose", "numpy.array_equal", "numpy.count_nonzero", "numpy.argsort"], 2),
     **dict.fromkeys(["numpy.unique", "numpy.flatnonzero", "numpy.isfinite", "math.isfinite"], 1),
@@ -346,7 +346,7 @@ ON_TABLES: dict[str, Callable[..., Any]] = {
     "numpy.add.reduce": lambda x, axis=0, *, keepdims=False: a.total(x, axis, keepdims=keepdims),
     "numpy.maximum.reduce": lambda x, axis=0, *, keepdims=False: a.largest(x, axis, keepdims=keepdims),
     "numpy.minimum.reduce": lambda x, axis=0, *, keepdims=False: a.least(x, axis, keepdims=keepdims),
-    **{name: unread_call(name, operands) for name, operands in _UNREAD.items()},
+    **{name: unread_call(name, operands) for name, operands in UNREAD.items()},
     "numpy.multiply": multiply,
     "numpy.matmul": matmul,
     "numpy.average": _average,

@@ -35,6 +35,7 @@ _FUNCTIONS: dict[str, Any] = {
     "max": max,
     "if": lambda test, then, otherwise: then if test >= 0 else otherwise,
     "same": lambda i, j: arb(int(i == j)),
+    "mod": lambda i, length: arb(round(float(i)) % round(float(length))),
     "sqrt": lambda x: x.sqrt() if x > 0 else arb(0),
     "exp": arb.exp,
     "log": lambda x: x.log() if x > 0 else arb(0),
@@ -47,10 +48,13 @@ def _number(x: Number) -> Any:
 
 
 class Concrete:
-    """The value of any term at a case. ``floor`` is how far rounding may move a value that should be 0."""
+    """The value of any term at a case.
 
-    def __init__(self, symbols: Symbols, point: Point, floor: float) -> None:
-        self.floor = floor
+    ``floor`` is how far rounding may move a value that should be 0, and ``step`` is where an induction is.
+    """
+
+    def __init__(self, symbols: Symbols, point: Point, floor: float, step: int = 1) -> None:
+        self.floor, self.step = floor, step
         self._values: dict[Any, Any] = {}
         self._tables: dict[Function, Any] = {}
         arrays, blocks = point.arrays(), point.layout.domain.blocks
@@ -137,7 +141,7 @@ class Concrete:
             counts = (x for v, x in self._scalars.items() if v.role == "integer")
             return max(0, *counts, 0) + _SPARE_STEPS
         if variable not in self._scalars:  # the length of an iteration, or else the step of an induction
-            self._scalars[variable] = variable.stands_for(self) if variable.stands_for else 1
+            self._scalars[variable] = variable.stands_for(self) if variable.stands_for else self.step
         return self._scalars[variable]
 
     def _computed(self, atom: Atom, indices: Indices) -> Any:

@@ -38,7 +38,7 @@ def by_nature(atom: Atom) -> Iterator[Fact]:
         yield Fact(atom.most - atom.poly, ">" if atom.open else ">=", "its range")
     if is_law:
         yield Fact(1 - atom.poly, ">=", "a probability is at most 1")
-    if atom.axis is not None and type(atom) is Entry:
+    if atom.axis is not None and type(atom) is not Variable:
         yield Fact(
             atom.axis - 1 - atom.poly, ">=", "an index lies on its axis", guards=(Condition(atom.axis - 1),)
         )

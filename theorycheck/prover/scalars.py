@@ -124,6 +124,13 @@ def same(i: Poly, j: Poly) -> Poly:
     return _applied("same", same, *((i, j) if leading(i - j) > 0 else (j, i)), least=0, most=1, whole=True)
 
 
+def wrapped(i: Poly, length: Poly) -> Poly:
+    """i mod ``length``, for a length that is positive: an index of that axis."""
+    if i.number is not None and length.number is not None:
+        return as_poly(i.number % length.number)
+    return _applied("mod", wrapped, i, length, least=0, whole=True, axis=length)
+
+
 def root(x: Poly) -> Poly:
     if (value := x.number) is not None and value >= 0:
         top, bottom = math.isqrt(value.numerator), math.isqrt(value.denominator)
