@@ -104,3 +104,18 @@ def check_every_fact(claim, count=4, effort=60_000):
                 assert concrete.is_true(replace(fact, indices=(*fact.indices, *generic))), fact.why
                 reasons.add(fact.why)
         return reasons
+
+
+def second_opinion(script, steps=2_000_000):
+    """cvc5's answer to each question of an SMT-LIB script."""
+    import cvc5
+
+    solver = cvc5.Solver(cvc5.TermManager())
+    solver.setOption("incremental", "true")
+    solver.setOption("rlimit-per", str(steps))
+    parser = cvc5.InputParser(solver)
+    parser.setStringInput(cvc5.InputLanguage.SMT_LIB_2_6, script, "proof")
+    answers = []
+    while not (command := parser.nextCommand()).isNull():
+        answers += command.invoke(solver, parser.getSymbolManager()).splitlines()
+    return answers

@@ -149,7 +149,7 @@ Q.ravel().argmax() ¦ np.hstack([x, y]) ¦ np.column_stack([x, Q]) ¦ P.ravel()
 DEFINED = """
 z = tc.solve(mdp); z.V ¦ z.Q ¦ z.policy
 z = tc.evaluate(mdp, pi); w = tc.evaluate(mdp, a); z.V ¦ z.Q ¦ w.V ¦ w.Q
-tc.bellman(mdp, Q) ¦ tc.occupancy(mdp, pi, p) ¦ tc.occupancy(mdp, a) ¦ mdp.h
+tc.bellman(mdp, Q) ¦ tc.occupancy(mdp, pi, p) ¦ tc.occupancy(mdp, a, p) ¦ mdp.h
 tc.solve(tc.MDP(P, Q, mdp.gamma / 2)).V ¦ tc.solve(mdp.replace(r=Q)).Q
 z = tc.solve(episodic); z.V ¦ z.Q ¦ z.policy
 z = tc.evaluate(episodic, plan); z.V ¦ z.Q ¦ tc.evaluate(episodic, pi).V ¦ tc.evaluate(episodic, a).V
