@@ -106,16 +106,15 @@ def check_every_fact(claim, count=4, effort=60_000):
         return reasons
 
 
-def second_opinion(script, steps=2_000_000):
-    """cvc5's answer to each question of an SMT-LIB script."""
+def second_opinion(question, steps=2_000_000):
+    """cvc5's answer to one question in SMT-LIB."""
     import cvc5
 
     solver = cvc5.Solver(cvc5.TermManager())
-    solver.setOption("incremental", "true")
     solver.setOption("rlimit-per", str(steps))
     parser = cvc5.InputParser(solver)
-    parser.setStringInput(cvc5.InputLanguage.SMT_LIB_2_6, script, "proof")
-    answers = []
+    parser.setStringInput(cvc5.InputLanguage.SMT_LIB_2_6, question, "proof")
+    answer = ""
     while not (command := parser.nextCommand()).isNull():
-        answers += command.invoke(solver, parser.getSymbolManager()).splitlines()
-    return answers
+        answer += command.invoke(solver, parser.getSymbolManager())
+    return answer.strip()

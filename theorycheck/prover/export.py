@@ -14,23 +14,33 @@ from theorycheck.prover.solving import Derivation, Tree, leaves, region
 
 
 def smtlib(derivations: Iterable[tuple[str, Derivation]]) -> str:
-    """The questions for some derivations, each under its title."""
-    lines = ["(set-logic ALL)"]
+    """The questions for some derivations, each under its title. Every one stands alone."""
+    questions = []
     for title, derivation in derivations:
-        parameters, script = derivation.parameters, smt.Script(integers=derivation.integers)
-        questions = [[f"{_comment(fact.why)}(assert {script.fact(fact)})" for fact in derivation.facts]]
-        if parameters is not None:
-            for atom in parameters.atoms:
-                script.atom(atom)
-            questions[0] += [
-                f"(assert (not {region(tree, parameters, script)}))" for tree in derivation.trees
-            ]
-            questions += [list(_sums(tree, parameters, script)) for tree in derivation.trees]
-        lines += [_comment(title).rstrip(), "(push 1)", *script.preamble()]
-        for question in questions:
-            lines += ["(push 1)", *question, "(check-sat)", "(pop 1)"]
-        lines.append("(pop 1)")
-    return "\n".join([*lines, ""])
+        script = smt.Script(integers=derivation.integers)
+        questions.append(_question(title, script, list(_covering(derivation, script))))
+        for tree in derivation.trees:
+            assert derivation.parameters is not None
+            script = smt.Script()  # a sum of facts is a contradiction among the reals
+            questions.append(_question(title, script, list(_sums(tree, derivation.parameters, script))))
+    return "(reset)\n".join(questions)
+
+
+def _question(title: str, script: smt.Script, assertions: list[str]) -> str:
+    # A solver picks its method by the logic, and has a complete one only where there are no integers.
+    has_integers = script.integers and any(atom and atom.whole for atom in script.variables.values())
+    logic = f"(set-logic {'QF_NIRA' if has_integers else 'QF_NRA'})"
+    return _comment(title) + "\n".join([logic, *script.preamble(), *assertions, "(check-sat)", ""])
+
+
+def _covering(derivation: Derivation, script: smt.Script) -> Iterator[str]:
+    """The facts about the parameters, at values that lie in the region of no tree."""
+    for fact in derivation.facts:
+        yield f"{_comment(fact.why)}(assert {script.fact(fact)})"
+    if (parameters := derivation.parameters) is not None:
+        for atom in parameters.atoms:
+            script.atom(atom)
+        yield from (f"(assert (not {region(tree, parameters, script)}))" for tree in derivation.trees)
 
 
 def _comment(text: str) -> str:
@@ -39,6 +49,8 @@ def _comment(text: str) -> str:
 
 def _sums(tree: Tree, parameters: Parameters, script: smt.Script) -> Iterator[str]:
     """A tree's facts, in its region. Each has a hint that is always true: w, x ≥ 0 give wx ≥ 0."""
+    for atom in parameters.atoms:
+        script.atom(atom)
     yield f"(assert {region(tree, parameters, script)})"
     for step in (step for leaf in leaves(tree) for step in leaf.steps):
         fact, weight, term = step.fact, smt.ring_polynomial(step.weight), _cleared(step, parameters, script)
