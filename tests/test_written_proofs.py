@@ -14,7 +14,7 @@ from theorycheck.prover.concrete import Concrete
 from theorycheck.prover.scope import arguments
 from theorycheck.prover.solving import Split
 from theorycheck.prover.terms import grant, product
-from theorycheck.prover.writing.paragraphs import regions
+from theorycheck.prover.writing.regions import regions
 from theorycheck.prover.writing.rows import from_ring
 from theorycheck.spaces.families import uniform_at
 

@@ -41,24 +41,31 @@ def theorem(result: Result) -> str:
     for paragraph in proofs.paragraphs(result):
         title = rf"\textbf{{{tex.text(paragraph.title)}}} " if paragraph.title else ""
         indent = 1.2 * paragraph.depth
-        blocks.append(rf"\leftskip={indent:g}em {title}{tex.prose(paragraph.text)}\par\smallskip")
+        blocks.append(
+            rf"\leftskip={indent:g}em \hangindent=0pt {title}{_prose(paragraph.text)}\par\smallskip"
+        )
         blocks += [*_lines(paragraph.lines), r"\smallskip"]
     return "\n".join([r"\begin{flushleft}", *blocks, r"\end{flushleft}", ""])
 
 
 def _lines(lines: Sequence[proofs.Line]) -> Iterator[str]:
     """Each line is a paragraph, so that a long formula breaks, and its reason goes wherever there is room."""
-    left = ""
+    margin = ""
     for line in lines:
-        if line.left:
-            left = tex.prose(line.left)
-            first, left = f"{left} ", rf"\phantom{{{left}}} " if proofs.is_short(line.left) else r"\quad "
-        else:
-            first = left
+        left, first = _prose(line.left), margin
+        if line.left and proofs.is_short(line.left):
+            first, margin = f"{left} ", rf"\phantom{{{left}}} "
+        elif line.left:
+            first, margin = rf"{left}\par\nobreak\hangindent=5em \hspace*{{3.4em}}", r"\quad "
         yield (
-            rf"\hangindent=5em \makebox[2.4em][l]{{({line.number})}}{first}{tex.prose(line.right)}"
+            rf"\hangindent=5em \makebox[2.4em][l]{{({line.number})}}{first}{_prose(line.right)}"
             rf"\hfill\allowbreak\hspace*{{1em plus 1fill}}{_reason(line.reason)}\par\smallskip"
         )
+
+
+def _prose(text: str) -> str:
+    """Text with formulas, in which a conditional probability stays on one line."""
+    return tex.prose(text).replace(r"\mid ", r"\mid\nobreak ")
 
 
 def _reason(text: str) -> str:

@@ -167,7 +167,10 @@ def _chain(lines: Iterable[proofs.Line], indent: str) -> Iterator[str]:
         reason = printable(proofs.plain(line.reason))
         if cell_len(last) + 2 + cell_len(reason) > WIDTH:
             above, last = [*above, last], ""
-        yield from (*above, last + " " * (WIDTH - cell_len(last) - cell_len(reason)) + reason)
+        if len(hang) + cell_len(reason) > WIDTH and not last:
+            yield from (*above, *wrapped(reason, hang, ""))
+        else:
+            yield from (*above, last + " " * (WIDTH - cell_len(last) - cell_len(reason)) + reason)
 
 
 def _broken(start: str, formula: str, hang: str) -> list[str]:

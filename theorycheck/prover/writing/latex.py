@@ -1,5 +1,6 @@
 """Terms as LaTeX, in the form that a person would write: sums collected, norms as norms, minima as minima."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
@@ -16,6 +17,7 @@ from theorycheck.prover.terms import (
     Monomial,
     Poly,
     Variable,
+    added,
     inner_atoms,
     product,
     remembered,
@@ -29,6 +31,7 @@ Scope = Mapping[Atom, str]
 Piece = tuple[bool, str]
 """A term: whether it is subtracted, and its LaTeX."""
 
+_ROUND, _DIGITS = 16, 20  # a fraction over more than this is shown as a decimal, if that is exact
 _SHORT = 14  # characters, with a command as one: a longer term stands beside its fraction, not on top of it
 
 
@@ -105,6 +108,7 @@ class Printer:
 
     def sides(self, poly: Poly, scope: Scope) -> tuple[str, str]:
         """What a polynomial adds, and what it subtracts."""
+        poly = _in_lowest_terms(poly)
         plus = Poly({m: c for m, c in poly.terms.items() if (c < 0) == _is_flipped(m)})
         return self.poly(plus, scope), self.poly(plus - poly, scope)
 
@@ -185,15 +189,18 @@ class Printer:
         minus = _is_minus(monomial, ratio, parameters)
         if not body and not below and len(factors) == 1 and number == 1 and factors[0][1] == 1:
             return minus, self.poly(factors[0][0], scope)
+        if number.denominator > _ROUND and 10**_DIGITS % number.denominator == 0:
+            whole, rest = divmod(int(abs(number) * 10**_DIGITS), 10**_DIGITS)
+            above, number = [f"{whole}.{rest:0{_DIGITS}d}".rstrip("0"), *above], Fraction(1)
         if number.denominator != 1:
             below.insert(0, str(number.denominator))
         if abs(number.numerator) != 1:
             above.insert(0, str(abs(number.numerator)))
         if not below:
             return minus, _times([*above, *body])
-        if not tail and len(re.sub(r"\\[a-z]+", "x", "".join(body))) <= _SHORT:
+        if not tail and "(" not in "".join(body) and len(re.sub(r"\\[a-z]+", "x", "".join(body))) <= _SHORT:
             above, body = above + body, []
-        return minus, " ".join([rf"\frac{{{_bare(above)}}}{{{_bare(below)}}}", *body])
+        return minus, _times([rf"\frac{{{_bare(above)}}}{{{_bare(below)}}}", *body])
 
     def _factor(self, factor: Poly, power: int, scope: Scope) -> str:
         if factor.atom is not None and not shows_as_minimum(factor.atom):
@@ -303,6 +310,17 @@ def _bare(factors: Sequence[str]) -> str:
 def _times(factors: Sequence[str]) -> str:
     """A product. A name of several letters is set apart from its neighbours."""
     return (r"\," if any(f.startswith(r"\mathrm") for f in factors) else " ").join(factors) or "1"
+
+
+def _in_lowest_terms(poly: Poly) -> Poly:
+    """A polynomial without the divisors that cancel, as in x/(1 − γ) − γx/(1 − γ)."""
+    atoms = inner_atoms([poly])
+    parameters = Parameters(a for a in atoms if type(a) is Variable and a.axis is None)
+    parts = []
+    for monomial, ratio in parameters.coefficients(poly).items():
+        number, factors = factored(ratio, parameters)
+        parts.append(math.prod((f**power for f, power in factors), start=product(monomial) * number))
+    return added(parts)
 
 
 def _with_sums_as_terms(row: Row, parameters: Parameters) -> tuple[Row, Parameters]:

@@ -6,7 +6,6 @@ side unless it goes on from the line before.
 """
 
 import copy
-import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -17,79 +16,21 @@ from theorycheck.prover.certificates import Certificate
 from theorycheck.prover.goals import HYPOTHESIS, Argument
 from theorycheck.prover.ledger import Fact
 from theorycheck.prover.ratios import Parameters
-from theorycheck.prover.rules import ATTAINED, BOUNDED, SIGN
-from theorycheck.prover.scalars import Condition, named
 from theorycheck.prover.scope import arguments
-from theorycheck.prover.solving import Derivation, Split, Tree, leaves
-from theorycheck.prover.tensors import Entry, Maximum, Witness, is_steps
+from theorycheck.prover.solving import Derivation, Tree, leaves
+from theorycheck.prover.tensors import Entry, Witness
 from theorycheck.prover.terms import Poly, inner_atoms, product
-from theorycheck.prover.writing.chains import Chain, Move, chains, is_by_form, maximum_of, origin
-from theorycheck.prover.writing.latex import Scope, is_minimum, letter, shows_as_minimum
+from theorycheck.prover.writing.chains import Chain, is_by_form
+from theorycheck.prover.writing.latex import Scope
 from theorycheck.prover.writing.notation import Notation, lasting_witnesses, listed
-from theorycheck.prover.writing.rows import Row, Signs, Unwritable, negated
+from theorycheck.prover.writing.phrases import LE, Phrases
+from theorycheck.prover.writing.regions import Region, outline, regions, start_of
+from theorycheck.prover.writing.rows import Row, negated
 
 Paragraph = dict[str, Any]
 
 _MOST_GOALS = 6  # a claim about given sizes has a goal for each entry, and they are all alike
 _LONGEST = 1200  # characters of LaTeX in one formula, which is some eight lines
-_NOUNS = {"s": "a state", "a": "an action", "t": "a step", "u": "a member of the uncertainty set"}
-
-
-@dataclass
-class Region:
-    """One tree of a derivation, with its chains by leaf, and the ``conditions`` under which those hold."""
-
-    tree: Tree
-    chains: dict[int, list[Chain]]
-    conditions: list[Condition]
-    signs: Signs
-
-    def boundary(self) -> list[Condition]:
-        """The conditions that only keep a parameter off the end of its range, as γ > 0 does."""
-        return [c for c in self.conditions if c.strict and self.signs.follows(Condition(c.poly))]
-
-    def equations(self) -> list[Poly]:
-        """What is 0 throughout."""
-        weak = (c.poly for c in self.conditions if not c.strict)
-        return [
-            poly
-            for poly in weak
-            if Condition(-poly) in self.conditions or self.signs.follows(Condition(-poly))
-        ]
-
-
-def start_of(argument: Argument) -> Poly:
-    """What the main chain bounds: the side that reads tables, or the largest excess over the entries."""
-    assert argument.derivation is not None
-    goal, excess = argument.goal, argument.derivation.denial.poly
-    if excess == goal.small - goal.large:
-        small, large = (
-            any(type(a) is Entry for a in inner_atoms([side])) for side in (goal.small, goal.large)
-        )
-        return -goal.large if large and not small else goal.small
-    stated = (goal.small - goal.large).terms
-    return Poly({monomial: c for monomial, c in excess.terms.items() if monomial not in stated})
-
-
-def regions(argument: Argument) -> list[Region]:
-    """The trees that a reader is shown: one, if it holds for all parameters but a boundary."""
-    derivation = argument.derivation
-    assert derivation is not None and derivation.parameters is not None
-    found = []
-    for tree in derivation.trees:
-        signs, written = Signs(derivation.parameters, derivation.facts, tree), {}
-        for leaf in leaves(tree):
-            try:
-                written[id(leaf)] = chains(leaf, derivation.denial, start_of(argument), signs)
-            except Unwritable:
-                for step in leaf.steps:
-                    for guard in filter(lambda g: signs.parameters.is_fixed(g.poly), step.fact.guards):
-                        signs.require(guard)
-        region = Region(tree, written, list(signs.conditions), signs)
-        if len(written) == len(list(leaves(tree))) and len(region.boundary()) == len(region.conditions):
-            return [region]
-        found.append(region)
-    return found
 
 
 def paragraphs(readings: Sequence[Reading]) -> list[Paragraph]:
@@ -97,9 +38,10 @@ def paragraphs(readings: Sequence[Reading]) -> list[Paragraph]:
     reading = readings[-1]
     parts = [part for part in reading.parts if not part.need]
     goals = [argument.goal for part in parts for found in part.arguments for argument in found]
-    writer = _Writer(Notation(reading.paths[0].symbols, goals))
+    notation = Notation(reading.paths[0].symbols, goals)
+    writer = _Writer(notation, Phrases(notation))
     writer.write(reading, parts)
-    notation, opening = writer.notation, []
+    opening = []
     if len(readings) > 1:
         opening.append(
             f"There are {len(readings)} proofs, one for each choice in the scope. This is the last."
@@ -146,10 +88,10 @@ def _paragraph(depth: int, text: str = "", title: str = "") -> Paragraph:
 @dataclass
 class _Writer:
     notation: Notation
+    phrases: Phrases
     paragraphs: list[Paragraph] = field(default_factory=list)
     number: int = 0
     lasting: set[Any] = field(default_factory=set)
-    cited: dict[Chain, int] = field(default_factory=dict)
 
     def say(self, depth: int, text: str, title: str = "") -> None:
         """Add to the last paragraph, or begin one."""
@@ -176,22 +118,20 @@ class _Writer:
         titled, has_titles, settled = None, len({part.title for part in parts}) > 1, set()
         for part, found in jobs[:_MOST_GOALS]:
             goal = found[0].goal
-            if (goal.large, goal.small) in settled:
+            if (goal.large, goal.small, id(part.path)) in settled:
                 continue
             if has_titles and part.title != titled:
                 self.say(0, "", f"{part.title[:1].upper()}{part.title[1:]}.")
             elif self.paragraphs:
                 self.paragraphs.append(_paragraph(0))
             titled = part.title
-            is_shared = sum(found[0] is a[0] for other in parts for a in other.arguments) == len(
-                reading.paths
-            )
-            if part.path.ledger.forks and not is_shared:
-                self.say(0, f"Suppose that {self.tests(part.path.ledger.forks, {})}.")
+            served = sum(found[0] is first for other in parts for first, *_ in other.arguments)
+            if part.path.ledger.forks and served < len(reading.paths):
+                self.say(0, f"Suppose that {self.phrases.tests(part.path.ledger.forks, {})}.")
             is_equation = any((f[0].goal.large, f[0].goal.small) == (goal.small, goal.large) for _, f in jobs)
             place, opening, number = len(self.paragraphs), copy.deepcopy(self.paragraphs[-1:]), self.number
             if self.proof(found, is_equation):
-                settled.add((goal.small, goal.large))
+                settled.add((goal.small, goal.large, id(part.path)))
             if any(map(_is_too_long, self.paragraphs[max(place - 1, 0) :])):
                 self.paragraphs[max(place - 1, 0) :], self.number = opening, number
                 self.say(0, f"Its formulas are too long to show. {_reasons(found)}")
@@ -213,19 +153,10 @@ class _Writer:
         for argument in found:
             self.say(1, "", "Base." if argument.stage == "base" else "Step.")
             if argument.stage != "base":
-                self.say(1, f"Assume {self.hypothesis(argument) or f'the claim at ${count}$'}.")
+                held = [self.phrases.universal(fact) for fact in argument.premises if fact.why == HYPOTHESIS]
+                self.say(1, f"Assume that {listed(held)}." if held else f"Assume the claim at ${count}$.")
             self.argument(argument, 1, False)
         return False
-
-    def hypothesis(self, argument: Argument) -> str:
-        for fact in (fact for fact in argument.premises if fact.why == HYPOTHESIS):
-            indices, scope = self.notation.printer.bind({}, [index.axis for index in fact.indices])
-            at = {old: new.poly for old, new in zip(fact.indices, indices, strict=True)}
-            large, small = self.sides(fact.poly.replaced(at), scope)
-            return f"that ${small} {_LE} {large}$" + (
-                f" for all ${', '.join(scope.values())}$" if scope else ""
-            )
-        return ""
 
     def argument(self, argument: Argument, depth: int, is_equation: bool) -> bool:
         goal, derivation, printer = argument.goal, argument.derivation, self.notation.printer
@@ -240,16 +171,16 @@ class _Writer:
         indices, scope = printer.bind({}, [index.axis for index in goal.indices])
         at = {old: new.poly for old, new in zip(goal.indices, indices, strict=True)}
         small, large = (printer.poly(side.replaced(at), scope) for side in (goal.small, goal.large))
-        statement = f"${small} {'=' if is_equation else _LE} {large}$"
+        statement = f"${small} {'=' if is_equation else LE} {large}$"
         if small == large or goal.small == goal.large:
             self.say(depth, f"Both sides come to ${small}$.")
             return True
         if derivation is None:
-            self.say(depth, f"${small} {_LE} {large}$, as the difference has no negative term.")
+            self.say(depth, f"${small} {LE} {large}$, as the difference has no negative term.")
             return False
         if derivation.denial.poly != goal.small - goal.large:
             start = start_of(argument)
-            enough = self.relation(start, start - derivation.denial.poly, {})
+            enough = self.phrases.relation(start, start - derivation.denial.poly, {})
             statement += f" for all ${', '.join(scope.values())}$, that is, ${enough}$"
         self.say(depth, f"We show that {statement}.")
         if shown:
@@ -267,23 +198,13 @@ class _Writer:
             zeros += [test.poly for test in region.boundary()]
             tests = [test for test in region.conditions if test not in region.boundary()]
             if len(full) > 1:
-                self.say(depth + 1, f"{self.region_tests(region, tests)}.", "Case")
+                self.say(depth + 1, f"{self.phrases.region_tests(region, tests)}.", "Case")
             elif tests:
-                self.say(depth, f"Suppose that {self.region_tests(region, tests)}.")
+                self.say(depth, f"Suppose that {self.phrases.region_tests(region, tests)}.")
             self.tree(region.tree, region, derivation, depth + (len(full) > 1), {})
         if zeros:
-            ends = dict.fromkeys(f"${' = '.join(self.sides(poly, {}, any_sign=True))}$" for poly in zeros)
+            ends = dict.fromkeys(map(self.phrases.vanishes, zeros))
             self.paragraphs.append(_paragraph(depth, f"The proof for {' or '.join(ends)} is left out here."))
-
-    def region_tests(self, region: Region, tests: Sequence[Condition]) -> str:
-        zeros = region.equations()
-        words = [
-            f"${' = '.join(self.sides(test.poly, {}, any_sign=True))}$"
-            if test.poly in zeros
-            else self.tests([test], {})
-            for test in tests
-        ]
-        return listed(dict.fromkeys(words)) if words else "the parameters take other values"
 
     def tree(self, tree: Tree, region: Region, derivation: Derivation, depth: int, scope: Scope) -> None:
         if isinstance(tree, Certificate):
@@ -300,9 +221,9 @@ class _Writer:
         cases = [(tree.condition, tree.then), (tree.condition.negated(), tree.otherwise)]
         cases.sort(key=lambda case: -sum(len(leaf.steps) for leaf in leaves(case[1])))  # the real work first
         for place, (test, branch) in enumerate(cases):
-            self.say(depth + 1, f"{self.tests([test], scope)}.", "Case")
-            if place and _outline(branch, derivation) == _outline(cases[0][1], derivation):
-                self.say(depth + 1, "Likewise, by the same steps with the signs reversed.")
+            self.say(depth + 1, f"{self.phrases.tests([test], scope)}.", "Case")
+            if place and outline(branch) == outline(cases[0][1]):
+                self.say(depth + 1, "Likewise, by the same steps.")
             else:
                 self.tree(branch, region, derivation, depth + 1, scope)
 
@@ -322,10 +243,14 @@ class _Writer:
 
         left = show(chain.start)
         for place, (move, row) in enumerate(chain.lines):
-            reason = self.reason(move, parameters, scope)
-            self.cited[chain] = self.line("" if place else left, sign(move.is_equality), show(row), reason)
+            reason = self.phrases.reason(move, parameters, scope)
+            self.phrases.cited[chain] = self.line(
+                "" if place else left, sign(move.is_equality), show(row), reason
+            )
         if chain.solved is not None:
-            self.cited[chain] = self.line(left, sign(chain.is_equality), show(chain.solved), "rearranging")
+            self.phrases.cited[chain] = self.line(
+                left, sign(chain.is_equality), show(chain.solved), "rearranging"
+            )
 
     def contradiction(self, facts: Sequence[Fact], derivation: Derivation, depth: int, scope: Scope) -> None:
         facts = [fact for fact in facts if fact.poly != derivation.denial.poly and not is_by_form(fact)]
@@ -335,16 +260,16 @@ class _Writer:
             [p for fact in facts for p in (fact.poly, *(g.poly for g in fact.guards))], depth, scope
         )
         grounds = [
-            *dict.fromkeys(self.why(fact, scope) for fact in ranges),
+            *dict.fromkeys(self.phrases.why(fact, scope) for fact in ranges),
             *(["these facts"] if facts else []),
         ]
         words = f" from {listed(grounds)}" if grounds else ""
         self.say(depth, f"It follows by real arithmetic{words}{':' if facts else '.'}")
         for fact in facts:
-            reason = self.why(fact, scope)
+            reason = self.phrases.why(fact, scope)
             if fact.guards:
-                reason = f"{reason}, if {self.tests(fact.guards, scope)}".removeprefix("this case, ")
-            plus, minus = self.sides(fact.poly, scope)
+                reason = f"{reason}, if {self.phrases.tests(fact.guards, scope)}".removeprefix("this case, ")
+            plus, minus = self.notation.printer.sides(fact.poly, scope)
             if plus.isdigit() and fact.sign == ">=":
                 self.line(minus, "<=", plus, reason)
             else:
@@ -352,122 +277,17 @@ class _Writer:
 
     def introduce(self, polys: Iterable[Poly], depth: int, scope: Scope) -> Scope:
         """Give a letter to each witness that has none yet, and say what it is."""
-        inner, printer, phrases = dict(scope), self.notation.printer, []
+        inner, phrases = dict(scope), []
         for atom in sorted(inner_atoms(polys), key=lambda atom: atom.order):
             if type(atom) is not Entry or not isinstance(atom.function, Witness) or atom in inner:
                 continue
-            if atom.function in self.lasting or any(v.axis is not None for v in atom.free):
-                continue
-            top = atom.function.maximum
-            indices = [witness(*atom.parts) for witness in top.witnesses]
-            for index in indices:
-                assert index.atom is not None
-                stem = letter(index.atom.axis)
-                names = itertools.chain([stem], (f"{stem}_{{{n}}}" for n in itertools.count(1)))
-                taken = {*inner.values(), "t"}
-                inner[index.atom] = next(n for n in names if n not in taken and not self.notation.is_taken(n))
-            body = top.at(atom.parts, indices)
-            word, body = ("least", -body) if is_minimum(top) else ("largest", body)
-            letters = ", ".join(printer.atom(index.atoms()[0], inner) for index in indices)
-            noun = (
-                _NOUNS.get(letter(atom.axis), "an index")
-                if len(indices) == 1
-                else "a pair"
-                if len(indices) == 2
-                else "a place"
-            )
-            letters = letters if len(indices) == 1 else f"({letters})"
-            phrases.append(f"${letters}$ be {noun} where ${printer.poly(body, inner)}$ is {word}")
+            if atom.function not in self.lasting and all(v.axis is None for v in atom.free):
+                phrases.append(self.phrases.witness(atom.function.maximum, atom.parts, inner))
         if phrases:
             self.say(depth, f"Let {', and let '.join(phrases)}.")
         return inner
-
-    def reason(self, move: Move, parameters: Parameters, scope: Scope) -> str:
-        if move.lemmas:
-            return "by " + listed(
-                f"({number})" for number in sorted(map(self.cited.__getitem__, move.lemmas))
-            )
-        if not move.facts:
-            return (
-                "this case"
-                if move.is_equality
-                else f"${self.notation.printer.row(move.row, parameters, scope)} {_GE} 0$"
-            )
-        facts = list(move.facts)
-        if any(weight.kind == "Hölder" for fact in facts for weight in origin(fact)[1]):
-            others = (self.why(fact, scope) for fact in facts if fact.uses)
-            return "; ".join(dict.fromkeys(["Hölder's inequality", *others]))
-        attained = {maximum_of(fact) for fact in facts if fact.why == ATTAINED}
-        facts = [fact for fact in facts if fact.why != BOUNDED or maximum_of(fact) not in attained]
-        return "; ".join(dict.fromkeys(self.why(fact, scope) for fact in facts))
-
-    def why(self, fact: Fact, scope: Scope) -> str:
-        """A fact's reason, in the names of this proof."""
-        (source, weights), top, printer = origin(fact), maximum_of(fact), self.notation.printer
-        if is_by_form(fact):
-            return self.tests([Condition(fact.poly)], scope)
-        larger = [atom for atom in source.poly.atoms() if named(atom, "max")]
-        if source.why.startswith("the larger") and shows_as_minimum(max(larger, key=lambda a: a.order)):
-            return "the smaller of two is at most each"
-        if top is None:
-            return (
-                source.why.removeprefix("the declared range, ")
-                if source.why != SIGN
-                else "no term is negative"
-            )
-        function = top.function
-        assert isinstance(function, Maximum)
-        if source.why == ATTAINED:
-            witnesses = [witness(*top.parts).atoms()[0] for witness in function.witnesses]
-            if all(witness in scope for witness in witnesses):
-                return f"the choice of ${', '.join(scope[witness] for witness in witnesses)}$"
-            name = self.notation.name(function.witnesses[0])
-            return f"${name}$ is greedy" if name.startswith(r"\pi") else f"the choice of ${name}$"
-        extreme = "at least the minimum" if is_minimum(function) else "at most the maximum"
-        if weights and weights[0].kind == "mean" and weights[0].index not in top.free:
-            return f"a mean is {extreme}"
-        if all(map(is_steps, function.axes)) and self.notation.name(function):
-            return f"the definition of ${printer.atom(top, scope)}$"
-        return f"an entry is {extreme}"
-
-    def sides(self, poly: Poly, scope: Scope, any_sign: bool = False) -> tuple[str, str]:
-        plus, minus = self.notation.printer.sides(poly, scope)
-        return (
-            (minus, plus)
-            if any_sign and not minus.isdigit() and (plus.isdigit() or plus > minus)
-            else (plus, minus)
-        )
-
-    def relation(self, small: Poly, large: Poly, scope: Scope) -> str:
-        left, right = (self.notation.printer.poly(side, scope) for side in (small, large))
-        return f"{left} {_LE} {right}"
-
-    def tests(self, tests: Iterable[Condition], scope: Scope) -> str:
-        words = []
-        for test in tests:
-            plus, minus = self.sides(test.poly, scope)
-            if plus.isdigit():
-                words.append(f"${minus} {'<' if test.strict else _LE} {plus}$")
-            else:
-                words.append(f"${plus} {'>' if test.strict else _GE} {minus}$")
-        return listed(words)
-
-
-_LE, _GE = r"\le", r"\ge"
 
 
 def _mentioned(chain: Chain) -> list[Poly]:
     polys = [product(monomial) for row in (chain.start, *(row for _, row in chain.lines)) for monomial in row]
     return polys + [fact.poly for move, _ in chain.lines for fact in move.facts]
-
-
-def _outline(tree: Tree, derivation: Derivation) -> Any:
-    """What two cases share when one mirrors the other: each step's reason, averaging and weight."""
-    if isinstance(tree, Split):
-        return sorted([_outline(tree.then, derivation), _outline(tree.otherwise, derivation)], key=str)
-    steps = []
-    for step in tree.steps:
-        weight = -step.weight if step.weight.leading_coefficient() < 0 else step.weight
-        kinds = [average.kind for average in origin(step.fact)[1]]
-        steps.append((step.fact.why, kinds, len(step.fact.poly.terms), str(weight)))
-    return sorted(steps)
