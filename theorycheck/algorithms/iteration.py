@@ -151,6 +151,7 @@ def _improvements(let: Any, mdp: Any, policy: Any, *, steps: Any = None) -> Impr
         return found[np.minimum(np.arange(length), len(found) - 1)]
 
     mdp, length = let.discounted(mdp), let.endless()
+    steps = None if steps is None else let.count(steps, "steps")
     first, data = let.policy(mdp, let.actions(policy)), (length, mdp, let.actions(policy))
     Q = let.unknown("Q", (length, *mdp.r.shape), lambda *data: kept("history", *data), *data)
     V = let.unknown(

@@ -96,6 +96,20 @@ def exploration_bonus(rule: Rule, n: ArrayLike, variance: ArrayLike = 0.0, ahead
     return terms[2, : n.size].reshape(n.shape)
 
 
+def _any_counts(let: Any, counts: Any) -> Any:
+    counts = let.whole(counts)
+    let.require(counts >= 0, "counts in range")
+    return let.reals(counts)
+
+
+def _frequencies(let: Any, counts: Any) -> Any:
+    N = let.filled(_any_counts(let, counts), "counts")
+    if N.ndim not in (3, 4) or N.axes[-3] != N.axes[-1]:
+        let.refuse("counts of this shape")
+    return N / let.maximum(N.sum(-1, keepdims=True), 1)
+
+
+@defined_by(_frequencies)
 def ucb_vi_estimate(counts: ArrayLike) -> Array:
     """The estimate of UCB-VI: P̂(s′|s, a) = N(s, a, s′)/N(s, a).
 
@@ -113,6 +127,12 @@ def ucb_vi_estimate(counts: ArrayLike) -> Array:
     return P.transpose(0, 3, 1, 2).copy().reshape(counts.shape)
 
 
+def _width(let: Any, visits: Any, H: Any, alpha: Any = 1) -> Any:
+    N = let.maximum(_any_counts(let, visits), 1)
+    return let.count(H, "H", 1) * let.sqrt(let.real(alpha, "alpha", 0)) / let.sqrt(N)
+
+
+@defined_by(_width)
 def ucb_vi_bonus(visits: ArrayLike, H: int, alpha: float = 1.0) -> Array:
     """The bonus of UCB-VI: b = H√(α/N).
 
@@ -137,12 +157,22 @@ def ucb_vi_bonus(visits: ArrayLike, H: int, alpha: float = 1.0) -> Array:
 def _optimistic_backups(
     let: Any, mdp: Any, P_hat: Any, bonus: Any, *, cap: bool = False, unvisited: Any = None
 ) -> Solution:
+    P = let.reals(P_hat)
+    mass = P.sum(-1)
+    for test in (P >= 0, mass <= 1, mass * mass >= mass):
+        let.require(test, "each row of P_hat is a distribution, or all zeros")
+    return _backward(let, mdp, P, let.reals(bonus), cap, unvisited)
+
+
+def _backward(let: Any, mdp: Any, P: Any, b: Any, cap: bool, unvisited: Any) -> Solution:
     def kernel(mdp: FiniteHorizonMDP, P_hat: Array, bonus: Array, cap: bool, unvisited: float) -> Array:
         return ucb_vi_backup(mdp, P_hat, bonus, cap=cap, unvisited=unvisited).V
 
     mdp = let.model(mdp)
-    P, b = let.broadcast_to(let.reals(P_hat), mdp.P.shape), let.broadcast_to(let.reals(bonus), mdp.r.shape)
-    first = let.reals(mdp.H if unvisited is None else unvisited)
+    if P.axes not in (mdp.P.axes, mdp.P.axes[1:]) or b.axes not in (mdp.r.axes, mdp.r.axes[1:]):
+        let.refuse("an estimate or a bonus of this shape")
+    P, b = let.broadcast_to(P, mdp.P.shape), let.broadcast_to(b, mdp.r.shape)
+    first = let.real(mdp.H if unvisited is None else unvisited, "unvisited")
     V = let.unknown(r"\hat{V}", (mdp.H + 1, mdp.S), kernel, mdp, P, b, bool(cap), first)
     Q = let.where(P.sum(-1) > 0, mdp.r + b + (P * V[1:, None, None]).sum(-1), first)
     Q = let.named(r"\hat{Q}", let.minimum(Q, mdp.H) if cap else Q, "the optimistic backup")
@@ -193,6 +223,16 @@ def ucb_vi_backup(
     return Solution(tables.V[:, :S].copy(), Q, first_best(Q))
 
 
+def _plan(
+    let: Any, mdp: Any, counts: Any, *, alpha: Any = 1, cap: bool = False, unvisited: Any = None
+) -> Solution:
+    H = let.model(mdp).H
+    P, b = _frequencies(let, counts), _width(let, let.whole(counts).sum(-1), H, alpha)
+    first = H * let.maximum(1, let.sqrt(alpha)) if unvisited is None else unvisited
+    return _backward(let, mdp, P, b, cap, first)
+
+
+@defined_by(_plan)
 def ucb_vi_plan(
     mdp: FiniteHorizonMDP,
     counts: ArrayLike,

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from theorycheck.algorithms.planning import evaluate
+from theorycheck.algorithms.planning import evaluate, occupancy
+from theorycheck.algorithms.soft import soft_evaluate
 from theorycheck.algorithms.tables import as_discounted, as_policy, check_room, suited
 from theorycheck.algorithms.trials import Spans, run_trials
 from theorycheck.equations import defined_by
@@ -39,6 +40,18 @@ def uniform_policy(mdp: MDP) -> Array:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
+def _visits(let: Any, mdp: Any, policy: Any, rho: Any) -> Any:
+    """For the prover: h·d(s) as a column, from a uniform start by default."""
+    rho = let.broadcast_to(1 / let.reals(mdp.S), (mdp.S,)) if rho is None else rho
+    return mdp.h * let.call(occupancy, mdp, policy, rho).sum(-1, keepdims=True)
+
+
+def _slope_in_policy(let: Any, mdp: Any, policy: Any, rho: Any = None) -> Any:
+    mdp = let.discounted(mdp)
+    return _visits(let, mdp, policy, rho) * let.call(evaluate, mdp, policy).Q
+
+
+@defined_by(_slope_in_policy)
 def direct_gradient(mdp: MDP, policy: ArrayLike, rho: ArrayLike | None = None) -> Array:
     """∂V(ρ)/∂π(s, a) = h·d(s)·Q(s, a), below (58). d is the policy's `occupancy` of the states.
 
@@ -53,6 +66,13 @@ def direct_gradient(mdp: MDP, policy: ArrayLike, rho: ArrayLike | None = None) -
     return _gradient(PROJECTED, mdp, policy, rho)
 
 
+def _slope_in_logits(let: Any, mdp: Any, policy: Any, rho: Any = None) -> Any:
+    mdp = let.discounted(mdp)
+    values = let.call(evaluate, mdp, policy)
+    return _visits(let, mdp, policy, rho) * let.policy(mdp, policy) * (values.Q - values.V[:, None])
+
+
+@defined_by(_slope_in_logits)
 def softmax_gradient(mdp: MDP, policy: ArrayLike, rho: ArrayLike | None = None) -> Array:
     """∂V(ρ)/∂θ(s, a) = h·d(s)·π(a|s)·(Q(s, a) − V(s)), below (59). d is the `occupancy` of the states.
 
@@ -197,10 +217,17 @@ def soft_npg(
     return _run(NATURAL, mdp, steps, eta, tau, None, policy, every)
 
 
-def _multiplicative_update(let: Any, mdp: Any, policy: Any, eta: Any) -> Any:
+def _multiplicative_update(let: Any, mdp: Any, policy: Any, eta: Any, tau: Any = None) -> Any:
+    """With a temperature the policy must be positive, which keeps 0⁰ out of the largest step."""
     mdp = let.discounted(mdp)
-    pi = let.policy(mdp, policy)
-    weights = pi * let.exp(let.real(eta, "eta", 0) * mdp.h * let.call(evaluate, mdp, pi).Q)
+    pi, reach = let.policy(mdp, policy), let.real(eta, "eta", 0) * mdp.h
+    if tau is None:
+        weights = pi * let.exp(reach * let.call(evaluate, mdp, pi).Q)
+    else:
+        Q = let.call(soft_evaluate, mdp, pi, tau).Q
+        let.require(reach * tau <= 1, "eta in range")
+        let.require(pi > 0, "the policy is positive")
+        weights = pi * let.exp(reach * (Q - tau * let.log(pi)))
     return weights / weights.sum(-1, keepdims=True)
 
 

@@ -6,10 +6,13 @@ reference policy ``pi_ref`` are positive, and uniform by default. The calibratio
 ``pi_ref`` by default. `theorycheck.algorithms.preferences` fits rewards and policies to data.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.offline import draw_counts
+from theorycheck.equations import defined_by
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
 from theorycheck.kernels.rlhf import Problem, likelihood, objective
@@ -19,6 +22,12 @@ from theorycheck.validation import Array, as_array, as_count, as_distributions, 
 Optional = ArrayLike | None
 
 
+def _logistic(let: Any, r: Any) -> Any:
+    r = _any_table(let, r)
+    return 1 / (1 + let.exp(r[:, None, :] - r[:, :, None]))
+
+
+@defined_by(_logistic)
 def bradley_terry(r: ArrayLike) -> Array:
     """The chance (78) that one answer is preferred to another: P(y ≻ y′ | x) = σ(r(x, y) − r(x, y′)).
 
@@ -66,6 +75,14 @@ def preference_dataset(
     return draw_counts(joint, samples, (), seed)
 
 
+def _log_likelihood(let: Any, r: Any, wins: Any) -> Any:
+    r = _any_table(let, r)
+    wins = let.reals(wins, "wins", (*r.shape, r.shape[-1]))
+    let.require(wins >= 0, "wins in range")
+    return -(wins * let.log(_logistic(let, r))).sum()
+
+
+@defined_by(_log_likelihood)
 def preference_loss(r: ArrayLike, wins: ArrayLike) -> float:
     """The negative log-likelihood (80): ℓ(r) = −Σ log σ(r(x, y₊) − r(x, y₋)).
 
@@ -107,6 +124,14 @@ def log_partition(r: ArrayLike, beta: float, *, pi_ref: Optional = None) -> Arra
     return _tilt(r, beta, pi_ref)[1]
 
 
+def _regularised(let: Any, r: Any, pi: Any, beta: Any, *, pi_ref: Any = None, rho: Any = None) -> Any:
+    r, beta = _any_table(let, r), let.real(beta, "beta", 0, open_lo=True)
+    pi, pi_ref = _any_law(let, pi, "pi", r.shape, positive=False), _any_law(let, pi_ref, "pi_ref", r.shape)
+    terms = pi * r - beta * (let.plogp(pi) - pi * let.log(pi_ref))
+    return _any_law(let, rho, "rho", r.shape[:1]) @ terms.sum(1)
+
+
+@defined_by(_regularised)
 def kl_value(
     r: ArrayLike, pi: ArrayLike, beta: float, *, pi_ref: Optional = None, rho: Optional = None
 ) -> float:
@@ -157,6 +182,27 @@ def dpo_loss(pi: ArrayLike, wins: ArrayLike, beta: float, *, pi_ref: Optional = 
     return preference_loss(implicit_reward(pi, beta, pi_ref=pi_ref), wins)
 
 
+def _incentivised(
+    let: Any,
+    r: Any,
+    wins: Any,
+    beta: Any,
+    *,
+    alpha: Any,
+    sign: Any,
+    pi_ref: Any = None,
+    pi_cal: Any = None,
+    rho: Any = None,
+) -> Any:
+    r, beta, sign = _any_table(let, r), let.real(beta, "beta", 0, open_lo=True), let.real(sign, "sign", -1, 1)
+    let.require(sign * sign >= 1, "sign is 1 or −1")
+    pi_ref, rho = _any_law(let, pi_ref, "pi_ref", r.shape), _any_law(let, rho, "rho", r.shape[:1])
+    pi_cal = pi_ref if pi_cal is None else _any_law(let, pi_cal, "pi_cal", r.shape, positive=False)
+    best = rho @ (beta * _tilted(let, r, beta, pi_ref)[1] - (pi_cal * r).sum(1))
+    return _log_likelihood(let, r, wins) - sign * let.real(alpha, "alpha", 0) * best
+
+
+@defined_by(_incentivised)
 def vpo_objective(
     r: ArrayLike,
     wins: ArrayLike,
@@ -188,6 +234,14 @@ def vpo_objective(
     return objective(r, problem, np.zeros(r.shape))
 
 
+def _any_table(let: Any, r: Any, name: str = "r") -> Any:
+    r = let.reals(r)
+    if r.ndim != 2:
+        let.refuse(f"{name} with other axes than [prompt, answer]")
+    return let.filled(r, name)
+
+
+@defined_by(_any_table)
 def as_rewards(r: ArrayLike, name: str = "r") -> Array:
     """A fresh, finite table ``[x, y]``."""
     r = as_array(r, name)
@@ -212,6 +266,16 @@ def as_beta(beta: float) -> float:
     return as_real(beta, "beta", 0, open_lo=True)
 
 
+def _any_law(let: Any, p: Any, name: str, shape: Any, *, positive: bool = True) -> Any:
+    if p is None:
+        return let.reals(let.broadcast_to(1 / let.reals(shape[-1]), shape))
+    p = let.distributions(p, name, shape)
+    if positive:
+        let.require(p > 0, f"{name} is positive")
+    return p
+
+
+@defined_by(_any_law)
 def as_law(p: Optional, name: str, shape: tuple[int, ...], *, positive: bool = True) -> Array:
     """Fresh probabilities along the last axis, uniform by default."""
     if p is None:
@@ -234,6 +298,13 @@ def as_problem(
     return wins, pi_ref, pi_cal, as_law(rho, "rho", wins.shape[:1]), as_beta(beta), weight
 
 
+def _tilted(let: Any, r: Any, beta: Any, pi_ref: Any) -> tuple[Any, Any]:
+    r, beta = _any_table(let, r), let.real(beta, "beta", 0, open_lo=True)
+    weights = _any_law(let, pi_ref, "pi_ref", r.shape) * let.exp(r / beta)
+    return weights / weights.sum(-1, keepdims=True), let.log(weights.sum(-1))
+
+
+@defined_by(_tilted)
 def _tilt(r: ArrayLike, beta: float, pi_ref: Optional) -> tuple[Array, Array]:
     r = as_rewards(r)
     pi, V = np.zeros(r.shape), np.zeros(len(r))

@@ -85,6 +85,22 @@ def soft_bellman(mdp: MDP, Q: ArrayLike, tau: float) -> Array:
     return soft_value_iteration(mdp, steps=1, tau=tau, Q0=as_q_table(as_discounted(mdp), Q)).Q
 
 
+def _soft_backups(let: Any, mdp: Any, *, steps: Any, tau: Any, Q0: Any = None) -> SoftIterates:
+    def kernel(steps: int, Q0: Array, mdp: MDP, tau: float) -> Array:
+        return np.stack([soft_value_iteration(mdp, steps=k, tau=tau, Q0=Q0).Q for k in range(steps + 1)])
+
+    def step(Q: Any) -> Any:
+        return one_step_on(mdp, _soft_maximum(let, r"V_{\tau}", Q, tau)[0])
+
+    mdp, tau = let.discounted(mdp), let.reals(tau)
+    first = 0 * mdp.r if Q0 is None else let.reals(Q0, "Q0", mdp.r.shape)
+    stack = let.iterates("Q", first, step, steps, kernel, first, mdp, tau)
+    weights = let.exp(stack / let.real(tau, "tau", 0, open_lo=True))
+    values, last = tau * let.log(weights.sum(-1)), weights[steps]
+    return SoftIterates(values[steps].copy(), stack[steps].copy(), last / last.sum(-1, keepdims=True), values)
+
+
+@defined_by(_soft_backups)
 def soft_value_iteration(mdp: MDP, *, steps: int, tau: float, Q0: ArrayLike | None = None) -> SoftIterates:
     """Soft value iteration: Q_k = r + γP·τ·log Σ_a′ exp(Q_{k−1}(·, a′)/τ).
 

@@ -79,6 +79,10 @@ class Let:
                 raise AssumedAway
             current.ledger.assumed.append(as_fact(test, words, table.slots, words))
 
+    def require(self, condition: Any, words: str) -> None:
+        """What the function checks of its arguments. It has to be proved, at every entry."""
+        need(as_table(condition), words)
+
     def is_episodic(self, mdp: Any) -> bool:
         return isinstance(mdp, models.Episodic)
 
@@ -93,6 +97,16 @@ class Let:
     def actions(self, policy: Any) -> Any:
         table = as_table(policy)
         return table if table.kind == "int" and table.ndim == 1 else self.refuse("this form of a policy")
+
+    def filled(self, table: Table, name: str) -> Any:
+        """The table, which must not be empty."""
+        for length in table.shape:
+            need(a.greater_equal(length, 1), f"{name} has an entry")
+        return table
+
+    def whole(self, x: Any) -> Any:
+        table = as_table(x)
+        return table if table.kind == "int" else self.refuse("counts that are not integers")
 
     def one_hot(self, actions: Table, count: Any) -> Any:
         return identity(count)[actions]  # type: ignore[index]
