@@ -6,12 +6,14 @@ import runpy
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import theorycheck as tc
 from theorycheck.claims import TOPICS
 from theorycheck.engine.loading import as_claims
 from theorycheck.engine.proofs import unproved_step
+from theorycheck.engine.user_model import on_model
 
 ROOT = Path(__file__).parents[1]
 pages = runpy.run_path(str(ROOT / "tools" / "pages.py"))["pages"]
@@ -48,6 +50,33 @@ def test_every_false_form_has_a_pin_inside_its_space(claim):
     for name, broken in false.items():
         enough = ("refuted", "suspect") if name and claim.id in IN_FLOATS_ALONE else ("refuted",)
         assert tc.replay(broken, decode(claim.pins[name])).verdict in enough, name
+
+
+def test_at_least_forty_claims_are_provable():
+    provable = {claim.id for claim in _CLAIMS if claim.provable}
+    assert len(provable) >= 40
+    assert provable >= {
+        "dp.bellman-contraction",
+        "lemma.simulation",
+        "lemma.performance-difference",
+        "online.optimism-on-event",
+        "offline.pessimism-on-event",
+        "pg.npg-improvement",
+        "robust.tv-weak-duality",
+    }
+
+
+@each([claim for claim in _CLAIMS if claim.provable])
+def test_a_provable_claim_is_proved_for_every_size(claim):
+    result = tc.prove(claim.with_options(variants=()))
+    assert (result.verdict, result.every_size) == ("proved", True), result.reason
+
+
+def test_a_provable_claim_needs_no_proof_on_one_model():
+    rng = np.random.default_rng(0)
+    mdp = tc.MDP(rng.dirichlet(np.ones(30), (30, 2)), rng.random((30, 2)), 0.9)
+    result = tc.check(on_model(*tc.catalogue("dp.bellman-contraction"), mdp))
+    assert result.expected == "held" and result.verdict in ("held", "proved")
 
 
 @each([claim for claim in _CLAIMS if claim.proof])

@@ -39,6 +39,11 @@ def variance(P: Any, V: Any) -> Any:
     return (P * (V - (P * V).sum(axis=-1, keepdims=True)) ** 2).sum(axis=-1)
 
 
+def discounted_sum(P: Any, x: Any, gamma: Any) -> Any:
+    """(I − γP)⁻¹x, for a chain ``P[s, s']``."""
+    return np.linalg.solve(np.eye(len(P)) - gamma * P, x)
+
+
 def log_or_zero(p: Any) -> Any:
     """log p, with 0 where p is 0, for sums weighted by p."""
     return np.log(np.where(p > 0, p, 1.0))

@@ -16,8 +16,10 @@ and actions are finite, rewards are deterministic and lie in [0, 1], and h = 1/(
 
 `theorycheck explain ID` shows a claim's statement, assumptions and broken variants, and `theorycheck verify
 ID` checks it. The last column counts the broken variants; [the verdicts](verdicts.md) are explained
-separately. "Expected" is the least that passes. A claim with a proof in sympy is `held`, with a note on that
-proof, unless its own code is proved too; then it is `proved`.
+separately. "Expected" is the least that passes. The {proved} claims marked "proved, every size" are proved
+from their own code on each run, and are still searched, so that the kernels are sampled against the
+definitions that the proof reads. A plain "proved" has had every case tried. A claim with a proof in sympy is
+`held`, with a note on that proof, unless its own code is proved too.
 """
 
 _ERRATA = """\
@@ -84,7 +86,8 @@ only where the [catalogue](catalogue.md) says so.
 
 def pages() -> dict[str, str]:
     """The text of each page, by file name."""
-    claims, listing, errata = catalogue(), [_CATALOGUE], [_ERRATA]
+    claims, errata = catalogue(), [_ERRATA]
+    listing = [_CATALOGUE.format(proved=sum(claim.provable for claim in claims))]
     for topic, group in itertools.groupby(claims, lambda claim: claim.id.partition(".")[0]):
         listing += [f"## {topic}\n\n| Id | Claim | Source | Expected | Variants |\n|---|---|---|---|---|"]
         for claim in group:
@@ -92,7 +95,7 @@ def pages() -> dict[str, str]:
                 f"`{claim.id}`",
                 claim.title,
                 claim.source,
-                declared(claim)["expected"],
+                "proved, every size" if claim.provable else declared(claim)["expected"],
                 len(claim.variants),
             ]
             listing.append("| " + " | ".join(str(cell).replace("|", r"\|") for cell in cells) + " |")

@@ -4,12 +4,13 @@ import numpy as np
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
-from theorycheck.engine.claims import Proof, Variant, claim
+from theorycheck.engine.claims import Variant, claim
 from theorycheck.engine.relations import Relation, eq, ge, le
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
-from theorycheck.notation import span, sup, variance
+from theorycheck.notation import Formula, discount, discounted_sum, horizon, itself, span, sup, variance
 from theorycheck.oracles.planning import (
     deterministic_policies,
+    enumerated_q,
     enumerated_values,
     induced_chain,
     lp_occupancy,
@@ -17,25 +18,8 @@ from theorycheck.oracles.planning import (
     path_values,
     series_occupancy,
     series_values,
-    solved_values,
-    symbolic_chain,
 )
 from theorycheck.validation import Array
-
-
-def _variance_proof(divisor: int = 4) -> list[Relation]:
-    import sympy
-
-    low, width, offset = sympy.symbols("low width offset", real=True)
-    q, rise, room = (np.array(sympy.symbols(f"{name}:4", nonnegative=True)) for name in ("q", "rise", "room"))
-    slack = offset**2 + q @ (rise * room)
-    law, V = np.append(q[:3], 1 - q[:3].sum()), low + rise
-    meaning = {offset: law @ rise - width / 2, q[3]: law[3], **dict(zip(room, width - rise, strict=True))}
-    return [
-        eq(sympy.expand(law @ V**2 - (law @ V) ** 2 - variance(law, V)), 0),
-        eq(sympy.expand(width**2 / divisor - variance(law, V) - slack.subs(meaning)), 0),
-        ge(slack, 0),
-    ]
 
 
 @claim(
@@ -44,7 +28,7 @@ def _variance_proof(divisor: int = 4) -> list[Relation]:
     V=spaces.value_functions(values=(-100, 100)),
     source="Tutorial, (1)",
     variants=[Variant("span²/8", divisor=8)],
-    proof=Proof("all distributions and values on up to 4 states", _variance_proof),
+    provable=True,
     cases=1500,
 )
 def variance_forms(q: Array, V: Array, divisor: int = 4) -> list[Relation]:
@@ -67,20 +51,25 @@ def variance_forms(q: Array, V: Array, divisor: int = 4) -> list[Relation]:
     pi=spaces.policies(),
     source="Tutorial, (3)–(4)",
     variants=[
-        Variant("γh in place of h", power=1),
+        Variant("γh in place of h", h=lambda mdp: mdp.gamma * mdp.h),
         Variant("rewards from −1", mdp=spaces.mdps(rewards=(-1, 1))),
     ],
+    provable=True,
     cases=2000,
     models_up_to=2000,
 )
-def value_range(mdp: MDP, pi: Array, power: int = 0) -> list[Relation]:
+def value_range(mdp: MDP, pi: Array, h: Formula = horizon) -> list[Relation]:
     r"""Values lie between 0 and the effective horizon
 
     With $h = 1/(1-\gamma)$, every policy has $0 \le V^\pi \le h$ and $0 \le Q^\pi \le h$.
     """
     found = evaluate(mdp, pi)
-    both = np.column_stack([found.V, found.Q])
-    return [ge(both, 0, label="least"), le(both, mdp.gamma**power * mdp.h, label="most")]
+    return [
+        ge(found.V, 0, label="least V"),
+        ge(found.Q, 0, label="least Q"),
+        le(found.V, h(mdp), label="most V"),
+        le(found.Q, h(mdp), label="most Q"),
+    ]
 
 
 @claim(
@@ -88,28 +77,49 @@ def value_range(mdp: MDP, pi: Array, power: int = 0) -> list[Relation]:
     mdp=spaces.mdps(),
     pi=spaces.policies(),
     source="Tutorial, (3)–(5)",
-    variants=[Variant("P_π transposed", transposed=True)],
+    variants=[Variant("P_π transposed", oriented=np.transpose)],
+    provable=True,
     cases=1500,
     models_up_to=200,
 )
-def policy_evaluation(mdp: MDP, pi: Array, transposed: bool = False) -> list[Relation]:
-    r"""The discounted series is the solution of a linear system
+def policy_evaluation(mdp: MDP, pi: Array, oriented: Formula = itself) -> list[Relation]:
+    r"""The values of a policy are the solution of a linear system
 
-    $V^\pi = \sum_t \gamma^t P_\pi^t r_\pi$ equals $(I - \gamma P_\pi)^{-1} r_\pi$, and
-    $Q^\pi = r + \gamma P V^\pi$.
+    $V^\pi = (I - \gamma P_\pi)^{-1} r_\pi$, and $Q^\pi = r + \gamma P V^\pi$.
     """
-    V, found, (P_pi, r_pi) = series_values(mdp, pi), evaluate(mdp, pi), induced_chain(mdp, pi)
-    counts = mdp.gamma > 0 and r_pi.any()
+    found, (P_pi, r_pi) = evaluate(mdp, pi), induced_chain(mdp, pi)
+    V, counts = discounted_sum(oriented(P_pi), r_pi, mdp.gamma), (mdp.gamma > 0) & r_pi.any()
     return [
-        eq(
-            V,
-            solved_values(P_pi.T if transposed else P_pi, r_pi, mdp.gamma),
-            informative=counts,
-            label="system",
-        ),
         eq(found.V, V, informative=counts, label="V"),
         eq(found.Q, mdp.r + mdp.gamma * (mdp.P @ V), informative=counts, label="Q"),
     ]
+
+
+@claim(
+    "dp.series",
+    mdp=spaces.mdps(),
+    pi=spaces.policies(),
+    rho=spaces.distributions(),
+    source="Tutorial, (3) and (7)",
+    variants=[Variant("the first step is discounted too", first=discount)],
+    cases=1200,
+    models_up_to=200,
+)
+def series(mdp: MDP, pi: Array, rho: Array, first: Formula = lambda mdp: 1) -> list[Relation]:
+    r"""Values and occupancies are the sums of their discounted series
+
+    The solutions of Bellman's equation and of the flow equations are $V^\pi = \sum_t \gamma^t P_\pi^t r_\pi$
+    and $d(s,a) = (1-\gamma) \sum_t \gamma^t \Pr(s_t = s, a_t = a)$.
+    """
+    V = first(mdp) * series_values(mdp, pi)
+    return [
+        eq(evaluate(mdp, pi).V, V, informative=mdp.gamma > 0 and V.any(), label="values"),
+        eq(occupancy(mdp, pi, rho), series_occupancy(mdp, pi, rho), label="occupancy"),
+    ]
+
+
+def _optimal(mdp: MDP | FiniteHorizonMDP) -> Array:
+    return solve(mdp).policy
 
 
 @claim(
@@ -117,29 +127,65 @@ def policy_evaluation(mdp: MDP, pi: Array, transposed: bool = False) -> list[Rel
     mdp=spaces.mdps(states=(1, 4), actions=(1, 3)),
     pi=spaces.policies(),
     source="Tutorial, (6)",
-    variants=[Variant("the myopic policy is optimal", myopic=True)],
+    variants=[Variant("the myopic policy is optimal", policy=lambda mdp: mdp.r.argmax(axis=1))],
+    provable=True,
     cases=1500,
     models_up_to=1000,
     actions_up_to=100,
 )
-def optimal_policy(mdp: MDP, pi: Array, myopic: bool = False) -> list[Relation]:
+def optimal_policy(mdp: MDP, pi: Array, policy: Formula = _optimal) -> list[Relation]:
     r"""One deterministic policy is best in every state at once
 
     Some deterministic $\pi^*$ has $V^{\pi^*} \ge V^\pi$ and $Q^{\pi^*} \ge Q^\pi$, entry by entry, for every
     policy $\pi$, mixed or not.
     """
     best, rival, choice = solve(mdp), evaluate(mdp, pi), mdp.A > 1
-    chosen = evaluate(mdp, mdp.r.argmax(axis=1) if myopic else best.policy)
-    relations = [
+    chosen = evaluate(mdp, policy(mdp))
+    return [
         ge(chosen.V, rival.V, informative=choice, label="V"),
         ge(chosen.Q, rival.Q, informative=choice, label="Q"),
         eq(chosen.Q, best.Q, informative=choice, label="attains Q*"),
     ]
-    if mdp.A**mdp.S <= 256:
-        relations.append(
-            eq(chosen.V, enumerated_values(mdp).max(axis=0), informative=choice, label="all policies")
-        )
-    return relations
+
+
+@claim(
+    "dp.enumeration",
+    mdp=spaces.mdps(states=(1, 4), actions=(1, 3)),
+    source="Tutorial, (6)",
+    variants=[Variant("the mean over the policies", best=np.mean)],
+    cases=1500,
+)
+def enumeration(mdp: MDP, best: Formula = np.max) -> list[Relation]:
+    r"""Bellman's equation gives the best of all deterministic policies
+
+    Its solution has $V^* = \max_\pi V^\pi$ and $Q^* = \max_\pi Q^\pi$, where each of the $A^S$ deterministic
+    policies is evaluated on its own.
+    """
+    found, choice = solve(mdp), mdp.A > 1
+    return [
+        eq(found.V, best(enumerated_values(mdp), axis=0), informative=choice, label="V"),
+        eq(found.Q, enumerated_q(mdp), informative=choice, label="Q"),
+    ]
+
+
+@claim(
+    "dp.least-feasible",
+    mdp=spaces.mdps(),
+    V=spaces.value_functions(values=(-10, 10)),
+    source="Puterman, Markov Decision Processes, §6.2",
+    variants=[Variant("γh in place of h", h=lambda mdp: mdp.gamma * mdp.h)],
+    provable=True,
+    cases=1000,
+    models_up_to=1000,
+)
+def least_feasible(mdp: MDP, V: Array, h: Formula = horizon) -> Relation:
+    r"""A function that no backup can raise lies above V*
+
+    If $r(s,a) + \gamma P_{s,a} V \le V(s) + c$ at every pair, then $V^* \le V + hc$. With $c = 0$, this makes
+    $V^*$ the least feasible point of the linear programme.
+    """
+    c = (mdp.r + mdp.gamma * (mdp.P @ V) - V[:, None]).max()
+    return le(solve(mdp).V, V + h(mdp) * c)
 
 
 @claim(
@@ -164,44 +210,32 @@ def linear_programme(mdp: MDP, rho: Array, power: int = 1) -> list[Relation]:
     ]
 
 
-def _occupancy_proof(normalised: bool = True) -> list[Relation]:
-    P, r, gamma, rho, visits = symbolic_chain()
-    d = (1 - gamma if normalised else 1) * rho * visits
-    V = (P**0 - gamma * P).LUsolve(r)
-    return [
-        eq(sum(d), 1, label="mass"),
-        eq(d, (1 - gamma) * rho + gamma * d * P, label="flow"),
-        eq(rho * V, d * r / (1 - gamma), label="value"),
-    ]
-
-
 @claim(
     "dp.occupancy",
     mdp=spaces.mdps(),
     pi=spaces.policies(),
     rho=spaces.distributions(),
     source="Tutorial, (7)",
-    variants=[Variant("without the factor 1−γ", normalised=False)],
-    proof=Proof(
-        "all 2-state MDPs and policies, with the series summed as a matrix inverse", _occupancy_proof
-    ),
+    variants=[Variant("without the factor 1−γ", factor=lambda mdp: 1)],
+    provable=True,
     cases=1200,
     models_up_to=200,
 )
-def occupancy_flow(mdp: MDP, pi: Array, rho: Array, normalised: bool = True) -> list[Relation]:
+def occupancy_flow(
+    mdp: MDP, pi: Array, rho: Array, factor: Formula = lambda mdp: 1 - mdp.gamma
+) -> list[Relation]:
     r"""The discounted occupancy is a distribution that prices the rewards
 
     $d(s,a) = (1-\gamma) \sum_t \gamma^t \Pr(s_t = s, a_t = a)$ sums to $1$, obeys the flow equations
     $\sum_a d(s',a) = (1-\gamma)\rho(s') + \gamma \sum_{s,a} d(s,a) P(s'|s,a)$, and gives
     $V^\pi(\rho) = h \langle d, r \rangle$.
     """
-    d = occupancy(mdp, pi, rho) * (1 if normalised else mdp.h)
-    inflow = (1 - mdp.gamma) * rho + mdp.gamma * (d.ravel() @ mdp.P.reshape(-1, mdp.S))
+    d = occupancy(mdp, pi, rho) * (factor(mdp) * mdp.h)
+    inflow = (1 - mdp.gamma) * rho + mdp.gamma * (d[..., None] * mdp.P).sum(axis=(0, 1))
     return [
         eq(d.sum(), 1, label="mass"),
         eq(d.sum(axis=1), inflow, label="flow"),
         eq(rho @ evaluate(mdp, pi).V, mdp.h * (d * mdp.r).sum(), label="value"),
-        eq(d, series_occupancy(mdp, pi, rho), label="series"),
     ]
 
 
@@ -209,21 +243,44 @@ def occupancy_flow(mdp: MDP, pi: Array, rho: Array, normalised: bool = True) -> 
     "dp.finite-horizon",
     mdp=spaces.finite_horizon_mdps(states=(1, 3), actions=(1, 2), horizon=(1, 3)),
     source="Tutorial, (8)–(10)",
-    variants=[Variant("a stationary policy is optimal", stationary=True)],
+    variants=[Variant("a stationary policy is optimal", candidates=deterministic_policies)],
     cases=500,
 )
-def finite_horizon(mdp: FiniteHorizonMDP, stationary: bool = False) -> list[Relation]:
-    r"""Backward induction is optimal at every state and step
+def finite_horizon(
+    mdp: FiniteHorizonMDP, candidates: Formula = lambda mdp: [_optimal(mdp)]
+) -> list[Relation]:
+    r"""Backward induction gives the best sum over paths
 
     With steps $t = 0, \dots, H-1$, backward induction gives $V^*_t = \max_\pi V^\pi_t \le H - t$, and its
-    greedy policy attains that at every $(s, t)$.
+    greedy policy attains that at every $(s, t)$. Each deterministic policy is valued path by path.
     """
     V, best, counts = path_values(mdp).max(axis=0), solve(mdp), mdp.A > 1 and mdp.H > 1
-    candidates = deterministic_policies(mdp) if stationary else [best.policy]
-    loss = min(sup(V - evaluate(mdp, policy).V[:-1]) for policy in candidates)
+    loss = min(sup(V - evaluate(mdp, policy).V[:-1]) for policy in candidates(mdp))
     return [
         eq(best.V[:-1], V, informative=counts, label="values"),
         eq(loss, 0, informative=counts, label="policy"),
         eq((occupancy(mdp, best.policy) * mdp.r).sum(), V[0, 0], informative=counts, label="return"),
         le(V, mdp.H - np.arange(mdp.H)[:, None], informative=counts, label="range"),
+    ]
+
+
+@claim(
+    "dp.backward-induction",
+    mdp=spaces.finite_horizon_mdps(states=(1, 4), actions=(1, 3), horizon=(1, 4)),
+    pi=spaces.policies(steps=True),
+    source="Tutorial, (8)–(10)",
+    variants=[Variant("the myopic policy is optimal", policy=lambda mdp: mdp.r.argmax(axis=2))],
+    provable=True,
+    cases=500,
+)
+def backward_induction(mdp: FiniteHorizonMDP, pi: Array, policy: Formula = _optimal) -> list[Relation]:
+    r"""Backward induction is optimal at every state and step
+
+    Its greedy policy attains $V^*_t$, and $V^*_t \ge V^\pi_t$ for every policy $\pi$, which may be mixed and
+    may change with the step.
+    """
+    best, counts = solve(mdp).V, mdp.A > 1 and mdp.H > 1
+    return [
+        eq(evaluate(mdp, policy(mdp)).V, best, informative=counts, label="attained"),
+        ge(best, evaluate(mdp, pi).V, informative=counts, label="any policy"),
     ]

@@ -6,12 +6,11 @@ import numpy as np
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.iteration import policy_iteration, value_iteration
-from theorycheck.algorithms.planning import bellman, solve
+from theorycheck.algorithms.planning import bellman, evaluate, solve
 from theorycheck.engine.claims import Erratum, Variant, claim
-from theorycheck.engine.relations import Relation, assume, eq, le
+from theorycheck.engine.relations import Relation, assume, eq, ge, le
 from theorycheck.mdp.model import MDP
-from theorycheck.notation import sup
-from theorycheck.oracles.planning import enumerated_q
+from theorycheck.notation import Formula, discount, horizon, sup
 from theorycheck.validation import Array
 
 T1 = Erratum(
@@ -37,22 +36,25 @@ _ANY_Q = spaces.q_functions(values=(-10, 10))
     Q=_ANY_Q,
     source="Tutorial, (11)–(12)",
     variants=[
-        Variant("the maximum outside the expectation", outside=True),
-        Variant("γh in place of h", power=1),
+        Variant(
+            "the maximum outside the expectation",
+            T=lambda mdp, Q: mdp.r + mdp.gamma * (mdp.P @ Q).max(axis=2),
+        ),
+        Variant("γh in place of h", h=lambda mdp: mdp.gamma * mdp.h),
     ],
+    provable=True,
     cases=1500,
 )
-def bellman_fixed_point(mdp: MDP, Q: Array, outside: bool = False, power: int = 0) -> list[Relation]:
+def bellman_fixed_point(mdp: MDP, Q: Array, T: Formula = bellman, h: Formula = horizon) -> list[Relation]:
     r"""Q* is the only fixed point of the Bellman operator
 
-    $Q^* = \max_\pi Q^\pi$ has $TQ^* = Q^*$. No other table does, since
+    $TQ^* = Q^*$, and no other table is fixed, since
     $\|Q - Q^*\|_\infty \le h \|TQ - Q\|_\infty$ for every $Q$.
     """
-    best = enumerated_q(mdp)
-    image = mdp.r + mdp.gamma * (mdp.P @ best).max(axis=2) if outside else bellman(mdp, best)
+    best = solve(mdp).Q
     return [
-        eq(image, best, label="fixed"),
-        le(sup(Q - best), mdp.gamma**power * mdp.h * sup(bellman(mdp, Q) - Q), label="unique"),
+        eq(T(mdp, best), best, label="fixed"),
+        le(sup(Q - best), h(mdp) * sup(T(mdp, Q) - Q), label="unique"),
     ]
 
 
@@ -62,16 +64,16 @@ def bellman_fixed_point(mdp: MDP, Q: Array, outside: bool = False, power: int = 
     Q1=_ANY_Q,
     Q2=_ANY_Q,
     source="Tutorial, (13)",
-    variants=[Variant("γ² in place of γ", power=2), Variant("the Euclidean norm", euclidean=True)],
+    variants=[Variant("γ² in place of γ", power=2), Variant("the Euclidean norm", norm=np.linalg.norm)],
+    provable=True,
     cases=3000,
     models_up_to=5000,
 )
-def bellman_contraction(mdp: MDP, Q1: Array, Q2: Array, power: int = 1, euclidean: bool = False) -> Relation:
+def bellman_contraction(mdp: MDP, Q1: Array, Q2: Array, power: int = 1, norm: Formula = sup) -> Relation:
     r"""The Bellman operator is a γ-contraction
 
     For all real $Q_1, Q_2$: $\|TQ_1 - TQ_2\|_\infty \le \gamma \|Q_1 - Q_2\|_\infty$.
     """
-    norm = np.linalg.norm if euclidean else sup
     return le(norm(bellman(mdp, Q1) - bellman(mdp, Q2)), mdp.gamma**power * norm(Q1 - Q2))
 
 
@@ -82,6 +84,7 @@ def bellman_contraction(mdp: MDP, Q1: Array, Q2: Array, power: int = 1, euclidea
     k=spaces.integers(1, 30),
     source="Tutorial, (15) and Lemma 2.2",
     variants=[Variant("γ^(k+1) in place of γ^k", extra=1)],
+    provable=True,
     cases=2000,
     models_up_to=600,
 )
@@ -93,6 +96,36 @@ def vi_rate(mdp: MDP, Q0: Array, k: int, extra: int = 0) -> Relation:
     """
     best = solve(mdp).Q
     return le(sup(value_iteration(mdp, steps=k, Q0=Q0).Q - best), mdp.gamma ** (k + extra) * sup(Q0 - best))
+
+
+@claim(
+    "dp.policy-improvement",
+    mdp=spaces.mdps(actions=(2, 4)),
+    pi=spaces.policies(),
+    source="Tutorial, (14), the step behind Lemma 2.2",
+    variants=[
+        Variant("greedy for the rewards", scores=lambda mdp, Q: mdp.r),
+        Variant("γ² in place of γ", gamma=lambda mdp: mdp.gamma**2),
+    ],
+    provable=True,
+    cases=1000,
+    models_up_to=1000,
+    actions_up_to=100,
+)
+def policy_improvement(
+    mdp: MDP, pi: Array, scores: Formula = lambda mdp, Q: Q, gamma: Formula = discount
+) -> list[Relation]:
+    r"""A greedy step improves every state, and shrinks the error by γ
+
+    If $\pi'$ is greedy for $Q^\pi$, then $V^{\pi'} \ge \max_a Q^\pi \ge V^\pi$ and
+    $\|Q^{\pi'} - Q^*\|_\infty \le \gamma \|Q^\pi - Q^*\|_\infty$.
+    """
+    old, best = evaluate(mdp, pi).Q, solve(mdp).Q
+    new, error = evaluate(mdp, scores(mdp, old).argmax(axis=1)), sup(old - best)
+    return [
+        ge(new.V, old.max(axis=1), informative=error > 0, label="improvement"),
+        le(sup(new.Q - best), gamma(mdp) * error, informative=error > 0, label="contraction"),
+    ]
 
 
 @claim(
@@ -138,19 +171,24 @@ pi_rate_as_printed = pi_rate.as_printed(
     source="Tutorial, after Lemma 2.2",
     assumptions=[r"$\varepsilon < \|Q_0 - Q^*\|_\infty$"],
     erratum=T4,
-    variants=[Variant("without rounding up", up=False), Variant("√h in place of h", root=True)],
+    variants=[
+        Variant("without rounding up", rounded=math.floor),
+        Variant("√h in place of h", h=lambda mdp: math.sqrt(mdp.h)),
+    ],
     cases=1200,
     models_up_to=150,
 )
-def iteration_count(mdp: MDP, Q0: Array, share: float, up: bool = True, root: bool = False) -> Relation:
+def iteration_count(
+    mdp: MDP, Q0: Array, share: float, rounded: Formula = math.ceil, h: Formula = horizon
+) -> Relation:
     r"""The number of backups grows linearly with the horizon
 
     Value iteration has $\|Q_k - Q^*\|_\infty \le \varepsilon$ after
     $k = \lceil h \log(\|Q_0 - Q^*\|_\infty / \varepsilon) \rceil$ backups. Here $\varepsilon$ is a share of
     the first error.
     """
-    best, count = solve(mdp).Q, (math.sqrt(mdp.h) if root else mdp.h) * math.log(1 / share)
-    Q = value_iteration(mdp, steps=math.ceil(count) if up else math.floor(count), Q0=Q0).Q
+    best, count = solve(mdp).Q, h(mdp) * math.log(1 / share)
+    Q = value_iteration(mdp, steps=rounded(count), Q0=Q0).Q
     return le(sup(Q - best), share * sup(Q0 - best))
 
 
@@ -161,6 +199,6 @@ iteration_count_as_printed = iteration_count.as_printed(
     Value iteration needs no more than $h \log(\|Q_0 - Q^*\|_\infty / \varepsilon)$ backups to reach
     $\|Q_k - Q^*\|_\infty \le \varepsilon$.
     """,
-    up=False,
+    rounded=math.floor,
     examples=[{"mdp": MDP([[[1]]], [[1]], 0.5), "Q0": np.zeros((1, 1)), "share": 0.75}],
 )

@@ -7,20 +7,12 @@ import numpy as np
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
-from theorycheck.engine.claims import Proof, Variant, claim
+from theorycheck.engine.claims import Variant, claim
 from theorycheck.engine.relations import Relation, eq, le
 from theorycheck.mdp.model import MDP
-from theorycheck.notation import sup, variance
-from theorycheck.oracles.planning import induced_chain, solved_values, symbolic_chain
+from theorycheck.notation import Formula, discounted_sum, sup, variance
+from theorycheck.oracles.planning import induced_chain
 from theorycheck.validation import Array
-
-
-def _difference_proof(power: int = 1) -> Relation:
-    import sympy
-
-    P, r, gamma, rho, visits = symbolic_chain()
-    other, d = sympy.Matrix(sympy.symbols("v:2")), (1 - gamma) * rho * visits
-    return eq(rho * (visits * r - other), d * (r + gamma * P * other - other) / (1 - gamma) ** power)
 
 
 @claim(
@@ -32,21 +24,21 @@ def _difference_proof(power: int = 1) -> Relation:
     source="Kakade and Langford (2002), Lemma 6.1",
     variants=[
         Variant("without the factor h", power=0),
-        Variant("states drawn from the other policy", swapped=True),
+        Variant("states drawn from the other policy", followed=lambda pi, other: other),
     ],
-    proof=Proof("all 2-state MDPs and pairs of policies", _difference_proof),
+    provable=True,
     cases=2000,
     models_up_to=1000,
     actions_up_to=100,
 )
 def performance_difference(
-    mdp: MDP, pi: Array, other: Array, rho: Array, power: int = 1, swapped: bool = False
+    mdp: MDP, pi: Array, other: Array, rho: Array, power: int = 1, followed: Formula = lambda pi, other: pi
 ) -> Relation:
     r"""Two policies differ by one's advantages along the other's path
 
     $V^\pi(\rho) - V^{\pi'}(\rho) = h \sum_{s,a} d^\pi_\rho(s,a) (Q^{\pi'}(s,a) - V^{\pi'}(s))$.
     """
-    base, states = evaluate(mdp, other), occupancy(mdp, other if swapped else pi, rho).sum(axis=1)
+    base, states = evaluate(mdp, other), occupancy(mdp, followed(pi, other), rho).sum(axis=1)
     advantage = (pi * base.Q).sum(axis=1) - base.V
     gain = rho @ (evaluate(mdp, pi).V - base.V)
     return eq(gain, mdp.h**power * (states @ advantage), informative=(pi != other).any())
@@ -59,6 +51,7 @@ def performance_difference(
     pi=spaces.policies(),
     source="After Kearns and Singh (2002)",
     variants=[Variant("0.48 in place of ½", constant=0.48), Variant("h in place of h²", power=1)],
+    provable=True,
     cases=2500,
     models_up_to=600,
 )
@@ -79,6 +72,7 @@ def simulation(mdp: MDP, P: Array, pi: Array, constant: float = 0.5, power: int 
     Q=spaces.q_functions(),
     source="Singh and Yee (1994), Corollary 2",
     variants=[Variant("1.9 in place of 2", constant=1.9), Variant("without the factor h", power=0)],
+    provable=True,
     cases=4000,
     models_up_to=1000,
     actions_up_to=100,
@@ -113,10 +107,10 @@ def total_variance(mdp: MDP, pi: Array, divisor: int = 4, power: int = 3) -> lis
     v = gamma**2 * variance(P, evaluate(mdp, pi).V)
     noisy = v.any()
     return [
-        le(solved_values(P, v, gamma**2), mdp.h**2 / divisor, informative=noisy, label="the return"),
-        le(solved_values(P, v, gamma), mdp.h**2 / 2, informative=noisy, label="variances"),
+        le(discounted_sum(P, v, gamma**2), mdp.h**2 / divisor, informative=noisy, label="the return"),
+        le(discounted_sum(P, v, gamma), mdp.h**2 / 2, informative=noisy, label="variances"),
         le(
-            solved_values(P, np.sqrt(v), gamma),
+            discounted_sum(P, np.sqrt(v), gamma),
             np.sqrt(mdp.h**power / 2),
             informative=noisy,
             label="deviations",
@@ -144,7 +138,8 @@ def _samples(p: Array, middle: float, n: int) -> _Samples:
 
 
 def _tail_below(samples: _Samples, width: float | Array, delta: float) -> Relation:
-    return le(tail := (samples.chance * (samples.error > width)).sum(), delta, informative=tail > 0)
+    tail = np.where(samples.error > width, samples.chance, 0).sum()
+    return le(tail, delta, informative=tail > 0)
 
 
 _DRAWS = {

@@ -19,7 +19,7 @@ from theorycheck.engine.claims import Variant, claim
 from theorycheck.engine.relations import Relation, eq, ge, le
 from theorycheck.exact.markers import floats_only
 from theorycheck.mdp.model import MDP
-from theorycheck.notation import span, sup
+from theorycheck.notation import Formula, span, sup
 from theorycheck.oracles.planning import induced_chain
 from theorycheck.oracles.robust import enumerated_robust_q, enumerated_robust_values, mass_moving, primal
 from theorycheck.validation import Array
@@ -41,6 +41,7 @@ _TWINS = {
     q=spaces.distributions(),
     source="Tutorial, (64)",
     variants=[Variant("without the ½", factor=1)],
+    provable=True,
     cases=1500,
 )
 def tv_range(p: Array, q: Array, factor: float = 0.5) -> list[Relation]:
@@ -52,6 +53,16 @@ def tv_range(p: Array, q: Array, factor: float = 0.5) -> list[Relation]:
     return [ge(distance, 0, label="least"), le(distance, 1, informative=distance > 0, label="most")]
 
 
+def _robust_value(mdp: MDP, pi: Array, sigma: float) -> Array:
+    return robust_evaluate(mdp, pi, sigma).V
+
+
+def _with_shared_budget(mdp: MDP, pi: Array, sigma: float) -> Array:
+    """A floor for the value of π, as the adversary then moves at most σ·max π of the mixed row."""
+    P, r = induced_chain(mdp, pi)
+    return robust_solve(MDP(P[:, None], r[:, None], mdp.gamma), sigma * pi.max()).V
+
+
 @claim(
     "robust.optimal-policy",
     mdp=_ENUMERABLE,
@@ -60,30 +71,51 @@ def tv_range(p: Array, q: Array, factor: float = 0.5) -> list[Relation]:
     source="Tutorial, (65)–(66)",
     assumptions=[_RECTANGULAR],
     variants=[
-        Variant("one budget shared by a state's actions", shared=True, examples=[_TWINS]),
-        Variant("the nominal optimum", nominal=True),
+        Variant("one budget shared by a state's actions", value=_with_shared_budget, examples=[_TWINS]),
+        Variant("the nominal optimum", plan=lambda mdp, sigma: solve(mdp)),
     ],
+    provable=True,
     cases=600,
 )
 def optimal_policy(
-    mdp: MDP, pi: Array, sigma: float, shared: bool = False, nominal: bool = False
+    mdp: MDP, pi: Array, sigma: float, value: Formula = _robust_value, plan: Formula = robust_solve
 ) -> list[Relation]:
     r"""One deterministic policy is robustly best in every state at once
 
     Let $V^{\pi,\sigma}$ be the least value of $\pi$ over all kernels within total variation $\sigma$ of $P$.
     Some deterministic $\pi^*$ has $V^{\pi^*,\sigma} \ge V^{\pi,\sigma}$ for every policy $\pi$, mixed or not.
     """
-    best = solve(mdp) if nominal else robust_solve(mdp, sigma)
-    V, counts = robust_evaluate(mdp, best.policy, sigma).V, mdp.A > 1 and mdp.S > 1 and sigma > 0
-    if shared:  # the adversary then moves at most σ·max π of the mixed row, so this bounds π's value below
-        P, r = induced_chain(mdp, pi)
-        rival = robust_solve(MDP(P[:, None], r[:, None], mdp.gamma), sigma * pi.max()).V
-    else:
-        rival = robust_evaluate(mdp, pi, sigma).V
+    V, counts = _robust_value(mdp, plan(mdp, sigma).policy, sigma), mdp.A > 1 and mdp.S > 1 and sigma > 0
     return [
-        eq(V, enumerated_robust_values(mdp, sigma).max(axis=0), informative=counts, label="all policies"),
-        ge(V, rival, informative=counts, label="a mixed policy"),
+        eq(V, robust_solve(mdp, sigma).V, informative=counts, label="attains the optimum"),
+        ge(V, value(mdp, pi, sigma), informative=counts, label="a mixed policy"),
     ]
+
+
+@claim(
+    "robust.enumeration",
+    mdp=_ENUMERABLE,
+    sigma=_RADII,
+    source="Tutorial, (65)–(68)",
+    assumptions=[_RECTANGULAR],
+    variants=[Variant("the radius measured in L1", factor=0.5)],
+    cases=600,
+)
+def enumeration(mdp: MDP, sigma: float, factor: float = 1) -> list[Relation]:
+    r"""The robust Bellman equation gives the best policy against the worst kernel
+
+    Its solution is $Q^{*,\sigma} = \max_\pi \inf_P Q^{\pi,P}$, and likewise for $V^{*,\sigma}$, where each
+    deterministic policy is evaluated on its own.
+    """
+    found, counts = robust_solve(mdp, factor * sigma), mdp.S > 1 and sigma * mdp.gamma > 0
+    return [
+        eq(found.V, enumerated_robust_values(mdp, sigma).max(axis=0), informative=counts, label="V"),
+        eq(found.Q, enumerated_robust_q(mdp, sigma), informative=counts, label="Q"),
+    ]
+
+
+def _hopeful_backup(mdp: MDP, Q: Array, sigma: float) -> Array:
+    return mdp.r - mdp.gamma * mass_moving(mdp.P, -Q.max(axis=1), sigma)
 
 
 @claim(
@@ -93,23 +125,20 @@ def optimal_policy(
     sigma=_RADII,
     source="Tutorial, (67)–(68)",
     assumptions=[_RECTANGULAR],
-    variants=[Variant("the best case in place of the worst", hopeful=True)],
+    variants=[Variant("the best case in place of the worst", T=_hopeful_backup)],
+    provable=True,
     cases=600,
 )
-def bellman_fixed_point(mdp: MDP, Q: Array, sigma: float, hopeful: bool = False) -> list[Relation]:
+def bellman_fixed_point(mdp: MDP, Q: Array, sigma: float, T: Formula = robust_bellman) -> list[Relation]:
     r"""The robust optimum is the only fixed point of the robust operator
 
-    $Q^{*,\sigma} = \max_\pi \inf_P Q^{\pi,P}$ has $T^\sigma Q^{*,\sigma} = Q^{*,\sigma}$. No other table
-    does, since $\|Q - Q^{*,\sigma}\|_\infty \le h \|T^\sigma Q - Q\|_\infty$ for every $Q$.
+    $T^\sigma Q^{*,\sigma} = Q^{*,\sigma}$, and no other table is fixed, since
+    $\|Q - Q^{*,\sigma}\|_\infty \le h \|T^\sigma Q - Q\|_\infty$ for every $Q$.
     """
-    best, counts = enumerated_robust_q(mdp, sigma), mdp.S > 1 and sigma * mdp.gamma > 0
-    image = robust_bellman(mdp, best, sigma)
-    if hopeful:
-        image = mdp.r - mdp.gamma * mass_moving(mdp.P, -best.max(axis=1), sigma)
+    best, counts = robust_solve(mdp, sigma).Q, mdp.S > 1 and sigma * mdp.gamma > 0
     return [
-        eq(image, best, informative=counts, label="fixed"),
-        eq(robust_solve(mdp, sigma).Q, best, informative=counts, label="solved"),
-        le(sup(Q - best), mdp.h * sup(robust_bellman(mdp, Q, sigma) - Q), informative=counts, label="unique"),
+        eq(T(mdp, best, sigma), best, informative=counts, label="fixed"),
+        le(sup(Q - best), mdp.h * sup(T(mdp, Q, sigma) - Q), informative=counts, label="unique"),
     ]
 
 
@@ -122,6 +151,7 @@ def bellman_fixed_point(mdp: MDP, Q: Array, sigma: float, hopeful: bool = False)
     divergence=_BALLS,
     source="Tutorial, after Lemma 7.1",
     variants=[Variant("γ(1−σ) in place of γ", power=1, divergence=_TV)],
+    provable=True,
     cases=3000,
     models_up_to=1000,
 )
@@ -210,6 +240,37 @@ def zero_radius(mdp: MDP, sigma: float, more: float, divergence: str, fall: floa
 
 
 @claim(
+    "robust.tv-weak-duality",
+    p=spaces.distributions(states=(2, 6)),
+    V=_ANY_V,
+    sigma=spaces.reals(0, 1.25),
+    alpha=spaces.reals(-10, 10),
+    source="Tutorial, one half of Lemma 7.1",
+    variants=[
+        Variant("the radius measured in L1", factor=0.5),
+        Variant("no clipping of V", clip=lambda V, alpha: V),
+    ],
+    provable=True,
+    cases=1500,
+)
+def tv_weak_duality(
+    p: Array, V: Array, sigma: float, alpha: float, factor: float = 1, clip: Formula = np.minimum
+) -> Relation:
+    r"""Every level of clipping bounds the worst case from below
+
+    For any real $\alpha$, let $[V]_\alpha = \min(V, \alpha)$. Each $q$ within total variation $\sigma$ of $p$
+    has $qV \ge p[V]_\alpha - \sigma(\alpha - \min [V]_\alpha)$.
+    """
+    cut = clip(V, alpha)
+    dual = p @ cut - factor * sigma * (alpha - cut.min())
+    return ge(worst_case(p, V, sigma).value, dual, informative=(sigma > 0) & (dual > V.min()))
+
+
+def _least_on_support(rows: Array, V: Array) -> Array:
+    return np.where(rows > 0, V, V.max()).min(axis=1, keepdims=True)
+
+
+@claim(
     "robust.tv-duality",
     mdp=spaces.mdps(states=(2, 6)),
     V=_ANY_V,
@@ -218,13 +279,13 @@ def zero_radius(mdp: MDP, sigma: float, more: float, divergence: str, fall: floa
     source="Tutorial, Lemma 7.1",
     variants=[
         Variant("the radius measured in L1", factor=0.5),
-        Variant("the minimum over the support", support=True),
+        Variant("the minimum over the support", floor=_least_on_support),
     ],
     cases=70,
     models_up_to=600,
 )
 def tv_duality(
-    mdp: MDP, V: Array, sigma: float, state: int, factor: float = 1, support: bool = False
+    mdp: MDP, V: Array, sigma: float, state: int, factor: float = 1, floor: Formula = lambda rows, V: V.min()
 ) -> list[Relation]:
     r"""The worst case in total variation has a one-dimensional dual
 
@@ -234,7 +295,7 @@ def tv_duality(
     """
     s = state % mdp.S
     rows, alpha = mdp.P[s], V
-    lowest = np.where(rows > 0, V, V.max()).min(axis=1, keepdims=True) if support else V.min()
+    lowest = floor(rows, V)
     dual = rows @ np.minimum(V[:, None], alpha) - factor * sigma * (alpha - np.minimum(lowest, alpha))
     least, worst = primal(rows, V, sigma), worst_kernel(mdp, V, sigma)[s]
     backup = robust_bellman(mdp, np.repeat(V[:, None], mdp.A, axis=1), sigma)[s]
@@ -284,10 +345,12 @@ _ONE_ROW = {
 @claim(
     "robust.chi2-duality",
     source="After Iyengar (2005), Lemma 5",
-    variants=[Variant("no clipping of V", clipped=False), Variant("the radius halved", factor=0.5)],
+    variants=[Variant("no clipping of V", lowest=np.max), Variant("the radius halved", factor=0.5)],
     **_ONE_ROW,
 )
-def chi2_duality(p: Array, V: Array, sigma: float, clipped: bool = True, factor: float = 1) -> list[Relation]:
+def chi2_duality(
+    p: Array, V: Array, sigma: float, lowest: Formula = np.min, factor: float = 1
+) -> list[Relation]:
     r"""The worst case in a χ² ball is a clipped mean less a deviation
 
     The least $qV$ over distributions with $\sum (q - p)^2 / p \le \sigma$ is the largest value of
@@ -298,8 +361,7 @@ def chi2_duality(p: Array, V: Array, sigma: float, clipped: bool = True, factor:
         cut = np.minimum(V, alpha[:, None])
         return cut @ p - np.sqrt(factor * sigma * (cut - (cut @ p)[:, None]) ** 2 @ p)
 
-    top = V[p > 0].max()
-    return _strong_duality(_peak(dual, V[p > 0].min() if clipped else top, top), p, V, sigma, "chi2")
+    return _strong_duality(_peak(dual, lowest(V[p > 0]), V[p > 0].max()), p, V, sigma, "chi2")
 
 
 @claim(

@@ -13,7 +13,7 @@ from theorycheck.algorithms.robust import (
     robust_solve,
     robust_value_iteration,
 )
-from theorycheck.engine.claims import Erratum, Proof, Run, Variant, claim, experiment
+from theorycheck.engine.claims import Erratum, Run, Variant, claim, experiment
 from theorycheck.engine.rates import (
     Estimate,
     Findings,
@@ -113,25 +113,13 @@ def _gain(h: Any, sigma: Any, pick: Callable[[Any, Any], Any]) -> Any:
     return h**3 / (h**2 / pick(1 / h, sigma))
 
 
-def _gain_proof(larger: Formula) -> list[Relation]:
-    import sympy
-
-    h, x = sympy.Symbol("h", positive=True), sympy.Symbol("x", nonnegative=True)
-
-    def pick(a: Any, b: Any) -> Any:
-        return a + {min: sympy.Min, max: sympy.Max}[larger](0, sympy.factor(b - a))
-
-    wide, narrow = (1 + x) / h, 1 / ((1 + x) * h)
-    return [eq(_gain(h, wide, pick), wide * h), le(1, wide * h), eq(_gain(h, narrow, pick), 1)]
-
-
 @claim(
     "robust.versus-standard",
     gamma=spaces.discounts(),
     sigma=spaces.reals(1e-6, 1),
     source="Tutorial, after (77)",
     variants=[Variant("min in place of max", larger=min)],
-    proof=Proof("all γ and σ > 0", _gain_proof),
+    provable=True,
     cases=500,
 )
 def versus_standard(gamma: float, sigma: float, larger: Formula = max) -> Relation:

@@ -55,7 +55,9 @@ def on_model(claim: Claim, mdp: MDP) -> Claim:
         raise InputError(f"{claim.id} does not apply to this model: {reason}")
     spaces = _spaces(claim, standard_form(mdp, _rewards(claim))[0])
     cases = max(_LEAST_CASES, round((claim.cases or 1000) * min(1, _FULL_BUDGET_UP_TO / mdp.P.size)))
-    return claim.with_options(cases=cases, proof=None, examples=(), variants=(), pins={}).changed(**spaces)
+    return claim.with_options(
+        cases=cases, proof=None, provable=False, examples=(), variants=(), pins={}
+    ).changed(**spaces)
 
 
 def _obstacle(claim: Claim, mdp: MDP) -> str | None:

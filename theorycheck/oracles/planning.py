@@ -6,7 +6,6 @@ All are exact in a replay. Policies are tables of probabilities unless named
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -74,17 +73,6 @@ def deterministic_policies(mdp: MDP | FiniteHorizonMDP, steps: int = 1) -> Array
 def induced_chain(mdp: MDP, pi: Array) -> tuple[Array, Array]:
     """P_π and r_π."""
     return (pi[..., None] * mdp.P).sum(axis=1), (pi * mdp.r).sum(axis=1)
-
-
-def symbolic_chain() -> tuple[Any, ...]:
-    """Any two-state chain in sympy: P_π, the column r_π, γ, the row ρ and (I − γP_π)⁻¹."""
-    import sympy
-
-    p, q, u, gamma = sympy.symbols("p q u gamma")
-    P = sympy.Matrix([[1 - p, p], [q, 1 - q]])
-    system = sympy.eye(2) - gamma * P
-    r, rho = sympy.Matrix(sympy.symbols("r:2")), sympy.Matrix([[u, 1 - u]])
-    return P, r, gamma, rho, system.adjugate() / system.det()
 
 
 def solved_values(P: Array, r: Array, gamma: float) -> Array:

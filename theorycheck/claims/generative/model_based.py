@@ -85,6 +85,7 @@ def empirical_kernel(run: Run, extra: int = 0, other: int = 1) -> Findings:
     xi=spaces.reals(0, 1),
     source="Tutorial, (20)–(21)",
     variants=[Variant("ξ in place of ξh", h=lambda mdp: 1)],
+    provable=True,
     cases=600,
     models_up_to=300,
 )

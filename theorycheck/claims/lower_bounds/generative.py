@@ -85,6 +85,7 @@ def minimax_lower(run: Run, floor: float = 1.0, accuracy: float = 1 / 8) -> Find
     mdp=spaces.mdps(),
     source="Ours, for the range of Theorem 3.2",
     variants=[Variant("nine tenths of the bound", factor=0.9)],
+    provable=True,
     cases=1000,
     models_up_to=5000,
 )

@@ -19,7 +19,7 @@ from theorycheck.algorithms.offline import (
     pessimistic_fixed_point,
     vi_lcb,
 )
-from theorycheck.algorithms.planning import evaluate, solve
+from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Chance, Relation, assume, eq, ge, le, whp
 from theorycheck.engine.seeds import next_seed
@@ -314,6 +314,64 @@ printed_accuracy = accuracy.as_printed(
     assumptions=[],
     examples=[OVERSHOOT],
 )
+
+
+@claim(
+    "offline.pessimism-on-event",
+    mdp=spaces.mdps(states=(2, 3), actions=(1, 2), gamma=(0.1, 0.9)),
+    P_hat=spaces.kernels(),
+    Q=spaces.q_functions(),
+    spare=spaces.arrays("S", "A", values=(0, 0.01)),
+    source="Tutorial, §5.3, implicit in Theorem 5.4",
+    variants=[Variant("no penalty", cover=0), Variant("half of the penalty that is needed", cover=0.5)],
+    provable=True,
+    cases=1500,
+)
+def pessimism_on_event(mdp: MDP, P_hat: Array, Q: Array, spare: Array, cover: float = 1) -> Relation:
+    r"""On the good event, a pessimistic estimate is below the value of its own policy
+
+    Let $V = \max_a Q$, and let $Q \le \max\{r + \gamma \hat P V - b, 0\}$, as at a fixed point of (48). If
+    $b \ge \gamma (\hat P - P) V$, then $Q \le Q^{\hat\pi}$ for the greedy policy $\hat\pi$. This holds for
+    any estimate $\hat P$. Every such penalty is that error and something to spare.
+    """
+    V = Q.max(axis=1)
+    penalty = cover * mdp.gamma * ((P_hat - mdp.P) @ V) + spare
+    assume(le(Q, np.maximum(mdp.r + mdp.gamma * (P_hat @ V) - penalty, 0)))
+    return le(Q, evaluate(mdp, Q.argmax(axis=1)).Q, informative=(mdp.r < Q).any())
+
+
+@claim(
+    "offline.loss-on-event",
+    mdp=spaces.mdps(states=(1, 4), actions=(1, 3), gamma=(0, 0.99)),
+    P_hat=spaces.kernels(),
+    Q=spaces.q_functions(),
+    rho=spaces.distributions(),
+    source="Tutorial, §5.3, implicit in Theorem 5.4",
+    variants=[
+        Variant("1.5 in place of 2", constant=1.5),
+        Variant("the penalties along the greedy policy", followed=lambda mdp, Q: Q.argmax(axis=1)),
+    ],
+    provable=True,
+    cases=1000,
+)
+def loss_on_event(
+    mdp: MDP,
+    P_hat: Array,
+    Q: Array,
+    rho: Array,
+    constant: float = 2,
+    followed: Formula = lambda mdp, Q: solve(mdp).policy,
+) -> Relation:
+    r"""Pessimism pays only for the penalties along the optimal policy
+
+    Let $V = \max_a Q$. If $Q \ge r + \gamma \hat P V - b$ and $b \ge \gamma (P - \hat P) V$, then
+    $V^*(\rho) - V(\rho) \le 2h \langle d^*_\rho, b \rangle$. So the data need cover the optimal policy alone.
+    The check takes the least such $b$.
+    """
+    V = Q.max(axis=1)
+    penalty = np.maximum(mdp.r + mdp.gamma * (P_hat @ V) - Q, mdp.gamma * ((mdp.P - P_hat) @ V))
+    loss, d = rho @ (solve(mdp).V - V), occupancy(mdp, followed(mdp, Q), rho)
+    return le(loss, constant * mdp.h * (d * penalty).sum(), informative=loss > 0)
 
 
 def falling_state(gamma: float) -> MDP:

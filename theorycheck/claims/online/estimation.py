@@ -77,6 +77,7 @@ def counts(
         Variant("a quarter in place of a half", share=0.25),
         Variant("a half for any sign", signed=0.5),
     ],
+    provable=True,
     cases=2500,
 )
 def holder_step(p: Array, p_hat: Array, V: Array, share: float = 0.5, signed: float = 1) -> list[Relation]:

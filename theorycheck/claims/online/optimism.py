@@ -15,12 +15,12 @@ from theorycheck.algorithms.optimism import (
     ucb_vi_estimate,
     ucb_vi_plan,
 )
-from theorycheck.algorithms.planning import evaluate, occupancy, solve
+from theorycheck.algorithms.planning import Solution, evaluate, occupancy, solve
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Chance, Relation, assume, eq, ge, le, whp
 from theorycheck.engine.seeds import next_seed
 from theorycheck.mdp.model import FiniteHorizonMDP
-from theorycheck.notation import variance
+from theorycheck.notation import Formula, itself, variance
 from theorycheck.validation import Array
 
 E9 = Erratum(
@@ -76,6 +76,31 @@ def optimism(mdp: FiniteHorizonMDP, cap: bool, scale: float = 1) -> Chance:
 @claim(
     "online.optimism-on-event",
     mdp=_SMALL,
+    P_hat=spaces.simplices("S", "A", "S"),
+    spare=spaces.arrays("S", "A", values=(0, 0.01)),
+    source="Lecture, optimism lemma",
+    erratum=E9,
+    variants=[Variant("no bonus", cover=0), Variant("half of the bonus that is needed", cover=0.5)],
+    provable=True,
+    cases=500,
+)
+def optimism_on_event(mdp: FiniteHorizonMDP, P_hat: Array, spare: Array, cover: float = 1) -> Relation:
+    r"""On the good event, any estimate with its bonus is optimistic
+
+    Let $\hat Q_t = r + b + \hat P \hat V_{t+1}$, for any estimate $\hat P$. If $b \ge (P - \hat P) V_{t+1}^*$
+    at every step and pair, then $\hat V_t(s) \ge V_t^*(s)$ for all $t$ and $s$. Every such bonus is the
+    largest of these errors, and something to spare. For counts that leave a pair untried, see
+    online.plan-optimism.
+    """
+    best = solve(mdp).V
+    error = ((mdp.P - P_hat) * best[1:, None, None]).sum(axis=-1).max(axis=0)
+    V = ucb_vi_backup(mdp, P_hat, cover * error + spare).V
+    return ge(V, best, informative=(error > 0).any())
+
+
+@claim(
+    "online.plan-optimism",
+    mdp=_SMALL,
     counts=spaces.datasets(most=50),
     alpha=spaces.reals(0, 2),
     source="Lecture, optimism lemma",
@@ -87,10 +112,10 @@ def optimism(mdp: FiniteHorizonMDP, cap: bool, scale: float = 1) -> Chance:
     ],
     cases=500,
 )
-def optimism_on_event(
+def plan_optimism(
     mdp: FiniteHorizonMDP, counts: Array, alpha: float, cover: float = 1, unvisited: float | None = None
 ) -> Relation:
-    r"""On the good event, UCB-VI's plan is optimistic
+    r"""On the good event, UCB-VI's plan from counts is optimistic
 
     Whatever the counts, if $H \sqrt{\alpha / N(s,a)} \ge (P - \hat P)(s,a) V_{t+1}^*$ at every step and every
     pair with $N(s,a) > 0$, then $\hat V_t(s) \ge V_t^*(s)$ for all $t$ and $s$. Where the drawn $\alpha$ is
@@ -103,7 +128,7 @@ def optimism_on_event(
     return ge(V[:H], best[:H], informative=best[0, 0] > 0 and V[0, 0] < H)
 
 
-unconditional = optimism_on_event.as_printed(
+unconditional = plan_optimism.as_printed(
     "errata.e9-optimism",
     r"""The optimism lemma without a condition
 
@@ -124,17 +149,18 @@ unconditional = optimism_on_event.as_printed(
     Q=spaces.q_functions(states=(1, 2), values=(-1, 1)),
     Q_hat=spaces.q_functions(values=(-1, 1)),
     source="Lecture, the exercise after the optimism lemma",
-    variants=[Variant("the converse", converse=True)],
+    variants=[Variant("the converse", order=reversed)],
+    provable=True,
     cases=2500,
 )
-def greedy_optimism(Q: Array, Q_hat: Array, converse: bool = False) -> Relation:
+def greedy_optimism(Q: Array, Q_hat: Array, order: Formula = itself) -> Relation:
     r"""Optimism passes from Q to V
 
     If $\hat Q(s,a) \ge Q^*(s,a)$ for every action, then $\max_a \hat Q(s,a) \ge \max_a Q^*(s,a)$.
     """
     differ = (Q_hat.argmax(axis=1) != Q.argmax(axis=1)).any()
     steps = ge(Q_hat, Q), ge(Q_hat.max(axis=1), Q.max(axis=1), informative=differ)
-    premise, conclusion = steps[::-1] if converse else steps
+    premise, conclusion = order(steps)
     assume(premise)
     return conclusion
 
@@ -146,11 +172,11 @@ def greedy_optimism(Q: Array, Q_hat: Array, converse: bool = False) -> Relation:
     alpha=spaces.reals(0, 2),
     source="Lecture, regret in the RL setting",
     assumptions=[r"At a pair never tried, $\hat P = 0$ and $\hat r + b = H$"],
-    variants=[Variant("V* in place of V̂ in the sum", true_values=True)],
+    variants=[Variant("V* in place of V̂ in the sum", ahead=lambda planned, best: best)],
     cases=400,
 )
 def regret_decomposition(
-    mdp: FiniteHorizonMDP, counts: Array, alpha: float, true_values: bool = False
+    mdp: FiniteHorizonMDP, counts: Array, alpha: float, ahead: Formula = lambda planned, best: planned
 ) -> list[Relation]:
     r"""An episode's regret is at most the errors along its path
 
@@ -162,7 +188,7 @@ def regret_decomposition(
     plan = ucb_vi_plan(mdp, counts, alpha=alpha, unvisited=mdp.H)
     value, d = evaluate(mdp, plan.policy).V[0, 0], occupancy(mdp, plan.policy)
     boost = np.where(N > 0, ucb_vi_bonus(N, mdp.H, alpha), mdp.H - mdp.r[0])
-    error, V = ucb_vi_estimate(counts) - mdp.P[0], best if true_values else plan.V
+    error, V = ucb_vi_estimate(counts) - mdp.P[0], ahead(plan.V, best)
     total = sum((d[t] * (boost + error @ V[t + 1])).sum() for t in range(mdp.H))
     identity = eq(plan.V[0, 0] - value, total, informative=mdp.H > 1 and N[0].all(), label="identity")
     if plan.V[0, 0] < best[0, 0]:
@@ -171,16 +197,48 @@ def regret_decomposition(
 
 
 @claim(
+    "online.value-gap",
+    mdp=spaces.finite_horizon_mdps(states=(1, 4), actions=(1, 3), horizon=(1, 4)),
+    P_hat=spaces.simplices("H", "S", "A", "S"),
+    bonus=spaces.arrays("H", "S", "A", values=(0, 2)),
+    source="Lecture, regret in the RL setting",
+    variants=[Variant("V* in place of V̂ in the errors", ahead=lambda mdp, plan: solve(mdp).V)],
+    provable=True,
+    cases=400,
+)
+def value_gap(
+    mdp: FiniteHorizonMDP, P_hat: Array, bonus: Array, ahead: Formula = lambda mdp, plan: plan.V
+) -> Relation:
+    r"""A plan overrates its policy by the value of its errors
+
+    For any estimate and bonus, let $\pi$ be greedy for the plan. At every step and state, $\hat V - V^\pi$ is
+    the true value of $\pi$ when step $t$ pays $b_t + (\hat P_t - P_t) \hat V_{t+1}$.
+    """
+    plan = ucb_vi_backup(mdp, P_hat, bonus)
+    errors = bonus + ((P_hat - mdp.P) * ahead(mdp, plan)[1:, None, None]).sum(axis=-1)
+    total = evaluate(FiniteHorizonMDP(mdp.P, errors, mdp.H), plan.policy).V
+    return eq(plan.V - evaluate(mdp, plan.policy).V, total, informative=mdp.S > 1 and mdp.H > 1)
+
+
+def _capped_backup(mdp: FiniteHorizonMDP, P_hat: Array, bonus: Array) -> Solution:
+    return ucb_vi_backup(mdp, P_hat, bonus, cap=True)
+
+
+@claim(
     "online.ucbvi-optimism",
     mdp=spaces.finite_horizon_mdps(states=(1, 4), actions=(1, 3), horizon=(1, 4)),
     P_hat=spaces.simplices("H", "S", "A", "S"),
     spare=spaces.arrays("H", "S", "A", values=(0, 2)),
     source="Tutorial, (39)",
-    variants=[Variant("half of the bonus that is needed", cover=0.5), Variant("no cap", cap=False)],
+    variants=[
+        Variant("half of the bonus that is needed", cover=0.5),
+        Variant("no cap", backup=ucb_vi_backup),
+    ],
+    provable=True,
     cases=1000,
 )
 def ucbvi_optimism(
-    mdp: FiniteHorizonMDP, P_hat: Array, spare: Array, cover: float = 1, cap: bool = True
+    mdp: FiniteHorizonMDP, P_hat: Array, spare: Array, cover: float = 1, backup: Formula = _capped_backup
 ) -> list[Relation]:
     r"""A bonus that covers the error of V* makes UCBVI optimistic
 
@@ -189,7 +247,7 @@ def ucbvi_optimism(
     """
     best = solve(mdp)
     needed = np.maximum(((mdp.P - P_hat) * best.V[1:, None, None]).sum(axis=-1), 0)
-    Q = ucb_vi_backup(mdp, P_hat, cover * needed + spare, cap=cap).Q
+    Q = backup(mdp, P_hat, cover * needed + spare).Q
     return [
         ge(
             Q,
@@ -201,6 +259,10 @@ def ucbvi_optimism(
     ]
 
 
+def _larger_term(spread: float, linear: float, shipped: float) -> float:
+    return max(spread, linear)
+
+
 @claim(
     "online.mvp-monotone-bonus",
     p=spaces.distributions(states=(2, 4)),
@@ -210,12 +272,14 @@ def ucbvi_optimism(
     n=spaces.integers(1, 10**6),
     source="Tutorial, §4.3; the formula is from Zhang, Chen, Lee and Du",
     variants=[
-        Variant("the variance term alone", form="variance"),
-        Variant("MVP's own bonus, a sum", form="sum"),
+        Variant("the variance term alone", bonus=lambda spread, linear, shipped: spread),
+        Variant("MVP's own bonus, a sum", bonus=lambda spread, linear, shipped: shipped),
     ],
     cases=2000,
 )
-def mvp_monotone_bonus(p: Array, V: Array, rise: Array, H: int, n: int, form: str = "max") -> list[Relation]:
+def mvp_monotone_bonus(
+    p: Array, V: Array, rise: Array, H: int, n: int, bonus: Formula = _larger_term
+) -> list[Relation]:
     r"""The bonus behind MVP's optimism is monotone
 
     With $b(V) = \max\{\frac{20}{3} \sqrt{\mathrm{Var}_{\hat P}(V) L / n}, \frac{400}{9} H L / n\}$, the
@@ -229,8 +293,7 @@ def mvp_monotone_bonus(p: Array, V: Array, rise: Array, H: int, n: int, form: st
         return 20 * math.sqrt(v * L / n) / 3, 400 * H * L / (9 * n), exploration_bonus(rule, n, v)
 
     def boosted(U: Array) -> float:
-        spread, linear, shipped = terms(U)
-        return p @ U + {"max": max(spread, linear), "variance": spread, "sum": shipped}[form]
+        return p @ U + bonus(*terms(U))
 
     low, high = H * V, H * (V + rise * (1 - V))
     spread, linear, shipped = terms(low)

@@ -48,6 +48,7 @@ def _luckiest_return(mdp: FiniteHorizonMDP, pi: Array) -> float:
         Variant("a sampled return in place of V^π", earned=_luckiest_return),
         Variant("H − 1 in place of H", less=1),
     ],
+    provable=True,
     cases=1500,
 )
 def regret_range(

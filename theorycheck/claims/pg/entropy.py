@@ -40,7 +40,7 @@ def _below(error: float, bound: float, widest: float) -> Relation:
         Variant("Q counts the first step's entropy", soft_q=lambda Q, bonus: Q + bonus),
         Variant("no factor h", h=lambda mdp: 1),
     ],
-    proof=Proof(f"the soft equations of {proofs.TWO_BY_TWO}", proofs.soft_value),
+    provable=True,
     cases=1200,
     models_up_to=200,
     actions_up_to=100,
@@ -50,7 +50,7 @@ def soft_value(
     pi: Array,
     rho: Array,
     tau: float,
-    soft_q: Formula = proofs.without_first_bonus,
+    soft_q: Formula = lambda Q, bonus: Q,
     h: Formula = horizon,
 ) -> list[Relation]:
     r"""The soft value is the value plus the discounted entropy
@@ -86,6 +86,7 @@ def soft_value(
     tau=TEMPERATURES,
     source="Tutorial, §6.2",
     variants=[Variant("the unregularised Q*", optimum=lambda mdp, tau: solve(mdp))],
+    provable=True,
     cases=400,
     models_up_to=100,
     actions_up_to=100,
@@ -99,20 +100,15 @@ def soft_optimal_policy(
     by $\frac{\tau}{1-\gamma} \mathbb{E}_{s \sim d_\rho^\pi} \mathrm{KL}(\pi(\cdot|s) \,\|\,
     \pi_\tau^*(\cdot|s))$. So it is optimal, and no other policy is.
     """
-    best = soft_solve(mdp, tau)
-    Q = optimum(mdp, tau).Q
+    best, Q = soft_solve(mdp, tau), optimum(mdp, tau).Q
     logits = (Q - Q.max(axis=1, keepdims=True)) / tau
     logits = logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
-    top = oracle.value(mdp, np.exp(logits), rho, tau)
-    shortfall = tau * mdp.h * (occupancy(mdp, pi, rho) * (log_or_zero(pi) - logits)).sum()
+    states = occupancy(mdp, pi, rho).sum(axis=1)
+    shortfall = tau * mdp.h * states @ (pi * (log_or_zero(pi) - logits)).sum(axis=1)
+    loss = rho @ (best.V - soft_evaluate(mdp, pi, tau).V)
     return [
-        eq(
-            top - oracle.value(mdp, pi, rho, tau),
-            shortfall,
-            informative=shortfall > 1e-6,
-            label="the shortfall",
-        ),
-        eq(best.V @ rho, top, informative=False, label="soft_solve's value"),
+        eq(loss, shortfall, informative=shortfall > 1e-6, label="the shortfall"),
+        eq(soft_evaluate(mdp, best.policy, tau).V, best.V, informative=False, label="soft_solve's value"),
         eq(best.policy, np.exp(logits), informative=False, label="soft_solve's policy"),
     ]
 
@@ -125,6 +121,7 @@ def soft_optimal_policy(
     tau=TEMPERATURES,
     source="Tutorial, after Theorem 6.5",
     variants=[Variant("γ² in place of γ", gamma=lambda mdp: mdp.gamma**2)],
+    provable=True,
     cases=2000,
     models_up_to=1000,
 )
@@ -143,6 +140,7 @@ def soft_contraction(mdp: MDP, Q1: Array, Q2: Array, tau: float, gamma: Formula 
     tau=spaces.reals(0.001, 1),
     source="Tutorial, §6.2",
     variants=[Variant("no factor h", h=lambda mdp: 1)],
+    provable=True,
     cases=600,
     models_up_to=100,
     actions_up_to=100,
@@ -304,7 +302,7 @@ def _stiffness(h: Any, eta: Any, tau: Any) -> Any:
     source="Tutorial, end of §6.2",
     assumptions=[r"$\pi > 0$", SAFE_STEP],
     variants=[Variant("a proximal step of ηh", stiffness=lambda h, eta, tau: 1 / (eta * h))],
-    proof=Proof("all MDPs", proofs.mirror_descent),
+    provable=True,
     cases=1200,
     models_up_to=200,
     actions_up_to=100,

@@ -11,7 +11,7 @@ from theorycheck.claims.pg import proofs
 from theorycheck.claims.pg.shared import E4, E5, T3, TWO_ARMS, TWO_ISLANDS, centred, lock, worst_gaps
 from theorycheck.engine.claims import Proof, Run, Variant, claim, experiment
 from theorycheck.engine.rates import Estimate, Findings, Plot, Series, fit_exponent
-from theorycheck.engine.relations import Relation, eq, le
+from theorycheck.engine.relations import Relation, eq, ge, le
 from theorycheck.instances.npg_bandit import NPGBandit
 from theorycheck.mdp.model import MDP
 from theorycheck.notation import Formula, horizon, itself, sup
@@ -104,6 +104,55 @@ printed_policy_step = npg_policy_step.as_printed(
     assumptions=[],
     **_UNVISITED,
 )
+
+
+@claim(
+    "pg.npg-improvement",
+    mdp=spaces.mdps(states=(1, 5), actions=(2, 4), gamma=(0, 0.99)),
+    pi=spaces.policies(least=0.001),
+    eta=spaces.reals(0.001, 2),
+    source="Agarwal, Kakade, Lee and Mahajan (2021), the step behind Theorem 6.4 of the tutorial",
+    assumptions=[r"$\pi > 0$"],
+    variants=[Variant("the rewards in place of Q", step=lambda mdp, pi, eta: tilt(pi, eta * mdp.h * mdp.r))],
+    provable=True,
+    cases=1000,
+    models_up_to=200,
+    actions_up_to=100,
+)
+def npg_improvement(mdp: MDP, pi: Array, eta: float, step: Formula = npg_step) -> Relation:
+    r"""A step of natural policy gradient lowers no state's value, however long it is
+
+    If $\pi' \propto \pi \exp(\eta Q^\pi / (1-\gamma))$ for some $\eta > 0$, then $V^{\pi'} \ge V^\pi$.
+    """
+    moved = step(mdp, pi, eta)
+    return ge(evaluate(mdp, moved).V, evaluate(mdp, pi).V, informative=sup(moved - pi) > 1e-6)
+
+
+@claim(
+    "pg.npg-one-step",
+    mdp=SMALL_MODELS,
+    pi=spaces.policies(least=0.001),
+    other=spaces.policies(),
+    eta=spaces.reals(0.01, 2),
+    source="After Agarwal, Kakade, Lee and Mahajan (2021), the step that sums to Theorem 6.4 of the tutorial",
+    assumptions=[r"$\pi > 0$"],
+    variants=[Variant("half of the gain in value", share=0.5), Variant("no factor h", h=lambda mdp: 1)],
+    provable=True,
+    cases=1000,
+)
+def npg_one_step(
+    mdp: MDP, pi: Array, other: Array, eta: float, share: float = 1, h: Formula = horizon
+) -> Relation:
+    r"""Each step of NPG pays for any rival's advantage, in divergence or in value
+
+    Let $\pi'$ be the step from $\pi$, and $h = 1/(1-\gamma)$. In each state, every policy $\mu$ has
+    $\mathbb{E}_\mu A^\pi \le (\mathrm{KL}(\mu \| \pi) - \mathrm{KL}(\mu \| \pi')) / (\eta h) +
+    V^{\pi'} - V^\pi$. With $\mu = \pi^*$, the right side telescopes over the steps, which gives pg.npg-rate.
+    """
+    old, moved = evaluate(mdp, pi), npg_step(mdp, pi, eta)
+    nearer, gain = (other * (np.log(moved) - np.log(pi))).sum(axis=1), evaluate(mdp, moved).V - old.V
+    advantage = (other * old.Q).sum(axis=1) - old.V
+    return le(advantage, nearer / (eta * h(mdp)) + share * gain, informative=sup(moved - pi) > 1e-6)
 
 
 @claim(

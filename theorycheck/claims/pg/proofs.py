@@ -8,7 +8,7 @@ import numpy as np
 
 from theorycheck.claims.pg.shared import state_occupancy
 from theorycheck.engine.relations import Relation, eq, ge
-from theorycheck.notation import Formula, horizon
+from theorycheck.notation import Formula
 
 TWO_BY_TWO = "all MDPs with 2 states and 2 actions"
 
@@ -108,22 +108,6 @@ def softmax_gradient(scale: Formula) -> list[Relation]:
     return relations
 
 
-def without_first_bonus(Q: Any, bonus: Any) -> Any:
-    """The soft Q counts the entropy of the later steps alone."""
-    return Q
-
-
-def soft_value(soft_q: Formula = without_first_bonus, h: Formula = horizon) -> list[Relation]:
-    """The bonus τ·entropy(s) is a free symbol in each state, so this holds for any regulariser."""
-    m = _two_by_two(normalised=True)
-    bonus = m.x[:, 1]
-    V = m.V + m.inverse @ bonus
-    backup = _times(m.D, soft_q(m.r_pi, bonus) + bonus) + _times(m.gamma, m.chain @ V)
-    total = (1 - m.gamma) * sum(m.visits)
-    equations = [_same(V[s], backup[s], f"the soft equation at state {s}") for s in range(2)]
-    return [*equations, _same(total, m.D * m.against_horizon(h), "the bonuses have total weight h")]
-
-
 def _one_state() -> tuple[Any, ...]:
     """A policy on 3 actions, its Fisher matrix at occupancy 1, and a Q for it."""
     import sympy as sp
@@ -173,17 +157,6 @@ def soft_npg_step(h: Formula) -> list[Relation]:
     gradient = jacobian.T * value.diff(free).subs(dict(zip(free, pi, strict=True)))
     step = -eta * tau * h(mdp) * logs + eta * mdp.h * r
     return [eq((fisher * step - eta * gradient).expand(), 0, label="the step of (61) solves Fx = η∇V")]
-
-
-def mirror_descent(stiffness: Formula) -> list[Relation]:
-    """The objective is strictly convex, so a point whose gradient is constant over actions minimises it."""
-    import sympy as sp
-
-    p, pi, eta, tau, h = sp.symbols("p pi eta tau h", positive=True)
-    Q, log_Z = sp.symbols("Q log_Z", real=True)
-    slope = (-p * Q + tau * p * sp.log(p) + stiffness(h, eta, tau) * p * (sp.log(p) - sp.log(pi))).diff(p)
-    at_step = slope.subs(sp.log(p), (1 - eta * tau * h) * sp.log(pi) + eta * h * Q - log_Z)
-    return [eq(at_step.diff(entry), 0, label=f"the slope is free of {entry}") for entry in (Q, pi)]
 
 
 def soft_npg_complexity(slower: Formula) -> list[Relation]:

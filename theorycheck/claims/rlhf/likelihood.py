@@ -27,28 +27,21 @@ def _share(first: Any, second: Any) -> Any:
     return first / (first + second)
 
 
-def prove_logistic(preference: Formula) -> Relation:
-    from sympy import exp, symbols
-
-    a, b = symbols("a b", real=True)
-    return eq(preference(exp(a), exp(b)), 1 / (1 + exp(b - a)))
-
-
 @claim(
     "rlhf.bradley-terry",
     r=rewards(40),
     source="Tutorial, (78)",
-    proof=Proof("any two real rewards", prove_logistic),
     variants=[Variant("the difference reversed", preference=lambda first, second: _share(second, first))],
+    provable=True,
     cases=1000,
 )
 def logistic(r: Array, preference: Formula = _share) -> Relation:
     r"""A preference depends on the gap between two rewards alone
 
-    $e^{r_1}/(e^{r_1} + e^{r_2}) = \sigma(r_1 - r_2)$. The logarithms are compared, so that rare upsets count.
+    $e^{r_1}/(e^{r_1} + e^{r_2}) = \sigma(r_1 - r_2)$. Their ratio is checked, so that rare upsets count.
     """
     first, second = np.exp(r[:, :, None]), np.exp(r[:, None, :])
-    return eq(np.log(preference(first, second)), np.log(bradley_terry(r)))
+    return eq(preference(first, second) / bradley_terry(r), 1)
 
 
 def prove_likelihood(at_most: Formula = le, scale: int = 1) -> list[Relation]:

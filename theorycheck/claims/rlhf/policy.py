@@ -17,30 +17,16 @@ from theorycheck.algorithms.rlhf import (
 from theorycheck.claims.rlhf.setting import (
     BETA,
     PROMPTS,
-    SCOPE,
     SHIFTS,
-    Symbols,
     comparisons,
     divergence,
-    mean,
     policies,
     rewards,
 )
-from theorycheck.engine.claims import Proof, Variant, claim
+from theorycheck.engine.claims import Variant, claim
 from theorycheck.engine.relations import Relation, eq, ge, le
 from theorycheck.notation import Formula, itself
 from theorycheck.validation import Array
-
-
-def prove_optimal_policy(temperature: Formula = itself) -> list[Relation]:
-    """KL(π‖π_r) = Σ π_r·f(π/π_r), and f is strictly convex with its least value, 0, at 1."""
-    m = Symbols()
-    pi, best, t = m.law("pi"), m.tilt(m.beta / temperature(m.beta) * m.r)[0], m.table("t", (1,))[0]
-    loss, f = m.beta * mean(m.rho, pi, m.log(pi) - m.log(best)), t * m.log(t) - t + 1
-    return [
-        eq(m.expand(m.value(m.r, pi) + loss), m.expand(m.best_value(m.r)), label="the loss is a divergence"),
-        eq([f.subs(t, 1), f.diff(t).subs(t, 1), t * f.diff(t, 2)], [0, 0, 1], label="Gibbs' inequality"),
-    ]
 
 
 @claim(
@@ -51,11 +37,11 @@ def prove_optimal_policy(temperature: Formula = itself) -> list[Relation]:
     r=rewards(),
     pi=policies(0),
     source="Tutorial, (81)–(83)",
-    proof=Proof(SCOPE, prove_optimal_policy),
     variants=[
         Variant("exp(r) in place of exp(r/β)", temperature=lambda beta: 1),
         Variant("exp(βr) in place of exp(r/β)", temperature=lambda beta: 1 / beta),
     ],
+    provable=True,
     cases=800,
 )
 def optimal_policy(
@@ -78,20 +64,14 @@ def _offset(beta: Any, log_Z: Array) -> Array:
     return beta * log_Z
 
 
-def prove_inversion(offset: Formula = _offset) -> Relation:
-    m = Symbols()
-    pi, Z = m.tilt(m.r)
-    return eq(m.r, m.beta * m.log_ratio(pi) + offset(m.beta, m.log(Z)))
-
-
 @claim(
     "rlhf.reward-inversion",
     r=rewards(),
     beta=BETA,
     pi_ref=policies(),
     source="Tutorial, (84)",
-    proof=Proof(SCOPE, prove_inversion),
     variants=[Variant("log Z outside the factor β", offset=lambda beta, log_Z: log_Z)],
+    provable=True,
     cases=800,
 )
 def inversion(r: Array, beta: float, pi_ref: Array, offset: Formula = _offset) -> Relation:
@@ -108,12 +88,6 @@ def _uniform(pi_ref: Array) -> Array:
     return (0 * pi_ref + 1) / pi_ref.shape[1]
 
 
-def prove_dpo(reference: Formula = itself) -> Relation:
-    m = Symbols()
-    pi = m.tilt(m.r)[0]
-    return eq(m.differences(m.beta * (m.log(pi) - m.log(reference(m.pi_ref)))), m.differences(m.r))
-
-
 @claim(
     "rlhf.dpo",
     r=rewards(),
@@ -121,8 +95,8 @@ def prove_dpo(reference: Formula = itself) -> Relation:
     beta=BETA,
     pi_ref=policies(),
     source="Tutorial, (85)",
-    proof=Proof(f"{SCOPE}, term by term", prove_dpo),
     variants=[Variant("π_ref left out of the loss", reference=_uniform)],
+    provable=True,
     cases=800,
 )
 def dpo_is_mle(r: Array, wins: Array, beta: float, pi_ref: Array, reference: Formula = itself) -> Relation:
@@ -136,22 +110,8 @@ def dpo_is_mle(r: Array, wins: Array, beta: float, pi_ref: Array, reference: For
     return eq(loss, preference_loss(r, wins), informative=wins.any())
 
 
-def _mean_log(rho: Array, Z: Array, log: Formula) -> Any:
-    return (rho * log(Z)).sum()
-
-
-def prove_optimal_value(mean_log: Formula = _mean_log) -> list[Relation]:
-    """The curvature of J* along u is the variance of u under π_r, over β: a sum of squares."""
-    m = Symbols()
-    Z, u, t = m.tilt(m.r)[1][:, 0], m.table("d")[0], m.table("t", (1,))[0]
-    closed = mean_log(m.rho, Z, m.log)
-    w = m.table("w")[0] * m.exp(t * u)
-    pairs = sum(w[y] * w[z] * (u[y] - u[z]) ** 2 for y in range(3) for z in range(y))
-    return [
-        eq(m.best_value(m.r), m.beta * closed, label="closed form"),
-        eq(m.log(w.sum()).diff(t, 2), pairs / w.sum() ** 2, label="curvature"),
-        ge(pairs, 0, label="convexity"),
-    ]
+def _mean_log(rho: Array, Z: Array) -> Any:
+    return (rho * np.log(Z)).sum()
 
 
 @claim(
@@ -163,12 +123,12 @@ def prove_optimal_value(mean_log: Formula = _mean_log) -> list[Relation]:
     other=rewards(),
     t=spaces.reals(0, 1),
     source="Tutorial, (86), implicit",
-    proof=Proof(SCOPE, prove_optimal_value),
     variants=[
         Variant(
-            "the logarithm outside the mean over prompts", mean_log=lambda rho, Z, log: log((rho * Z).sum())
+            "the logarithm outside the mean over prompts", mean_log=lambda rho, Z: np.log((rho * Z).sum())
         )
     ],
+    provable=True,
     cases=600,
 )
 def optimal_value(
@@ -183,7 +143,7 @@ def optimal_value(
     Z = (pi_ref * np.exp(r / beta)).sum(axis=1)
     value = kl_value(r, kl_policy(r, beta, pi_ref=pi_ref), beta, pi_ref=pi_ref, rho=rho)
     return [
-        eq(value, beta * mean_log(rho, Z, np.log), label="value"),
+        eq(value, beta * mean_log(rho, Z), label="value"),
         eq(first, value, informative=False, label="optimal_kl_value"),
         ge(t * first + (1 - t) * second, between, label="convexity"),
     ]
@@ -191,14 +151,6 @@ def optimal_value(
 
 def _expectation(rho: Array, c: Array) -> Any:
     return rho @ c
-
-
-def prove_shift(expected: Formula = _expectation) -> list[Relation]:
-    m = Symbols()
-    return [
-        eq(m.tilt(m.r + m.c)[0], m.tilt(m.r)[0], label="policy"),
-        eq(m.best_value(m.r + m.c), m.best_value(m.r) + expected(m.rho, m.c[:, 0]), label="value"),
-    ]
 
 
 @claim(
@@ -209,8 +161,8 @@ def prove_shift(expected: Formula = _expectation) -> list[Relation]:
     r=rewards(),
     c=SHIFTS,
     source="Tutorial, after (86)",
-    proof=Proof(SCOPE, prove_shift),
     variants=[Variant("J* is unchanged", expected=lambda rho, c: 0)],
+    provable=True,
     cases=600,
 )
 def shift(

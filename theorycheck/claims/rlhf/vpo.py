@@ -19,16 +19,14 @@ from theorycheck.algorithms.rlhf import (
 from theorycheck.claims.rlhf.setting import (
     BETA,
     PROMPTS,
-    SCOPE,
     SHIFTS,
-    Symbols,
     comparisons,
     divergence,
     mean,
     policies,
     rewards,
 )
-from theorycheck.engine.claims import Erratum, Proof, Variant, claim
+from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Relation, eq, le
 from theorycheck.notation import Formula
 from theorycheck.validation import Array
@@ -55,24 +53,11 @@ def _uncentred(r: Array, **_: Array) -> Array:
     return r
 
 
-def _removed(centre: Formula, m: Symbols, r: Array) -> Any:
-    """What ``centre`` subtracts from a reward, in symbols, which `calibrate` itself does not take."""
-    return mean(m.rho, m.pi_cal, r) if centre is calibrate else 0
-
-
 def _value_and_policy(r: Array, beta: float, pi_ref: Array, rho: Array) -> dict[str, Any]:
     return {
         "value": optimal_kl_value(r, beta, pi_ref=pi_ref, rho=rho),
         "policy": kl_policy(r, beta, pi_ref=pi_ref),
     }
-
-
-def prove_calibration(centre: Formula = calibrate) -> list[Relation]:
-    """Two rewards of (87) differ by a shift of mean zero, and `rlhf.shift` says what a shift does."""
-    m = Symbols()
-    moved = m.best_value(m.r + m.c) - m.best_value(m.r)
-    centring = _removed(centre, m, m.r + m.c) - _removed(centre, m, m.r)
-    return [eq(moved, centring, label="value"), eq(m.tilt(m.r + m.c)[0], m.tilt(m.r)[0])]
 
 
 @claim(
@@ -86,8 +71,8 @@ def prove_calibration(centre: Formula = calibrate) -> list[Relation]:
     source="Tutorial, (87)",
     assumptions=IN_THE_CLASS,
     erratum=A1,
-    proof=Proof(SCOPE, prove_calibration),
     variants=[Variant("without the constraint", centre=_uncentred)],
+    provable=True,
     cases=500,
 )
 def calibration(
@@ -119,13 +104,6 @@ printed_calibration = calibration.as_printed(
 )
 
 
-def prove_calibrated_value(centre: Formula = calibrate) -> Relation:
-    """For any r the two sides differ by the mean that (87) sets to zero."""
-    m = Symbols()
-    pull = mean(m.rho, m.pi_cal, m.log_ratio(m.tilt(m.r)[0]))
-    return eq(m.best_value(m.r) - _removed(centre, m, m.r), -m.beta * pull)
-
-
 @claim(
     "rlhf.calibrated-value",
     beta=BETA,
@@ -135,8 +113,8 @@ def prove_calibrated_value(centre: Formula = calibrate) -> Relation:
     r=rewards(),
     source="Tutorial, (89)",
     assumptions=IN_THE_CLASS,
-    proof=Proof(SCOPE, prove_calibrated_value),
     variants=[Variant("a reward that is not calibrated", centre=_uncentred)],
+    provable=True,
     cases=600,
 )
 def calibrated_value(
@@ -151,17 +129,6 @@ def calibrated_value(
     return eq(optimal_kl_value(r, beta, pi_ref=pi_ref, rho=rho), -beta * pull)
 
 
-def prove_representation(centre: Formula = calibrate) -> list[Relation]:
-    """Any constant leaves the policy alone, and the mean is the one that lands in (87)."""
-    m = Symbols()
-    pi = m.table("pi")
-    r = m.beta * m.log_ratio(pi)
-    return [
-        eq(m.tilt(r - m.c[0, 0])[0], pi / pi.sum(axis=1, keepdims=True), label="policy"),
-        eq(mean(m.rho, m.pi_cal, r - _removed(centre, m, r)), 0, label="class"),
-    ]
-
-
 @claim(
     "rlhf.policy-representation",
     beta=BETA,
@@ -172,8 +139,8 @@ def prove_representation(centre: Formula = calibrate) -> list[Relation]:
     source="Tutorial, after (90)",
     assumptions=[r"$\pi$ has the support of $\pi_{ref}$"],
     erratum=E7,
-    proof=Proof(SCOPE, prove_representation),
     variants=[Variant("without subtracting the mean", centre=_uncentred)],
+    provable=True,
     cases=600,
 )
 def representation(
@@ -215,21 +182,6 @@ def _weight(sign: int, alpha: Any, beta: Any) -> Any:
     return sign * alpha * beta
 
 
-def prove_objective(weight: Formula = _weight) -> list[Relation]:
-    m = Symbols()
-    pi, value = m.tilt(m.r)[0], m.best_value(m.r) - mean(m.rho, m.pi_cal, m.r)
-    pull = weight(1, 1, m.beta) * mean(m.rho, m.pi_cal, m.log(pi))
-    constant = m.beta * mean(m.rho, m.pi_cal, m.log(m.pi_ref))
-    return [
-        eq(
-            m.differences(m.beta * m.log_ratio(pi)),
-            m.differences(m.r),
-            label="the likelihood is the DPO loss",
-        ),
-        eq(-value, pull - constant, label="what sign·α multiplies"),
-    ]
-
-
 @claim(
     "rlhf.vpo-objective",
     beta=BETA,
@@ -242,10 +194,10 @@ def prove_objective(weight: Formula = _weight) -> list[Relation]:
     sign=spaces.choices(1, -1),
     source="Tutorial, (88) and (90)–(92)",
     assumptions=IN_THE_CLASS,
-    proof=Proof(SCOPE, prove_objective),
     variants=[
         Variant("the sign of the last term flipped", weight=lambda sign, alpha, beta: -sign * alpha * beta)
     ],
+    provable=True,
     cases=500,
 )
 def objective(
@@ -278,21 +230,14 @@ def _kl(rho: Array, p: Array, q: Array) -> float:
     return -kl_value(0 * p, p, 1, pi_ref=q, rho=rho)
 
 
-def prove_kl_form(kl: Formula = _kl) -> Relation:
-    m = Symbols()
-    pi, pi_cal = m.table("pi"), m.table("cal")
-    p, q = (pi_cal, pi) if kl is _kl else (pi, pi_cal)
-    return eq(mean(m.rho, pi_cal, m.log(pi) - m.log(pi_cal)), -mean(m.rho, p, m.log(p / q)))
-
-
 @claim(
     "rlhf.vpo-kl-form",
     pi=policies(),
     pi_cal=policies(),
     rho=PROMPTS,
     source="Tutorial, after (90)",
-    proof=Proof("2 prompts and 3 answers, with any positive policies", prove_kl_form),
     variants=[Variant("the divergence reversed", kl=lambda rho, p, q: _kl(rho, q, p))],
+    provable=True,
     cases=800,
 )
 def kl_form(pi: Array, pi_cal: Array, rho: Array, kl: Formula = _kl) -> Relation:
