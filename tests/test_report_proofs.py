@@ -29,6 +29,11 @@ def wrong(mdp, pi):
 """
 
 
+def answers(script):
+    context = z3.Context()
+    return set(z3.Z3_eval_smtlib2_string(context.ref(), script).split())
+
+
 @pytest.fixture(scope="module")
 def greedy():
     return tc.prove(tc.catalogue("lemma.greedy-loss")[0])
@@ -58,9 +63,7 @@ def test_a_stored_proof_reads_the_same_and_leaves_out_the_script(greedy, tmp_pat
     assert "check-sat" not in (tmp_path / "proof.json").read_text("utf-8")
     with pytest.raises(tc.InputError, match="again"):
         loaded.to_smtlib()
-    context = z3.Context()
-    answers = z3.Z3_eval_smtlib2_string(context.ref(), greedy.to_smtlib())
-    assert set(answers.split()) == {"unsat"}
+    assert answers(greedy.to_smtlib()) == {"unsat"}
 
 
 @pytest.mark.parametrize("proof", [{"paragraphs": [{"depth": 0}]}, {"paragraphs": 3}, {"unused": 3}, [1]])
@@ -107,7 +110,7 @@ def test_the_commands_print_proofs(tmp_path):
 
     script = run("prove", "lemmas.py", "--smtlib", "--seconds", "1")
     assert script.returncode == 1
-    assert script.stdout.startswith("(set-logic ALL)")
+    assert answers(script.stdout) == {"unsat"}
     assert "wrong: Not proved" in script.stderr
 
     catalogued = run("prove", "lemma.greedy-loss")

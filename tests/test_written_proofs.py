@@ -24,6 +24,14 @@ CATALOGUE = ["dp.bellman-contraction", "lemma.performance-difference", "dp.vi-ra
 CLAIMS = LEMMAS | {name: tc.catalogue(name)[0] for name in (*CATALOGUE, "online.ucbvi-optimism")}
 
 
+@tc.claim(V=tc.spaces.value_functions(), c=tc.spaces.reals(-1, 1))
+def by_the_sign_of_a_parameter(V, c):
+    return tc.le(c * V, abs(c) * abs(V).max())
+
+
+CLAIMS["by_the_sign_of_a_parameter"] = by_the_sign_of_a_parameter
+
+
 def holds(before, sign, after):
     gap = {"<=": before - after, ">=": after - before, "==": abs(before - after)}[sign]
     return gap <= 1e-7 * (1 + abs(before) + abs(after))
@@ -238,3 +246,14 @@ def test_a_proof_stands_when_it_cannot_be_written_out(monkeypatch):
     result = tc.prove(CLAIMS["greedy_loss"])
     assert result.verdict == "proved"
     assert "Bellman's equation" in result.proof["paragraphs"][0]["text"]
+
+
+def test_an_equation_between_tables_is_shown_in_both_directions():
+    @tc.claim(mdp=tc.spaces.mdps())
+    def optimal(mdp):
+        best = tc.solve(mdp)
+        return tc.eq(best.Q, mdp.r + mdp.gamma * mdp.P @ best.V)
+
+    text = " ".join(paragraph["text"] for paragraph in tc.prove(optimal).proof["paragraphs"])
+    assert r"Q^*(s, a) \le r(s, a)" in text
+    assert "The reverse inequality follows likewise." in text

@@ -69,11 +69,21 @@ def _by_need(titles: Iterable[str]) -> str:
     lines: dict[str, list[str]] = {}
     for title in titles:
         what, _, line = title.rpartition(" on line ")
-        lines.setdefault(what, []).append(line)
+        lines.setdefault(what, []).extend([] if line == "0" else [line])  # 0 is before the claim's own code
     return "; ".join(
-        f"{what} on line{'s' if len(found) > 1 else ''} {listed(sorted(found, key=int))}"
+        f"{what} on line{'s' if len(found) > 1 else ''} {listed(sorted(found, key=int))}" if found else what
         for what, found in lines.items()
     )
+
+
+def _is_reverse(one: Sequence[Argument], other: Sequence[Argument]) -> bool:
+    return (one[0].goal.small, one[0].goal.large) == (other[0].goal.large, other[0].goal.small)
+
+
+def _outlines(found: Sequence[Argument]) -> list[Any]:
+    """The outline of each tree, or nothing unless every argument has some."""
+    trees = [argument.derivation.trees if argument.derivation else () for argument in found]
+    return [outline(tree) for some in trees for tree in some] if all(trees) else []
 
 
 def _is_too_long(paragraph: Paragraph) -> bool:
@@ -108,39 +118,44 @@ class _Writer:
         return self.number
 
     def write(self, reading: Reading, parts: Sequence[Part]) -> None:
-        seen: set[int] = set()
-        jobs = []
+        jobs: dict[int, tuple[Part, Sequence[Argument]]] = {}
         for part in parts:
             for found in part.arguments:
-                if id(found[0]) not in seen:
-                    seen.add(id(found[0]))
-                    jobs.append((part, found))
-        titled, has_titles, settled = None, len({part.title for part in parts}) > 1, set()
-        for part, found in jobs[:_MOST_GOALS]:
-            goal = found[0].goal
-            if (goal.large, goal.small, id(part.path)) in settled:
-                continue
-            if has_titles and part.title != titled:
-                self.say(0, "", f"{part.title[:1].upper()}{part.title[1:]}.")
-            elif self.paragraphs:
-                self.paragraphs.append(_paragraph(0))
+                jobs.setdefault(id(found[0]), (part, found))
+        waiting, titled, has_titles = list(jobs.values()), None, len({part.title for part in parts}) > 1
+        for _ in range(_MOST_GOALS):
+            if not waiting:
+                break
+            part, found = waiting.pop(0)
+            is_new = has_titles and part.title != titled
+            self.paragraphs.append(
+                _paragraph(0, title=f"{part.title[0].upper()}{part.title[1:]}." if is_new else "")
+            )
             titled = part.title
             served = sum(found[0] is first for other in parts for first, *_ in other.arguments)
             if part.path.ledger.forks and served < len(reading.paths):
                 self.say(0, f"Suppose that {self.phrases.tests(part.path.ledger.forks, {})}.")
-            is_equation = any((f[0].goal.large, f[0].goal.small) == (goal.small, goal.large) for _, f in jobs)
-            place, opening, number = len(self.paragraphs), copy.deepcopy(self.paragraphs[-1:]), self.number
-            if self.proof(found, is_equation):
-                settled.add((goal.small, goal.large, id(part.path)))
-            if any(map(_is_too_long, self.paragraphs[max(place - 1, 0) :])):
-                self.paragraphs[max(place - 1, 0) :], self.number = opening, number
-                self.say(0, f"Its formulas are too long to show. {_reasons(found)}")
-        if len(jobs) > _MOST_GOALS:
-            self.say(0, f"The proofs of {len(jobs) - _MOST_GOALS} more inequalities are left out.")
+            reverse = next((job for job in waiting if job[0] is part and _is_reverse(job[1], found)), None)
+            if self.goal(found, reverse[1] if reverse else ()):
+                waiting = [job for job in waiting if job is not reverse]
+        if waiting:
+            self.say(0, f"The proofs of the other inequalities, {len(waiting)} in all, are left out.")
         if needs := dict.fromkeys(part.title for part in reading.parts if part.need):
-            self.paragraphs.append(
-                _paragraph(0, f"Also shown, so that each step is defined: {_by_need(needs)}.")
-            )
+            text = f"Also shown, so that each step is defined: {_by_need(needs)}."
+            self.paragraphs.append(_paragraph(0, text))
+
+    def goal(self, found: Sequence[Argument], reverse: Sequence[Argument]) -> bool:
+        """Write one goal, from the last paragraph on. Returns whether that does for its ``reverse``."""
+        place, opening, number = len(self.paragraphs) - 1, copy.deepcopy(self.paragraphs[-1]), self.number
+        is_equation = self.proof(found, bool(reverse))
+        if any(map(_is_too_long, self.paragraphs[place:])):
+            self.paragraphs[place:], self.number = [opening], number
+            self.say(0, f"Its formulas are too long to show. {_reasons([*found, *reverse])}")
+            return True
+        if not is_equation and _outlines(found) and _outlines(found) == _outlines(reverse):
+            self.say(0, "The reverse inequality follows likewise.")
+            return True
+        return is_equation
 
     def proof(self, found: Sequence[Argument], is_equation: bool) -> bool:
         """One goal, directly or by induction. Returns whether its two sides were shown to be equal."""
@@ -168,6 +183,8 @@ class _Writer:
             self.notation.bounded = {a.function for a in start_of(argument).atoms() if type(a) is Entry}
         only = shown[0].chains.get(id(shown[0].tree)) if len(shown) == 1 else None
         is_equation &= only is not None and all(chain.is_equality for chain in only)
+        # That the largest difference is 0 does not make each one 0.
+        is_equation &= derivation is not None and derivation.denial.poly == goal.small - goal.large
         indices, scope = printer.bind({}, [index.axis for index in goal.indices])
         at = {old: new.poly for old, new in zip(goal.indices, indices, strict=True)}
         small, large = (printer.poly(side.replaced(at), scope) for side in (goal.small, goal.large))

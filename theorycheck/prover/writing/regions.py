@@ -62,7 +62,8 @@ def regions(argument: Argument) -> list[Region]:
                 for step in leaf.steps:
                     for guard in filter(lambda g: signs.parameters.is_fixed(g.poly), step.fact.guards):
                         signs.require(guard)
-        region = Region(tree, written, list(signs.conditions), signs)
+        tests = [c for c in signs.conditions if c.strict or Condition(c.poly, True) not in signs.conditions]
+        region = Region(tree, written, tests, signs)
         if len(written) == len(list(leaves(tree))) and len(region.boundary()) == len(region.conditions):
             return [region]
         found.append(region)
