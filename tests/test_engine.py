@@ -58,7 +58,7 @@ def test_a_budget_of_cases_is_repeatable():
 
 
 def test_a_budget_of_seconds_ends():
-    assert tc.check(_greedy_loss.changed(c=2), seconds=0.3).verdict in ("held", "inconclusive")
+    assert tc.check(_greedy_loss.changed(c=2), seconds=0.3).verdict in ("proved", "held", "inconclusive")
 
 
 def test_rounding_is_not_a_counterexample():
@@ -203,7 +203,7 @@ def test_enumeration_proves_only_what_exact_arithmetic_settles():
     assert run(lambda n: tc.le(n, 29), n=n, exhaustive=True).counterexample == {"n": 30}
 
 
-@pytest.mark.parametrize(("shift", "verdict"), [(0, "proved"), (1, "inconclusive")])
+@pytest.mark.parametrize(("shift", "verdict"), [(0, "held"), (1, "inconclusive")])
 def test_a_symbolic_proof_must_go_through(shift, verdict):
     def proof():
         import sympy
@@ -211,9 +211,10 @@ def test_a_symbolic_proof_must_go_through(shift, verdict):
         x = sympy.Symbol("x", real=True)
         return tc.le(2 * x + shift, x**2 + 1)
 
-    assert (
-        run(lambda x: tc.le(2 * x, x**2 + 1), x=UNIT, proof=tc.Proof("all reals", proof)).verdict == verdict
-    )
+    def unread(x):
+        return tc.le(2 * np.sin(x), np.sin(x) ** 2 + 1)
+
+    assert run(unread, x=UNIT, proof=tc.Proof("all reals", proof)).verdict == verdict
 
 
 def test_an_experiment_is_at_best_consistent():

@@ -9,6 +9,7 @@ TARGETS = (
     "true, but refuted",
     "false on a tenth or more, but held",
     "false, but proved",
+    "false, but proved by the prover alone",
     "certificate rejected",
 )
 
@@ -25,6 +26,7 @@ def test_no_target_is_missed_on_300_claims():
     lines = run.stdout.splitlines()
     assert [line for line in lines if line.startswith("MISS")] == [f"MISS: {kind}: 0" for kind in TARGETS]
     assert lines[-1].startswith("300 claims.")
+    assert int(lines[-2].split()[4]) >= 10, "too few true claims are proved for the false ones to be a test"
     assert run.returncode == 0
 
 

@@ -1,4 +1,4 @@
-"""A proof covers what it was written for, and only a claim's own relations can show that it is true."""
+"""A `Proof` is a note on what it was written for. Only the prover, on the claim's own code, proves it."""
 
 import dataclasses
 
@@ -8,7 +8,6 @@ import sympy
 
 import theorycheck as tc
 from theorycheck import spaces
-from theorycheck.engine.proofs import unproved_statement
 
 REAL = spaces.reals(-5, 5)
 NEARLY_ONE = 1 - 1e-10
@@ -25,7 +24,7 @@ def _young(x, y, c=1.0):
 
 
 def test_a_proof_does_not_outlive_a_change_that_it_cannot_see():
-    assert tc.check(_young).verdict == tc.check(_young.changed(cases=100)).verdict == "proved"
+    assert _young.changed(cases=100).proof is _young.proof
     assert tc.check(_young.changed(c=NEARLY_ONE)).verdict in ("held", "refuted")
     assert _young.changed(c=NEARLY_ONE).proof is _young.changed(x=spaces.reals(0, 9)).proof is None
 
@@ -36,10 +35,11 @@ def test_a_proof_that_takes_the_keyword_is_tried_on_its_new_value():
         return tc.le(x**2, c * x**2)
 
     claim = tc.claim(x=REAL, proof=tc.Proof("all reals", proof), cases=200)(
-        lambda x, c=1: tc.le(x**2, c * x**2)
+        lambda x, c=1: tc.le(np.sin(x) ** 2, c * np.sin(x) ** 2)  # which the prover does not read
     )
-    assert tc.check(claim.changed(c=2)).verdict == "proved"
-    assert tc.check(claim.changed(c=1 - 1e-13)).verdict != "proved"
+    result = tc.check(claim.changed(c=2))
+    assert result.verdict == "held" and "sympy establishes its proof for all reals" in result.reason
+    assert not tc.check(claim.changed(c=1 - 1e-13)).ok
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_a_proof_that_takes_the_keyword_is_tried_on_its_new_value():
     ],
 )
 def test_true_algebra_is_established_from_the_claim_itself(function, space):
-    assert unproved_statement(tc.claim(x=space, y=space)(function)) is None
+    assert tc.prove(tc.claim(x=space, y=space)(function)).verdict == "proved"
 
 
 def guarded(x, y):
@@ -80,4 +80,4 @@ def guarded(x, y):
     ],
 )
 def test_a_claim_that_fails_somewhere_is_not_established_by_a_true_proof(function):
-    assert unproved_statement(dataclasses.replace(_young, function=function))
+    assert tc.prove(dataclasses.replace(_young, function=function)).verdict == "inconclusive"

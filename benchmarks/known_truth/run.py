@@ -15,17 +15,20 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import domains
 from generate import WEIGHTS, Sample, generate
 
 import theorycheck as tc
+from theorycheck.engine import proving
 
 VERDICTS = ("proved", "held", "suspect", "refuted", "inconclusive", "error")
 MISSES = (
     "true, but refuted",
     "false on a tenth or more, but held",
     "false, but proved",
+    "false, but proved by the prover alone",
     "certificate rejected",
 )
 LAPSES = ("error", "true, but suspect", "true, but inconclusive", "false on less than a tenth, and held")
@@ -41,13 +44,17 @@ class Outcome:
     slip: str
     verdict: str
     certified: bool
+    proved_alone: bool
     findings: dict[str, str]
     checker_seconds: float
     total_seconds: float
 
 
-def check(sample: Sample, index: int, options: argparse.Namespace) -> Any:
-    """Import the claim from a file, or run one in five from a string as a console would, and check it."""
+def check(sample: Sample, index: int, options: argparse.Namespace) -> tuple[Any, bool]:
+    """Import the claim from a file, or run one in five from a string as a console would, and check it.
+
+    Also whether the prover alone proves it, with no search before and no concrete check after.
+    """
     name = f"known_truth_{index}"
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         file = Path(folder, f"{name}.py")
@@ -62,9 +69,11 @@ def check(sample: Sample, index: int, options: argparse.Namespace) -> Any:
             spec.loader.exec_module(sys.modules[name])
             namespace = vars(sys.modules[name])
         try:
-            return tc.check(namespace["claim"], cases=options.cases, seed=options.seed + index)
+            result = tc.check(namespace["claim"], cases=options.cases, seed=options.seed + index)
+            with mock.patch.object(proving, "check", return_value=True):
+                return result, tc.prove(namespace["claim"], seconds=options.proof_seconds).verdict == "proved"
         except Exception as error:  # a crash is reported with the other errors, and the run goes on
-            return tc.Result(id=name, verdict="error", reason=f"tc.check raised {error!r}")
+            return tc.Result(id=name, verdict="error", reason=f"tc.check raised {error!r}"), False
         finally:
             sys.modules.pop(name, None)
 
@@ -99,16 +108,18 @@ def run_one(options: argparse.Namespace, index: int) -> Outcome:
     start = time.process_time()
     sample = generate(options.seed, index)
     generated = time.process_time()
-    result = check(sample, index, options)
+    result, proved = check(sample, index, options)
     checking = time.process_time() - generated
     findings = judge(sample, result)
+    if proved and sample.slip:
+        findings["false, but proved by the prover alone"] = sample.slip
     if options.show is not None:
         print(f"# {sample.family}: {f'false ({sample.slip})' if sample.slip else 'true'}")
         print(sample.source, result, f"The reference fails it on {sample.failing_share():.0%}.", sep="\n")
         print(findings or "Nothing to report.")
     total = time.process_time() - start
     return Outcome(
-        index, sample.family, sample.slip, result.verdict, result.certified, findings, checking, total
+        index, sample.family, sample.slip, result.verdict, result.certified, proved, findings, checking, total
     )
 
 
@@ -139,10 +150,10 @@ def report(outcomes: list[Outcome]) -> None:
         if members := [outcome for outcome in outcomes if outcome.family == family]:
             print(row(family, members))
     print(row("all", outcomes))
+    true = [outcome.proved_alone for outcome in outcomes if not outcome.slip]
+    print(f"\nThe prover alone proves {sum(true)} of the {len(true)} true claims.")
     checker, total = sum(o.checker_seconds for o in outcomes), sum(o.total_seconds for o in outcomes)
-    print(
-        f"\n{len(outcomes)} claims. CPU: {checker:.0f} s checking, {total - checker:.0f} s in the reference."
-    )
+    print(f"{len(outcomes)} claims. CPU: {checker:.0f} s checking, {total - checker:.0f} s in the reference.")
 
 
 def main() -> int:
@@ -151,6 +162,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1, help="how many processes")
     parser.add_argument("--cases", type=int, default=200, help="the budget of each check")
+    parser.add_argument("--proof-seconds", type=float, default=0.3, help="the budget of the prover alone")
     parser.add_argument("--show", type=int, metavar="N", help="print the source and result of claim N alone")
     options = parser.parse_args()
     if min(options.count, options.jobs, options.cases) < 1:
