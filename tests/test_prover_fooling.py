@@ -13,6 +13,7 @@ import pytest
 
 import theorycheck as tc
 from theorycheck import spaces
+from theorycheck.algorithms.planning import Solution
 from theorycheck.engine import proving
 from theorycheck.engine.relations import relations_of
 
@@ -426,6 +427,30 @@ def a_constant_too_small_for_floats(x, y):
     return tc.le(2 * x * y + 1e-30, x**2 + y**2)
 
 
+@false(M=(spaces.arrays(2, 2), [[0.0, 0.0], [0.0, 0.0]]))
+def catches_what_only_numbers_raise(M):
+    try:
+        np.linalg.inv(M)
+    except np.linalg.LinAlgError:
+        return tc.le(1, 0)
+    return tc.le(0, 0)
+
+
+@false(x=(UNIT, 1.0))
+def suppresses_an_overflow(x):
+    with contextlib.suppress(OverflowError):
+        return tc.ge(math.exp(709.7828 * x), 0)
+    return tc.le(1, 0)
+
+
+ONE_STATE = tc.MDP(np.ones((1, 1, 1)), np.full((1, 1), RARE), 0.5)
+
+
+@false(mdp=(spaces.mdps(), ONE_STATE))
+def asks_what_a_solution_is(mdp):
+    return failing_if(mdp.r[0, 0] == RARE and isinstance(tc.solve(mdp), Solution))
+
+
 # Inductions
 
 
@@ -574,6 +599,15 @@ def test_assumptions_that_no_case_meets_prove_nothing():
         return tc.le(1, 0)
 
     assert tc.prove(tc.claim(x=VECTOR)(vacuous)).verdict == "inconclusive"
+
+
+def test_an_assertion_has_to_be_proved():
+    source = "def asserting(x, top):\n    assert x.max() <= top\n    return tc.le(x.sum(), top * len(x))"
+    namespace = {"tc": tc, "__name__": "asserting"}
+    exec(source, namespace)  # here pytest leaves the assertion as it is
+    claim = tc.claim(x=VECTOR, top=spaces.fixed(1))(namespace["asserting"])
+    assert tc.prove(claim).every_size
+    assert "an assertion" in tc.prove(claim.changed(top=spaces.fixed(0.999999))).reason
 
 
 def assumes_few_states(x):

@@ -92,6 +92,11 @@ class Ledger:
         self.assumed.append(as_fact(self.forks[-1], "this case", uses=BRANCH))
         return taken
 
+    def rule_out(self) -> None:
+        """Record that this path fails an assertion, so that no case may take it."""
+        last = max((i for i, fact in enumerate(self.assumed) if BRANCH in fact.uses), default=0)
+        self.needed.append((as_fact(self.forks[-1].negated(), "an assertion"), last))
+
     def guess(self) -> bool:
         """Which way Python goes at a condition of which nothing is known. Neither way assumes anything."""
         taken = self._next_choice()

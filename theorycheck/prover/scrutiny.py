@@ -30,6 +30,9 @@ def _obstacle(code: CodeType) -> str:
         is_with_none = before.opname == "LOAD_CONST" and before.argval is None and not step.is_jump_target
         if step.opname == "IS_OP" and not is_with_none:
             return f"{code.co_name} uses `is`, and a symbol is another object than its number"
+        is_try = before.opname == "PUSH_EXC_INFO" and step.opname != "WITH_EXCEPT_START"
+        if is_try or code.co_name == "__exit__":
+            return f"{code.co_name} handles exceptions, which numbers may raise where symbols do not"
         if step.opname == "MATCH_CLASS":
             return f"{code.co_name} matches a class, and a symbol has another than a number"
         if step.opname in ("STORE_GLOBAL", "DELETE_GLOBAL"):

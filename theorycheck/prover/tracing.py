@@ -1,5 +1,6 @@
 """Running a claim's unchanged function on symbols, once for each way through its branches."""
 
+import contextlib
 import functools
 import sys
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ import numpy as np
 from theorycheck import validation
 from theorycheck.exact.array import ExactArray, WholeArray
 from theorycheck.exact.code import Branch, recording
-from theorycheck.exact.copying import Namespace
+from theorycheck.exact.copying import Namespace, is_ours
 from theorycheck.exact.faithful import Unlisted
 from theorycheck.exact.library.python import Real
 from theorycheck.exact.lifting import Lifter
@@ -112,6 +113,11 @@ def _trace(claim: Subject, given: Given, choices: list[bool]) -> Path:
             ]
         except AssumedAway:
             relations = None
+        except AssertionError as error:
+            if not ledger.forks:
+                raise
+            relations = None
+            ledger.rule_out()
     if any(branch.handler for branch in taken):
         raise Untraceable("it catches an exception, which symbols may raise where numbers do not")
     tracer.kept.check()
@@ -149,7 +155,9 @@ class _Either:
     def __call__(self, *args: Any, **options: Any) -> Any:
         if self._path in _CONSUMERS:
             args = tuple(list(x) if isinstance(x, Iterator) else x for x in args)
-        if not _is_traced((*args, *options.values())):
+        # What a definition returns is of another class than the claim's copy of that class.
+        is_defined = self._path in _QUESTIONS and args and is_ours(type(args[0]).__module__)
+        if not (is_defined or _is_traced((*args, *options.values()))):
             return self._exact(*args, **options)
         if self._path not in _LISTED:
             raise Untraceable(f"{self._path} is not among the calls that the prover reads")
@@ -181,6 +189,7 @@ _OWN: dict[Any, Any] = {
     validation.as_numbers: models.as_reals,
     validation.as_array: models.as_reals,
     validation.as_distributions: models.as_distributions,
+    contextlib.suppress: Unlisted("suppressing an exception"),
     validation.floats: Unlisted("rounding to floats"),
     validation.is_exact: Unlisted("a test for exact numbers"),
     **models.TRACED,
