@@ -138,7 +138,10 @@ def _check_trace(
     stated = [fact for fact in path.ledger.assumed if not fact.is_declared]
     if path.relations is None or not all(map(concrete.is_true, stated)):
         raise Mismatch("a case meets the claim's assumptions, but not the traced ones")
-    if branches != path.branches or len(relations) != len(path.relations):
+    expected = path.branches
+    if path.ledger.counted:  # one traced turn of a loop stands for any number
+        branches, expected = ([b for b in taken if not b.is_turn] for taken in (branches, expected))
+    if branches != expected or len(relations) != len(path.relations):
         raise Mismatch("the claim takes other branches on numbers than on symbols")
     for real, traced in zip(relations, path.relations, strict=True):
         for side, table in zip(aligned(real.lhs, real.rhs), (traced.lhs, traced.rhs), strict=True):

@@ -81,6 +81,8 @@ class Branch:
     line: int | None
     position: int
     handler: bool
+    is_turn: bool
+    """Whether it is a ``for`` statement that goes on to its next item."""
 
     def __neg__(self) -> None:
         if self.handler and isinstance(error := sys.exception(), NotExact):
@@ -147,6 +149,6 @@ def _replacement(step: Any, position: int, file: str, how: Rewrite) -> list[Any]
     if step.name in ("CALL", "CALL_KW", "CALL_FUNCTION_EX") and how == "checked":
         return [step, *applied(_Apply(admitted))]
     if how != "exact" and (step.is_cond_jump() or step.name == "PUSH_EXC_INFO"):
-        branch = Branch(file, step.lineno, position, step.name == "PUSH_EXC_INFO")
+        branch = Branch(file, step.lineno, position, step.name == "PUSH_EXC_INFO", step.name == "FOR_ITER")
         return [step, at("LOAD_CONST", branch), at("UNARY_NEGATIVE"), at("POP_TOP")]
     return [step]

@@ -48,7 +48,10 @@ def proved_readings(claim: Subject) -> list[Reading]:
     readings = _proved(_traced(claim, set()))
     largest = domain.layout({axis: hi for axis, (_, hi) in domain.ranges.items()})
     single = {axis for axis, (lo, hi) in domain.ranges.items() if lo == hi}
-    for fixed in (single, set(domain.ranges) if largest.size <= _FEW_NUMBERS else set()):
+    counted = {v.key for reading in readings for path in reading.paths for v in path.ledger.counted}
+    if not counted <= (ranges := _ranges(claim)).keys() or _count(ranges, counted) > _MOST_READINGS:
+        counted = set()
+    for fixed in (single, counted, set(domain.ranges) if largest.size <= _FEW_NUMBERS else set()):
         if any(reading.unproved for reading in readings) and not fixed <= readings[0].given.keys():
             try:
                 narrower = _proved(_traced(claim, fixed))
@@ -63,11 +66,7 @@ def proved_readings(claim: Subject) -> list[Reading]:
 
 def _traced(claim: Subject, fixed: set[Any]) -> list[Reading]:
     """A reading for each value of the ``fixed`` sizes and integers, and of any others that tracing needs."""
-    domain = claim.domain
-    ranges: dict[Any, tuple[int, int]] = dict(domain.ranges)
-    for b, block in enumerate(domain.blocks):
-        if block.kind == INTEGER and not block.axes and not block.limits:
-            ranges[b] = int(block.lo), int(block.hi)
+    domain, ranges = claim.domain, _ranges(claim)
     fixed = fixed | set(choice_blocks(claim))
     while True:
         keys = [key for key in ranges if key in fixed]
@@ -78,10 +77,21 @@ def _traced(claim: Subject, fixed: set[Any]) -> list[Reading]:
         except NeedsSize as error:
             more = ({v.key for v in error.variables} or set(domain.ranges)) - fixed
             fixed = fixed | more
-            if not more or not more <= ranges.keys():
+            if not more or not more <= ranges.keys() or _count(ranges, fixed) > _MOST_READINGS:
                 raise
-            if math.prod(ranges[key][1] - ranges[key][0] + 1 for key in fixed) > _MOST_READINGS:
-                raise
+
+
+def _ranges(claim: Subject) -> dict[Any, tuple[int, int]]:
+    """Those of the sizes by name, and of the integer inputs by block."""
+    ranges: dict[Any, tuple[int, int]] = dict(claim.domain.ranges)
+    for b, block in enumerate(claim.domain.blocks):
+        if block.kind == INTEGER and not block.axes and not block.limits:
+            ranges[b] = int(block.lo), int(block.hi)
+    return ranges
+
+
+def _count(ranges: dict[Any, tuple[int, int]], keys: set[Any]) -> int:
+    return math.prod(ranges[key][1] - ranges[key][0] + 1 for key in keys)
 
 
 def choice_blocks(claim: Subject) -> Iterator[int]:

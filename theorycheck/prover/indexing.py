@@ -158,6 +158,8 @@ def overwrite(table: Table, new: Table) -> Table:
 def assign(table: Table, key: Any, value: Any) -> None:
     """``table[key] = value``."""
     value = as_table(value)
+    if current.ledger.loop and current.ledger.loop.write(table, key, value):
+        return
     if table.is_numbered and (plain := _plain(key)) is not None:
         part = select(table, key).copy()
         part.sharing = table.sharing

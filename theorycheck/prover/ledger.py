@@ -69,6 +69,11 @@ class Ledger:
     discarded_by: str = ""
     """The assumption that no case on this path meets, if there is one."""
 
+    counted: frozenset[Variable] = frozenset()
+    """What the lengths of the claim's own loops depend on."""
+    loop: Any = None
+    """The `loops.Loop` whose body is running, if one is."""
+
     def line(self) -> int:
         """The line of the claim's file that is running."""
         frame: Any = sys._getframe(1)

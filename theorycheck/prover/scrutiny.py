@@ -1,15 +1,25 @@
 """What would let a claim act on symbols otherwise than on numbers: telling them apart, or keeping state."""
 
 import collections
+import dataclasses
 import dis
 import functools
 import itertools
-from types import CellType, CodeType, FunctionType, MethodType, SimpleNamespace
+from types import (
+    BuiltinMethodType,
+    CellType,
+    CodeType,
+    FunctionType,
+    MethodType,
+    MethodWrapperType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
 
 from theorycheck.exact.copying import Namespace
+from theorycheck.prover.models import Model
 from theorycheck.prover.tables import Table
 from theorycheck.prover.terms import Untraceable
 
@@ -60,6 +70,9 @@ class Kept:
                 self._held[id(item)] = item, contents
                 queue += contents
 
+    def holds(self, kind: type) -> bool:
+        return any(isinstance(x, kind) for _, contents in self._held.values() for x in contents)
+
     def check(self) -> None:
         """Raise `Untraceable` if any of it has changed. One call then says nothing of the next."""
         for item, before in self._held.values():
@@ -90,7 +103,10 @@ def _contents(x: Any) -> list[Any] | None:
         return [] if x == CellType() else [x.cell_contents]  # an empty cell is compared without its contents
     if kind is MethodType:
         return [x.__self__, x.__func__]
+    if kind in (BuiltinMethodType, MethodWrapperType):
+        return [x.__self__]
     if kind is functools.partial:
         return [x.func, x.args, x.keywords]
     is_copied = "_is_copy" in vars(x if issubclass(kind, type) else kind)
-    return [kind, *vars(x).values()] if is_copied or kind is SimpleNamespace else None
+    is_record = kind is SimpleNamespace or issubclass(kind, Model) or dataclasses.is_dataclass(kind)
+    return [kind, *vars(x).values()] if is_copied or is_record else None

@@ -156,6 +156,8 @@ class Let:
         if type(atom) is Entry and isinstance(atom.function, Maximum):
             atom.function.name = atom.function.name or name
             return table
+        if any(v.role == "loop" for v in _scalars((table,))):  # it is another table in each turn
+            return table
         axes = tuple(map(as_poly, table.axes))
         function = remembered(
             ("named", _key((table,))), lambda: Function(name, axes, free=_scalars((table,)))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from theorycheck import validation
+from theorycheck.errors import NotExact
 from theorycheck.exact.array import ExactArray, WholeArray
 from theorycheck.exact.code import Branch, recording
 from theorycheck.exact.copying import Namespace, is_ours
@@ -21,11 +22,12 @@ from theorycheck.exact.number import replaying
 from theorycheck.exact.outside import Origin, Outside
 from theorycheck.prover import calls, methods, models
 from theorycheck.prover.inputs import Given, Symbols
-from theorycheck.prover.ledger import AssumedAway, Ledger, keeping
+from theorycheck.prover.ledger import AssumedAway, Ledger, NeedsSize, keeping
+from theorycheck.prover.loops import ONLY_UNROLLED, traced_range
 from theorycheck.prover.scrutiny import Kept, check_code
 from theorycheck.prover.solutions import Let
 from theorycheck.prover.tables import Table, as_table, broadcast, build
-from theorycheck.prover.terms import Poly, Untraceable, Variable, spend
+from theorycheck.prover.terms import OutOfEffort, Poly, Untraceable, Variable, spend
 from theorycheck.prover.unread import Unread, passing_unread
 from theorycheck.spaces.domain import Domain
 
@@ -106,6 +108,7 @@ def _trace(claim: Subject, given: Given, choices: list[bool]) -> Path:
         replaying(_EXACT_STEPS),
         recording() as taken,
     ):
+        tracer.branches = taken
         function = tracer.start(claim.function)
         try:
             relations = [
@@ -118,10 +121,22 @@ def _trace(claim: Subject, given: Given, choices: list[bool]) -> Path:
                 raise
             relations = None
             ledger.rule_out()
+        except (NotExact, Exception) as error:
+            if ledger.counted and not isinstance(error, OutOfEffort | MemoryError):
+                reason = str(error) if isinstance(error, NotExact) else ONLY_UNROLLED
+                raise _unrolling(ledger, reason).with_traceback(error.__traceback__) from None
+            raise
+    if ledger.loop is not None:  # it was left early
+        raise _unrolling(ledger, ONLY_UNROLLED)
     if any(branch.handler for branch in taken):
         raise Untraceable("it catches an exception, which symbols may raise where numbers do not")
     tracer.kept.check()
     return Path(ledger, symbols, relations, taken, tracer.outside.trusted)
+
+
+def _unrolling(ledger: Ledger, reason: str) -> NeedsSize:
+    """What stops a trace of a loop at an unknown step may not stop one at each declared length."""
+    return NeedsSize(reason, *(v.poly for v in ledger.counted))
 
 
 def _on_tables(relation: Any) -> Sides:
@@ -213,7 +228,12 @@ class Tracer(Lifter):
     def __init__(self, outside: Outside) -> None:
         super().__init__(outside)
         self.kept = Kept()
+        self.branches: list[Branch] = []
         self._unfinished: list[Any] | None = None
+
+    def _effects(self) -> int:
+        self.kept.check()
+        return sum(not branch.is_turn for branch in self.branches)
 
     def follows(self, module: str, file: str | None) -> bool:
         return super().follows(module, file) and not module.startswith(
@@ -268,6 +288,8 @@ class Tracer(Lifter):
         exact, path = super().foreign(x, origin._replace(ours=False)), _path(x)
         if isinstance(exact, type) and issubclass(exact, Real):
             return _Real
+        if x is range:
+            return lambda *ends: traced_range(self._effects, *ends) if _is_traced(ends) else exact(*ends)
         if path in calls.ALWAYS:
             return passing_unread(calls.ALWAYS[path])
         # What an exact replay has for NumPy and SciPy was not written for symbols, so it is never given one.

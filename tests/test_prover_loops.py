@@ -1,0 +1,328 @@
+"""A claim's own loops: proved by induction where one turn says it all, and never where it does not."""
+
+import contextlib
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import theorycheck as tc
+from theorycheck import spaces
+from theorycheck.engine.relations import relations_of
+from theorycheck.errors import NotExact
+from theorycheck.prover import attempt, terms
+from theorycheck.prover.tracing import Subject
+
+_TRUE, _FALSE = [], []
+COUNT = spaces.integers(0, 100)
+UNIT = spaces.reals(0, 1)
+EPISODIC = spaces.finite_horizon_mdps(states=(1, 3), actions=(1, 2), horizon=(1, 70))
+
+
+def true(**inputs):
+    return lambda function: _TRUE.append(tc.claim(**inputs)(function))
+
+
+def false(**inputs):
+    return lambda function: _FALSE.append(tc.claim(**inputs)(function))
+
+
+def sup(x):
+    return abs(x).max()
+
+
+@true(mdp=spaces.mdps(), Q=spaces.q_functions(), k=spaces.integers(0, 20))
+def iterated_backups(mdp, Q, k):
+    b = tc.solve(mdp).Q
+    R = Q
+    for _ in range(k):
+        R = tc.bellman(mdp, R)
+    return tc.le(sup(R - b), mdp.gamma**k * sup(Q - b))
+
+
+@true(mdp=spaces.mdps(), k=spaces.integers(0, 200))
+def value_iteration_from_zero(mdp, k):
+    V = np.zeros(mdp.S)
+    for _ in range(k):
+        Q = mdp.r + mdp.gamma * mdp.P @ V
+        V = Q.max(1)
+    return tc.le(sup(V - tc.solve(mdp).V), mdp.gamma**k / (1 - mdp.gamma))
+
+
+@true(mdp=spaces.mdps(), k=spaces.integers(0, 200))
+def iterates_stay_below(mdp, k):
+    V = np.zeros(mdp.S)
+    for _ in range(k):
+        V = (mdp.r + mdp.gamma * mdp.P @ V).max(1)
+    return tc.le(V, tc.solve(mdp).V)
+
+
+@true(mdp=spaces.finite_horizon_mdps())
+def backward_induction(mdp):
+    V = np.zeros(mdp.S)
+    for t in reversed(range(mdp.H)):
+        V = (mdp.r[t] + mdp.P[t] @ V).max(1)
+    return tc.eq(V, tc.solve(mdp).V[0])
+
+
+@true(mdp=spaces.finite_horizon_mdps(), b=spaces.arrays("H", "S", "A", values=(0, 1)))
+def optimism(mdp, b):
+    V = np.zeros((mdp.H + 1, mdp.S))
+    Q = np.zeros((mdp.H, mdp.S, mdp.A))
+    for h in range(mdp.H - 1, -1, -1):
+        Q[h] = mdp.r[h] + b[h] + mdp.P[h] @ V[h + 1]
+        V[h] = Q[h].max(axis=1)
+    return tc.ge(V, tc.solve(mdp).V)
+
+
+@true(mdp=spaces.finite_horizon_mdps())
+def values_within_the_horizon(mdp):
+    V = np.zeros((mdp.H + 1, mdp.S))
+    for h in reversed(range(mdp.H)):
+        V[h] = (mdp.r[h] + mdp.P[h] @ V[h + 1]).max(1)
+    return tc.le(V[0], mdp.H)
+
+
+@true(mdp=spaces.finite_horizon_mdps())
+def greedy_policy_attains_its_values(mdp):
+    V = np.zeros((mdp.H + 1, mdp.S))
+    pi = np.zeros((mdp.H, mdp.S), dtype=int)
+    for h in reversed(range(mdp.H)):
+        Q = mdp.r[h] + mdp.P[h] @ V[h + 1]
+        V[h] = Q.max(1)
+        pi[h] = Q.argmax(1)
+    return tc.eq(tc.evaluate(mdp, pi).V, V)
+
+
+@true(k=spaces.integers(0, 200))
+def gauss(k):
+    total = 0
+    for i in range(k + 1):
+        total += i
+    return tc.eq(total, k * (k + 1) / 2)
+
+
+@true(g=spaces.reals(0, 0.99), k=spaces.integers(0, 200))
+def geometric_series(g, k):
+    x = 0.0
+    for _ in range(k):
+        x = 1 + g * x
+    return tc.le(x, 1 / (1 - g))
+
+
+@true(mdp=spaces.mdps(), U=spaces.value_functions(), W=spaces.value_functions(), k=spaces.integers(0, 100))
+def two_runs_contract(mdp, U, W, k):
+    d = sup(U - W)
+    for _ in range(k):
+        U = (mdp.r + mdp.gamma * mdp.P @ U).max(1)
+        W = (mdp.r + mdp.gamma * mdp.P @ W).max(1)
+    return tc.le(sup(U - W), mdp.gamma**k * d)
+
+
+@false(k=COUNT)
+def false_only_when_long(k):
+    total = 0
+    for _ in range(1, k + 1):
+        total += 1
+    return tc.le(total, 90)
+
+
+@false(k=COUNT)
+def appended(k):
+    seen = []
+    for _ in range(k):
+        seen.append(1)
+    return tc.le(len(seen), 2)
+
+
+def _call_often(function, k):
+    for _ in range(k):
+        function(1)
+
+
+@false(k=COUNT)
+def appended_through_a_method(k):
+    seen = []
+    _call_often(seen.append, k)
+    return tc.le(len(seen), 2)
+
+
+@false(k=COUNT)
+def counted_in_an_attribute(k):
+    state = SimpleNamespace(turns=0)
+    for _ in range(k):
+        state.turns += 1
+    return tc.le(state.turns, 2)
+
+
+@false(k=COUNT)
+def counted_in_a_closure(k):
+    turns = 0
+
+    def tick():
+        nonlocal turns
+        turns += 1
+
+    for _ in range(k):
+        tick()
+    return tc.le(turns, 2)
+
+
+@false(k=COUNT)
+def drawn_from_an_iterator(k):
+    numbers, last = iter(range(1000)), 0
+    for _ in range(k):
+        last = next(numbers)
+    return tc.le(last, 2)
+
+
+@false(k=COUNT)
+def in_a_comprehension(k):
+    return tc.le(len([1 for _ in (0,) for _ in range(k)]), 2)
+
+
+@false(k=COUNT)
+def left_early(k):
+    x = 1
+    for _ in range(k):
+        x = 0
+        break
+    return tc.le(x, 0)
+
+
+@false(k=COUNT)
+def first_turn_differs(k):
+    x, previous = 0, None
+    for _ in range(k):
+        x += previous is None
+        previous = x
+    return tc.le(x, 0)
+
+
+@false(k=COUNT)
+def late_branch(k):
+    x = 0
+    for t in range(k):
+        if t == 80:
+            x = 1
+    return tc.le(x, 0)
+
+
+@false(k=spaces.integers(1, 100))
+def step_depends_on_the_count(k):
+    x = 0.0
+    for _ in range(k):
+        x = x + k
+    return tc.le(x, k * (k + 1) / 2)
+
+
+@false(V=spaces.value_functions(), k=COUNT)
+def alias_after_no_turn(V, k):
+    U = V + 0
+    W = U
+    for _ in range(k):
+        W = W * 0
+    W += 1
+    return tc.eq(U, V)
+
+
+@false(V=spaces.value_functions(), k=COUNT)
+def alias_changed_in_place(V, k):
+    U = V + 0
+    W = U
+    for _ in range(k):
+        W += 1
+    return tc.eq(U, V)
+
+
+@false(mdp=EPISODIC)
+def reads_a_row_not_yet_written(mdp):
+    V = np.zeros((mdp.H + 1, mdp.S))
+    for h in range(mdp.H):
+        V[h] = V[h + 1] + 1
+    return tc.eq(V[0], mdp.H)
+
+
+@false(mdp=EPISODIC)
+def reads_every_row(mdp):
+    V, seen = np.zeros((mdp.H + 1, mdp.S)), 0.0
+    for h in reversed(range(mdp.H)):
+        seen = V.max()
+        V[h] = 1
+    return tc.le(seen, 0)
+
+
+@false(mdp=EPISODIC)
+def second_name_for_the_filled_array(mdp):
+    V = np.zeros((mdp.H, mdp.S))
+    for h in range(mdp.H):
+        V[h] = 1
+        same = V
+    return tc.le(same, 0)
+
+
+def _add_one(table):
+    table += 1
+
+
+@false(mdp=EPISODIC)
+def changed_by_a_helper_too(mdp):
+    V = np.zeros((mdp.H, mdp.S))
+    for h in range(mdp.H):
+        V[h] = 0
+        _add_one(V)
+    return tc.le(V, 1)
+
+
+@false(mdp=EPISODIC)
+def exhausted_iterator(mdp):
+    steps, total = reversed(range(mdp.H)), 0
+    for _ in steps:
+        total += 1
+    for _ in steps:
+        total += 1
+    return tc.eq(total, 2 * mdp.H)
+
+
+@false(mdp=EPISODIC)
+def wrong_direction(mdp):
+    V = np.zeros(mdp.S)
+    for h in range(mdp.H):
+        V = (mdp.r[h] + mdp.P[h] @ V).max(1)
+    return tc.eq(V, tc.solve(mdp).V[0])
+
+
+@false(mdp=spaces.mdps(), k=spaces.integers(1, 100))
+def solved_anew_in_each_turn(mdp, k):
+    r = mdp.r
+    for _ in range(k):
+        V = tc.solve(tc.MDP(mdp.P, r, mdp.gamma)).V
+        r = r * 0
+    return tc.eq(V, tc.solve(mdp).V)
+
+
+@pytest.mark.parametrize("claim", _TRUE, ids=lambda claim: claim.id)
+def test_a_loop_is_proved_for_every_length(claim):
+    result = tc.prove(claim)
+    assert result.verdict == "proved" and result.every_size, result.reason
+    assert "from" not in result.scope
+
+
+@pytest.mark.parametrize("claim", _FALSE, ids=lambda claim: claim.id)
+def test_a_false_claim_has_no_proof_even_before_the_check_on_cases(claim):
+    assert tc.check(claim, cases=300).verdict == "refuted"
+    subject = Subject(claim.__wrapped__, claim.domain, claim.code.co_filename, relations_of)
+    with terms.session(200_000), contextlib.suppress(NotExact):
+        assert any(reading.unproved for reading in attempt.proved_readings(subject))
+
+
+def test_a_loop_with_a_list_is_unrolled_at_the_declared_counts():
+    @tc.claim(x=UNIT, k=spaces.integers(1, 4))
+    def powers(x, k):
+        seen = [x]
+        for _ in range(k):
+            seen.append(seen[-1] * x)
+        return tc.le(seen[-1], x)
+
+    result = tc.prove(powers)
+    assert result.verdict == "proved" and "k from 1 to 4" in result.scope and not result.every_size
