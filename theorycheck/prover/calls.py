@@ -204,7 +204,8 @@ def _repeat(x: Any, repeats: Any, axis: int) -> Table:
 
 
 def _tile(x: Any, reps: Any) -> Table:
-    x, counts = as_table(x).copy(), indexing.as_shape(reps)
+    x = as_table(x).copy()
+    counts: list[Any] = indexing.as_shape(reps)
     pairs = itertools.zip_longest(x.axes[::-1], counts[::-1], fillvalue=1)
     if any(1 not in pair for pair in pairs):
         return indexing.by_numpy(lambda cells: np.tile(cells, counts), x)

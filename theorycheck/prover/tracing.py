@@ -217,8 +217,8 @@ _MODULES = ("builtins", "math", "numpy", "numpy.linalg", "scipy.linalg", "scipy.
 
 def _path(x: Any) -> str:
     """The name of a library's function. It goes by the function's own, as another may have been rebound."""
-    name = getattr(x, "__name__", None) if callable(x) else None
-    homes = (module for module in _MODULES if type(name) is str and module in sys.modules)
+    name = str(getattr(x, "__name__", "")) if callable(x) else ""
+    homes = (module for module in _MODULES if module in sys.modules)
     return next((f"{module}.{name}" for module in homes if vars(sys.modules[module]).get(name) is x), "")
 
 
