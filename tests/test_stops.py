@@ -231,7 +231,7 @@ def assume_the_impossible(*_):
 @pytest.mark.parametrize("function", [leave, assume_the_impossible])
 def test_leaving_an_experiment_or_a_proof_is_an_error_at_that_line(function):
     proved = tc.claim("proved", x=spaces.reals(0, 1), cases=50, proof=tc.Proof("all x", function))
-    for claim in (tc.experiment("left")(lambda run: function()), proved(lambda x: tc.le(x, 1))):
+    for claim in (tc.experiment("left")(lambda run: function()), proved(lambda x: tc.le(np.sin(x), 1))):
         result = tc.check(claim)
         assert result.verdict == "error"
         assert f"test_stops.py:{function.__code__.co_firstlineno + 1}:" in result.reason

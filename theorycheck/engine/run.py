@@ -235,8 +235,10 @@ class Checker:
 
     def _proof_effort(self, claim: Claim) -> float:
         """The prover's steps: about a fifth of the search's time, unless a proof is expected."""
-        if claim.provable or claim.proof:
+        if claim.provable:
             return _FULL_EFFORT * self.budget.effort
+        if claim.proof:  # its author has one, so a try is worth more than a small budget would allow
+            return _FULL_EFFORT / 10 * self.budget.effort
         cases, seconds = self.budget.limits(claim, probabilistic=False)
         if self.budget.seconds:
             return min(seconds * _EFFORT_IN_A_SECOND / 5, _FULL_EFFORT)
