@@ -122,8 +122,8 @@ def true_constants(seeds=3):
 
 
 def throughput():
-    claim = LISTED[0].at(LISTED[0].true)
-    tc.check(claim, cases=5000)
+    claim = LISTED[0].at(LISTED[0].true).with_options(cases=5000)  # so that no proof ends the search
+    tc.check(claim)
     print("| Cases | Evaluations a second | Peak memory |\n|---|---|---|")
     for cases in (100_000, 1_000_000):
         result, seconds = timed(tc.check, claim, cases=cases)
