@@ -1,3 +1,6 @@
+from .batch_formulas import categorical_projection as categorical_projection
+from .batch_formulas import group_advantages as group_advantages
+from .batch_formulas import kl_gradient as kl_gradient
 from .environment import Environment as Environment
 from .formulas import bellman as bellman
 from .formulas import dpo_loss as dpo_loss
@@ -7,6 +10,9 @@ from .formulas import pessimistic_bellman as pessimistic_bellman
 from .formulas import robust_bellman as robust_bellman
 from .learning import finite_learner as finite_learner
 from .learning import learner as learner
+from .off_policy import doubly_robust as doubly_robust
+from .off_policy import importance_sampling as importance_sampling
+from .off_policy import per_decision as per_decision
 from .optimism import grade_ucb_vi as grade_ucb_vi
 from .optimism import ucb_vi as ucb_vi
 from .optimism import ucb_vi_backup as ucb_vi_backup
@@ -17,4 +23,9 @@ from .planning import finite_evaluator as finite_evaluator
 from .planning import finite_planner as finite_planner
 from .planning import planner as planner
 from .roles import Role as Role
+from .targets import gae as gae
+from .targets import lambda_returns as lambda_returns
+from .targets import n_step_returns as n_step_returns
+from .targets import retrace as retrace
+from .targets import vtrace as vtrace
 from .testing import as_test as as_test

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from theorycheck.audit.findings import Finding, Inputs, Trial
-from theorycheck.audit.reference import Unanswered
+from theorycheck.audit.reference import PRECISIONS, Unanswered
 from theorycheck.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,8 +24,7 @@ def likely_cause(role: "Role", failures: Sequence[tuple[Trial, Finding]]) -> str
 def _explanations(role: "Role", inputs: Inputs, finding: Finding) -> Iterator[str]:
     got, expected, allowed = finding.got, finding.expected, finding.allowed
     size = np.abs(expected).max()
-    is_slight = finding.error < 1e-3 * size
-    if not finding.by_value and is_slight and (got == got.astype(np.float32)).all():
+    if not finding.by_value and _is_single_precision(role, finding):
         yield "it computes in single precision (float32)"
     for cause, altered in role.mistakes(inputs, finding):
         try:
@@ -34,17 +33,23 @@ def _explanations(role: "Role", inputs: Inputs, finding: Finding) -> Iterator[st
         except (InputError, Unanswered):
             continue
     if finding.by_value:
-        if is_slight:
-            yield "it takes a slightly worse action for the best: a tie tolerance, an early stop or float32"
         return
     yield from role.diagnoses(inputs, finding)
-    for decimals in range(9):
-        if np.abs(got - expected).max() <= 10.0**-decimals and (got == got.round(decimals)).all():
-            yield "it rounds its answer, or stores it as integers"
-            break
+    roundings = [np.trunc(expected), np.floor(expected), *(expected.round(digits) for digits in range(9))]
+    if any(np.array_equal(got, rounded) for rounded in roundings) and got.any():
+        yield "it rounds its answer, or stores it as integers"
     if np.abs(got - expected.clip(got.min(), got.max())).max() <= allowed and np.ptp(got) > 0:
         yield "it clips its answer"
-    if got.size > 1 and np.ptp(got - expected) <= max(2 * allowed, 0.01 * finding.error):
+    if got.size > 1 and np.ptp(got - expected) <= 2 * allowed:
         yield "it is off by a constant"
     if finding.error < 1e-6 * size:
         yield "the error is under a millionth of the answer; if it promises only that, pass `relative`"
+
+
+def _is_single_precision(role: "Role", finding: Finding) -> bool:
+    """Whether the answer is made of float32 numbers, and is right but for the rounding of those."""
+    if role.declared.precision != "float64" or (finding.got != finding.got.astype(np.float32)).any():
+        return False
+    rounding = finding.allowed - role.settings.promise(finding.expected)
+    coarser = PRECISIONS["float32"] / PRECISIONS["float64"]
+    return bool(finding.error <= min(coarser * rounding, 1e-3 * np.abs(finding.expected).max()))

@@ -87,6 +87,12 @@ class Role:
     adapter: Function | None = None
     """Stands between the audit and the subject, as an environment does. The answers are then random."""
 
+    converter: Function | None = None
+    """Stands there too, but only turns the arguments into the subject's kind of array."""
+
+    has_slow_reference = False
+    """Whether the reference's own time counts against the time for simplifying a failure."""
+
     def __init__(self, name: str, reference: Function | Outputs, /, **keywords: Any) -> None:
         if not isinstance(name, str) or not name.replace("-", "_").isidentifier():
             raise InputError(f"a role's first argument is its name, one word such as 'gae', not {name!r}")
@@ -155,6 +161,10 @@ class Role:
         except InputError as error:
             raise InputError(f"a case in `{option}` is not in the spaces of {self.name}: {error}") from None
         return trial_at(point)
+
+    def settled(self, trial: Trial) -> Trial:
+        """A case from the spaces, after any change that makes its inputs agree with one another."""
+        return trial
 
     def examine(self, trial: Trial, call: Call) -> Finding:
         """Call the subject on a case, and judge what it does."""

@@ -43,7 +43,9 @@ def run(role: "Role", function: Function) -> Result:
     start, settings = time.perf_counter(), role.settings
     names = _keywords(role, function)
     given = [role.given(inputs, "only") for inputs in settings.only or ()]
-    with contextlib.closing(Subject(function, settings.isolate, role.adapter, names)) as subject:
+    with contextlib.closing(
+        Subject(function, settings.isolate, role.adapter or role.converter, names)
+    ) as subject:
         audit = _Audit(role, function, subject, given)
         try:
             fields = audit.verdict()
@@ -253,19 +255,20 @@ class _Audit:
 
     def _simplest(self, trial: Trial, kind: str, patience: float) -> Trial:
         """The simplest case found that gives this kind of finding, with ``patience`` seconds for a call."""
-        spent, start = 0.0, time.thread_time()
+        spent = 0.0
+        # Where rounding is measured, the reference's own time can be most of the cost.
+        is_slow = self.role.has_slow_reference or not self.role.reference.states_rounding
 
         def fails(case: Trial) -> bool:
             nonlocal spent
-            # Where rounding is measured, the reference's own time can be most of the cost.
-            judging = 0 if self.role.reference.states_rounding else time.thread_time() - start
-            if spent + judging > _SHRINKING_SECONDS:
+            if spent > _SHRINKING_SECONDS:
                 raise Spent
-            found = self._examine(case, patience)
-            spent += self._last_cost()
+            start = time.thread_time()
+            found = self._examine(self.role.settled(case), patience)
+            spent += self._last_cost() + (time.thread_time() - start if is_slow else 0)
             return found.kind == kind
 
-        return simplest(trial, fails, self.role.spaces, self.rng)
+        return self.role.settled(simplest(trial, fails, self.role.spaces, self.rng))
 
     def _last_cost(self) -> float:
         return self.last_seconds + _RESTART_SECONDS if self.subject.ended else self.last_seconds

@@ -54,14 +54,14 @@ def narrowed(domain: Domain, ranges: Mapping[str, Any]) -> dict[str, Space]:
     first = next(iter(spaces))  # sizes and γ are shared, so a range given to one input binds all
     for name, given in ranges.items():
         if (axis := _SIZES.get(name, name)) in domain.ranges:
-            sizes = {**spaces[first].sizes, axis: _inside(given, name, *domain.ranges[axis], whole=True)}
+            sizes = {**spaces[first].sizes, axis: inside(given, name, *domain.ranges[axis], whole=True)}
             spaces[first] = dataclasses.replace(spaces[first], sizes=sizes)
         elif name == "gamma" and domain.has_gamma:
-            gamma = _inside(given, name, domain.blocks[0].lo, domain.blocks[0].hi, whole=False)
+            gamma = inside(given, name, domain.blocks[0].lo, domain.blocks[0].hi, whole=False)
             spaces[first] = dataclasses.replace(spaces[first], gamma=gamma)
         else:
             (block,) = spaces[name].blocks
-            lo, hi = _inside(given, name, block.lo, block.hi, whole=block.kind == INTEGER)
+            lo, hi = inside(given, name, block.lo, block.hi, whole=block.kind == INTEGER)
             spaces[name] = dataclasses.replace(
                 spaces[name],
                 description=f"{spaces[name]}, narrowed: {spelt(lo, hi)}",
@@ -70,7 +70,9 @@ def narrowed(domain: Domain, ranges: Mapping[str, Any]) -> dict[str, Space]:
     return spaces
 
 
-def _inside(given: Any, name: str, least: float, most: float, *, whole: bool) -> tuple[Any, Any]:
+def inside(given: Any, name: str, least: float, most: float, *, whole: bool) -> tuple[Any, Any]:
+    """A number or a pair as a range. One that reaches beyond ``least`` or ``most`` is refused."""
+
     def checked(x: Any, _: str) -> float:
         number = as_real(x, name, least, most)
         return as_count(number, name, int(least)) if whole else number
