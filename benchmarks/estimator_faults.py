@@ -348,7 +348,7 @@ def main(seed):
             result = run(role, faulty(role, old, new), seed=seed, isolate=False)
             caught += result.verdict == "refuted"
             shape = np.shape(next(iter((result.counterexample or {"": 0}).values())))
-            outcome = f"{result.verdict}{', certified' if result.certified else ''}, {shape}, {result.seconds:.1f} s"
+            outcome = f"{result.verdict}, certified={result.certified}, {shape}, {result.seconds:.1f} s"
             print(f"{role}, {name}: {outcome}. {result.notes.get('likely cause', '')}", flush=True)
         print(f"Caught {caught} of {len(faults)} {title} faults.")
     for role, subjects in SOUND.items():

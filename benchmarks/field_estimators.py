@@ -1,4 +1,4 @@
-"""Audit the estimators of released packages. docs/auditing.md says how to install them, and records the outcome.
+"""Audit the estimators of released packages. docs/auditing.md has the set-up and the outcome.
 
 Usage: python benchmarks/field_estimators.py [WORD], to run the rows whose name contains WORD.
 """

@@ -68,6 +68,7 @@ def test_q_learning_holds_at_any_sound_step_size(rate):
     [
         ({"ends": lambda terminated, truncated: terminated or truncated}, "time limit cuts the bootstrap"),
         ({"ends": lambda terminated, truncated: False}, "bootstraps through"),
+        ({"ends": lambda terminated, truncated: terminated and not truncated}, "is also truncated"),
         ({"overwrite": True}, "skips the step size"),
         ({"explore": 0}, "missed in all"),
         ({"resets": False}, "call reset first"),
@@ -94,3 +95,69 @@ def test_a_terminal_state_that_stays_optimistic_is_found():
     result = audit.finite_learner(functools.partial(model_based, absorbs=False), episodes=100)
     assert (result.case.lhs, result.case.rhs) == pytest.approx((0.3, 0.7))
     assert "terminal state" in result.notes["likely cause"]
+
+
+def sarsa(env, gamma, steps, rate=lambda n: 0.1, expected=False, explore=0.1):
+    Q, rng = np.zeros((env.observation_space.n, env.action_space.n)), np.random.default_rng(0)
+
+    def act(s):
+        return env.action_space.sample() if rng.random() < explore else Q[s].argmax()
+
+    n, (s, _) = 0 * Q, env.reset(seed=0)
+    a = act(s)
+    for _ in range(steps):
+        successor, reward, terminated, truncated, _ = env.step(a)
+        n[s, a], following, row = n[s, a] + 1, act(successor), Q[successor]
+        ahead = (1 - explore) * row.max() + explore * row.mean() if expected else row[following]
+        Q[s, a] += rate(n[s, a]) * (reward + gamma * ahead * (not terminated) - Q[s, a])
+        s, a = (s := env.reset()[0], act(s)) if terminated or truncated else (successor, following)
+    return Q
+
+
+@pytest.mark.parametrize("style", [{}, {"expected": True}, {"rate": lambda n: n**-0.7}])
+def test_sarsa_keeps_the_promise_of_its_own_policy(style):
+    result = audit.learner(functools.partial(sarsa, **style), on_policy=0.1, steps=2000)
+    assert result.verdict == "held", result
+
+
+def test_q_learning_does_not_pass_for_sarsa():
+    assert audit.learner(q_learning, on_policy=0.1, steps=1000).verdict == "refuted"
+
+
+def counting(env, gamma, steps, weights=lambda counts: counts, reward=lambda r: r, most=1):
+    """Plays at random, then plans. The last column of the counts is for the steps that terminate."""
+    S, A = env.observation_space.n, env.action_space.n
+    counts, total, (s, _) = np.zeros((S, A, S + 1)), np.zeros((S, A)), env.reset()
+    for _ in range(steps):
+        successor, r, terminated, truncated, _ = env.step(a := env.action_space.sample())
+        counts[s, a, S if terminated else successor] += 1
+        total[s, a] += reward(r)
+        s = env.reset()[0] if terminated or truncated else successor
+    P, Q = weights(counts) / weights(counts).sum(2, keepdims=True).clip(min=1), np.zeros((S, A))
+    for _ in range(50):
+        Q = total / counts.sum(2).clip(min=1) + min(gamma, most) * P[..., :S] @ Q.max(1)
+    return Q
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ({"reward": lambda r: np.clip(r, -1, 1)}, "it clips rewards to [−1, 1]"),
+        ({"most": 0.9}, ""),
+        ({"weights": np.sign}, ""),
+        (
+            {"weights": lambda n: n * (n > 0.15 * n.sum(2, keepdims=True))},
+            "it counts only the likeliest successor",
+        ),
+    ],
+)
+def test_large_rewards_long_horizons_and_rare_moves_count(fault, cause):
+    result = audit.learner(functools.partial(counting, **fault), steps=300)
+    assert (result.verdict, result.notes["likely cause"]) == ("refuted", cause)
+
+
+def test_a_learner_meets_the_range_that_was_asked_for():
+    result = audit.learner(counting, gamma=(0, 0.999), steps=300)
+    assert result.verdict == "held" and "γ 0 to 0.999; rewards -1000 to 1000" in result.domain
+    with pytest.raises(tc.InputError, match="draws states up to 4"):
+        audit.learner(counting, states=(1, 50))

@@ -209,21 +209,41 @@ def test_wagers_stay_inside_the_domain(rewards):
     assert result.verdict == "held", result
 
 
-@pytest.mark.parametrize(("slips", "verdict"), [(2, "held"), (3, "refuted")])
-def test_only_a_few_slips_at_near_ties_are_forgiven_and_they_are_reported(slips, verdict):
+@pytest.mark.parametrize(("error", "verdict"), [(1.9e-6, "held"), (3.1e-6, "refuted")])
+def test_near_ties_have_one_allowance_wherever_the_case_comes(error, verdict):
     slipped = []
 
     def subject(P, r, gamma):
         Q = Q_of(P, r, gamma)
-        if len(r) >= 5 and (Q.max(1, keepdims=True) - 1e-6 < Q).sum() > len(r) and len(slipped) < slips:
+        if len(r) >= 5 and (Q.max(1, keepdims=True) - 1e-6 < Q).sum() > len(r):
             slipped.append({"mdp": tc.MDP(P, r, gamma)})
-            return Q.max(1) + 1.9e-6
+            return Q.max(1) + error
         return Q.max(1)
 
     result = audit.planner(subject, gamma=(0, 0.5), rewards=(-1, 1), states=(1, 9), actions=(1, 3))
     assert result.verdict == verdict
-    assert ("2 where it missed by up to 1.9e-06" in result.reason) == (verdict == "held")
-    assert audit.planner(subject, only=[slipped.pop()]).verdict == "refuted"
+    assert audit.planner(subject, only=slipped[:1]).verdict == verdict
+
+
+def test_a_range_is_reached_or_refused():
+    assert max(m.gamma for m in seen_by(gamma=(0, 0.99999), cases=40)) == 0.99999
+    with pytest.raises(tc.InputError, match="draws states up to 300"):
+        audit.planner(policy_iteration, states=(1, 1000))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        lambda Q: dict(enumerate(Q.argmax(1))),
+        lambda Q: {s: {a: 1.0} for s, a in enumerate(Q.argmax(1))},
+        lambda Q: dict.fromkeys(enumerate(Q.argmax(1)), 1),
+        lambda Q: dict(enumerate(np.eye(Q.shape[1])[Q.argmax(1)])),
+    ],
+)
+def test_a_policy_may_be_a_dictionary(table):
+    options = {"returns": "policy", "cases": 40, "isolate": False}
+    assert audit.planner(lambda *m: table(Q_of(*m)), **options).verdict == "held"
+    assert audit.planner(lambda *m: table(-Q_of(*m)), **options).certified
 
 
 @pytest.mark.parametrize(

@@ -159,3 +159,21 @@ def test_the_command(tmp_path, monkeypatch):
     for line, message in [("planer homework:greedy", "planner"), ("planner homework:absent", "no function")]:
         with pytest.raises(InputError, match=message):
             run(line)
+
+
+@pytest.mark.parametrize("isolate", [True, False])
+def test_an_import_that_is_slow_or_fails_refutes_nothing(isolate, tmp_path, monkeypatch):
+    name = f"slow_to_import_{isolate}"
+    (tmp_path / f"{name}.py").write_text("import time\ntime.sleep(2.5)\n")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def needing(module):
+        def subject(P, r, gamma, Q):
+            __import__(module)
+            return r + gamma * P @ Q.max(axis=1)
+
+        return subject
+
+    assert audit.bellman(needing(name), timeout=1, cases=5, isolate=isolate).verdict == "held"
+    result = audit.bellman(needing("a_package_that_is_missing"), isolate=isolate)
+    assert result.verdict == "error" and "a_package_that_is_missing" in result.reason

@@ -24,8 +24,8 @@ def categorical_projection(fn: Function, **options: Any) -> Result:
     """Audit ``fn(probabilities, rewards, terminated, gamma, v_min, v_max)``, the target distribution of C51.
 
     Args:
-        fn: Takes the next state's ``probabilities[b, i]`` on N even atoms from v_min to v_max, and ``rewards``
-            and ``terminated`` ``[b]``. It returns the distribution of r + γZ on the same atoms, ``[b, i]``.
+        fn: Takes the next state's ``probabilities[b, i]`` on N even atoms from v_min to v_max, and
+            ``rewards`` and ``terminated`` ``[b]``. It returns the distribution of r + γZ on the same atoms.
         **options: ``arrays``, ``precision`` and ``flags``; a narrower range for ``B``, ``N`` or an argument
             that holds reals; and the promise and the budget.
     """
@@ -107,8 +107,8 @@ def group_advantages(
         scale: What it divides by: the "std" of the group, its "sample-std" (over N − 1), or "none".
         baseline: What it subtracts: the "mean" of the group, or that of the others, "leave-one-out".
         std_epsilon: What it adds to the standard deviation.
-        mask: Whether it also takes ``mask[b, i]``, which is 0 for a response that counts for nothing. At least
-            two in each group count.
+        mask: Whether it also takes ``mask[b, i]``, which is 0 for a response that counts for nothing. At
+            least two in each group count.
         **options: As for `categorical_projection`.
     """
     given = Options(options, {"B": (1, 8), "N": (2, 64), "rewards": HUGE})
@@ -178,8 +178,8 @@ def kl_gradient(fn: Function, *, direction: str = "reverse", **options: Any) -> 
     """Audit ``fn(logits, ref_logits)``, the gradient of a KL penalty in the logits of π.
 
     Args:
-        fn: Takes two arrays ``[a]`` of N logits, and returns ``[a]``. For a loss on sampled actions, that is the
-            mean of the loss's gradient under π.
+        fn: Takes two arrays ``[a]`` of N logits, and returns ``[a]``. For a loss on sampled actions, that is
+            the mean of the loss's gradient under π.
         direction: "reverse" for KL(π‖ref), or "forward" for KL(ref‖π).
         **options: As for `categorical_projection`. The range ``logits`` holds for both arguments.
     """

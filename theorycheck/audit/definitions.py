@@ -1,4 +1,4 @@
-"""Judging an answer piece by piece, such as each trajectory of a batch, against the definition of one piece."""
+"""Judging an answer piece by piece, such as each trajectory of a batch, against its definition."""
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
@@ -25,9 +25,9 @@ MISREADING = "misreading"
 class Definitions(Outputs):
     """A reference with a definition for each output, by label.
 
-    ``pieces(inputs)`` yields an index into the answer, with the arguments that define that part. An entry in no
-    piece is padding, and is not judged. ``rounding(piece)`` is the error that floats excuse, in units of the
-    error of a short computation on numbers near 1.
+    ``pieces(inputs)`` yields an index into the answer, with the arguments that define that part. An entry
+    in no piece is padding, and is not judged. ``rounding(piece)`` is the error that floats excuse, as a
+    multiple of ``unit``, the error of a short computation on numbers near 1.
     """
 
     def __init__(

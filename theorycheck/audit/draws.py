@@ -41,6 +41,9 @@ def models(settings: Settings, rng: Random) -> Iterator[Drawn]:
         core.append(_random(settings, rng, len(core) / wanted))
         if rng.random() < _SIBLINGS:
             core.append(_sibling(core[-1], settings, rng))
+    if settings.gamma[1] > Settings.gamma[1]:  # no family goes so far unasked, and this case is never skipped
+        S, A = within(2, settings.states, rng), within(2, settings.actions, rng)
+        core[wanted - 1] = _built(_mixing, S, A, settings.gamma[1], settings, rng)
     yield from map(Drawn, core[:wanted])
     yield from extremes
 

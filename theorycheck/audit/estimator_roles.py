@@ -79,7 +79,7 @@ class Options:
         return int(min(lo - usual[0] + rng.choice(usual[:reach]), hi))
 
     def reals(self, name: str, shape: tuple[int, ...], scale: float, rng: Random) -> Array:
-        """Numbers up to ``scale``: mostly all different, and sometimes whole, sparse, equal or of one sign."""
+        """Numbers up to ``scale``: mostly all different, and at times whole, sparse, equal or of one sign."""
         x = rng.uniform(-1, 1, shape).round(4)
         styles = [x, x, x, x, np.abs(x), -np.abs(x), x.round(), np.where(rng.random(shape) < 0.2, x, 0.0)]
         styles += [np.ones(shape), 0.9 + x / 100]
@@ -102,8 +102,8 @@ def magnitude(progress: float, rng: Random) -> float:
 class EstimatorRole(Role):
     """A role whose inputs are the subject's arguments, but for the kind of array.
 
-    ``case(progress, rng)`` draws inputs, which grow as progress goes from 0 to 1. ``settle(inputs)`` makes them
-    agree with one another. ``misreadings`` are the usual mistakes, by their descriptions.
+    ``case(progress, rng)`` draws inputs, which grow as progress goes from 0 to 1. ``settle(inputs)`` makes
+    them agree with one another. ``misreadings`` are the usual mistakes, by their descriptions.
     """
 
     has_slow_reference = True

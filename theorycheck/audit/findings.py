@@ -54,7 +54,8 @@ class Finding(NamedTuple):
     """What one case showed. ``got`` and ``expected`` are whole arrays, and ``entry`` is the worst.
 
     A case is "skipped" if it could not have failed, and "unstable" if rounding alone can explain a gross
-    miss. An "error" is the reference's fault. ``by_value`` says that ``got`` is what the answer is worth,
+    miss. An "error" is the reference's fault. A subject is "unready" if an import fails, and "loading" if
+    one does not end. ``by_value`` says that ``got`` is what the answer is worth,
     as for a policy, and not the answer itself. ``output`` is its position among several.
     """
 
@@ -64,6 +65,8 @@ class Finding(NamedTuple):
         "unstable",
         "undecided",
         "error",
+        "unready",
+        "loading",
         "wrong",
         "malformed",
         "changed",
@@ -114,6 +117,10 @@ def compared(label: str, got: Array, expected: Array, allowed: float) -> Finding
 
 def misconduct(outcome: Outcome, parameters: Sequence[str]) -> Finding | None:
     """The finding on a call that crashed, hung or changed its arguments."""
+    if outcome.kind == "unready":
+        return Finding("unready", f"it could not import what it needs: {outcome.message}")
+    if outcome.kind == "loading":
+        return Finding("loading", f"it was still importing when {outcome.message}")
     if outcome.kind == "crashed":
         return Finding("crashed", f"it crashed on a valid input: {outcome.message}")
     if outcome.kind == "hung":
@@ -132,7 +139,7 @@ def numbers(
 
     ``hint`` is advice for a caller whose function seems to return several results.
     """
-    array = _as_floats(answer)
+    array = _filled(answer, shapes) if isinstance(answer, dict) else _as_floats(answer)
     if array is None or array.shape not in shapes:
         wanted = " or ".join(map(str, dict.fromkeys(shapes)))
         several = isinstance(answer, tuple) and any(np.ndim(_as_floats(part)) for part in answer[:1])
@@ -145,7 +152,20 @@ def numbers(
     return array
 
 
+def _filled(entries: dict[tuple[int, ...], float], shapes: Sequence[tuple[int, ...]]) -> Array | None:
+    """Entries by index as an array of the first shape that holds them. One that is missing is 0."""
+    for shape in shapes:
+        if all(len(index) == len(shape) and np.less(index, shape).all() for index in entries):
+            array = np.zeros(shape)
+            for index, x in entries.items():
+                array[index] = x
+            return array
+    return None
+
+
 def described(answer: Any) -> str:
+    if isinstance(answer, dict):
+        return f"a dictionary with indices up to {list(max(answer, default=()))}"
     array = _as_floats(answer)
     if array is not None:
         return f"an array of shape {array.shape}" if array.ndim else f"the number {array}"

@@ -14,20 +14,31 @@ from theorycheck import spaces
 from theorycheck.algorithms.planning import solve
 from theorycheck.audit.draws import within
 from theorycheck.audit.findings import Call, Finding, Inputs, Random, Trial, misconduct
+from theorycheck.audit.learner_models import tasks
 from theorycheck.audit.model_roles import EnvironmentRole, model_space
 from theorycheck.audit.outputs import Output, Outputs
 from theorycheck.audit.planning import Returns, outputs_of
 from theorycheck.audit.settings import Settings, choice
 from theorycheck.audit.subject import Function
 from theorycheck.engine.results import Result
+from theorycheck.errors import InputError
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
-from theorycheck.validation import Array, as_count
+from theorycheck.validation import Array, as_count, as_real
 
 _REPEATS = 8  # further runs that must all miss, so that bad luck alone accuses no learner
+_BIASED_REPEATS = 44
+"""The same for a miss within the noise. A constant step of ½ on a move of probability 0.1 is too low in
+about 72% of its runs, and 0.72⁴⁷ is below 10⁻⁶."""
 
 
 def learner(
-    fn: Function, *, returns: Returns = "q", steps: int = 5000, terminal_states: bool = False, **options: Any
+    fn: Function,
+    *,
+    returns: Returns = "q",
+    steps: int = 5000,
+    terminal_states: bool = False,
+    on_policy: float | None = None,
+    **options: Any,
 ) -> Result:
     """Audit ``fn(env, gamma, steps)``, which learns Q*, V* or an optimal policy from ``steps`` steps.
 
@@ -38,22 +49,18 @@ def learner(
         steps: The budget of a first run.
         terminal_states: Whether the learner may assume that an episode terminates only in an observation of
             its own, from which nothing follows.
+        on_policy: For a learner such as SARSA, the fixed probability ε with which it draws its action evenly
+            from all. It then promises the values of the best ε-greedy policy.
         **options: As for `planner`.
     """
-    settings = Settings.of(options, **_DEFAULTS, gamma=(0, 0.5), rewards=(-1, 1))
+    settings = _settings(options, "horizon", gamma=(0, 0.99), rewards=(-1000, 1000))
     choice(terminal_states, "terminal_states", (True, False))
+    explore = 0.0 if on_policy is None else as_real(on_policy, "on_policy", 0, 1, open_lo=True)
 
     def draw(rng: Random) -> Iterator[Trial]:
-        for mdp, limit, noise, disguise in _probes(settings, rng):
-            if not (disguise and terminal_states):
-                gamma = min(max(mdp.gamma, settings.gamma[0]), settings.gamma[1])
-                inputs = {
-                    "mdp": mdp.replace(gamma=gamma),
-                    "limit": limit,
-                    "noise": noise,
-                    "disguise": disguise,
-                }
-                yield Trial({**inputs, "seed": int(rng.integers(10**6))})
+        for task in tasks(settings, rng, on_policy=explore > 0):
+            if not (task.disguise and terminal_states):
+                yield Trial({**task._asdict(), "seed": int(rng.integers(10**6))})
 
     role = _Learning(
         "learner",
@@ -65,9 +72,15 @@ def learner(
         parameters=("env", "gamma", "steps"),
         draw=draw,
         budget=as_count(steps, "steps", 1),
+        explore=explore,
     )
-    keywords = {"returns": returns, "steps": steps, "terminal_states": terminal_states, **options}
-    return role.run(fn, settings, keywords)
+    keywords = {
+        "returns": returns,
+        "steps": steps,
+        "terminal_states": terminal_states,
+        "on_policy": on_policy,
+    }
+    return role.run(fn, settings, keywords | options)
 
 
 def finite_learner(
@@ -82,10 +95,10 @@ def finite_learner(
         episodes: The budget of a first run.
         **options: As for `planner`.
     """
-    settings = Settings.of(options, **_DEFAULTS, rewards=(0, 1))
+    settings = _settings(options, "gamma", rewards=(0, 1), horizon=(1, 5))
 
     def draw(rng: Random) -> Iterator[Trial]:
-        for mdp, limit, noise, disguise in _probes(settings, rng):
+        for mdp, limit, noise, disguise in tasks(settings, rng):
             if not disguise:
                 model = FiniteHorizonMDP(mdp.P, mdp.r, within(min(limit, 5), settings.horizon, rng))
                 yield Trial({"mdp": model, "noise": noise, "seed": int(rng.integers(10**6))})
@@ -103,28 +116,60 @@ def finite_learner(
     return role.run(fn, settings, {"returns": returns, "episodes": episodes, **options})
 
 
-_DEFAULTS = {"epsilon": 0.0, "relative": 0.05, "timeout": 60.0, "cases": 20}
+def _settings(options: dict[str, Any], idle: str, **ranges: Any) -> Settings:
+    if options.get(idle) is not None:
+        raise InputError(f"this audit has no option {idle!r}")
+    budget = {"epsilon": 0.0, "relative": 0.05, "timeout": 60.0, "cases": 30}
+    return Settings.of(options, **budget, states=(1, 4), actions=(1, 3), **ranges)
 
 
 class _Learning(EnvironmentRole):
-    def __init__(self, name: str, returns: Returns, *, budget: int, **keywords: Any) -> None:
-        outputs = Outputs(*map(_at_the_start, outputs_of(returns, ("q", "values", "policy"))))
-        statement = "learns the optimal values or policy through a Gymnasium environment"
-        super().__init__(name, outputs, statement=statement, **keywords)
-        self.budget = budget
+    """``explore`` is the ε of an on-policy learner, and 0 for one that promises optimal values."""
+
+    def __init__(
+        self, name: str, returns: Returns, *, budget: int, explore: float = 0.0, **keywords: Any
+    ) -> None:
+        outputs = outputs_of(returns, ("q", "values", "policy"))
+        if explore:
+            outputs = tuple(_on_policy(output, explore) for output in outputs)
+        best = (
+            f"values or choices of the best {explore:g}-greedy policy"
+            if explore
+            else "optimal values or policy"
+        )
+        statement = f"learns the {best} through a Gymnasium environment"
+        super().__init__(name, Outputs(*map(_at_the_start, outputs)), statement=statement, **keywords)
+        self.budget, self.explore = budget, explore
 
     def examine(self, trial: Trial, call: Call) -> Finding:
-        inputs, findings = trial.inputs, []
-        for run_number, factor in enumerate([1, 4, 16, *[4] * _REPEATS]):
-            findings.append(self._run(inputs, call, factor * self.budget, run_number))
-            if findings[-1].kind != "wrong":
-                return findings[-1]
-            if factor == 16 and findings[2].error < 0.9 * findings[1].error and not _spread(inputs):
-                return Finding("undecided", f"it is still converging; give it more {self.parameters[-1]}")
-        message = (
-            f"It missed in all {len(findings)} runs, with up to {16 * self.budget:,} {self.parameters[-1]}"
-        )
-        return findings[2]._replace(message=message, cause=_cause(inputs, findings[2]))
+        inputs, mdp = trial.inputs, trial.inputs["mdp"]
+        noise = 0.8 * _spread(inputs, self.explore)  # what a constant step leaves in an estimate
+        # With one action there is no maximum to bias a sound learner, so its errors must take both signs.
+        is_unbiased = isinstance(mdp, MDP) and mdp.A == 1
+        # Even steps of 1/n gain more than this from four times the budget: their error falls as n^(γ−1).
+        progress = 1 - 0.2 * (1 - mdp.gamma) if isinstance(mdp, MDP) else 0.9
+        misses: list[Finding] = []
+        excused, signs = None, set()
+        for factor in [1, 4, 16, *[4] * _BIASED_REPEATS]:
+            finding = self._run(inputs, call, factor * self.budget, len(misses))
+            if finding.kind != "wrong":
+                return finding
+            misses.append(finding)
+            signs.add(bool(finding.got[finding.entry] > finding.expected[finding.entry]))
+            if finding.error <= finding.allowed + noise:
+                excused = finding._replace(kind="passed", allowed=finding.allowed + noise)
+            if excused and (len(signs) > 1 or not is_unbiased):
+                return excused
+            if factor == 16 and not noise and finding.error < progress * misses[1].error:
+                break
+            if len(misses) == 3 + _REPEATS and not excused:
+                break
+        longest, budget = misses[2], self.parameters[-1]
+        if longest.error < progress * min(miss.error for miss in (misses[1], *misses[3:])):
+            return excused or Finding("undecided", f"it is still converging; give it more {budget}")
+        side = ", always on the same side" if excused else ""
+        message = f"It missed in all {len(misses)} runs{side}, with up to {16 * self.budget:,} {budget}"
+        return longest._replace(message=message, cause=self._cause(inputs, longest))
 
     def _run(self, inputs: Inputs, call: Call, budget: int, run_number: int) -> Finding:
         mdp = inputs["mdp"]
@@ -138,17 +183,76 @@ class _Learning(EnvironmentRole):
         grade = self.reference.grader(Trial(inputs), self.settings)
         return misconduct(outcome, self.parameters) or grade(outcome.answer[0])
 
+    def _cause(self, inputs: Inputs, finding: Finding) -> str:
+        """The mistake that leads to this answer, if only one does."""
+        fitting = set()
+        for cause, model in _misread(inputs, finding.by_value):
+            grade = self.reference.grader(
+                Trial({**inputs, "mdp": model, "live": _live(inputs)}), self.settings
+            )
+            if grade(finding.answer).kind == "passed":
+                fitting.add(cause)
+        return fitting.pop() if len(fitting) == 1 else ""
+
+
+def _misread(inputs: Inputs, by_value: bool) -> Iterator[tuple[str, Any]]:
+    """The usual mistakes of a learner, each with the model whose values it then learns."""
+    mdp, ended = inputs["mdp"], ~_live(inputs)
+    if isinstance(mdp, FiniteHorizonMDP):
+        if ended.any():
+            earning = FiniteHorizonMDP(mdp.P[0], np.where(ended[:, None], 1, mdp.r[0]), mdp.H)
+            yield "a terminal state keeps earning, or keeps its optimistic value", earning
+        return
+    if by_value:  # there are few policies, so one fits many mistakes
+        return
+    if inputs["disguise"]:
+        back = mdp.P * ~ended + (mdp.P @ ended)[..., None] * np.eye(mdp.S)[:, None]
+        both = " and is also truncated" if inputs["limit"] == 1 else ""
+        cause = (
+            f"it bootstraps through a step that terminates{both}. Here that step reports a live state; "
+            "pass terminal_states=True if your environments never do"
+        )
+        yield cause, mdp.replace(P=back)
+    for noise in {-inputs["noise"], inputs["noise"]} - {0}:
+        cause = "the update of a terminal step skips the step size, so the last reward overwrites the average"
+        yield cause, mdp.replace(r=mdp.r + noise * ~ended[:, None])
+    if mdp.S == 1:
+        cause = "a time limit cuts the bootstrap: truncated is treated as terminated"
+        yield cause, mdp.replace(gamma=mdp.gamma * (1 - 1 / inputs["limit"]))
+    yield "it clips rewards to [−1, 1]", mdp.replace(r=mdp.r.clip(-1, 1))
+    yield "it counts only the likeliest successor", mdp.replace(P=np.eye(mdp.S)[mdp.P.argmax(axis=-1)])
+
 
 def _at_the_start(output: Output) -> Output:
-    """An output judged only where an episode can start, with room for the noise of a constant step."""
+    """An output judged only where an episode can start."""
 
     def sides(inputs: Inputs, answer: Array) -> tuple[Array, Array]:
         got, expected = output.sides(inputs, answer)
         if isinstance(inputs["mdp"], FiniteHorizonMDP) and got.ndim > 1:
             got, expected = got[0], expected[0]
-        return np.where(_live(inputs), got.T, expected.T).T, expected
+        live = inputs["live"] if "live" in inputs else _live(inputs)  # a misread model keeps the true one's
+        return np.where(live, got.T, expected.T).T, expected
 
-    return dataclasses.replace(output, sides=sides, rounding=lambda x, _: 1e-3 + 0.8 * _spread(x))
+    return dataclasses.replace(output, sides=sides, rounding=lambda *_: 1e-3)
+
+
+def _on_policy(output: Output, explore: float) -> Output:
+    """An output judged against the best ε-greedy policy. Of a policy, only the likeliest action counts."""
+
+    def sides(inputs: Inputs, answer: Array) -> tuple[Array, Array]:
+        mdp = inputs["mdp"]
+        if output.label == "Q":
+            return answer, mdp.r + mdp.gamma * mdp.P @ solve(_exploring(mdp, explore)).V
+        choices = answer.argmax(axis=1) if answer.ndim == 2 else answer
+        return output.sides({"mdp": _exploring(mdp, explore)}, choices)
+
+    return dataclasses.replace(output, sides=sides)
+
+
+def _exploring(mdp: MDP, explore: float) -> MDP:
+    """The model in which each choice gives way to an even draw with probability ``explore``."""
+    P, r = ((1 - explore) * x + explore * x.mean(axis=1, keepdims=True) for x in (mdp.P, mdp.r))
+    return mdp.replace(P=P, r=r)
 
 
 def _live(inputs: Inputs) -> Array:
@@ -157,67 +261,14 @@ def _live(inputs: Inputs) -> Array:
     return np.asarray(~terminal_states(inputs["mdp"]))
 
 
-def _spread(inputs: Inputs) -> float:
-    """The largest standard deviation of a one-step target r + γV*(s′)."""
-    mdp, V = inputs["mdp"], solve(inputs["mdp"]).V
+def _spread(inputs: Inputs, explore: float) -> float:
+    """The largest standard deviation of a one-step target: r + γV*(s′), or r + γQ(s′, a′) on policy."""
+    mdp = inputs["mdp"]
+    V = solve(_exploring(mdp, explore) if explore else mdp).V
     P, ahead = (mdp.P, mdp.gamma * V) if isinstance(mdp, MDP) else (mdp.P[0], V[1])
-    variance = (P * (ahead - (P @ ahead)[..., None]) ** 2).sum(axis=-1).max()
-    return float(np.sqrt(variance + inputs["noise"] ** 2))
-
-
-def _probes(settings: Settings, rng: Random) -> list[tuple[MDP, int, float, bool]]:
-    """Models aimed at one mistake each, then random ones; with a time limit, noise and disguise."""
-
-    def model(successors: list[list[int]], r: Any, gamma: float = 0.5) -> MDP:
-        return MDP(np.eye(len(successors))[successors], r, gamma)
-
-    probes = [
-        (model([[1], [1]], [[1], [0]]), 10, 0.0, False),  # pay once, then stop
-        (model([[0]], [[1]]), 2, 0.0, False),  # only the time limit ends an episode
-        (model([[1], [1]], [[0.5], [0]]), 10, 0.5, False),  # the last step pays 1 half of the time
-        (model([[1], [1]], [[1], [0]]), 10, 0.0, True),
-        (model([[0, 0]], [[0.25, 1]], 0.4), 10, 0.0, False),
-        (model([[0, 0]], [[-1, -0.25]], 0), 10, 0.0, False),
-        (model([[0, 1], [1, 1]], [[0.1, 0.3], [0, 0]]), 5, 0.0, False),  # stay, or quit for a little more
-        (model([[0, 1], [1, 1]], [[0.1, 0.75], [0, 0]]), 5, 0.0, False),
-        (model([[0, 1], [1, 1]], [[0.75, 1], [0, 0]]), 10, 0.0, True),
-        (model([[0, 1], [1, 1]], [[-0.75, -1], [0, 0]]), 10, 0.0, False),
-        (model([[0, 1], [1, 1]], [[0.25, 0], [1, 1]]), 1, 0.0, False),  # every step is truncated
-        (model([[0, 1], [0, 2], [0, 2]], [[0.05, 0], [0, 0], [0, 1]]), 8, 0.0, False),  # needs exploration
-        (MDP(np.array([[[0, 0.5, 0.5]], [[0, 0, 1]], [[0, 0, 1]]]), [[0], [1], [0]], 0.5), 10, 0.0, False),
-    ]
-    (lo, hi), (S0, S1), (A0, A1) = settings.rewards, settings.states, settings.actions
-    probes = [
-        (mdp, limit, noise, disguise)
-        for mdp, limit, noise, disguise in probes
-        if lo <= mdp.r.min() - noise and mdp.r.max() + noise <= hi and S0 <= mdp.S <= S1 and A0 <= mdp.A <= A1
-    ]
-    while len(probes) < settings.cases:
-        S, A = (
-            within(int(rng.integers(2, 5)), settings.states, rng),
-            within(int(rng.integers(2, 4)), settings.actions, rng),
-        )
-        r = np.linspace(lo, hi, 5)[rng.integers(5, size=(S, A))]
-        mdp = model(rng.integers(S, size=(S, A)).tolist(), r, rng.choice([0.4, 0.5]))
-        if r.any():
-            probes.append((mdp, int(rng.integers(2, 6)), 0.0, False))
-        elif lo == hi:
-            break
-    return probes[: settings.cases]
-
-
-def _cause(inputs: Inputs, finding: Finding) -> str:
-    """The mistake that the probe is aimed at, where the error points to it."""
-    mdp, got, expected = inputs["mdp"], finding.got[finding.entry], finding.expected[finding.entry]
-    if inputs.get("disguise"):
-        return (
-            "it bootstraps through a step that terminates. Here that step reports a live state; "
-            "pass terminal_states=True if your environments never do"
-        )
-    if inputs["noise"]:
-        return "the update of a terminal step skips the step size, so the last reward overwrites the average"
-    if not _live(inputs).all() and (got > expected >= 0 or isinstance(mdp, FiniteHorizonMDP)):
-        return "a terminal state keeps earning, or keeps its initial or optimistic value"
-    if mdp.r.size == 1 and got < 0.8 * expected and "limit" in inputs:
-        return "a time limit cuts the bootstrap: truncated is treated as terminated"
-    return ""
+    variance = (P * (ahead - (P @ ahead)[..., None]) ** 2).sum(axis=-1)
+    if explore:
+        Q = mdp.r + P @ ahead
+        policy = (1 - explore) * np.eye(mdp.A)[Q.argmax(axis=1)] + explore / mdp.A
+        variance += mdp.gamma**2 * P @ (policy * (Q - V[:, None]) ** 2).sum(axis=1)
+    return float(np.sqrt(variance.max() + inputs["noise"] ** 2))

@@ -1,33 +1,31 @@
-"""Where an audit leaves a case unjudged: how much time the extremes get, and which slips are forgiven.
+"""What an audit allows on hard cases: how much time the extremes get, and how much more error.
 
-A sound LP solver slips now and then on a hard case, while a faulty subject slips again and again.
+An allowance depends on the case alone, so a case is judged alike wherever it comes, and when it is replayed.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
 
+from theorycheck.algorithms.planning import solve
 from theorycheck.audit.draws import LARGE, has_ties
 from theorycheck.audit.findings import Finding, Trial
 from theorycheck.audit.settings import Settings
+from theorycheck.mdp.model import MDP
 
 _SECONDS = 1.0  # of the subject's time, for each kind of extreme
-_SLIPS = {"ordinary": 2, "huge": 5, "large": 5, "long": 5}  # for each 400 cases
+_EXTREME_ERROR = 1e-10  # as a share of the largest entry
+_LP_REWARD = 1e10  # beyond this, LP solvers may give up
 _LP_ERROR = 1e-6
 """What an LP solver at its default tolerance can lose at each step, where actions nearly tie."""
 
 
 class Leniency:
-    """The account of one audit. Each kind of extreme has its own time, so that one cannot starve another.
-
-    Nothing is forgiven on a case that is not extreme.
-    """
+    """The account of one audit. Each kind of extreme has its own time, so that one cannot starve another."""
 
     def __init__(self) -> None:
         self.spent: defaultdict[str, float] = defaultdict(float)
-        self.slips: Counter[str] = Counter()
-        self.errors: list[float] = []
-        self.calls = self.slow = 0
+        self.slow = self.refused = 0
 
     def affords(self, trial: Trial, slowest: float) -> bool:
         """Whether to try an extreme case, given the seconds of the subject's ``slowest`` call so far."""
@@ -36,33 +34,36 @@ class Leniency:
             self.slow += 1
         return affordable
 
-    def forgives(self, trial: Trial, finding: Finding, seconds: float, quick: bool) -> bool:
-        """Record a call. A subject that is ``quick`` elsewhere may hang only on huge rewards."""
-        kind = self._kind(trial) if trial.extreme else "ordinary"
-        self.spent[kind] += seconds
-        self.calls += 1
-        if finding.kind == "hung":
-            forgiven = trial.extreme and (kind == "huge" or not quick)
-            if forgiven:
-                self.slow += 1
-            return forgiven
-        most = _SLIPS[kind] * np.ceil(self.calls / Settings.cases)
-        if self.slips[kind] >= most or not self._is_slip(trial, kind, finding):
+    def leaves_out(self, trial: Trial, finding: Finding, seconds: float, quick: bool) -> bool:
+        """Record a call, and say whether its case falls outside the domain.
+
+        A subject that is ``quick`` elsewhere may hang only on huge rewards.
+        """
+        if not trial.extreme:
             return False
-        self.slips[kind] += 1
-        if finding.kind == "wrong":
-            self.errors.append(finding.error)
-        return True
+        kind = self._kind(trial)
+        self.spent[kind] += seconds
+        if finding.kind == "hung" and (kind == "huge" or not quick):
+            self.slow += 1
+            return True
+        if finding.kind == "crashed" and self._may_refuse(trial):
+            self.refused += 1
+            return True
+        return False
+
+    def allowance(self, trial: Trial, finding: Finding) -> float:
+        """The error that a case allows beyond the promise and rounding."""
+        return 0.0
 
     def summary(self) -> str:
-        """A sentence on the cases left unjudged, to follow the reason for a verdict."""
-        counts = {
-            "it was too slow": self.slow,
-            "it gave up on huge rewards": self.slips.total() - len(self.errors),
-            f"it missed by up to {max(self.errors, default=0):.2g}, as a sound solver can": len(self.errors),
-        }
+        """A sentence on the cases left out, to follow the reason for a verdict."""
+        counts = {"it was too slow": self.slow, "it gave up on huge rewards": self.refused}
         causes = "; ".join(f"{n} where {cause}" for cause, n in counts.items() if n)
-        return causes and f". Hard cases left unjudged: {causes}"
+        return causes and f". Hard cases left out of the domain: {causes}"
+
+    def _may_refuse(self, trial: Trial) -> bool:
+        """Whether raising on an extreme case only puts it outside the domain."""
+        return False
 
     def _kind(self, trial: Trial) -> str:
         """The way in which a case is extreme."""
@@ -72,14 +73,9 @@ class Leniency:
         """The seconds that a case is known to take."""
         return 0.0
 
-    def _is_slip(self, trial: Trial, kind: str, finding: Finding) -> bool:
-        if finding.kind != "wrong" or kind == "ordinary":
-            return False
-        return bool(finding.error <= 1e-10 * np.abs(finding.expected).max())
-
 
 class ModelLeniency(Leniency):
-    """The same for cases with a model, where a job that can be done ``by_programming`` is forgiven more."""
+    """The same for cases with a model, where a job that can be done ``by_programming`` is allowed more."""
 
     def __init__(self, settings: Settings, discounted: bool, by_programming: bool) -> None:
         super().__init__()
@@ -97,15 +93,26 @@ class ModelLeniency(Leniency):
         # An iterative solver takes time in proportion to the horizon, and has already met the longest.
         return float(slowest * trial.inputs["mdp"].h * (1 - self.settings.gamma[1]))
 
-    def _is_slip(self, trial: Trial, kind: str, finding: Finding) -> bool:
-        if super()._is_slip(trial, kind, finding):
-            return True
-        if not self.by_programming:
-            return False
-        if finding.kind != "wrong":
-            return finding.kind == "crashed" and kind == "huge"
+    def _may_refuse(self, trial: Trial) -> bool:
+        is_unasked = self.settings.rewards == Settings.rewards
+        return self.by_programming and is_unasked and bool(np.abs(trial.inputs["mdp"].r).max() > _LP_REWARD)
+
+    def allowance(self, trial: Trial, finding: Finding) -> float:
         mdp = trial.inputs["mdp"]
-        hard = kind != "ordinary" or (mdp.S >= 5 and mdp.gamma <= 0.99)
-        return (
-            hard and finding.error <= finding.allowed + _LP_ERROR * mdp.h and has_ties(mdp, _LP_ERROR * mdp.h)
+        is_large = max(mdp.S, mdp.A) > 64 or mdp.S * mdp.A > 200
+        is_extreme = (
+            is_large or self._kind(trial) == "huge" or (self.discounted and mdp.gamma >= 0.999 and mdp.S > 2)
         )
+        allowed = _EXTREME_ERROR * float(np.abs(finding.expected).max()) if is_extreme else 0.0
+        if self.by_programming and (is_extreme or mdp.S >= 5) and _misleads_a_solver(mdp, finding.by_value):
+            allowed += _LP_ERROR * mdp.h
+        return allowed
+
+
+def _misleads_a_solver(mdp: MDP, by_value: bool) -> bool:
+    """Whether actions nearly tie. A policy can lose only to a gap that is real, yet within the tolerance."""
+    if not by_value:
+        return has_ties(mdp, _LP_ERROR * mdp.h)
+    best = solve(mdp)
+    gaps = best.V[:, None] - best.Q
+    return bool(((gaps > 1e-14 * np.abs(best.V).max()) & (gaps <= _LP_ERROR)).any())

@@ -51,7 +51,7 @@ class ModelRole(TableRole):
     """A role with the input ``mdp``, which the subject gets as ``P``, ``r``, and ``gamma`` or ``H``.
 
     ``stationary`` is None for a discounted model. Otherwise the horizon is finite, and it says whether one
-    table serves every step. A job that can be done ``by_programming`` is forgiven the slips of an LP solver.
+    table serves every step. A job that can be done ``by_programming`` is allowed the error of an LP solver.
     """
 
     def __init__(

@@ -34,11 +34,11 @@ def importance_sampling(
 
 
 def per_decision(fn: Function, *, weighted: bool = False, reduction: str = "mean", **options: Any) -> Result:
-    """Audit ``fn(rewards, log_pi, log_mu, gamma)``: Σ γᵗ wₜ rₜ, where wₜ is the product of the ratios up to t.
+    """Audit ``fn(rewards, log_pi, log_mu, gamma)``: Σ γᵗ wₜ rₜ, with wₜ the product of the ratios up to t.
 
     Args:
         fn: As for `importance_sampling`.
-        weighted: Whether each step's weights are divided by their mean. An episode that is over keeps its last.
+        weighted: Whether each step's weights are divided by their mean. An ended episode keeps its last.
         reduction: As for `importance_sampling`.
         **options: Likewise.
     """

@@ -46,6 +46,7 @@ from theorycheck.validation import Array, as_real
 Cap = bool | str
 
 _PARTS = {"epsilon": 1e-9, "states": (1, 64), "actions": (1, 64), "rewards": (0, 1), "cases": 150}
+_WHOLE = {"states": (1, 3), "actions": (1, 3), "horizon": (1, 4), "cases": 12, "timeout": 60.0}
 
 
 def ucb_vi_estimate(fn: Function, **options: Any) -> Result:
@@ -170,7 +171,7 @@ def ucb_vi(fn: Function, *, cap: Cap = False, **options: Any) -> Result:
         cap: As for `ucb_vi_backup`.
         **options: As for `planner`.
     """
-    settings = Settings.of(options, **{**_PARTS, "cases": 12, "timeout": 60.0})
+    settings = Settings.of(options, **_PARTS | _WHOLE)
     for bound in settings.rewards:
         as_real(bound, "the rewards of UCB-VI", 0, 1)
 

@@ -51,7 +51,8 @@ class Outputs:
 
         output = self.outputs[finding.output]
         part = finding.answer[finding.output] if len(self.outputs) > 1 else finding.answer
-        answer = exact_data(output.read(trial.inputs, np.asarray(part)))
+        array = numbers(part, output.shapes(trial.inputs), infinite=output.infinite)
+        answer = exact_data(output.read(trial.inputs, array))
         sides = lift(output.sides)({name: exact_data(x) for name, x in trial.inputs.items()}, answer)
         got, expected = (exact_array(np.ravel(side)).reshape(np.shape(side))[finding.entry] for side in sides)
         return got, expected

@@ -77,6 +77,7 @@ class _Audit:
         self.role, self.function, self.subject, self.settings = role, function, subject, role.settings
         self.given, self.rng = given, np.random.default_rng(role.settings.seed)
         self.cases = self.informative = 0
+        self.leniency = role.leniency()
         self.passed: deque[tuple[Trial, Finding]] = deque(maxlen=1000)
         self.answers: Counter[int] = Counter()
         self.last_seconds = self.slowest = self.hardest = 0.0
@@ -85,7 +86,7 @@ class _Audit:
     def verdict(self) -> dict[str, Any]:
         """The fields of the result that depend on what the subject does."""
         tightness, largest, doubt, unstable = 0.0, 0.0, "", 0
-        leniency, extent = self.role.leniency(), Extent()
+        leniency, extent = self.leniency, Extent()
         for trial in self._trials():
             if trial.extreme and not leniency.affords(trial, self.slowest_warm):
                 continue
@@ -93,9 +94,13 @@ class _Audit:
             if trial.extreme:
                 seconds = self.settings.timeout if quick else self.settings.timeout / 4
             finding = self._examine(trial, seconds)
-            if not self.given and leniency.forgives(trial, finding, self.last_seconds, quick):
+            if not self.given and leniency.leaves_out(trial, finding, self.last_seconds, quick):
                 continue
             self.cases += 1
+            if finding.kind == "unready":
+                return {"verdict": "error", "reason": finding.message}
+            if finding.kind == "loading":
+                return {"verdict": "inconclusive", "reason": finding.message}
             if finding.kind == "error":
                 return self._fault_of_reference(trial, finding)
             if finding.failed:
@@ -173,6 +178,11 @@ class _Audit:
             return outcome
 
         finding = self.role.examine(trial, call)
+        if finding.kind == "wrong" and self.role.adapter is None:
+            allowed = finding.allowed + self.leniency.allowance(trial, finding)
+            finding = finding._replace(
+                kind="passed" if finding.error <= allowed else "wrong", allowed=allowed
+            )
         self.answers[_digest(finding)] += 1
         return finding
 

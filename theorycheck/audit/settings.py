@@ -58,6 +58,13 @@ class Settings:
         refuse_unknown(options, [field.name for field in dataclasses.fields(cls)])
         given = {**defaults, **{name: value for name, value in options.items() if value is not None}}
         settings = cls(**{name: _CHECKS[name](value, name) for name, value in given.items()})
+        for name in ("states", "actions", "horizon"):
+            (lo, hi), most = getattr(settings, name), defaults.get(name, getattr(cls, name))[1]
+            if hi > max(lo, most):
+                raise InputError(
+                    f"this audit draws {name} up to {most}, so it cannot cover {lo} to {hi}; "
+                    f"narrow the range, or give one size, as in {name}={hi}"
+                )
         check_size(settings.states[0], settings.actions[0])
         return settings
 

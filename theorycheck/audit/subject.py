@@ -11,6 +11,8 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
+import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -24,7 +26,8 @@ from theorycheck.errors import InputError
 
 Function = Callable[..., Any]
 
-_START_SECONDS = 120
+_START_SECONDS = 120  # for imports, whether they come before the first call or inside one
+_IMPORTING = "<frozen importlib._bootstrap>"  # the file of a frame that every import has on its stack
 
 
 class Subject:
@@ -51,6 +54,7 @@ class Subject:
         self._process: subprocess.Popen[bytes] | None = None
         self._resources = contextlib.ExitStack()
         self._calls = 0
+        self._import_seconds = 0.0
         if self.isolated:
             try:
                 self._dumps = _copier(self.function, inspect.getmodule(function))
@@ -60,9 +64,21 @@ class Subject:
                 self._stay_here(f"the function cannot be copied to another process ({error})")
 
     def __call__(self, arguments: Sequence[Any], seconds: float) -> Outcome:
-        """Call it, and stop it after ``seconds``: twice that on a first call, which may have to compile."""
+        """Call it, and stop it after ``seconds``: twice that on a first call, which may have to compile.
+
+        A process that was stopped during an import gets another try, with time for that.
+        """
+        outcome = self._call(arguments, seconds)
+        if outcome.kind == "loading" and self.isolated:
+            start, self._import_seconds = time.perf_counter(), _START_SECONDS
+            outcome = self._call(arguments, seconds)
+            self._import_seconds = min(2 * (time.perf_counter() - start), _START_SECONDS)
+        return outcome
+
+    def _call(self, arguments: Sequence[Any], seconds: float) -> Outcome:
         self._calls += 1
-        seconds *= 2 if self._calls == 1 else 1
+        if self._calls == 1:
+            seconds = 2 * seconds + self._import_seconds
         if not self.isolated:
             return _in_thread(self.function, arguments, self._names, seconds)
         try:
@@ -76,9 +92,8 @@ class Subject:
             frame = re.search(r"line (\d+) in (.*)", stack)
             where = f" (in {frame[2]}, line {frame[1]})" if frame else ""
             if stack.startswith("Timeout"):
-                return Outcome(
-                    "hung", message=f"it was stopped after {seconds:.3g} s{where}", seconds=seconds
-                )
+                kind = "loading" if _IMPORTING in stack else "hung"
+                return Outcome(kind, message=f"it was stopped after {seconds:.3g} s{where}", seconds=seconds)
             cause = stack.partition("\n")[0].removeprefix("Fatal Python error: ") or f"exit status {status}"
             return Outcome("crashed", message=f"its process ended: {cause}{where}")
         if outcome.kind != "unsent":
@@ -175,6 +190,13 @@ def _in_thread(function: Function, arguments: Sequence[Any], names: Sequence[str
         thread.start()
         try:
             thread.join(seconds)
+            deadline = time.perf_counter() + _START_SECONDS
+            while _is_importing(thread):
+                if time.perf_counter() > deadline:
+                    return Outcome("loading", message=f"it was stopped after {_START_SECONDS} s")
+                thread.join(0.1)
+                if not _is_importing(thread):
+                    thread.join(seconds)
             if outcomes:
                 return outcomes[0]
         finally:
@@ -183,6 +205,13 @@ def _in_thread(function: Function, arguments: Sequence[Any], names: Sequence[str
                 stop(ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit))
                 thread.join(0.1)
     return Outcome("hung", message=f"it was stopped after {seconds:.3g} s", seconds=seconds)
+
+
+def _is_importing(thread: threading.Thread) -> bool:
+    top = sys._current_frames().get(thread.ident or 0)
+    return top is not None and any(
+        frame.f_code.co_filename == _IMPORTING for frame, _ in traceback.walk_stack(top)
+    )
 
 
 @contextlib.contextmanager

@@ -55,7 +55,7 @@ def lambda_returns(fn: Function, **options: Any) -> Result:
 
 
 def n_step_returns(fn: Function, **options: Any) -> Result:
-    """Audit ``fn(rewards, values, next_values, terminated, truncated, gamma, n)``, which gives n-step returns.
+    """Audit ``fn(rewards, values, next_values, terminated, truncated, gamma, n)``, for n-step returns.
 
     Args:
         fn: Takes the arrays that `gae` describes, and returns ``[t]``. A return is shorter than n where the
@@ -86,8 +86,8 @@ def retrace(fn: Function, **options: Any) -> Result:
     """Audit ``fn(rewards, q, next_values, terminated, truncated, log_pi, log_mu, gamma, lam)``: Retrace(λ).
 
     Args:
-        fn: Takes arrays ``[t]`` as for `vtrace`, and returns the targets for Q ``[t]``. ``q`` is Q of the action
-            taken, and ``next_values`` the mean of Q under π at the next observation.
+        fn: Takes arrays ``[t]`` as for `vtrace`, and returns the targets for Q ``[t]``. ``q`` is Q of the
+            action taken, and ``next_values`` the mean of Q under π at the next observation.
         **options: As for `gae`, without ``bootstrap``.
     """
     names = ("rewards", "q", *_STEPS[2:], "log_pi", "log_mu", "gamma", "lam")

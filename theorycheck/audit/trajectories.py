@@ -23,7 +23,7 @@ _NUMBERS = {
 
 _LENGTHS = (1, 2, 3, 4, 7, 16, 65, 300, 1000)
 _UNBROKEN = 0.975
-"""The cases after this share have the most steps. Half have no end and no decay, so that every step counts."""
+"""The cases after this share have the most steps. Half have no end and no decay, so every step counts."""
 
 _WIDTHS = (1, 2, 3, 2, 3)
 _LOG_PROBABILITIES = (-30.0, 0.0)

@@ -6,6 +6,7 @@ Run as ``python -m theorycheck.audit.worker``. It imports little, so that it sta
 import copy
 import dataclasses
 import faulthandler
+import operator
 import os
 import pickle
 import random
@@ -24,7 +25,8 @@ _NUMERIC = (np.ndarray, np.number, int, float)
 class Outcome(NamedTuple):
     """What a call did. ``changed`` lists the arguments that it altered.
 
-    ``kind`` is "returned", "crashed" or "hung", or "unsent" if the arguments never reached the subject.
+    ``kind`` is "returned", "crashed" or "hung"; "unready" if an import failed, or "loading" if it was stopped
+    during one; or "unsent" if the arguments never reached the subject.
     """
 
     kind: str
@@ -49,7 +51,8 @@ def attempt(function: Callable[..., Any], arguments: Sequence[Any], names: Seque
     except BaseException as error:  # sys.exit is a crash too
         frame = traceback.extract_tb(error.__traceback__)[-1]
         where = f"in {frame.name}, line {frame.lineno}"
-        return Outcome("crashed", message=f"{type(error).__name__}: {str(error)[:300]} ({where})")
+        kind = "unready" if isinstance(error, ImportError) else "crashed"
+        return Outcome(kind, message=f"{type(error).__name__}: {str(error)[:300]} ({where})")
     changed = tuple(i for i, before, after in watched if not all(map(np.array_equal, before, after)))
     return Outcome("returned", answer, changed=changed, seconds=time.thread_time() - start)
 
@@ -69,7 +72,12 @@ def arrays_in(value: Any) -> Iterator[Any]:
 
 
 def plain(answer: Any) -> Any:
-    """A copy made of tuples and numeric arrays. Anything else is replaced by its description."""
+    """A copy made of tuples, numeric arrays and entries by index. Anything else becomes its description."""
+    if isinstance(answer, Mapping):
+        try:
+            return dict(_entries(answer))
+        except (TypeError, ValueError):
+            return repr(answer)[:100]
     if isinstance(answer, tuple | list):
         return tuple(map(plain, answer))
     if hasattr(answer, "detach"):  # a tensor that tracks gradients refuses to become an array
@@ -81,6 +89,18 @@ def plain(answer: Any) -> Any:
     except (TypeError, ValueError, OverflowError):
         pass
     return repr(answer)[:100]
+
+
+def _entries(table: Any, index: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], float]]:
+    """The numbers in ``{s: a}``, ``{s: {a: p}}``, ``{s: row}`` or ``{(s, a): q}``, by index, less any None."""
+    if isinstance(table, Mapping):
+        for key, part in table.items():
+            more = tuple(map(operator.index, key if isinstance(key, tuple) else (key,)))
+            if min(more) < 0:
+                raise ValueError(key)
+            yield from _entries(part, index + more)
+    elif table is not None:
+        yield from ((index + more, float(x)) for more, x in np.ndenumerate(np.asarray(plain(table), float)))
 
 
 def serve() -> None:

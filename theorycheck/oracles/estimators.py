@@ -1,7 +1,7 @@
 """Returns, advantages and off-policy estimates, each summed from its definition with no recursion.
 
 A trajectory is a set of arrays ``[t]``. ``next_values[t]`` is the value of the observation that step t leads
-to, and counts for nothing if the step is ``terminated``. Either flag ends an episode, and so does the last step.
+to, and counts for nothing if the step is ``terminated``. Either flag ends an episode, as does the last step.
 """
 
 from typing import Any
@@ -61,7 +61,7 @@ def vtrace(
     rho_bar: float,
     c_bar: float,
 ) -> Array:
-    """vₜ = Vₜ + Σₖ γᵏ cₜ⋯cₜ₊ₖ₋₁ ρₜ₊ₖ δₜ₊ₖ, with ρ = min(ρ̄, π/μ), c = λ min(c̄, π/μ) (Espeholt et al., 2018)."""
+    """vₜ = Vₜ + Σₖ γᵏ cₜ⋯cₜ₊ₖ₋₁ ρₜ₊ₖ δₜ₊ₖ, with ρ = min(ρ̄, π/μ), c = λ min(c̄, π/μ) (Espeholt et al.)."""
     ratios = np.exp(log_pi - log_mu)
     errors = np.minimum(ratios, rho_bar) * (rewards + gamma * (1 - terminated) * next_values - values)
     return values + _traced(errors, gamma * lam * np.minimum(ratios, c_bar), terminated, truncated)
