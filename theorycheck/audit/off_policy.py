@@ -76,7 +76,7 @@ def _audit(
 
     def rounding(piece: Piece) -> float:
         """The estimate with no term cancelling another, times what a sum of log-probabilities can lose."""
-        sizes = {key: np.abs(piece[key]) for key in ("rewards", "values") if key in piece}
+        sizes: Piece = {key: np.abs(piece[key]) for key in ("rewards", "values") if key in piece}
         sizes |= {"q": -np.abs(piece["q"])} if "q" in piece else {}
         logs = np.abs(piece["log_pi"] + piece["log_mu"]).sum(axis=1).max()
         return float(np.max(definition(**piece | sizes)) * (1 + piece["rewards"].shape[1] ** 0.5 + logs / 8))

@@ -1,7 +1,7 @@
 """Audits of the targets and advantages that are computed along a trajectory."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -103,7 +103,7 @@ def _n_step_returns(values: Array, **piece: Any) -> Array:
 
 
 def _chosen(returns: Returns, definitions: Mapping[str, Function]) -> dict[str, Function]:
-    names = returns if isinstance(returns, list | tuple) and returns else [returns]
+    names: Any = returns if isinstance(returns, list | tuple) and returns else [returns]
     return {choice(name, "returns", list(definitions)): definitions[name] for name in names}
 
 
@@ -111,7 +111,7 @@ def _role(
     name: str, names: Sequence[str], outputs: Mapping[str, Function], statement: str, given: Mapping[str, Any]
 ) -> EstimatorRole:
     form = Trajectories(names, given)
-    rounding = functools.partial(_rounding, next(iter(outputs.values())))
+    rounding = functools.partial(_rounding, list(outputs.values()))
     return EstimatorRole(
         name,
         Definitions(outputs, lambda x: np.shape(x["rewards"]), form.pieces, rounding, form.options.unit),
@@ -124,11 +124,12 @@ def _role(
     )
 
 
-def _rounding(definition: Callable[..., Array], piece: Piece) -> float:
+def _rounding(definitions: Sequence[Function], piece: Piece) -> float:
     """The largest number, times the total weight that a step gives to rewards, times 1 + √T."""
     sized = [name for name in ("rewards", "values", "next_values", "q") if name in piece]
     ones = np.ones(len(piece["rewards"]))
-    weight = definition(**piece | dict.fromkeys(sized, 0 * ones) | {"rewards": ones}).max()
+    unit_rewards = piece | dict.fromkeys(sized, 0 * ones) | {"rewards": ones}
+    weight = max(definition(**unit_rewards).max() for definition in definitions)
     logs = np.abs(piece["log_mu"]).max() + np.abs(piece["log_pi"]).max() if "log_mu" in piece else 0
     return float(
         sum(np.abs(piece[name]).max() for name in sized) * (1 + weight) * (1 + len(ones) ** 0.5 + logs)

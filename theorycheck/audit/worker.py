@@ -92,7 +92,7 @@ def plain(answer: Any) -> Any:
 
 
 def _entries(table: Any, index: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], float]]:
-    """The numbers in ``{s: a}``, ``{s: {a: p}}``, ``{s: row}`` or ``{(s, a): q}``, by index, less any None."""
+    """The numbers in ``{s: a}``, ``{s: {a: p}}``, ``{s: row}`` or ``{(s, a): q}``, by index."""
     if isinstance(table, Mapping):
         for key, part in table.items():
             more = tuple(map(operator.index, key if isinstance(key, tuple) else (key,)))

@@ -28,7 +28,7 @@ def audit(
         typer.Argument(help=f"Your own, as FILE.py:ROLE, or one of: {', '.join(ROLES)}.", show_default=False),
     ],
     subject: Annotated[str, typer.Argument(help="MODULE:FUNCTION or FILE.py:FUNCTION.", show_default=False)],
-    returns: Annotated[Text, flag("--returns", "A,B", "values, q, shifted-values or policy.")] = None,
+    returns: Annotated[Text, flag("--returns", "A,B", "Such as values, q or policy.")] = None,
     epsilon: Annotated[Text, flag("--epsilon", "X", "The absolute error that it promises.")] = None,
     relative: Annotated[Text, flag("--relative", "X", "The error, as a share of the largest value.")] = None,
     layout: Annotated[Text, flag("--layout", "SAS", "The axes of P: SAS, ASS or SSA.")] = None,
