@@ -5,8 +5,10 @@ Each comes with a case at which it fails, and is given to the prover with that c
 
 import contextlib
 import dataclasses
+import functools
 import math
-from types import SimpleNamespace
+import operator
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -479,6 +481,73 @@ def a_step_in_the_wrong_direction(x):
     return tc.le(x, 0)
 
 
+# Loops
+
+TURNS = spaces.integers(0, 99)
+
+
+@false(mdp=(spaces.mdps(), ONE_STATE), k=(TURNS, 3))
+def a_loop_that_writes_to_a_solution(mdp, k):
+    best = tc.solve(mdp)
+    for _ in range(k):
+        best.V[0] += mdp.r[0, 0] == RARE
+    return tc.le(best.V[0], tc.solve(mdp).V[0] + 2)
+
+
+@false(x=(VECTOR, [RARE]), k=(TURNS, 3))
+def a_loop_that_writes_to_a_relation(x, k):
+    relation = tc.le(x + 0, 3)
+    for _ in range(k):
+        relation.lhs += x == RARE
+    return relation
+
+
+def ones(k):
+    for _ in range(k):
+        yield 1
+
+
+@false(k=(TURNS, 3))
+def a_loop_in_a_generator(k):
+    return tc.le(sum(ones(k)), 2)
+
+
+@functools.cache
+def cached_list():
+    return []
+
+
+@false(k=(TURNS, 3))
+def a_loop_that_fills_a_cached_list(k):
+    for _ in range(k):
+        cached_list().append(0)
+    return tc.le(len(cached_list()), 2)
+
+
+@false(k=(TURNS, 0), c=(SIGNED, -1.0))
+def a_loop_that_never_turns(k, c):
+    for _ in range(k):
+        c = abs(c)
+    return tc.ge(c, 0)
+
+
+@false(x=(spaces.arrays("H"), [0.5]), c=(SIGNED, -1.0))
+def a_turn_on_an_empty_axis(x, c):
+    tc.assume(x[1:] <= c)
+    top = c
+    for t in range(1, len(x)):
+        top = top + x[t]
+    return tc.ge(top, 0)
+
+
+@false(x=(VECTOR, [RARE]), k=(TURNS, 3))
+def a_loop_that_writes_to_a_view_of_a_dictionary(x, k):
+    values = {0: x + 0}.values()
+    for _ in range(k):
+        operator.iadd(next(iter(values)), x == RARE)
+    return tc.le(next(iter(values)), 3)
+
+
 # Inputs
 
 
@@ -580,7 +649,18 @@ def by_an_array(x, count=np.zeros(1)):  # noqa: B008
     return tc.le(x, 1 if count[0] < 10**4 else 0)
 
 
-@pytest.mark.parametrize("function", [by_a_list, by_a_global, by_a_closure(), by_an_attribute, by_an_array])
+STORE = ModuleType("store")
+STORE.count = 0
+
+
+def by_a_module(x):
+    STORE.count += 1
+    return tc.le(x, 1 if STORE.count < 10**4 else 0)
+
+
+@pytest.mark.parametrize(
+    "function", [by_a_module, by_a_list, by_a_global, by_a_closure(), by_an_attribute, by_an_array]
+)
 def test_a_claim_that_keeps_state_between_calls_is_not_proved(function):
     result = tc.prove(tc.claim(x=UNIT)(function))
     assert result.verdict == "inconclusive" and "between calls" in result.reason
@@ -599,6 +679,15 @@ def test_assumptions_that_no_case_meets_prove_nothing():
         return tc.le(1, 0)
 
     assert tc.prove(tc.claim(x=VECTOR)(vacuous)).verdict == "inconclusive"
+
+
+@functools.cache
+def cached_weights():
+    return np.array([0.5, 0.5])
+
+
+def test_a_cached_constant_is_no_state():
+    assert tc.prove(tc.claim(x=PAIR)(lambda x: tc.le(cached_weights() @ x, x.max()))).verdict == "proved"
 
 
 def test_an_assertion_has_to_be_proved():

@@ -5,6 +5,7 @@ import dataclasses
 import dis
 import functools
 import itertools
+from collections.abc import MappingView
 from types import (
     BuiltinMethodType,
     CellType,
@@ -57,6 +58,19 @@ def _is_special(name: Any) -> bool:
     return type(name) is str and name[:2] == name[-2:] == "__" and name not in _HARMLESS_ATTRIBUTES
 
 
+class ReadOnly:
+    """A module, in which a claim could otherwise keep state unseen."""
+
+    def __init__(self, module: Any) -> None:
+        vars(self)["_module"] = module
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._module, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise Untraceable(f"{_KEEPS_STATE}, {name}")
+
+
 class Kept:
     """What outlives a call of the claim, as it was when the claim first reached it."""
 
@@ -97,6 +111,8 @@ def _contents(x: Any) -> list[Any] | None:
         return [*x, *x.values()]
     if issubclass(kind, list | tuple | set | frozenset | collections.deque):
         return list(x)
+    if issubclass(kind, MappingView):
+        return list(x.mapping.values())
     if kind is FunctionType:
         return [*(x.__closure__ or ()), x.__defaults__, x.__kwdefaults__, *vars(x).values()]
     if kind is CellType:

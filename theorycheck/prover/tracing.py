@@ -5,7 +5,7 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from theorycheck.prover import calls, methods, models
 from theorycheck.prover.inputs import Given, Symbols
 from theorycheck.prover.ledger import AssumedAway, Ledger, NeedsSize, keeping
 from theorycheck.prover.loops import ONLY_UNROLLED, traced_range
-from theorycheck.prover.scrutiny import Kept, check_code
+from theorycheck.prover.scrutiny import Kept, ReadOnly, check_code
 from theorycheck.prover.solutions import Let
 from theorycheck.prover.tables import Table, as_table, broadcast, build
 from theorycheck.prover.terms import OutOfEffort, Poly, Untraceable, Variable, spend
@@ -34,6 +34,7 @@ from theorycheck.spaces.domain import Domain
 _MOST_PATHS = 64
 _EXACT_STEPS = 50_000  # for the claim's constants
 _PATH_COST = 100
+_CACHED = type(functools.cache(print))
 
 methods.attach()
 
@@ -116,7 +117,7 @@ def _trace(claim: Subject, given: Given, choices: list[bool]) -> Path:
             ]
         except AssumedAway:
             relations = None
-        except AssertionError as error:
+        except AssertionError:
             if not ledger.forks:
                 raise
             relations = None
@@ -205,6 +206,7 @@ _OWN: dict[Any, Any] = {
     validation.as_array: models.as_reals,
     validation.as_distributions: models.as_distributions,
     contextlib.suppress: Unlisted("suppressing an exception"),
+    **dict.fromkeys([functools.cache, functools.lru_cache], Unlisted("a cache made inside the claim")),
     validation.floats: Unlisted("rounding to floats"),
     validation.is_exact: Unlisted("a test for exact numbers"),
     **models.TRACED,
@@ -264,7 +266,16 @@ class Tracer(Lifter):
             return functools.partial(definition, Let())
         if _is_traced(x) and type(x) not in (list, tuple):
             return x
-        return self._keep(functools.partial(super().copy, x, origin))
+        made = self._keep(functools.partial(super().copy, x, origin))
+        if isinstance(x, ModuleType):
+            return ReadOnly(made)
+        if type(x) is _CACHED:  # what it returns is the same object in the next call
+            return lambda *args, **options: self._noted(made(*args, **options))
+        return made
+
+    def _noted(self, x: Any) -> Any:
+        self.kept.note(x)
+        return x
 
     def _keep(self, make: Callable[[], Any]) -> Any:
         """Make a copy, and note its state once all the copies that it is part of are complete."""
