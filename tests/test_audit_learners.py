@@ -114,10 +114,24 @@ def sarsa(env, gamma, steps, rate=lambda n: 0.1, expected=False, explore=0.1):
     return Q
 
 
-@pytest.mark.parametrize("style", [{}, {"expected": True}, {"rate": lambda n: n**-0.7}])
+@pytest.mark.parametrize(
+    "style", [{}, {"rate": lambda n: 0.5}, {"expected": True}, {"rate": lambda n: n**-0.7}]
+)
 def test_sarsa_keeps_the_promise_of_its_own_policy(style):
     result = audit.learner(functools.partial(sarsa, **style), on_policy=0.1, steps=2000)
     assert result.verdict == "held", result
+
+
+def test_the_bias_of_a_large_step_on_policy_is_allowed():
+    case = {
+        "mdp": tc.MDP([[[1], [1]]], [[0, -1]], 0.75),
+        "limit": 10,
+        "noise": 0.0,
+        "disguise": False,
+        "seed": 0,
+    }
+    subject = functools.partial(sarsa, rate=lambda n: 0.5)
+    assert audit.learner(subject, on_policy=0.1, steps=1000, only=[case]).verdict == "held"
 
 
 def test_q_learning_does_not_pass_for_sarsa():

@@ -82,8 +82,8 @@ def _aimed(settings: Settings, on_policy: bool) -> list[Task]:
         ),
         *(Task(_gamble(p, longest)) for p in (0.8, 0.25, 0.1)),
     ]
-    if on_policy:  # exploring costs so much here that the optimal values are far off
-        aimed.append(Task(_model([[0, 0]], [[0, -1]], min(longest, 0.9))))
+    if on_policy:  # exploring is dear here. At a higher γ, noise would often change the greedy action
+        aimed.append(Task(_model([[0, 0]], [[0, -1]], min(longest, 0.75))))
     return aimed
 
 

@@ -143,22 +143,29 @@ class _Learning(EnvironmentRole):
 
     def examine(self, trial: Trial, call: Call) -> Finding:
         inputs, mdp = trial.inputs, trial.inputs["mdp"]
-        noise = 0.8 * _spread(inputs, self.explore)  # what a constant step leaves in an estimate
+        # What a constant step leaves in an estimate. On policy it also biases it: the update that looks
+        # ahead to a poor action lowers the very value from which that action then bootstraps.
+        noise = (2 if self.explore else 0.8) * _spread(inputs, self.explore)
         # With one action there is no maximum to bias a sound learner, so its errors must take both signs.
         is_unbiased = isinstance(mdp, MDP) and mdp.A == 1
+        # In one state that bias is downwards, so to be always too high is to ignore the cost of exploring.
+        is_never_high = self.explore > 0 and mdp.S == 1
         # Even steps of 1/n gain more than this from four times the budget: their error falls as n^(γ−1).
         progress = 1 - 0.2 * (1 - mdp.gamma) if isinstance(mdp, MDP) else 0.9
         misses: list[Finding] = []
         excused, signs = None, set()
         for factor in [1, 4, 16, *[4] * _BIASED_REPEATS]:
-            finding = self._run(inputs, call, factor * self.budget, len(misses))
+            # A learner that seeds itself would end every run of one length on the same random choices.
+            more = self.budget * max(len(misses) - 2, 0) // 16
+            finding = self._run(inputs, call, factor * self.budget + more, len(misses))
             if finding.kind != "wrong":
                 return finding
             misses.append(finding)
             signs.add(bool(finding.got[finding.entry] > finding.expected[finding.entry]))
             if finding.error <= finding.allowed + noise:
                 excused = finding._replace(kind="passed", allowed=finding.allowed + noise)
-            if excused and (len(signs) > 1 or not is_unbiased):
+            is_one_sided = (is_unbiased and len(signs) == 1) or (is_never_high and signs == {True})
+            if excused and not is_one_sided:
                 return excused
             if factor == 16 and not noise and finding.error < progress * misses[1].error:
                 break
