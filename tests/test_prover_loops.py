@@ -1,6 +1,8 @@
 """A claim's own loops: proved by induction where one turn says it all, and never where it does not."""
 
 import contextlib
+import functools
+from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
@@ -117,6 +119,111 @@ def two_runs_contract(mdp, U, W, k):
         U = (mdp.r + mdp.gamma * mdp.P @ U).max(1)
         W = (mdp.r + mdp.gamma * mdp.P @ W).max(1)
     return tc.le(sup(U - W), mdp.gamma**k * d)
+
+
+@true(mdp=spaces.finite_horizon_mdps())
+def rows_changed_where_they_stand(mdp):
+    gaps = mdp.r + 0
+    for h in range(mdp.H):
+        gaps[h] = gaps[h] - gaps[h].max(1, keepdims=True)
+    return tc.le(gaps, 0)
+
+
+@true(gamma=spaces.discounts(0, 0.99), k=COUNT)
+def sum_of_powers(gamma, k):
+    total = 0
+    for i in range(k):
+        total += gamma**i
+    return tc.eq(total, (1 - gamma**k) / (1 - gamma))
+
+
+@dataclass(frozen=True)
+class Backup:
+    weight: float
+
+    @property
+    def rest(self):
+        return 1 - self.weight
+
+
+@true(x=UNIT, weight=UNIT, k=COUNT)
+def with_an_object_of_its_own(x, weight, k):
+    backup = Backup(weight)
+    for _ in range(k):
+        x = backup.rest * x + backup.weight
+    return tc.le(x, 1)
+
+
+@false(mdp=EPISODIC)
+def unwritten_rows_do_not_cancel(mdp):
+    B = mdp.r + 0
+    for h in range(mdp.H):
+        B[h] = B[h] - B[h].mean()
+    return tc.ge(B, 0)
+
+
+@false(mdp=EPISODIC)
+def far_rows_do_not_cancel(mdp):
+    B = mdp.r + 0
+    for h in range(mdp.H):
+        B[h] = B[0] - B[0].mean()
+    return tc.ge(B, 0)
+
+
+@false(k=COUNT)
+def counted_in_a_local_class(k):
+    class Log:
+        n = 0
+
+    log = Log()
+    for _ in range(k):
+        log.n += 1
+    return tc.le(log.n, 2)
+
+
+@false(k=COUNT)
+def counted_beside_the_items_of_a_list(k):
+    class Log(list):
+        n = 0
+
+    log = Log()
+    for _ in range(k):
+        log.n += 1
+    return tc.le(log.n, 2)
+
+
+@false(k=COUNT)
+def counted_behind_a_cache(k):
+    seen = functools.cache(list)
+    for _ in range(k):
+        seen().append(1)
+    return tc.le(len(seen()), 2)
+
+
+@false(mdp=spaces.mdps(), pi=spaces.policies(deterministic=True), k=spaces.integers(2, 100))
+def iterations_differ_by_turn(mdp, pi, k):
+    before = now = 0
+    for t in range(k):
+        before, now = now, tc.policy_iteration(mdp, pi, steps=t).steps
+    return tc.eq(before, now)
+
+
+@false(mdp=spaces.finite_horizon_mdps(horizon=(1, 2)), pi=spaces.policies(deterministic=True))
+def integers_are_actions_at_equal_sizes(mdp, pi):
+    hot = np.zeros((mdp.S, mdp.A), dtype=int)
+    hot[np.arange(mdp.S), pi] = 1
+    tc.assume(mdp.A >= 2)
+    return tc.eq(tc.evaluate(mdp, hot).V, tc.evaluate(mdp, pi).V)
+
+
+@false(mdp=EPISODIC)
+def a_view_sees_the_write(mdp):
+    B = np.zeros((mdp.H, mdp.S, mdp.A))
+    for h in range(mdp.H):
+        row = B[h].T
+        B[h] = mdp.r[h]
+        seen = row.max()
+    return tc.le(seen, 0)
 
 
 @false(k=COUNT)

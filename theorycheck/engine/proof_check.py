@@ -92,6 +92,8 @@ def _cases(probe: Probe, given: Given, rng: np.random.Generator, count: int) -> 
         yield point, True
     # A proof for every size covers one state too, where a kernel may well take another path.
     is_plain = all(part.text.isidentifier() for block in domain.blocks for part in block.lengths)
+    if is_plain and len(domain.ranges) > 1:  # with equal sizes, a shape may be read in another way
+        yield drawn(dict.fromkeys(domain.ranges, 2)), False
     if is_plain and any(lo > 1 and axis not in given for axis, (lo, _) in domain.ranges.items()):
         yield drawn(dict.fromkeys(domain.ranges, 1)), False
 

@@ -20,7 +20,7 @@ from theorycheck.prover.scalars import Applied, Condition, Enclosed
 from theorycheck.prover.solutions import Ball
 from theorycheck.prover.tables import Table
 from theorycheck.prover.tensors import Entry, Function, Maximum, Normalised, Sum, Witness, length
-from theorycheck.prover.terms import Atom, Group, Number, Poly, Variable, as_poly, spend
+from theorycheck.prover.terms import Atom, Group, Number, Poly, Untraceable, Variable, as_poly, spend
 from theorycheck.spaces.domain import Point
 
 Indices = Mapping[Variable, int]
@@ -140,6 +140,8 @@ class Concrete:
         if variable.role == "endless":
             counts = (x for v, x in self._scalars.items() if v.role == "integer")
             return max(0, *counts, 0) + _SPARE_STEPS
+        if variable.role == "loop":
+            raise Untraceable("a turn of a loop is read outside that loop")
         if variable not in self._scalars:  # the length of an iteration, or else the step of an induction
             self._scalars[variable] = variable.stands_for(self) if variable.stands_for else self.step
         return self._scalars[variable]

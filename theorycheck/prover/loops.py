@@ -99,10 +99,11 @@ class Loop:
         self.writable = {id(x): name for name, x in tables.items() if not x.shared}
         self.filled: dict[str, _Filled] = {}
         self.carried: dict[str, Recurrence] = {}
-        self.elsewhere = Function("", ())  # stands for the rows that a turn may not read
+        self.unsettled: set[Function] = set()  # for each filled array, the rows that a turn may not read
+        self.views: list[tuple[Table, Table]] = []  # each with its base, in the order they were taken
         self.kept = Kept()
         self.kept.note(list(self.before.values()))
-        if self.kept.holds(Iterator):
+        if not self.kept.sees_all:
             steps.refuse()
 
     def turns(self) -> Iterator[Table]:
@@ -122,7 +123,7 @@ class Loop:
             if self._unchanging() != fixed:
                 self.steps.refuse()
         read = functions_in(polys)
-        if self.elsewhere in read or not free <= declared:
+        if self.unsettled & read or not free <= declared:
             self.steps.refuse()
         ledger.needed[needed:] = [(self._at_every_turn(fact), n) for fact, n in ledger.needed[needed:]]
         for filled in self.filled.values():
@@ -150,11 +151,20 @@ class Loop:
             values[name] = self._frozen(sequence.at(t + int(self.steps.backwards), kind))
         rebind(self.frame, values)
         for name, filled in self.filled.items():
-            table, previous = filled.table, t + filled.shift + (1 if self.steps.backwards else -1)
-            filled.sequence, filled.row = Recurrence(name, as_poly(table.axes[0]), table.axes[1:], free), None
-            function = filled.sequence.function
-            known = {previous: lambda *indices, f=function, i=previous: f(i, *indices)}
-            table.cells[...] = with_rows(table, known, lambda *_: self.elsewhere()).cells
+            self._enter_rows(name, filled, free)
+
+    def _enter_rows(self, name: str, filled: _Filled, free: frozenset[Variable]) -> None:
+        """The turn may read the row that the last one wrote, and its own, which is still as it was."""
+        table, own = filled.table, self.t.poly + filled.shift
+        previous = own + (1 if self.steps.backwards else -1)
+        sequence = Recurrence(name, as_poly(table.axes[0]), table.axes[1:], free)
+        filled.sequence, filled.row = sequence, None
+        self.unsettled.add(others := Function("", sequence.function.axes))
+        known = {
+            previous: lambda *indices: sequence.function(previous, *indices),
+            own: lambda *indices: filled.before.at([own, *indices]),
+        }
+        table.cells[...] = with_rows(table, known, others).cells
 
     def write(self, table: Table, key: Any, value: Table) -> bool:
         """Do ``table[key] = value`` if that is an array from before the loop. Only whole rows will do."""
@@ -177,7 +187,17 @@ class Loop:
         filled.row = row = build(table.axes[1:], value.broadcast_at, table.kind)
         old, written = table.copy(), {self.t.poly + filled.shift: lambda *indices: row.at(indices)}
         table.cells[...] = with_rows(table, written, lambda *indices: old.at(indices)).cells
+        self._spoil_views(table)
         return True
+
+    def _spoil_views(self, table: Table) -> None:
+        """NumPy's earlier views of a table see what is written to it. Ours would not, so none may be read."""
+        stale = {id(table.sharing)}
+        for view, base in self.views:
+            if id(base.sharing) in stale:
+                stale.add(id(view.sharing))
+                self.unsettled.add(unknown := Function("", tuple(map(as_poly, view.axes))))
+                view.cells[...] = build(view.axes, lambda indices, f=unknown: f(*indices)).cells  # type: ignore[misc]
 
     def _leave(self) -> dict[str, Any]:
         """What the turn has assigned. With that undone, all must be as it was before the loop."""
@@ -209,7 +229,7 @@ class Loop:
     def _at_every_turn(self, fact: Any) -> Any:
         """What a turn needs to be defined. It may not rest on the sequences, whose equations rest on it."""
         sequences = [*self.carried.values(), *(filled.sequence for filled in self.filled.values())]
-        own = {self.elsewhere, *(sequence.function for sequence in sequences if sequence)}
+        own = {*self.unsettled, *(sequence.function for sequence in sequences if sequence)}
         if own & functions_in([fact.poly, *(guard.poly for guard in fact.guards)]):
             self.steps.refuse()
         return replace(fact, indices=(*fact.indices, self.t)) if self.t in fact.poly.free else fact

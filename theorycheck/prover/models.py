@@ -48,7 +48,7 @@ def as_distributions(x: Any, name: str, shape: Any = None, axes: Any = ()) -> Ta
     table = as_reals(x, name, shape)
     mass = a.total(table, -1)
     for test in (a.greater_equal(table, 0), a.greater_equal(mass, 1), a.less_equal(mass, 1)):
-        need(test, f"{name} holds distributions")
+        need(test, f"distributions in {name}")
     return table
 
 

@@ -4,8 +4,6 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-
 from theorycheck.prover import scalars
 from theorycheck.prover.inputs import latex_name
 from theorycheck.prover.solutions import Let
@@ -43,12 +41,14 @@ class _Unrolled:
     ) -> None:
         self.order = range(length)[:: -1 if backwards else 1]
 
+        turn = steps.slots[0]
+        one_step = build(first.axes, lambda indices: steps.at([turn.poly, *indices]))
+
         @functools.cache
-        def row(step: int) -> Any:
-            if not 0 <= step - shift < concrete.whole(as_poly(steps.axes[0])):
-                return np.asarray(concrete.argument(first))
-            here = build(first.axes, lambda indices: steps.at([as_poly(step - shift), *indices]))
-            return np.asarray(concrete.argument(here))
+        def row(step: int) -> dict[tuple[int, ...], Any]:
+            is_made = 0 <= step - shift < concrete.whole(as_poly(steps.axes[0]))
+            entries = concrete.entries(one_step if is_made else first)
+            return {place: concrete.value(x, {**slots, turn: step - shift}) for place, x, slots in entries}
 
         self.row = row
 

@@ -4,33 +4,46 @@ import collections
 import dataclasses
 import dis
 import functools
+import inspect
 import itertools
-from collections.abc import MappingView
+from collections.abc import Iterator, MappingView
+from fractions import Fraction
 from types import (
     BuiltinMethodType,
     CellType,
     CodeType,
+    EllipsisType,
     FunctionType,
     MethodType,
     MethodWrapperType,
+    ModuleType,
+    NoneType,
     SimpleNamespace,
 )
 from typing import Any
 
 import numpy as np
 
-from theorycheck.exact.copying import Namespace
+from theorycheck.exact.copying import Namespace, is_ours
 from theorycheck.prover.models import Model
 from theorycheck.prover.tables import Table
 from theorycheck.prover.terms import Untraceable
 
 _KEEPS_STATE = "it changes something that it keeps between calls"
 _HARMLESS_ATTRIBUTES = ("__init__", "__post_init__", "__call__", "__name__", "__setattr__")
+_IMMUTABLE_CLASS = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
+_PLAIN = {
+    *(NoneType, EllipsisType, bool, int, float, str, bytes, range, slice, Fraction, np.int64, np.bool_),
+    *(dict, list, tuple, set, frozenset, collections.deque, SimpleNamespace, np.ndarray, np.ufunc),
+    *(FunctionType, CellType, MethodType, BuiltinMethodType, MethodWrapperType, ModuleType),
+    *(functools.partial, staticmethod, classmethod),
+}
 
 
 def check_code(code: CodeType) -> None:
     """Raise `Untraceable` if the user's code has a step that no symbol can take part in, or even notice."""
-    if obstacle := _obstacle(code):
+    is_from_dataclass = code.co_filename == "<string>" and code.co_qualname.startswith("__create_fn__.")
+    if not is_from_dataclass and (obstacle := _obstacle(code)):
         raise Untraceable(obstacle)
 
 
@@ -72,20 +85,23 @@ class ReadOnly:
 
 
 class Kept:
-    """What outlives a call of the claim, as it was when the claim first reached it."""
+    """What outlives a call of the claim, or a turn of its loop, as it was when the claim first reached it.
+
+    ``sees_all`` turns false once it meets an object that could change without `check` noticing.
+    """
 
     def __init__(self) -> None:
         self._held: dict[int, tuple[Any, list[Any]]] = {}
+        self.sees_all = True
 
     def note(self, x: Any) -> None:
         queue = [x]
         for item in queue:
-            if id(item) not in self._held and (contents := _contents(item)) is not None:
-                self._held[id(item)] = item, contents
-                queue += contents
-
-    def holds(self, kind: type) -> bool:
-        return any(isinstance(x, kind) for _, contents in self._held.values() for x in contents)
+            if id(item) not in self._held:
+                self.sees_all &= _hides_nothing(item)
+                if (contents := _contents(item)) is not None:
+                    self._held[id(item)] = item, contents
+                    queue += contents
 
     def check(self) -> None:
         """Raise `Untraceable` if any of it has changed. One call then says nothing of the next."""
@@ -97,6 +113,17 @@ class Kept:
 
 def _is_unchanged(x: Any, y: Any) -> bool:
     return x is y or (type(x) is type(y) is bytes and x == y)
+
+
+def _hides_nothing(x: Any) -> bool:
+    """Whether an object cannot change, or `_contents` lists all of it that can."""
+    owner = x if isinstance(x, type) else type(x)
+    if isinstance(x, Iterator):
+        return False
+    if "_is_copy" in vars(owner):  # on a base such as list, an instance has both items and attributes
+        return issubclass(owner, tuple) or not any(base in _PLAIN for base in owner.__mro__[1:])
+    is_fixed_class = x is owner and bool(owner.__flags__ & _IMMUTABLE_CLASS)
+    return owner in _PLAIN or is_fixed_class or is_ours(owner.__module__) or inspect.isdatadescriptor(x)
 
 
 def _contents(x: Any) -> list[Any] | None:
@@ -123,6 +150,11 @@ def _contents(x: Any) -> list[Any] | None:
         return [x.__self__]
     if kind is functools.partial:
         return [x.func, x.args, x.keywords]
-    is_copied = "_is_copy" in vars(x if issubclass(kind, type) else kind)
+    if kind in (property, staticmethod, classmethod):
+        return [x.fget, x.fset] if kind is property else [x.__func__]
+    if issubclass(kind, type) and "_is_copy" in vars(x):
+        named = vars(x).items()
+        return [*x.__bases__, *(v for name, v in named if callable(v) or not name.startswith("__"))]
+    is_copied = "_is_copy" in vars(kind)
     is_record = kind is SimpleNamespace or issubclass(kind, Model) or dataclasses.is_dataclass(kind)
     return [kind, *vars(x).values()] if is_copied or is_record else None

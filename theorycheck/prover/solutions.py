@@ -25,6 +25,8 @@ def _parts(x: Any) -> list[Any]:
 
 
 def _key(data: tuple[Any, ...]) -> Hashable:
+    if _changes_by_turn(data):
+        raise Untraceable("it solves for something that changes in each turn of a loop")
     parts = [part for x in data for part in _parts(x)]
     return tuple((x.axes, x.kind, *x.entries()) if type(x) is Table else x for x in parts)
 
@@ -33,6 +35,10 @@ def _scalars(data: tuple[Any, ...]) -> frozenset[Variable]:
     tables = [part for x in data for part in _parts(x) if type(part) is Table]
     polys = [poly for table in tables for poly in (*table.entries(), *map(as_poly, table.axes))]
     return frozenset(v for poly in polys for v in poly.free if v.role != "slot")
+
+
+def _changes_by_turn(data: tuple[Any, ...]) -> bool:
+    return any(v.role == "loop" for v in _scalars(data))
 
 
 def _table(function: Function, shape: Any) -> Table:
@@ -156,7 +162,7 @@ class Let:
         if type(atom) is Entry and isinstance(atom.function, Maximum):
             atom.function.name = atom.function.name or name
             return table
-        if any(v.role == "loop" for v in _scalars((table,))):  # it is another table in each turn
+        if _changes_by_turn((table,)):
             return table
         axes = tuple(map(as_poly, table.axes))
         function = remembered(
@@ -179,6 +185,8 @@ class Let:
         states = mdp.r.axes[:-1]
         if table.kind == "int" and table.axes in (states, states[-1:]):
             table = self.one_hot(table, mdp.A)
+        elif table.kind != "real" and table.ndim == 2 and self.is_episodic(mdp):
+            raise NeedsSize("a table of integers is read as actions where H = S = A, and otherwise is not")
         elif table.axes in (mdp.r.axes, mdp.r.axes[-2:]):
             table = models.as_distributions(table, "the policy")
         else:

@@ -120,6 +120,8 @@ class Table:
     def view_of(self, base: "Table") -> "Table":
         """Mark this as what NumPy would make a view of ``base``."""
         self.sharing[0] = base.sharing[0] = True
+        if self is not base and (loop := getattr(current, "ledger", None) and current.ledger.loop):
+            loop.views.append((self, base))
         return self
 
     def __bool__(self) -> bool:

@@ -235,6 +235,8 @@ class Tracer(Lifter):
 
     def _effects(self) -> int:
         self.kept.check()
+        if not self.kept.sees_all:
+            raise Untraceable(ONLY_UNROLLED)
         return sum(not branch.is_turn for branch in self.branches)
 
     def follows(self, module: str, file: str | None) -> bool:
