@@ -30,6 +30,7 @@ EFFORT = {"quick": 1, "thorough": 10}
 _EFFORT_IN_A_SECOND = 100_000
 _EFFORT_IN_A_CASE = 3  # of a claim about tables
 _FULL_EFFORT = 700_000
+_SHORT_EFFORT = 5_000  # for a claim whose author has a proof, however few its cases
 _LEAST_EFFORT = 2_000  # less would not pay for loading the prover
 
 
@@ -237,13 +238,12 @@ class Checker:
         """The prover's steps: about a fifth of the search's time, unless a proof is expected."""
         if claim.provable:
             return _FULL_EFFORT * self.budget.effort
-        if claim.proof:  # its author has one, so a try is worth more than a small budget would allow
-            return _FULL_EFFORT / 10 * self.budget.effort
         cases, seconds = self.budget.limits(claim, probabilistic=False)
         if self.budget.seconds:
             return min(seconds * _EFFORT_IN_A_SECOND / 5, _FULL_EFFORT)
         has_tables = any(block.axes for block in claim.domain.blocks)
-        return min(cases * (_EFFORT_IN_A_CASE if has_tables else _EFFORT_IN_A_CASE / 3) / 5, _FULL_EFFORT)
+        share = min(cases * (_EFFORT_IN_A_CASE if has_tables else _EFFORT_IN_A_CASE / 3) / 5, _FULL_EFFORT)
+        return max(share, _SHORT_EFFORT) if claim.proof else share
 
     def _experiment(self, claim: Claim) -> Outcome:
         key = claim.function, repr(claim.knobs)
