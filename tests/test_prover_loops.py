@@ -226,6 +226,47 @@ def a_view_sees_the_write(mdp):
     return tc.le(seen, 0)
 
 
+@false(mdp=EPISODIC)
+def a_stale_view_is_solved_for(mdp):
+    B, W = np.zeros((mdp.H, mdp.S, mdp.A)), np.zeros((mdp.H, mdp.S))
+    for h in range(mdp.H):
+        row = B[h]
+        B[h] = h
+        W[h] = tc.solve(tc.MDP(mdp.P[0], row, 0.5)).V
+        row = 0
+    return tc.le(W[mdp.H - 1], W[0])
+
+
+@false(mdp=EPISODIC)
+def a_list_from_the_loop_extends_another(mdp):
+    first = second = [0]
+    for h in range(mdp.H):
+        last = [h]
+    first += last
+    return tc.le(second[-1], 0)
+
+
+@false(mdp=EPISODIC)
+def none_within_a_variable_of_the_loop(mdp):
+    for _ in range(mdp.H):
+        box = (None,)
+    return tc.le((box[0] is None) * mdp.H, 0)
+
+
+@false(x=UNIT)
+def an_unread_number_repeats_a_list(x):
+    first = second = [1]
+    first *= np.allclose(x, x) + 1
+    return tc.le(len(second), 1)
+
+
+@false(x=UNIT)
+def an_unread_result_fills_an_array(x):
+    W = np.zeros(2)
+    np.exp(np.ones(2) * np.allclose(x, x), W)
+    return tc.le(W, 0)
+
+
 @false(k=COUNT)
 def false_only_when_long(k):
     total = 0
@@ -419,7 +460,7 @@ def test_a_loop_is_proved_for_every_length(claim):
 def test_a_false_claim_has_no_proof_even_before_the_check_on_cases(claim):
     assert tc.check(claim, cases=300).verdict == "refuted"
     subject = Subject(claim.__wrapped__, claim.domain, claim.code.co_filename, relations_of)
-    with terms.session(200_000), contextlib.suppress(NotExact):
+    with terms.session(200_000), contextlib.suppress(NotExact, TypeError):
         assert any(reading.unproved for reading in attempt.proved_readings(subject))
 
 
@@ -433,3 +474,16 @@ def test_a_loop_with_a_list_is_unrolled_at_the_declared_counts():
 
     result = tc.prove(powers)
     assert result.verdict == "proved" and "k from 1 to 4" in result.scope and not result.every_size
+
+
+def test_an_assumption_on_a_count_of_turns_bounds_the_size():
+    @tc.claim(k=COUNT)
+    def few(k):
+        turns = 0
+        for _ in range(k):
+            turns += 1
+        tc.assume(turns <= 50)
+        return tc.le(turns, 60)
+
+    result = tc.prove(few)
+    assert result.verdict == "proved" and not result.every_size

@@ -1,6 +1,7 @@
 """NumPy's arithmetic, comparisons and reductions on tables."""
 
 import functools
+import inspect
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -32,7 +33,10 @@ def numeric(function: Callable[..., Poly], real: bool = False) -> Callable[..., 
     NumPy's arithmetic on booleans alone is logic, so is refused.
     """
 
+    signature = inspect.signature(function)
+
     def apply(*operands: Any) -> Table:
+        signature.bind(*operands)  # one more would be an array that NumPy fills
         tables, kind = promoted([as_table(x) for x in operands])
         if kind == "bool":
             raise Untraceable("it does arithmetic on booleans alone")

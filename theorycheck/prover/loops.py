@@ -21,7 +21,7 @@ from theorycheck.prover.solutions import Let
 from theorycheck.prover.tables import Table, as_axis, as_table, broadcast, build, promoted, scalar
 from theorycheck.prover.tensors import Function
 from theorycheck.prover.terms import ZERO, Poly, Variable, as_poly, is_positive
-from theorycheck.prover.unread import Unread
+from theorycheck.prover.unread import Gone
 
 ONLY_UNROLLED = "it has a loop that the prover can only unroll"
 
@@ -93,7 +93,7 @@ class Loop:
         self.first = {
             name: self._frozen(self.before[name])
             for name in stored
-            if name in self.before and type(self.before[name]) is not Unread
+            if name in self.before and type(self.before[name]) is not Gone
         }
         tables = {name: x for name, x in self.before.items() if type(x) is Table}
         self.writable = {id(x): name for name, x in tables.items() if not x.shared}
@@ -159,7 +159,7 @@ class Loop:
         previous = own + (1 if self.steps.backwards else -1)
         sequence = Recurrence(name, as_poly(table.axes[0]), table.axes[1:], free)
         filled.sequence, filled.row = sequence, None
-        self.unsettled.add(others := Function("", sequence.function.axes))
+        self.unsettled.add(others := Function("", sequence.function.axes, free=self.t.free))
         known = {
             previous: lambda *indices: sequence.function(previous, *indices),
             own: lambda *indices: filled.before.at([own, *indices]),
@@ -196,7 +196,8 @@ class Loop:
         for view, base in self.views:
             if id(base.sharing) in stale:
                 stale.add(id(view.sharing))
-                self.unsettled.add(unknown := Function("", tuple(map(as_poly, view.axes))))
+                unknown = Function("", tuple(map(as_poly, view.axes)), free=self.t.free)
+                self.unsettled.add(unknown)
                 view.cells[...] = build(view.axes, lambda indices, f=unknown: f(*indices)).cells  # type: ignore[misc]
 
     def _leave(self) -> dict[str, Any]:
@@ -269,7 +270,7 @@ class Loop:
             return self._frozen(sequence.at(ZERO if backwards else count, kind))
         is_number = type(result) is Table and result.kind != "bool"
         if not (has_run and is_number):
-            return Unread(f"{name} after the loop")
+            return Gone()
         last = {self.t: ZERO if backwards else count - 1}
         self._frozen(result)
         return self._frozen(

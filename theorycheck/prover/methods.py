@@ -1,6 +1,6 @@
 """The operators and methods of a table. They are functions on tables, so they are attached from here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from theorycheck.prover import arithmetic as a
@@ -46,9 +46,8 @@ _COMPARISONS = {
 
 def _operator(function: Callable[..., Table]) -> Callable[[Table, Any], Table]:
     def apply(table: Table, other: Any) -> Table:
-        if (
-            type(other) in (list, tuple) and not table.ndim
-        ):  # Python repeats a list where NumPy would scale it
+        # Python repeats or extends a list where NumPy would scale it.
+        if isinstance(other, Sequence) and (type(table) is not Table or not table.ndim):
             raise Untraceable("a number meets a list")
         return function(table, other)
 

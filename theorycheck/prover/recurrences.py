@@ -12,11 +12,15 @@ from theorycheck.prover.tensors import Entry, Function, Maximum, Normalised, Wit
 from theorycheck.prover.terms import Poly, Variable, as_poly, inner_atoms
 
 
+class Carried(Function):
+    """The entries of a `Recurrence`."""
+
+
 class Recurrence:
     """A table for each of ``length`` steps. One is given, and each other follows from a neighbour."""
 
     def __init__(self, name: str, length: Poly, axes: tuple[Axis, ...], free: frozenset[Variable]) -> None:
-        self.function = Function(latex_name(name), (length, *map(as_poly, axes)), free=free)
+        self.function = Carried(latex_name(name), (length, *map(as_poly, axes)), free=free)
         self.length, self.axes = length, axes
 
     def at(self, step: Poly, kind: str) -> Table:

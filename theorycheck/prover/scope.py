@@ -7,8 +7,9 @@ from theorycheck.kernels.moves import SIMPLEX
 from theorycheck.prover.attempt import Reading, choice_blocks
 from theorycheck.prover.goals import Argument
 from theorycheck.prover.ledger import BRANCH
-from theorycheck.prover.tensors import Entry, Function
-from theorycheck.prover.terms import Poly, inner_atoms, is_positive
+from theorycheck.prover.recurrences import Carried, functions_in
+from theorycheck.prover.tensors import Function
+from theorycheck.prover.terms import Poly, is_positive
 from theorycheck.prover.tracing import Subject
 
 
@@ -84,8 +85,8 @@ def scope(claim: Subject, readings: Sequence[Reading]) -> Scope:
 
 def _bounds_a_size(poly: Poly) -> bool:
     """Whether poly ≥ 0 is about the sizes alone, or puts a ceiling on one integer input."""
-    if any(type(atom) is Entry for atom in inner_atoms([poly])):
-        return False
+    if functions := functions_in([poly]):
+        return any(type(function) is Carried for function in functions)  # it may count the turns
     if poly.free and all(v.role in ("size", "horizon") for v in poly.free):
         return True
     is_count = len(poly.free) == 1 and all(v.role == "integer" for v in poly.free)

@@ -57,7 +57,7 @@ def _obstacle(code: CodeType) -> str:
         is_try = before.opname == "PUSH_EXC_INFO" and step.opname != "WITH_EXCEPT_START"
         if is_try or code.co_name == "__exit__":
             return f"{code.co_name} handles exceptions, which numbers may raise where symbols do not"
-        if step.opname == "MATCH_CLASS":
+        if step.opname in ("MATCH_CLASS", "MATCH_SEQUENCE", "MATCH_MAPPING"):
             return f"{code.co_name} matches a class, and a symbol has another than a number"
         if step.opname in ("STORE_GLOBAL", "DELETE_GLOBAL"):
             return f"{_KEEPS_STATE}, {step.argval}"

@@ -28,7 +28,7 @@ from theorycheck.prover.scrutiny import Kept, ReadOnly, check_code
 from theorycheck.prover.solutions import Let
 from theorycheck.prover.tables import Table, as_table, broadcast, build
 from theorycheck.prover.terms import OutOfEffort, Poly, Untraceable, Variable, spend
-from theorycheck.prover.unread import Unread, passing_unread
+from theorycheck.prover.unread import Gone, Unread, passing_unread
 from theorycheck.spaces.domain import Domain
 
 _MOST_PATHS = 64
@@ -152,7 +152,7 @@ def _on_tables(relation: Any) -> Sides:
 def _is_traced(x: Any) -> bool:
     if type(x) in (list, tuple):
         return any(map(_is_traced, x))
-    return type(x) is Table or isinstance(x, models.Model | Unread)
+    return type(x) is Table or isinstance(x, models.Model | Unread | Gone)
 
 
 class _Real(Real):

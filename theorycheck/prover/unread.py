@@ -46,6 +46,18 @@ class Unread:
     __repr__ = __str__ = __format__ = __array__ = __round__ = __reduce_ex__ = refuse
 
 
+class Gone:
+    """A variable that a loop assigns, whose last value is not known. It could be of any type."""
+
+    __slots__ = ()
+    __array_ufunc__ = None
+
+    def refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise Untraceable("it reads a variable after its loop, and the prover does not know the last value")
+
+    __getattr__ = __bool__ = __eq__ = __ne__ = __hash__ = __repr__ = __format__ = __reduce_ex__ = refuse
+
+
 def passing_unread(function: Callable[..., Any]) -> Callable[..., Any]:
     """A function that changes none of its arguments, and now gives an `Unread` where it is given one."""
 
