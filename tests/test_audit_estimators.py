@@ -203,3 +203,37 @@ def test_a_case_that_no_rollout_gives_is_refused():
     case = dict.fromkeys(("rewards", "values", "terminated", "truncated"), (0, 0))
     with pytest.raises(InputError, match="next_values disagrees"):
         audit.gae(gae_loop, only=[case | {"next_values": (1, 1), "gamma": 1, "lam": 1}])
+
+
+def test_an_argument_in_the_place_of_another_is_refused():
+    def subject(rewards, values, dones, last_value, gamma, gae_lambda):
+        return time_first(rewards, values, last_value, dones, gamma, gae_lambda)
+
+    with pytest.raises(InputError, match="last_value would get done"):
+        audit.gae(subject, ends="done", bootstrap="last")
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("limits", [(None, 20), (-20, None)])
+def test_a_clamped_weight_is_refuted(limits, seed):
+    def subject(rewards, log_pi, log_mu, gamma):
+        return np.exp(np.clip((log_pi - log_mu).sum(), *limits)) * np.polyval(rewards[::-1], gamma)
+
+    assert audit.importance_sampling(subject, seed=seed, isolate=False).certified
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_clamped_ratio_is_refuted(seed):
+    def subject(rewards, log_pi, log_mu, gamma):
+        return np.polyval((np.exp(np.minimum(log_pi - log_mu, 20).cumsum()) * rewards)[::-1], gamma)
+
+    assert audit.per_decision(subject, seed=seed, isolate=False).certified
+
+
+def test_equal_rewards_may_have_a_rounded_mean_and_no_deviation():
+    def subject(r):
+        deviation = r.std(axis=1, keepdims=True, dtype=np.float64).astype(r.dtype)
+        return (r - r.mean(axis=1, keepdims=True)) / (deviation + 1e-4)
+
+    result = audit.group_advantages(subject, precision="float32", std_epsilon=1e-4, isolate=False)
+    assert result.verdict == "held", result

@@ -175,3 +175,16 @@ def test_a_learner_meets_the_range_that_was_asked_for():
     assert result.verdict == "held" and "γ 0 to 0.999; rewards -1000 to 1000" in result.domain
     with pytest.raises(tc.InputError, match="draws states up to 4"):
         audit.learner(counting, states=(1, 50))
+
+
+@pytest.mark.parametrize("explore", [0.05, 0.1])
+@pytest.mark.parametrize("seed", range(3))
+def test_steps_of_one_over_n_are_not_accused_of_remembering_old_targets(explore, seed):
+    subject = functools.partial(q_learning, rate=lambda n: 1 / n, explore=explore)
+    result = audit.learner(subject, steps=1000, states=3, actions=2, cases=1, seed=seed)
+    assert result.verdict in ("held", "inconclusive"), result
+
+
+def test_steps_of_one_over_n_do_not_excuse_a_learner_that_never_explores():
+    subject = functools.partial(q_learning, rate=lambda n: 1 / n, explore=0)
+    assert audit.learner(subject, steps=500, states=3, actions=2, cases=1).verdict == "refuted"

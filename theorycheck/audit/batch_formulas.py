@@ -141,7 +141,10 @@ def group_advantages(
         size = np.abs(x["rewards"]).max()
         if x["ddof"] is None:
             return float(2 * size)
-        return float(4 * size / max(x["rewards"].std() + std_epsilon, given.unit * size, 1e-300))
+        # Equal rewards can have a deviation of exactly 0 and yet a rounded mean. Then only ε divides.
+        deviation = x["rewards"].std()
+        divisor = deviation + std_epsilon if std_epsilon else max(deviation, given.unit * size, 1e-300)
+        return float(4 * size / divisor)
 
     names = ("rewards", "mask") if choice(mask, "mask", (False, True)) else ("rewards",)
     outputs = {"advantages": estimators.group_advantages}

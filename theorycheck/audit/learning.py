@@ -153,11 +153,12 @@ class _Learning(EnvironmentRole):
         # Even steps of 1/n gain more than this from four times the budget: their error falls as n^(γ−1).
         progress = 1 - 0.2 * (1 - mdp.gamma) if isinstance(mdp, MDP) else 0.9
         misses: list[Finding] = []
+        histories: dict[int, Array] = {}
         excused, signs = None, set()
         for factor in [1, 4, 16, *[4] * _BIASED_REPEATS]:
             # A learner that seeds itself would end every run of one length on the same random choices.
             more = self.budget * max(len(misses) - 2, 0) // 16
-            finding = self._run(inputs, call, factor * self.budget + more, len(misses))
+            finding, histories[factor] = self._run(inputs, call, factor * self.budget + more, len(misses))
             if finding.kind != "wrong":
                 return finding
             misses.append(finding)
@@ -172,13 +173,15 @@ class _Learning(EnvironmentRole):
             if len(misses) == 3 + _REPEATS and not excused:
                 break
         longest, budget = misses[2], self.parameters[-1]
-        if longest.error < progress * min(miss.error for miss in (misses[1], *misses[3:])):
+        is_shrinking = longest.error < progress * min(miss.error for miss in (misses[1], *misses[3:]))
+        if is_shrinking or self._is_slow_average(inputs, longest, histories[16]):
             return excused or Finding("undecided", f"it is still converging; give it more {budget}")
         side = ", always on the same side" if excused else ""
         message = f"It missed in all {len(misses)} runs{side}, with up to {16 * self.budget:,} {budget}"
         return longest._replace(message=message, cause=self._cause(inputs, longest))
 
-    def _run(self, inputs: Inputs, call: Call, budget: int, run_number: int) -> Finding:
+    def _run(self, inputs: Inputs, call: Call, budget: int, run_number: int) -> tuple[Finding, Array]:
+        """What one run showed, and the steps that it took."""
         mdp = inputs["mdp"]
         time = mdp.gamma if isinstance(mdp, MDP) else mdp.H
         build = {
@@ -188,7 +191,32 @@ class _Learning(EnvironmentRole):
         }
         outcome = call(dict(zip(self.parameters, (build, time, budget), strict=True)))
         grade = self.reference.grader(Trial(inputs), self.settings)
-        return misconduct(outcome, self.parameters) or grade(outcome.answer[0])
+        if fault := misconduct(outcome, self.parameters):
+            return fault, np.zeros((0, 5))
+        return grade(outcome.answer[0]), outcome.answer[1]
+
+    def _is_slow_average(self, inputs: Inputs, finding: Finding, history: Array) -> bool:
+        """Whether it still tries every action, and sound steps of 1/n on its own history give its answer.
+
+        Such steps average over all past targets. An action that was greedy for long and is now rare keeps
+        its stale value, so the error can stand still for far longer than any budget here.
+        """
+        mdp, live, steps = inputs["mdp"], _live(inputs), history[:, 2:].astype(int)
+        if not isinstance(mdp, MDP) or finding.by_value:
+            return False
+        tried = np.zeros(mdp.r.shape, dtype=bool)
+        tried[tuple(steps[len(steps) // 2 :, :2].T)] = True
+        if not tried[live].all():
+            return False
+        Q, visits, V = np.zeros(mdp.r.shape), np.zeros(mdp.r.shape), np.zeros(mdp.S)
+        for s, a, successor in steps.tolist():
+            visits[s, a] += 1
+            Q[s, a] += (mdp.r[s, a] + mdp.gamma * V[successor] - Q[s, a]) / visits[s, a]
+            V[s] = (1 - self.explore) * Q[s].max() + self.explore * Q[s].sum() / mdp.A
+        sound = Q if finding.got.ndim == 2 else V
+        gaps = np.abs(sound - finding.got)
+        is_nearer = gaps[finding.entry] < finding.error / 2  # than to the right answer
+        return bool(is_nearer and gaps[live].max() <= self.settings.promise(sound))
 
     def _cause(self, inputs: Inputs, finding: Finding) -> str:
         """The mistake that leads to this answer, if only one does."""

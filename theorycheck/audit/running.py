@@ -356,11 +356,15 @@ def _keywords(role: "Role", function: Function) -> Sequence[str]:
         if not role.declared.parameters and named >= set(role.parameters):
             signature.bind(**dict.fromkeys(role.parameters))
             return role.parameters
-        signature.bind(*role.parameters)
+        bound = signature.bind(*role.parameters).arguments
     except TypeError as error:
         raise WrongSignature(f"{wanted}, which this function refuses: {error}") from None
     except ValueError:  # compiled code may have no signature
-        pass
+        return ()
+    for name, given in bound.items():
+        is_misplaced = name in role.parameters and given in role.parameters and name != given
+        if is_misplaced and not role.declared.parameters:
+            raise WrongSignature(f"{wanted}, so {name} would get {given}; use that order or all those names")
     return ()
 
 

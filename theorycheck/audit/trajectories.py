@@ -91,6 +91,10 @@ class Trajectories:
         x["log_mu"] = -rng.random((B, T)).round(4) * rng.choice([1, 3, 3, 25])
         shifts = rng.uniform(-1, 1, (B, T)).round(4) * rng.choice([0, 0.1, 1, 1, 1, 3, 15])
         x["log_pi"] = np.clip(x["log_mu"] + shifts, *_LOG_PROBABILITIES)
+        if "log_pi" in self.arrays and rng.random() < 0.15:  # ratios all on one side of 1, so they compound
+            unsure = -25 * rng.dirichlet(np.ones(T), B)
+            sure = 0.01 * unsure
+            x["log_pi"], x["log_mu"] = (sure, unsure) if rng.random() < 0.5 else (unsure, sure)
         numbers = {name: options.number(name, _NUMBERS[name][1], rng) for name in self.numbers}
         if progress > _UNBROKEN and rng.random() < 0.5:
             x |= {name: np.full((B, T), name == "mask") for name in FLAGS} | {"log_pi": x["log_mu"]}
