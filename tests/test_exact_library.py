@@ -20,7 +20,7 @@ from theorycheck.exact.library.complexes import Complex
 from theorycheck.exact.markers import exactly
 from theorycheck.exact.number import Exact
 from theorycheck.mdp.model import MDP
-from theorycheck.oracles.planning import lp_occupancy, lp_values
+from theorycheck.oracles.planning import lp_occupancy, lp_reward, lp_values
 
 TABLE = {}
 for module in pkgutil.iter_modules(library.__path__):
@@ -450,5 +450,6 @@ def test_the_planning_programmes_replay():
 def test_tied_actions_have_values_but_no_one_occupancy():
     mdp = two_states([[1.0, 1], [1, 1]])
     assert fractions(exactly(lp_values)(mdp)) == [10, 10]
+    assert exactly(lp_reward)(mdp, np.array([0.5, 0.5])) == 1
     with pytest.raises(NotExact):
         exactly(lp_occupancy)(mdp, np.array([0.5, 0.5]))

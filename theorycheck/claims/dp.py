@@ -13,7 +13,7 @@ from theorycheck.oracles.planning import (
     enumerated_q,
     enumerated_values,
     induced_chain,
-    lp_occupancy,
+    lp_reward,
     lp_values,
     path_values,
     series_occupancy,
@@ -206,7 +206,7 @@ def linear_programme(mdp: MDP, rho: Array, power: int = 1) -> list[Relation]:
     V, counts = solve(mdp).V, mdp.gamma > 0 and mdp.r.any()
     return [
         eq(V, lp_values(mdp), informative=counts, label="primal"),
-        eq(rho @ V, mdp.h**power * (lp_occupancy(mdp, rho) * mdp.r).sum(), informative=counts, label="dual"),
+        eq(rho @ V, mdp.h**power * lp_reward(mdp, rho), informative=counts, label="dual"),
     ]
 
 

@@ -5,6 +5,7 @@ All are exact in a replay. Policies are tables of probabilities unless named
 """
 
 import itertools
+from typing import Any
 from collections.abc import Iterator
 
 import numpy as np
@@ -32,9 +33,9 @@ def _flow(mdp: MDP) -> Array:
 def lp_values(mdp: MDP) -> Array:
     """V*, as the least V with V(s) ≥ r(s, a) + γP_{s,a}V for every pair."""
     if mdp.exact:
-        from theorycheck.exact.library.programmes import only_solution
+        from theorycheck.exact.library.programmes import common_solution
 
-        return only_solution([1] * mdp.S, -_flow(mdp), -mdp.r.ravel(), bounds=(None, None))
+        return common_solution([1] * mdp.S, -_flow(mdp), -mdp.r.ravel(), bounds=(None, None)).x
     import cvxpy as cp
 
     V, scale = cp.Variable(mdp.S), np.abs(mdp.r).max() or 1.0
@@ -48,17 +49,27 @@ def lp_occupancy(mdp: MDP, rho: Array) -> Array:
     A replay ends where several are optimal, since it cannot know which one the float solver chose.
     """
     if mdp.exact:
-        from theorycheck.exact.library.programmes import only_solution
-
-        bounds = [(0, None if offered else 0) for offered in mdp.offered.ravel()]
-        flow = only_solution(-mdp.r.ravel(), A_eq=_flow(mdp).T, b_eq=rho, bounds=bounds)
-        return (1 - mdp.gamma) * flow.reshape(mdp.r.shape)
+        return (1 - mdp.gamma) * _exact_flow(mdp, rho).x.reshape(mdp.r.shape)
     import cvxpy as cp
 
     d, scale = cp.Variable(mdp.r.size, nonneg=True), np.abs(mdp.r).max() or 1.0
     constraints = [_flow(mdp).T @ d == rho, cp.multiply(~mdp.offered.ravel(), d) == 0]
     optimum(cp.Problem(cp.Maximize(mdp.r.ravel() / scale @ d), constraints), "HIGHS", **TIGHT)
     return (1 - mdp.gamma) * d.value.reshape(mdp.r.shape)
+
+
+def lp_reward(mdp: MDP, rho: Array) -> Any:
+    """The reward that an optimal occupancy collects. It replays even where several are optimal."""
+    if mdp.exact:
+        return -(1 - mdp.gamma) * _exact_flow(mdp, rho).fun
+    return (lp_occupancy(mdp, rho) * mdp.r).sum()
+
+
+def _exact_flow(mdp: MDP, rho: Array) -> Any:
+    from theorycheck.exact.library.programmes import common_solution
+
+    bounds = [(0, None if offered else 0) for offered in mdp.offered.ravel()]
+    return common_solution(-mdp.r.ravel(), A_eq=_flow(mdp).T, b_eq=rho, bounds=bounds)
 
 
 def deterministic_policies(mdp: MDP | FiniteHorizonMDP, steps: int = 1) -> Array:

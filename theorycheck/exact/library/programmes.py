@@ -232,12 +232,12 @@ def linprog(
     return _solve(lp, _guess(lp, method=method, options=plain | {"disp": False}), follow=True)
 
 
-def only_solution(
+def common_solution(
     c: Any, A_ub: Any = None, b_ub: Any = None, A_eq: Any = None, b_eq: Any = None, bounds: Any = None
 ) -> Any:
-    """The x that every solver must find, for a programme whose float run used another solver."""
+    """What every solver must find, for a programme whose float run used another solver."""
     lp = _programme(c, A_ub, b_ub, A_eq, b_eq, bounds)
-    return _solve(lp, _guess(lp), follow=False).x
+    return _solve(lp, _guess(lp), follow=False)
 
 
 COUNTERPARTS: dict[str, Callable[..., Any]] = {"scipy.optimize.linprog": linprog}
