@@ -5,8 +5,8 @@ All are exact in a replay. Policies are tables of probabilities unless named
 """
 
 import itertools
-from typing import Any
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
