@@ -4,6 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+
+import theorycheck as tc
+
 FOLDER = Path(__file__).parent.parent / "benchmarks" / "known_truth"
 TARGETS = (
     "true, but refuted",
@@ -38,3 +42,13 @@ def test_the_labels_owe_nothing_to_the_checker():
     )
     run = python("-c", program, FOLDER)
     assert run.stdout.strip() == "[False, True]", run.stderr
+
+
+def test_a_table_of_huge_integers_from_outside_is_not_judged_in_floats():
+    powers = 7 ** np.arange(20)
+
+    @tc.claim(m=tc.spaces.integers(2, 4))
+    def below(m):
+        return tc.le(powers[-1] * powers[m], 10**19)  # 7²³ is 2.7·10¹⁹, and wraps to 8.9·10¹⁸
+
+    assert tc.check(below).verdict in ("refuted", "inconclusive")

@@ -21,7 +21,7 @@ from theorycheck.exact.code import recording, rewritten
 from theorycheck.exact.copying import Copier, Namespace
 from theorycheck.exact.data import exact_data
 from theorycheck.exact.faithful import Unlisted, counterpart
-from theorycheck.exact.number import Exact, Whole, replaying
+from theorycheck.exact.number import Exact, Whole, replaying, this_replay
 from theorycheck.exact.outside import Origin, Outside
 from theorycheck.exact.widths import fitted
 from theorycheck.mdp.description import Described
@@ -108,10 +108,10 @@ class Lifter(Copier):
             )
         if origin.ours:
             return x
-        if (
-            array.dtype.kind in "iu" and abs(array.astype(float)).max(initial=0) < 2**53
-        ):  # else it may have wrapped
-            return fitted(exact_result(array.astype(np.int64)), array.dtype.type)
+        if array.dtype.kind in "iu":
+            if abs(array.astype(float)).max(initial=0) < 2**53:
+                return fitted(exact_result(array.astype(np.int64)), array.dtype.type)
+            this_replay.met.overflow = True  # it may have wrapped, and so may what floats make of it
         if array.dtype.kind in "bU" and type(x) in (np.ndarray, np.bool_):
             return exact_result(array.copy())
         return Unlisted(origin.name)
