@@ -31,6 +31,11 @@ _CACHED = type(functools.cache(print))
 _CLASS_MACHINERY = ("__dict__", "__weakref__", "__slots__", "_abc_impl")
 
 
+def is_immutable(cls: type) -> bool:
+    """Whether a class cannot be changed, as one that is written in C cannot."""
+    return bool(cls.__flags__ & 256)  # Py_TPFLAGS_IMMUTABLETYPE
+
+
 def is_ours(module: str) -> bool:
     """Whether a module is this package's own. The catalogue and lessons are read as any user's claims are."""
     declares = module.startswith(("theorycheck.claims", "theorycheck.lessons"))
@@ -233,8 +238,8 @@ class Copier:
 
     def _is_written(self, cls: type) -> bool:
         """Whether a class is a plain one of the user's, or of ours."""
-        if type(cls) not in (type, abc.ABCMeta) or issubclass(cls, BaseException) or cls.__flags__ & 256:
-            return False  # the flag marks the classes that cannot be changed, which are written in C
+        if type(cls) not in (type, abc.ABCMeta) or issubclass(cls, BaseException) or is_immutable(cls):
+            return False
         return self.follows(
             cls.__module__, getattr(sys.modules.get(cls.__module__), "__file__", None) or "user"
         )

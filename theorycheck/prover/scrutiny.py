@@ -24,14 +24,13 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.exact.copying import Namespace, is_ours
+from theorycheck.exact.copying import Namespace, is_immutable, is_ours
 from theorycheck.prover.models import Model
 from theorycheck.prover.tables import Table
 from theorycheck.prover.terms import Untraceable
 
 _KEEPS_STATE = "it changes something that it keeps between calls"
 _HARMLESS_ATTRIBUTES = ("__init__", "__post_init__", "__call__", "__name__", "__setattr__")
-_IMMUTABLE_CLASS = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _PLAIN = {
     *(NoneType, EllipsisType, bool, int, float, str, bytes, range, slice, Fraction, np.int64, np.bool_),
     *(dict, list, tuple, set, frozenset, collections.deque, SimpleNamespace, np.ndarray, np.ufunc),
@@ -122,7 +121,7 @@ def _hides_nothing(x: Any) -> bool:
         return False
     if "_is_copy" in vars(owner):  # on a base such as list, an instance has both items and attributes
         return issubclass(owner, tuple) or not any(base in _PLAIN for base in owner.__mro__[1:])
-    is_fixed_class = x is owner and bool(owner.__flags__ & _IMMUTABLE_CLASS)
+    is_fixed_class = x is owner and is_immutable(owner)
     return owner in _PLAIN or is_fixed_class or is_ours(owner.__module__) or inspect.isdatadescriptor(x)
 
 
