@@ -32,14 +32,14 @@ _SYMBOLS = {
 
 def page(record: Record) -> str:
     """The whole report. Its security policy allows no request, and no script but its own."""
-    script = _asset("page.js")
+    script = _asset("page.js") + _asset("lessons.js")
     return _render(
         "page.html",
         record=record,
         totals=wording.totals(record),
         topics=wording.topics(record.results),
         anchors=_anchors(record.results),
-        style=_asset("result.css") + _asset("page.css"),
+        style=_asset("result.css") + _asset("page.css") + _asset("lessons.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

@@ -1,7 +1,6 @@
 "use strict";
 // Every number is already in the page. This script only chooses what is shown.
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const showOnly = (elements, index) => elements.forEach((element, i) => (element.hidden = i !== index));
 const search = document.querySelector(".tools input");
 const filters = all(".tools button");
 
@@ -50,34 +49,3 @@ if (search) {
 for (const link of all("a[href^='#']")) link.addEventListener("click", () => reveal(link.hash));
 window.addEventListener("hashchange", () => reveal(location.hash));
 reveal(location.hash);
-
-for (const chain of all(".chain")) {
-  chain.addEventListener("change", (event) => showOnly(all(".run", chain), Number(event.target.value)));
-}
-
-for (const explorer of all(".explorer")) {
-  const update = () => {
-    let index = 0;
-    for (const slider of all("input", explorer)) {
-      const values = slider.dataset.values.split(" ");
-      slider.ariaValueText = slider.parentElement.querySelector("output").value = values[slider.value];
-      index = index * values.length + Number(slider.value);
-    }
-    showOnly(all(".frame", explorer), index);
-  };
-  explorer.addEventListener("input", update);
-  update();
-}
-
-for (const exercise of all(".exercise")) {
-  const input = exercise.querySelector("input");
-  const check = () => {
-    const [top, bottom = 1, extra] = input.value.split("/").map((part) => (part.trim() ? Number(part) : NaN));
-    const answer = Number(exercise.dataset.answer);
-    const right = Math.abs(top / bottom - answer) <= Number(exercise.dataset.tolerance) * Math.abs(answer);
-    const readable = Number.isFinite(top / bottom) && extra === undefined;
-    exercise.querySelector("output").value = !readable ? "Give a number." : right ? "✓ Right." : "✗ Not yet.";
-  };
-  exercise.querySelector("button").addEventListener("click", check);
-  input.addEventListener("keydown", (event) => event.key === "Enter" && check());
-}
