@@ -101,8 +101,8 @@ from .engine.results import load_results as load_results
 from .engine.run import check as check
 from .engine.run import prove as prove
 from .engine.run import replay as replay
-from .engine.run import sharpen as sharpen
 from .engine.seeds import seed_for as seed_for
+from .engine.sharpening.run import sharpen as sharpen
 from .errors import Inaccurate as Inaccurate
 from .errors import InputError as InputError
 from .exact.markers import exactly as exactly
