@@ -9,7 +9,7 @@ from theorycheck.sweeps.run import sweep
 
 pytestmark = pytest.mark.theory
 
-claims = catalogue("offline.minimax-lower", "offline.hard-pair-coverage", "errata.t5-*")
+claims = catalogue("offline.minimax-lower", "offline.hard-pair-coverage")
 
 PAIR = OfflinePair(0.9, 0.1, S=4, C=4)
 

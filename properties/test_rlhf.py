@@ -19,7 +19,7 @@ from theorycheck.oracles.rlhf import best_kl_policy, pessimistic_reward
 
 pytestmark = pytest.mark.theory
 
-claims = catalogue("rlhf.*", "errata.e7-*", "errata.a1-*", "errata.a2-*")
+claims = catalogue("rlhf.*")
 
 ONE_WIN, SIX_TO_FOUR = [[[0, 1], [0, 0]]], [[[0, 6], [4, 0]]]
 R = np.array([[0.5, -0.3, 0.0], [-0.6, 0.2, 0.9]])

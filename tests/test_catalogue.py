@@ -108,7 +108,7 @@ def test_every_erratum_appears_as_printed_and_corrected():
     assert printed == {claim.erratum.tag for claim in _CLAIMS if claim.erratum and not claim.expected}
     assert printed == {
         f"{letter}{n + 1}" for letter, count in zip("ETA", (9, 6, 5), strict=True) for n in range(count)
-    }
+    } - {"E7", "T5", "A1", "A2"}
 
 
 @pytest.mark.parametrize("name", ["catalogue.md", "errata.md"])

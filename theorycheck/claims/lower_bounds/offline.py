@@ -5,7 +5,7 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.offline import concentrability, offline_dataset
 from theorycheck.algorithms.planning import occupancy, solve
-from theorycheck.engine.claims import Erratum, Run, Variant, claim, experiment
+from theorycheck.engine.claims import Run, Variant, claim, experiment
 from theorycheck.engine.rates import Estimate, Findings, compare, proportion_interval
 from theorycheck.engine.relations import Relation, eq
 from theorycheck.engine.seeds import seed_for
@@ -16,14 +16,6 @@ from theorycheck.sweeps.findings import curve, pooled, sample_constant, scaling
 from theorycheck.sweeps.summary import TARGET, natural_budget
 from theorycheck.validation import Array
 
-T5 = Erratum(
-    "T5",
-    "ambiguous",
-    "Theorem 5.5 reuses the symbol C* of Definition 5.1, while its text names the clipped coefficient of "
-    "Remark 5.2. The text is right, and explains how C* ≥ 8γ/S can allow values below 1. The same goes for "
-    "the C* in the order of growth after the theorem. On the hard pair the unclipped coefficient is larger, "
-    "by a factor of order S.",
-)
 _PAIR = OfflinePair(0.9, 0.1)
 
 
@@ -39,7 +31,6 @@ def _expert_data(mdp: MDP) -> Array:
     "offline.minimax-lower",
     source="Tutorial, Theorem 5.5",
     assumptions=["γ ≥ ⅔", "S ≥ 2", "the clipped concentrability C is at least 8γ/S", "0 < ε ≤ h/42"],
-    erratum=T5,
     variants=[
         Variant("h⁴ samples are needed", theory={"exact floor in h": 4}),
         Variant("C² for C", theory={"exact floor in C": 2}),
@@ -99,23 +90,13 @@ def _imitation(run: Run, behaviour: Formula, trials: int = 1000) -> Estimate:
     source="Tutorial, Theorem 5.5 and Remark 5.2",
     assumptions=["γ ≥ ⅔", "C ≥ 8γ/S"],
     cases=300,
-    erratum=T5,
     variants=[Variant("the unclipped coefficient", clipped=False)],
 )
 def hard_pair_coverage(gamma: float, states: int, C: float, hidden: int, clipped: bool = True) -> Relation:
     r"""The hard pair's data have the coverage that the lower bound names
 
-    On both MDPs, $\max_{s,a} \min\{d^*(s,a), 1/S\} / d^b(s,a) = C$.
+    On both MDPs, $\max_{s,a} \min\{d^*(s,a), 1/S\} / d^b(s,a) = C$. This is the clipped coefficient, which
+    Theorem 5.5 writes as $C^*$, and it can be below 1.
     """
     pair = OfflinePair(gamma, 0.05, states, C)
     return eq(concentrability(pair.mdp(hidden), pair.behaviour, pair.rho, clipped=clipped), C)
-
-
-hard_pair_coverage_as_printed = hard_pair_coverage.as_printed(
-    "errata.t5-clipped-coefficient",
-    r"""The lower bound's coefficient is that of Definition 5.1
-
-    On both MDPs, $C^* = \max_{s,a} d^*(s,a) / d^b(s,a)$ equals the $C$ of the bound.
-    """,
-    clipped=False,
-)

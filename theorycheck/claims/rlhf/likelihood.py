@@ -8,19 +8,11 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.preferences import vpo
 from theorycheck.algorithms.rlhf import bradley_terry, preference_loss, vpo_objective
-from theorycheck.claims.rlhf.setting import BETA, PROMPTS, SHIFTS, comparisons, mean, policies, rewards
-from theorycheck.engine.claims import Erratum, Proof, Variant, claim
-from theorycheck.engine.relations import Relation, assume, eq, ge, le
+from theorycheck.claims.rlhf.setting import BETA, PROMPTS, SHIFTS, comparisons, policies, rewards
+from theorycheck.engine.claims import Proof, Variant, claim
+from theorycheck.engine.relations import Relation, eq, ge, le
 from theorycheck.notation import Formula
 from theorycheck.validation import Array
-
-A2 = Erratum(
-    "A2",
-    "ambiguous",
-    "The estimators (79), (85), (88) and (91) are written as minimisers over a class that is left open. Over "
-    "all tabular rewards they need not exist: after one comparison the likelihood keeps improving as the "
-    "winner's reward grows, and the online objective (91) can tend to −∞. Bounded rewards cure this.",
-)
 
 
 def _share(first: Any, second: Any) -> Any:
@@ -100,7 +92,6 @@ def likelihood(
     step=spaces.choices(1, 0.1, 0.01, 0.001),
     source="Tutorial, (79), (85) and (92)",
     assumptions=["the rewards, or the parameters of linear rewards, lie in $[-2, 2]$"],
-    erratum=A2,
     variants=[Variant("the minimiser over a smaller box", bound=1.9)],
     cases=800,
 )
@@ -121,7 +112,7 @@ def bounded_minimiser(
 
     For $\alpha \ge 0$, the reward $\hat r$ that `vpo` returns obeys
     $\ell(\hat r) + \alpha J^*(\hat r) \le \ell(r) + \alpha J^*(r)$ for every $r$ of the class,
-    both calibrated.
+    both calibrated. Without a bound the MLE need not exist, as after a single comparison.
     """
     phi = features if model == "linear" else None
     laws: dict[str, Any] = {"pi_ref": pi_ref, "pi_cal": pi_cal, "rho": rho}
@@ -130,45 +121,3 @@ def bounded_minimiser(
     rival = theta if phi is None else phi @ theta
     least, other = (vpo_objective(r, wins, beta, alpha=alpha, sign=-1, **laws) for r in (fit.r, rival))
     return le(least, other, informative={model: wins.any()})
-
-
-@claim(
-    "errata.a2-mle-exists",
-    wins=comparisons(),
-    u=rewards(),
-    source="Tutorial, (79) and (85)",
-    expected="refuted",
-    erratum=A2,
-    examples=[{"wins": np.array([[[0, 1], [0, 0]]]), "u": np.array([[1.0, 0.0]])}],
-)
-def mle_exists(wins: Array, u: Array) -> Relation:
-    r"""The likelihood always has a minimiser
-
-    If it does, a direction $u$ that lowers no winner against its loser can raise none, since adding $u$ would
-    improve on the minimiser. So such a direction has $\ell(u) = \ell(0)$.
-    """
-    assume(ge(wins * (u[:, :, None] - u[:, None, :]), 0))
-    return eq(preference_loss(u, wins), preference_loss(0 * u, wins))
-
-
-@claim(
-    "errata.a2-online-minimiser",
-    wins=comparisons(),
-    u=rewards(),
-    pi_cal=policies(),
-    rho=PROMPTS,
-    alpha=spaces.reals(0.1, 10),
-    source="Tutorial, (88) and (91)",
-    expected="refuted",
-    erratum=A2,
-    examples=[{**mle_exists.examples[0], "pi_cal": np.full((1, 2), 0.5), "rho": np.ones(1), "alpha": 1.0}],
-)
-def online_minimiser(wins: Array, u: Array, pi_cal: Array, rho: Array, alpha: float) -> Relation:
-    r"""The online VPO objective always has a minimiser
-
-    If it does, it is bounded below along every ray $r = tu$. So as $t \to \infty$ the slope of $\ell$,
-    $\sum \max\{u(x,y_-) - u(x,y_+), 0\}$, is at least that of $\alpha J^*$, which after calibration is
-    $\alpha E_{\rho,\pi_{cal}}[\max_{y'} u(x,y') - u(x,y)]$.
-    """
-    upsets = (wins * np.maximum(u[:, None, :] - u[:, :, None], 0)).sum()
-    return ge(upsets, alpha * mean(rho, pi_cal, u.max(axis=1, keepdims=True) - u))

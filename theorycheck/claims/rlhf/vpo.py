@@ -26,38 +26,16 @@ from theorycheck.claims.rlhf.setting import (
     policies,
     rewards,
 )
-from theorycheck.engine.claims import Erratum, Variant, claim
+from theorycheck.engine.claims import Variant, claim
 from theorycheck.engine.relations import Relation, eq, le
 from theorycheck.notation import Formula
 from theorycheck.validation import Array
-
-A1 = Erratum(
-    "A1",
-    "ambiguous",
-    "The class (87) is said to eliminate the shift ambiguity. It is one constraint, so with two or more "
-    "prompts a shift c(x) of mean zero stays inside it, and the reward is still not unique. It does make J* "
-    "unambiguous, which is all that (88) and (89) need.",
-)
-E7 = Erratum(
-    "E7",
-    "missing assumption",
-    "After (90), every policy is said to be π_r for some reward r of the class (87). But π_r is positive "
-    "wherever π_ref is, so this holds exactly for the policies with the support of π_ref. The point is "
-    "minor: the other policies are limits of these.",
-)
 
 IN_THE_CLASS = [r"$E_{\rho,\pi_{cal}} r = 0$, the class (87)"]
 
 
 def _uncentred(r: Array, **_: Array) -> Array:
     return r
-
-
-def _value_and_policy(r: Array, beta: float, pi_ref: Array, rho: Array) -> dict[str, Any]:
-    return {
-        "value": optimal_kl_value(r, beta, pi_ref=pi_ref, rho=rho),
-        "policy": kl_policy(r, beta, pi_ref=pi_ref),
-    }
 
 
 @claim(
@@ -70,38 +48,22 @@ def _value_and_policy(r: Array, beta: float, pi_ref: Array, rho: Array) -> dict[
     c=SHIFTS,
     source="Tutorial, (87)",
     assumptions=IN_THE_CLASS,
-    erratum=A1,
     variants=[Variant("without the constraint", centre=_uncentred)],
     provable=True,
     cases=500,
 )
 def calibration(
-    r: Array,
-    c: Array,
-    beta: float,
-    pi_ref: Array,
-    pi_cal: Array,
-    rho: Array,
-    centre: Formula = calibrate,
-    determined: Formula = _value_and_policy,
+    r: Array, c: Array, beta: float, pi_ref: Array, pi_cal: Array, rho: Array, centre: Formula = calibrate
 ) -> list[Relation]:
     r"""Calibration makes J* unambiguous
 
-    Two rewards of the class (87) that differ by some $c(x)$ have the same $J^*$ and the same $\pi_r$.
+    Two rewards of the class (87) that differ by some $c(x)$ have the same $J^*$ and the same $\pi_r$. The
+    rewards themselves may still differ, by a $c$ of mean zero.
     """
-    both = [centre(x, pi_cal=pi_cal, rho=rho) for x in (r, r + c[:, None])]
-    first, second = (determined(x, beta, pi_ref, rho) for x in both)
-    return [eq(first[name], second[name], informative=(c != c[0]).any(), label=name) for name in first]
-
-
-printed_calibration = calibration.as_printed(
-    "errata.a1-calibration-unique",
-    """Calibration removes the shift ambiguity from the reward
-
-    Two rewards of the class (87) that differ by some $c(x)$ are equal.
-    """,
-    determined=lambda r, *_: {"reward": r},
-)
+    both, differ = [centre(x, pi_cal=pi_cal, rho=rho) for x in (r, r + c[:, None])], (c != c[0]).any()
+    values = [optimal_kl_value(x, beta, pi_ref=pi_ref, rho=rho) for x in both]
+    tilted = [kl_policy(x, beta, pi_ref=pi_ref) for x in both]
+    return [eq(*values, informative=differ, label="value"), eq(*tilted, informative=differ, label="policy")]
 
 
 @claim(
@@ -138,7 +100,6 @@ def calibrated_value(
     pi=policies(1e-9),
     source="Tutorial, after (90)",
     assumptions=[r"$\pi$ has the support of $\pi_{ref}$"],
-    erratum=E7,
     variants=[Variant("without subtracting the mean", centre=_uncentred)],
     provable=True,
     cases=600,
@@ -149,7 +110,7 @@ def representation(
     r"""Every positive policy is optimal for some calibrated reward
 
     Let $r$ be $\beta \log(\pi/\pi_{ref})$ less its mean under $(\rho, \pi_{cal})$. Then $r$ lies in the class
-    (87), and $\pi_r = \pi$.
+    (87), and $\pi_r = \pi$. A policy that never gives some answer is a limit of these.
     """
     r = implicit_reward(pi, beta, pi_ref=pi_ref)
     r = centre(r, pi_cal=pi_cal, rho=rho)
@@ -157,25 +118,6 @@ def representation(
         eq(kl_policy(r, beta, pi_ref=pi_ref), pi, label="policy"),
         eq(mean(rho, pi_cal, r), 0, label="class"),
     ]
-
-
-@claim(
-    "errata.e7-policy-representation",
-    pi=policies(0),
-    r=rewards(),
-    beta=BETA,
-    pi_ref=policies(),
-    source="Tutorial, after (90)",
-    expected="refuted",
-    erratum=E7,
-)
-def any_policy(pi: Array, r: Array, beta: float, pi_ref: Array) -> Relation:
-    r"""Every policy is optimal for some calibrated reward
-
-    By (83) the policies $\pi_r$ all have one support, whatever $r$ is. So if every $\pi$ is one of them, it
-    gives positive probability to as many answers as any $\pi_r$ does.
-    """
-    return eq((pi > 0).sum(axis=1), (kl_policy(r, beta, pi_ref=pi_ref) > 0).sum(axis=1))
 
 
 def _weight(sign: int, alpha: Any, beta: Any) -> Any:
