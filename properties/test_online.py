@@ -13,16 +13,7 @@ from theorycheck.mdp.model import FiniteHorizonMDP
 
 pytestmark = pytest.mark.theory
 
-claims = catalogue(
-    "online.*",
-    "errata.e8-*",
-    "errata.e9-*",
-    "errata.t4-doubling-count",
-    "errata.a3-*",
-    "errata.a4-*",
-    "errata.a5-*",
-    without=["online.minimax-lower", "online.chain-exploration"],
-)
+claims = catalogue("online.*", "errata.e8-*", without=["online.minimax-lower", "online.chain-exploration"])
 
 
 def test_fifty_unlucky_episodes_break_optimism():

@@ -35,7 +35,9 @@ E1 = Erratum(
     "Lemma 5.3 and the sentence before it call the pessimistic operator a γ-contraction, with iterates that "
     "stay below its fixed point, for any γ. Both need γ ≥ ½, which Theorem 5.4 does assume: for smaller γ "
     "the variance term of the penalty can grow faster than the backup. The operator then still contracts on "
-    "[0, 1/(1−γ)], by γ² + ¼, so the fixed point remains unique.",
+    "[0, 1/(1−γ)], by γ² + ¼, so the fixed point remains unique. The start of the penalty (49) is cut off in "
+    "our copy of the tutorial. We restored it from the brackets that remain, as "
+    "min{max{√(k·Var), 2kh}, h} + 5/N with k = c_b·log(Nh/δ)/N(s, a), and E1 rests on that reading.",
 )
 
 DELTA = 0.1

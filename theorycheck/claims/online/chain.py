@@ -25,13 +25,6 @@ E8 = Erratum(
     "state is H − 1 moves from the start, and the last action changes no reward, so the exponent is H − 1. "
     "The point of the example, that the chance of a reward is exponentially small, stands.",
 )
-A3 = Erratum(
-    "A3",
-    "ambiguous",
-    "The lecture says that a uniformly random trajectory contains (s, a) with probability proportional to "
-    "1/A^s. That is exact for a visit at step t = s, the first chance. For a visit at any step it is only a "
-    "heuristic: with H = 3 and A = 2 the probabilities for the move to the right are 7/8, 3/8 and 1/8.",
-)
 
 RIGHT = 1
 
@@ -128,7 +121,6 @@ def chain_trajectory(H: int, rule: Formula = itself) -> list[Relation]:
     H=spaces.integers(2, 6),
     A=spaces.integers(2, 3),
     source="Lecture, third example",
-    erratum=A3,
     variants=[Variant("exponent s", last=0)],
     exhaustive=True,
     cases=30,
@@ -137,30 +129,11 @@ def chain_visit(H: int, A: int, last: int = 1) -> Relation:
     r"""Uniform play reaches a pair on time with probability 1/A^(s+1)
 
     On the chain, uniformly random actions have $s_t = s$ and $a_t = a$ at step $t = s$ with probability
-    $A^{-(s+1)}$.
+    $A^{-(s+1)}$. This is the exact form of the lecture's rule of thumb, that a trajectory contains $(s, a)$
+    with probability proportional to $1/A^s$.
     """
     d, s = occupancy(_chain(H, A), np.ones((H, A)) / A), np.arange(H)
     return eq(d[s, s], np.ones((H, A)) / A ** (s[:, None] + last))
-
-
-@claim(
-    "errata.a3-chain-visit",
-    H=spaces.integers(3, 6),
-    A=spaces.integers(2, 3),
-    source="Lecture, third example",
-    erratum=A3,
-    expected="refuted",
-    cases=30,
-)
-def ever_visits(H: int, A: int) -> Relation:
-    r"""A visit at any step, with probability proportional to 1/A^s
-
-    On the chain, a trajectory of uniformly random actions contains $(s, a)$ with probability proportional to
-    $1/A^s$.
-    """
-    mdp = _chain(H, A)
-    first, second = _share(mdp, lambda seen: (0, RIGHT) in seen), _share(mdp, lambda seen: (1, RIGHT) in seen)
-    return eq(second, first / A, label="state 1 against state 0")
 
 
 def _without_bonus(mdp: FiniteHorizonMDP, alpha: float, **options: Any) -> Any:

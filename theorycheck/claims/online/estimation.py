@@ -9,19 +9,11 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.online import ucb_vi
 from theorycheck.algorithms.optimism import ucb_vi_bonus, ucb_vi_estimate
-from theorycheck.engine.claims import Erratum, Variant, claim
+from theorycheck.engine.claims import Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, le
 from theorycheck.mdp.model import FiniteHorizonMDP
 from theorycheck.notation import Formula, sup
 from theorycheck.validation import Array
-
-A4 = Erratum(
-    "A4",
-    "ambiguous",
-    "The lecture lets α depend on S, A, H and the failure probability. That is enough for one episode, but "
-    "optimism is claimed for all of them, and a running mean eventually leaves any band of width √(α/N) with "
-    "α fixed. A union bound repairs it, at the price of the logarithm of the number of episodes in α.",
-)
 
 
 def _where_tried(r: Array, visits: Array) -> Array:
@@ -157,8 +149,11 @@ def _most_visits(T: int, H: int) -> int:
         r"$V$ is fixed in advance",
         r"$\alpha = \frac{1}{2} \log(2SA \cdot TH / \delta)$; the lecture gives no formula",
     ],
-    erratum=A4,
-    variants=[Variant("half of the bonus", scale=0.5)],
+    variants=[
+        Variant("no bonus", scale=0),
+        Variant("half of the bonus", scale=0.5),
+        Variant("an α that serves for one count only", visits=lambda T, H: 1),
+    ],
     cases=400,
 )
 def bonus_lemma(
@@ -169,22 +164,8 @@ def bonus_lemma(
     For a fixed $V$ with values in $[0, H]$, with probability at least $1 - \delta$,
     $|(\hat P_i - P)(s,a) V| \le H \sqrt{\alpha / N_i(s,a)}$ at every pair and in each of $T$ episodes. The
     chance that some pair fails at some count up to $TH$ is computed exactly, for the most variable $V$: $H$
-    with probability $p$, and otherwise 0.
+    with probability $p$, and otherwise 0. To serve in all episodes, $\alpha$ has to grow with their number.
     """
     alpha = math.log(2 * pairs * visits(T, H) / delta) / 2
     one = _ever_outside(p, scale * ucb_vi_bonus(np.arange(1, T * H + 1), H, alpha) / H)
     return le(1 - (1 - one) ** pairs, delta, informative=one > 0)
-
-
-alpha_without_episodes = bonus_lemma.as_printed(
-    "errata.a4-bonus-lemma",
-    r"""The bonus lemma in all episodes, with α free of their number
-
-    With $\alpha = \frac{1}{2} \log(2SA / \delta)$, which suffices at any one count,
-    $|(\hat P_i - P) V| \le H \sqrt{\alpha / N_i}$ holds in every episode $i$ with probability at least
-    $1 - \delta$.
-    """,
-    visits=lambda T, H: 1,
-    assumptions=[r"$V$ is fixed in advance"],
-    examples=[{"p": 0.5, "pairs": 1, "H": 4, "T": 25, "delta": 0.1}],
-)

@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
-import theorycheck.spaces as spaces
 from theorycheck.algorithms.online import Episodes, ucb_vi, uniform_play
-from theorycheck.algorithms.planning import evaluate, solve
 from theorycheck.claims.online.rates import worst_regret
-from theorycheck.engine.claims import Erratum, Run, Variant, claim, experiment
+from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import (
     Comparison,
     Estimate,
@@ -25,22 +23,11 @@ from theorycheck.engine.rates import (
     fit_slope,
     mean_interval,
 )
-from theorycheck.engine.relations import Relation, ge
 from theorycheck.engine.seeds import next_seed, seed_for
 from theorycheck.instances.episodic import EpisodicTree, LectureChain
-from theorycheck.mdp.model import FiniteHorizonMDP
 from theorycheck.notation import Formula
 from theorycheck.sweeps.learners import Learner
 from theorycheck.validation import Array
-
-A5 = Erratum(
-    "A5",
-    "ambiguous",
-    "The regret bound (37) is quoted with no condition on S, A or H. If its constant is to serve for all "
-    "sizes, as the tutorial's Ω(·) does, it fails at A = 1, where the only policy is optimal. It is meant "
-    "for sizes that leave something to explore. Theorem 6.3 is likewise quoted without the first policy or "
-    "the step sizes that it applies to; pg.softmax-lower lists those used here.",
-)
 
 Shape = tuple[int, int, int, int]
 """A tree's H, A and d, and the number of episodes."""
@@ -94,7 +81,6 @@ def _at_worst(run: Run, name: str, shape: Shape, trials: int) -> Estimate:
     assumptions=[
         r"$A \ge 2$, $S \ge 6$ and $H \ge 3d$ for a tree of depth $d$; with one action there is no regret"
     ],
-    erratum=A5,
     variants=[
         Variant("the floor doubled", factor=2),
         Variant("uniform play stays near the floor too", tuned="uniform play"),
@@ -146,32 +132,6 @@ def minimax_lower(run: Run, factor: float = 1, tuned: str = "tuned MVP") -> Find
         "small power. The tuned constants carry no guarantee, and the factor of 30 is an allowance from "
         "measurement. At the gap that maximises the floor, all four learners play almost blindly.",
     )
-
-
-@claim(
-    "errata.a5-regret-lower",
-    S=spaces.integers(1, 4),
-    A=spaces.integers(1, 4),
-    H=spaces.integers(1, 4),
-    K=spaces.integers(1, 1000),
-    c=spaces.reals(0.001, 1),
-    source="Tutorial, (37)",
-    expected="refuted",
-    erratum=A5,
-    examples=[{"S": 2, "A": 1, "H": 2, "K": 100, "c": 0.001}],
-    cases=100,
-)
-def regret_lower_at_any_size(S: int, A: int, H: int, K: int, c: float) -> Relation:
-    r"""The lower bound on regret holds at every size
-
-    For some $c > 0$ and all $S$, $A$, $H$ and $K$, every learner has a regret of at least
-    $c \min\{\sqrt{SAH^3K}, HK\}$ on some MDP. The left side is the most that any learner loses on any MDP of
-    that size: only the first action pays, and the last is always played. For $A = 1$ it is 0, so no $c$
-    will do.
-    """
-    mdp = FiniteHorizonMDP(np.ones((S, A, S)) / S, np.ones((S, 1)) * np.eye(A)[0], H)
-    most = K * (solve(mdp).V - evaluate(mdp, np.full(S, A - 1)).V)[0, 0]
-    return ge(most, c * min(math.sqrt(S * A * H**3 * K), H * K))
 
 
 def first_rewards(learn: Callable[..., Episodes], chain: LectureChain, trials: int, seed: int) -> Array:

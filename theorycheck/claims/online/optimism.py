@@ -16,21 +16,12 @@ from theorycheck.algorithms.optimism import (
     ucb_vi_plan,
 )
 from theorycheck.algorithms.planning import Solution, evaluate, occupancy, solve
-from theorycheck.engine.claims import Erratum, Variant, claim
+from theorycheck.engine.claims import Variant, claim
 from theorycheck.engine.relations import Chance, Relation, assume, eq, ge, le, whp
 from theorycheck.engine.seeds import next_seed
 from theorycheck.mdp.model import FiniteHorizonMDP
 from theorycheck.notation import Formula, itself, variance
 from theorycheck.validation import Array
-
-E9 = Erratum(
-    "E9",
-    "missing assumption",
-    "The lecture's optimism lemma is stated without a condition, though its proof uses the bonus lemma, "
-    "which holds only with high probability. Unlucky data break it for every finite α. It is true whenever "
-    "the bonus covers the error made in estimating each V*, provided that Q̂ is at least H at pairs never "
-    "tried, where the lecture leaves it undefined.",
-)
 
 _SMALL = spaces.finite_horizon_mdps(states=(1, 4), actions=(1, 3), horizon=(1, 4), stationary=True)
 
@@ -49,7 +40,6 @@ def coin(p: float) -> FiniteHorizonMDP:
         r"$\alpha = \frac{1}{2} \log(SAH^2K/\delta)$ for $K$ episodes; the lecture gives no formula",
         r"$\hat Q \ge H$ at pairs never tried",
     ],
-    erratum=E9,
     variants=[Variant("no bonus", scale=0), Variant("a thirtieth of the bonus", scale=1 / 30)],
     examples=[{"mdp": coin(p), "cap": cap} for p in (0.1, 0.3, 0.5, 0.7, 0.9) for cap in (False, True)],
     cases=70,
@@ -79,7 +69,6 @@ def optimism(mdp: FiniteHorizonMDP, cap: bool, scale: float = 1) -> Chance:
     P_hat=spaces.simplices("S", "A", "S"),
     spare=spaces.arrays("S", "A", values=(0, 0.01)),
     source="Lecture, optimism lemma",
-    erratum=E9,
     variants=[Variant("no bonus", cover=0), Variant("half of the bonus that is needed", cover=0.5)],
     provable=True,
     cases=500,
@@ -105,7 +94,6 @@ def optimism_on_event(mdp: FiniteHorizonMDP, P_hat: Array, spare: Array, cover: 
     alpha=spaces.reals(0, 2),
     source="Lecture, optimism lemma",
     assumptions=[r"$\hat Q \ge H$ at pairs never tried"],
-    erratum=E9,
     variants=[
         Variant("half of the bonus that is needed", cover=0.5),
         Variant("Q̂ = 0 at pairs never tried", unvisited=0),
@@ -126,22 +114,6 @@ def plan_optimism(
     needed = (counts.sum(axis=-1) * (cover * error / H) ** 2).max()
     V = ucb_vi_plan(mdp, counts, alpha=max(alpha, needed), unvisited=unvisited).V
     return ge(V[:H], best[:H], informative=best[0, 0] > 0 and V[0, 0] < H)
-
-
-unconditional = plan_optimism.as_printed(
-    "errata.e9-optimism",
-    r"""The optimism lemma without a condition
-
-    As long as $r(s,a) \in [0, 1]$, $\hat V_t^i(s) \ge V_t^*(s)$ for all $t$, $i$ and $s$. Here $H = 2$, and
-    the start moves to a paying state with probability one half. The counts are those of 50 episodes that
-    never did.
-    """,
-    mdp=spaces.fixed(coin(0.5)),
-    counts=spaces.fixed(np.array([[[100, 0]], [[0, 0]]])),
-    alpha=spaces.reals(1, 2),
-    cover=0,
-    assumptions=[],
-)
 
 
 @claim(

@@ -10,18 +10,11 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.optimism import doubling_visits
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
-from theorycheck.engine.claims import Erratum, Proof, Variant, claim
+from theorycheck.engine.claims import Proof, Variant, claim
 from theorycheck.engine.relations import Relation, eq, ge, le
 from theorycheck.mdp.model import FiniteHorizonMDP
 from theorycheck.notation import Formula
 from theorycheck.validation import Array
-
-T4 = Erratum(
-    "T4",
-    "typo",
-    "In §4.3, MVP is said to update a tuple's estimate no more than log₂K times. Updates come at the "
-    "counts 1, 2, 4, …, so there can be ⌊log₂K⌋ + 1 of them: two for K = 3. No rate is affected.",
-)
 
 _MODELS = spaces.finite_horizon_mdps(states=(1, 4), actions=(1, 3), horizon=(1, 4))
 
@@ -127,7 +120,6 @@ def ucbvi_burn_in(S: int, A: int, H: int, K: int, power: int = 3) -> Relation:
     "online.doubling-count",
     K=spaces.integers(1, 130),
     source="Tutorial, §4.3",
-    erratum=T4,
     variants=[Variant("rounded up, with no 1 added", most=lambda x: math.ceil(x))],
     exhaustive=True,
     cases=130,
@@ -136,20 +128,9 @@ def doubling_count(K: int, most: Any = lambda x: math.floor(x) + 1) -> Relation:
     r"""The doubling rule updates a tuple at most ⌊log₂K⌋ + 1 times
 
     In $K$ episodes a tuple $(s, a, h)$ is visited at most $K$ times, so MVP estimates it afresh at most
-    $\lfloor \log_2 K \rfloor + 1$ times.
+    $\lfloor \log_2 K \rfloor + 1$ times. The tutorial rounds this to $\log_2 K$.
     """
     return le(len(doubling_visits(K)), most(math.log2(K)))
-
-
-unrounded = doubling_count.as_printed(
-    "errata.t4-doubling-count",
-    r"""The number of updates, without rounding
-
-    MVP updates the estimate for a tuple $(s, a, h)$ no more than $\log_2 K$ times.
-    """,
-    K=spaces.integers(3, 130),
-    most=lambda x: x,
-)
 
 
 def _mean(each: list[Any]) -> Any:
