@@ -51,11 +51,19 @@ class Proof:
 
 @dataclass(frozen=True)
 class Erratum:
-    """A place where a source is wrong or incomplete as printed."""
+    """A place where a source is wrong or incomplete as printed.
+
+    A wrong formula or a missing assumption is an error. The other kinds are harmless slips.
+    """
 
     tag: str
     kind: Literal["wrong formula", "missing assumption", "typo", "ambiguous"]
     note: str
+
+
+def standing(kind: str) -> Literal["error", "harmless slip"]:
+    """How much an erratum of this kind matters."""
+    return "error" if kind in ("wrong formula", "missing assumption") else "harmless slip"
 
 
 @dataclass(frozen=True)
@@ -79,6 +87,7 @@ class Claim:
     assumptions: Sequence[str] = ()
     expected: Literal["refuted"] | None = None
     erratum: Erratum | None = None
+    remark: str = ""
     variants: Sequence[Variant] = ()
     examples: Sequence[Mapping[str, Any]] = ()
     cases: int | None = None
@@ -260,7 +269,7 @@ _LISTS: dict[str, tuple[type, str]] = {
     "examples": (Mapping, "dictionaries of inputs"),
 }
 _SINGLES: dict[str, tuple[Any, str]] = {
-    **dict.fromkeys(["id", "title", "statement", "source"], (str, "text")),
+    **dict.fromkeys(["id", "title", "statement", "source", "remark"], (str, "text")),
     **dict.fromkeys(["exhaustive", "provable", "experimental"], (bool, "True or False")),
     **dict.fromkeys(["spaces", "theory", "pins"], (Mapping, "a dictionary")),
     "erratum": (Erratum | None, "a tc.Erratum(…)"),
@@ -268,6 +277,7 @@ _SINGLES: dict[str, tuple[Any, str]] = {
 }
 _BROKEN: dict[str, Any] = {
     "expected": "refuted",
+    "remark": "",
     "variants": (),
     "examples": (),
     "proof": None,
@@ -287,6 +297,7 @@ def claim(id: str | None = None, /, **options: Any) -> Callable[[Function], Clai
         options: A space for each input, and any of those below.
 
     - ``source``, ``assumptions``: shown with the result.
+    - ``remark``: shown too, for what a reader of a true claim should know, such as how its source is read.
     - ``variants``: broken forms (`Variant`), each of which must be refuted.
     - ``expected="refuted"``: the claim is known to be false; ``erratum`` says where it is printed.
     - ``examples``: cases to try first, as dictionaries of inputs.

@@ -9,6 +9,7 @@ from theorycheck.engine.claims import Claim
 from theorycheck.engine.evidence import Evidence, Judge
 from theorycheck.engine.probe import Mistake, Probe
 from theorycheck.engine.rates import LEVEL, Plot, Series
+from theorycheck.engine.results import Tightness
 from theorycheck.engine.tally import Tally
 from theorycheck.spaces.domain import Point
 
@@ -116,9 +117,17 @@ def held(tally: Tally, judge: Judge, tightest: Point | None, cut_short: bool) ->
     if judge.obstacles and not judge.settled:
         outcome["notes"] = {"floats_alone": True}
     if tightest is not None:
-        ratio = max(ratio, tally.probe.read(tightest).ratio)
+        reading = tally.probe.read(tightest)
+        ratio = max(ratio, reading.ratio)
+        tally.keep_ratios(reading)
         outcome |= {"case": record(tally.probe, tightest), "plots": _under_the_bound(tally, tightest)}
-    return outcome | {"tightness": _finite(min(ratio, 1.0))}  # any excess was rounding
+    relations = tuple(_tightness(name, sign, most) for (name, sign), most in tally.ratios.items())
+    return outcome | {"tightness": _finite(min(ratio, 1.0)), "relations": relations}  # an excess is rounding
+
+
+def _tightness(name: str | int, sign: str, ratio: float) -> Tightness:
+    label = f"relation {name + 1}" if isinstance(name, int) else str(name)
+    return Tightness(label, sign, None if sign == "==" else _finite(min(ratio, 1.0)))
 
 
 def shortfall(tally: Tally, judge: Judge, cut_short: bool, enumerating: bool) -> Outcome | None:

@@ -26,7 +26,8 @@ class Reading(NamedTuple):
 
     ``size`` is the largest magnitude of a side, in relations where neither is zero. ``lead`` holds the score
     and the gap that a climb should follow, with the widest slack in their relation if it has several
-    entries. ``margins`` has each relation's own figures.
+    entries. ``margins`` has each relation's own figures. ``ratios`` has the label (or else the place), the
+    sign and the ratio of each relation that was informative.
     """
 
     score: float
@@ -37,6 +38,7 @@ class Reading(NamedTuple):
     kinds: Mapping[str, bool] | None = None
     lead: tuple[float, float, float] = (-1.0, -math.inf, 0.0)
     margins: Sequence[Margins] = ()
+    ratios: Sequence[tuple[str | int, str, float]] = ()
 
     @property
     def widest_gap(self) -> float:
@@ -53,7 +55,7 @@ def read(relations: list[Relation], relative: float, floor: float, focus: float 
     worst, worst_gap, worst_ratio, size, informative, trivial = -1.0, -math.inf, -math.inf, 0.0, False, -1.0
     kinds: dict[str, bool] = {}
     chosen, within = (-1.0, 0.0) if focus is None else divmod(focus * len(relations), 1)
-    lead, widest, each = None, 0.0, []
+    lead, widest, each, ratios = None, 0.0, [], []
     for position, relation in enumerate(relations):
         small, large = relation.ordered()
         equal, slack = relation.sign == "==", 0.0
@@ -90,6 +92,7 @@ def read(relations: list[Relation], relative: float, floor: float, focus: float 
             trivial = max(trivial, score)
             continue
         informative = True
+        ratios.append((relation.label or position, relation.sign, ratio))
         if score > worst:
             worst = score
         if gap > worst_gap:
@@ -104,7 +107,7 @@ def read(relations: list[Relation], relative: float, floor: float, focus: float 
         worst_ratio = 1.0
     if lead is None or worst > 0:
         lead = worst, worst_gap, widest
-    return Reading(worst, worst_gap, worst_ratio, size, True, kinds, lead, each)
+    return Reading(worst, worst_gap, worst_ratio, size, True, kinds, lead, each, ratios)
 
 
 def _whole_margin(small: int, large: int, equal: bool) -> Margins:

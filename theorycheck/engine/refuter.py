@@ -77,6 +77,8 @@ class Refuter:
                 outcome = outcomes.mistaken(self.probe, self.shrinker.mistake(mistake))
         tally = self.tally
         counts = {"cases": tally.cases, "informative": tally.informative, "kinds": dict(tally.kinds)}
+        if outcome["verdict"] in ("refuted", "suspect"):
+            outcome.setdefault("found_by", "search")
         return counts | {"domain": str(self.claim.domain)} | outcome
 
     def single(self, point: Point) -> Outcome:
@@ -101,9 +103,10 @@ class Refuter:
 
     def _run(self) -> Outcome:
         given = [self.claim.domain.point(example) for example in self.claim.examples]
-        if "" in self.claim.pins:
-            with contextlib.suppress(InputError):  # a pin that the space has outgrown; the search takes over
-                given.insert(0, self.claim.domain.point(decode(self.claim.pins[""])))
+        # Where a variant fails, the claim itself is likely to be near failing: so every pin is a start.
+        for pin in self.claim.pins.values():
+            with contextlib.suppress(InputError):  # a pin outside the spaces; the search takes over
+                given.insert(0, self.claim.domain.point(decode(pin)))
         found = self._violation(given)
         if found is None and self.probe.probabilistic:
             return self._at_the_hardest()
@@ -117,9 +120,9 @@ class Refuter:
         if found is None:
             outcome = self._unrefuted()
             return outcome | proof if proof and outcome["verdict"] == "held" else self._with_proof(outcome)
-        if not _among(found[0], given):
-            found = self.shrinker.failure(*found, self.tally.cases, self.sharpen)
-        return outcomes.failed(self.probe, *found)
+        if _among(found[0], given):
+            return outcomes.failed(self.probe, *found) | {"found_by": "pin"}
+        return outcomes.failed(self.probe, *self.shrinker.failure(*found, self.tally.cases, self.sharpen))
 
     def _is_proved(self) -> bool:
         if self._proof is None and self.prover and not (self.judge.suspects or self.probe.probabilistic):

@@ -11,13 +11,29 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from theorycheck.engine.cases import Case, Live
+from theorycheck.engine.claims import standing
 from theorycheck.engine.rates import Comparison, Estimate, Exponent, Plot, Series
 from theorycheck.errors import InputError
 from theorycheck.files import write_atomically
 
 Verdict = Literal["proved", "held", "consistent", "suspect", "refuted", "inconclusive", "error"]
 
+FoundBy = Literal["", "search", "pin", "measurement", "relabelling"]
+
 FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Tightness:
+    """How near one of a claim's relations came to failing, in the cases where it could have.
+
+    ``label`` is the relation's own, or else its place, as in "relation 2". ``ratio`` is the largest of the
+    smaller side to the larger. An equation has none, and nor has a bound of zero.
+    """
+
+    label: str
+    sign: str
+    ratio: float | None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -31,6 +47,11 @@ class Result:
     ``domain`` says what was searched. ``scope`` says how far a proof reaches, and ``every_size`` that it
     fixes and bounds no size. ``proof`` has the prover's ``paragraphs``, the assumptions that it left
     ``unused``, and its ``smtlib`` script, which is long and is never stored.
+
+    ``relations`` has the `Tightness` of each relation, where a search found nothing. ``erratum`` has a
+    ``tag``, ``kind``, ``note`` and ``standing``. ``found_by`` says where a failure came from: this run's
+    "search"; a "pin" or an example, which was only replayed; a new "measurement"; or the "relabelling" of the
+    claim's own measurements with another exponent or constant.
     """
 
     id: str
@@ -43,10 +64,13 @@ class Result:
     source: str = ""
     assumptions: Sequence[str] = ()
     erratum: dict[str, str] | None = None
+    remark: str = ""
+    found_by: FoundBy = ""
     cases: int = 0
     informative: int = 0
     kinds: dict[str, int] = field(default_factory=dict)
     tightness: float | None = None
+    relations: Sequence[Tightness] = ()
     gap: float | None = None
     certified: bool = False
     case: Case | None = None
@@ -140,12 +164,15 @@ class Result:
             "code": "",
             "assumptions": tuple(data.get("assumptions", ())),
             "case": Case(**data["case"], live=Live()) if data.get("case") else None,
+            "relations": each("relations", Tightness),
             "exponents": each("exponents", Exponent),
             "comparisons": each("comparisons", Comparison),
             "constants": each("constants", Estimate),
             "plots": each("plots", lambda series, **rest: Plot(series=[Series(**s) for s in series], **rest)),
             "variants": each("variants", lambda **variant: cls.from_json(variant)),
         }
+        if erratum := data.get("erratum"):  # an early file has no standing
+            parts["erratum"] = {**erratum, "standing": standing(erratum.get("kind", ""))}
         return cls(**{**data, **parts})
 
 

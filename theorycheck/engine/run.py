@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from theorycheck.engine.claims import Claim, Run, Variant, shown
+from theorycheck.engine.claims import Claim, Run, Variant, shown, standing
 from theorycheck.engine.outcomes import Outcome
 from theorycheck.engine.probe import blame
 from theorycheck.engine.proofs import with_note
@@ -194,7 +194,17 @@ class Checker:
             "assumptions": (),
             "erratum": None,
         }
-        return dataclasses.replace(self.alone(claim.broken(variant)), name=variant.name, **blank)
+        result = dataclasses.replace(self.alone(claim.broken(variant)), name=variant.name, **blank)
+        if result.found_by == "measurement" and self._relabels(claim, variant, result):
+            return dataclasses.replace(result, found_by="relabelling")
+        return result
+
+    def _relabels(self, claim: Claim, variant: Variant, result: Result) -> bool:
+        """Whether a variant measured nothing of its own."""
+        if variant.changes.keys() == {"theory"}:
+            return True
+        own = self._findings.get(_experiment_key(claim))
+        return isinstance(own, Findings) and _measured(result) <= _measured(own)
 
     def _sampled(self, claim: Claim, watch: Watch) -> Outcome:
         refuter = Refuter(claim, self.budget, self.seed, self.sharpen)
@@ -220,7 +230,7 @@ class Checker:
         return max(share, _SHORT_EFFORT) if claim.proof else share
 
     def _experiment(self, claim: Claim) -> Outcome:
-        key = claim.function, repr(claim.knobs)
+        key = _experiment_key(claim)
         if key not in self._findings:
             self._findings[key] = claim(Run(self.seed, self.profile == "thorough"))
         found = self._findings[key]
@@ -244,7 +254,17 @@ class Checker:
         }
         fields = {name: value for name, value in vars(found).items() if name != "trials"}
         counts = {"cases": found.trials, "informative": found.trials}
+        if found.verdict == "refuted":
+            fields["found_by"] = "measurement"
         return {"verdict": found.verdict, "reason": reasons[found.verdict], **counts, **fields}
+
+
+def _experiment_key(claim: Claim) -> tuple[Any, str]:
+    return claim.function, repr(claim.knobs)
+
+
+def _measured(found: Findings | Result) -> set[tuple[float, float, float]]:
+    return {(part.estimate, part.low, part.high) for part in (*found.exponents, *found.comparisons)}
 
 
 def _guarded(claim: Claim, watch: Watch, work: Callable[[], Outcome], limits: Limits) -> Outcome:
@@ -283,7 +303,8 @@ def declared(claim: Claim) -> dict[str, Any]:
         "statement": claim.statement,
         "source": claim.source,
         "assumptions": tuple(claim.assumptions),
-        "erratum": claim.erratum and dataclasses.asdict(claim.erratum),
+        "erratum": claim.erratum and {**vars(claim.erratum), "standing": standing(claim.erratum.kind)},
+        "remark": claim.remark,
         "file": "" if Path(file).is_relative_to(Path(__file__).parents[1]) else shown(file),
     }
 

@@ -54,6 +54,8 @@ class Tally:
     ratio: float = -math.inf
     size: float = 0.0
     tightest: Point | None = None
+    ratios: dict[tuple[str | int, str], float] = field(default_factory=dict)
+    """The largest ratio of each relation, by its label or place, and its sign."""
     shown: list[Point] = field(default_factory=list)
     """Cases with a ratio, spread evenly over the run: every ``stride``-th."""
     stride: int = 8
@@ -105,6 +107,7 @@ class Tally:
             keep(self.contenders, (reading.score, self.cases, point))
         if reading.score > 0:  # a violation counts only once it is confirmed
             return
+        self.keep_ratios(reading)
         if reading.ratio > self.ratio or (self.ratio == -math.inf and reading.gap > self.gap):
             self.ratio, self.tightest = reading.ratio, point
         if self.informative % self.stride == 0 and reading.ratio > 0:
@@ -113,6 +116,11 @@ class Tally:
                 self.shown, self.stride = self.shown[1::2], 2 * self.stride
         if reading.gap > self.gap:
             self.gap = reading.gap
+
+    def keep_ratios(self, reading: Reading) -> None:
+        for name, sign, ratio in reading.ratios:
+            if ratio >= self.ratios.get((name, sign), -math.inf):
+                self.ratios[name, sign] = ratio
 
     def _nominate(self, point: Point, margins: Any) -> None:
         while len(self.misses) < len(margins):

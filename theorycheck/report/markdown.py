@@ -40,9 +40,11 @@ def _result(result: Result, level: str) -> Iterator[str]:
     yield _text(as_unicode(result.statement))
     facts = [("Assumes", "; ".join(map(as_unicode, result.assumptions))), ("Source", result.source)]
     if result.erratum:
-        tag, kind, note = (result.erratum.get(key, "") for key in ("tag", "kind", "note"))
-        facts.append((f"Erratum {tag} ({kind})", as_unicode(note)))
+        facts.append((wording.erratum_heading(result.erratum), as_unicode(result.erratum.get("note", ""))))
+    facts.append(("Remark", as_unicode(result.remark)))
     facts += [("Verdict", f"{wording.verdict(result)}. {result.reason}"), *wording.evidence(result)]
+    if result.name:
+        facts.append(("Failure", wording.FOUND_BY.get(result.found_by, "")))
     yield _list(f"{label}: {text}" for label, text in facts if text)
     yield from _proof(result)
     yield from _sheets(sheets.findings(result))

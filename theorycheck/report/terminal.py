@@ -133,10 +133,12 @@ def statement(title: str, text: str, assumptions: Iterable[str], source: str) ->
 
 
 def erratum(result: Result) -> Iterator[str]:
-    """The note on what a source got wrong, if there is one."""
+    """The note on what a source got wrong, and the remark on a true claim, if there are any."""
     if result.erratum:
-        tag, kind, note = (result.erratum.get(key, "") for key in ("tag", "kind", "note"))
-        yield from wrapped(f"Erratum {tag} ({kind}): {as_unicode(note)}", "  ")
+        note = as_unicode(result.erratum.get("note", ""))
+        yield from wrapped(f"{wording.erratum_heading(result.erratum)}: {note}", "  ")
+    if result.remark:
+        yield from wrapped(f"Remark: {as_unicode(result.remark)}", "  ")
 
 
 def proof(result: Result) -> Iterator[str]:
@@ -211,8 +213,9 @@ def _described(result: Result) -> Iterator[str]:
     if result.variants:
         yield from ("", "  Broken variants, each of which must fail:")
     for variant in result.variants:
-        outcome = f"{variant.verdict}, certified" if variant.certified else variant.verdict
-        yield from wrapped(f"{wording.mark(variant)} {variant.name}: {outcome}", "    ")
+        yield from wrapped(
+            f"{wording.mark(variant)} {variant.name}: {wording.variant_verdict(variant)}", "    "
+        )
         if not variant.ok or variant.verdict == "suspect":
             yield from wrapped(variant.reason, "      ", "")
         if variant.verdict == "held" and variant.domain:

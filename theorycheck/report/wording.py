@@ -39,7 +39,15 @@ _TOPICS = {
     "audit": "Audits",
 }
 
-_GRAVITY = {"wrong formula": 0, "missing assumption": 0, "typo": 1}
+FOUND_BY = {
+    "search": "found by a fresh search",
+    "measurement": "measured afresh",
+    "pin": "replayed from a stored case",
+    "relabelling": "made by relabelling the claim's own measurements",
+}
+"""How a false statement came to fail, from the strongest evidence that a check can fail to the weakest."""
+
+_MOST_RELATIONS = 8  # a claim may return one for every step of a run
 _UNPRINTABLE = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -90,6 +98,24 @@ def caught(variants: Sequence[Result]) -> tuple[int, int]:
     return sum(variant.ok for variant in variants) - suspect, suspect
 
 
+def origins(variants: Sequence[Result]) -> dict[str, int]:
+    """How many broken variants failed in each way of `FOUND_BY`. An early file does not say."""
+    counts = Counter[str](variant.found_by for variant in variants if variant.ok)
+    return {way: counts[way] for way in FOUND_BY if counts[way]}
+
+
+def variant_verdict(variant: Result) -> str:
+    """A broken variant's verdict, and how it came about."""
+    parts = variant.verdict, "certified" if variant.certified else "", FOUND_BY.get(variant.found_by, "")
+    return ", ".join(filter(None, parts))
+
+
+def erratum_heading(erratum: Mapping[str, str]) -> str:
+    """Such as "Erratum T1 (harmless slip: typo)"."""
+    kind = ": ".join(filter(None, (erratum.get("standing"), erratum.get("kind"))))
+    return f"Erratum {erratum.get('tag', '')} ({kind})"
+
+
 def has_failing_case(result: Result) -> bool:
     """Whether the result's case is one to keep and replay, rather than just the tightest."""
     return result.case is not None and (result.verdict in FAILURES or bool(result.notes.get("stopped")))
@@ -107,10 +133,23 @@ def case_title(result: Result) -> str:
 
 def tightness(result: Result) -> str:
     """The tightness, with enough digits to tell it from 1."""
-    if result.tightness is None:
+    return "" if result.tightness is None else _ratio(result.tightness)
+
+
+def _ratio(ratio: float) -> str:
+    distance = abs(ratio - 1)
+    return number(ratio, 4 if distance > 1e-3 or distance < 1e-9 else 10)
+
+
+def each_tightness(result: Result) -> str:
+    """The tightness of each inequality, the loosest first, where the claim has several relations."""
+    ratios = sorted((r.ratio, r.label) for r in result.relations if r.ratio is not None)
+    if len(result.relations) < 2:
         return ""
-    distance = abs(result.tightness - 1)
-    return number(result.tightness, 4 if distance > 1e-3 or distance < 1e-9 else 10)
+    parts = [f"{label}: {_ratio(ratio)}" for ratio, label in ratios[:_MOST_RELATIONS]]
+    if len(ratios) > _MOST_RELATIONS:
+        parts.append(f"and {len(ratios) - _MOST_RELATIONS:,} more, none looser")
+    return "; ".join(parts)
 
 
 def theory(exponent: Exponent) -> str:
@@ -130,7 +169,8 @@ def evidence(result: Result) -> list[tuple[str, str]]:
         facts.append(("Cases", f"{result.informative:,} informative of {result.cases:,}"))
     if result.kinds and result.verdict not in ("refuted", "suspect"):
         facts.append(("Reached", "; ".join(f"{kind}: {count:,}" for kind, count in result.kinds.items())))
-    rest = ("Tightness", tightness(result)), *reach(result), ("Not shown", result.not_shown)
+    tight = ("Tightness", tightness(result)), ("By relation", each_tightness(result))
+    rest = *tight, *reach(result), ("Not shown", result.not_shown)
     return facts + [(label, text) for label, text in rest if text]
 
 
@@ -171,12 +211,12 @@ def is_erratum(result: Result) -> bool:
 
 
 def topics(results: Sequence[Result]) -> dict[str, list[Result]]:
-    """The results by topic, with the errata last, and the gravest of those first."""
+    """The results by topic, with the errata last, and of those the errors first."""
 
     def place(result: Result) -> tuple[int, str]:
         if not result.erratum or not is_erratum(result):
             return -1, ""
-        return _GRAVITY.get(result.erratum["kind"], 2), result.erratum["tag"]
+        return 0 if result.erratum.get("standing") == "error" else 1, result.erratum["tag"]
 
     groups: dict[str, list[Result]] = {}
     for result in sorted(results, key=place):
@@ -213,7 +253,10 @@ def totals(record: Record) -> Totals:
     if variants:
         refuted, suspect = caught(variants)
         fact = f"{refuted:,} of {counted(len(variants), 'deliberately broken variant')} refuted"
-        trust.append(f"{fact}, and {suspect:,} suspect (failing in floats only)" if suspect else fact)
+        if suspect:
+            fact += f", and {suspect:,} suspect (failing in floats only)"
+        ways = ", ".join(f"{count:,} {FOUND_BY[way]}" for way, count in origins(variants).items())
+        trust.append(f"{fact}: {ways}" if ways else fact)
     if cases:
         certified = sum(result.certified for result in cases)
         trust.append(
