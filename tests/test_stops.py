@@ -3,6 +3,7 @@
 import _thread
 import bdb
 import contextlib
+import gc
 import signal
 import sys
 import threading
@@ -17,6 +18,7 @@ import theorycheck as tc
 from theorycheck import spaces
 from theorycheck.engine.supervision import limits
 from theorycheck.engine.supervision.limits import Activity, Limits, Meter
+from theorycheck.engine.supervision.stacks import stack_of
 
 
 @pytest.fixture
@@ -235,3 +237,28 @@ def test_leaving_an_experiment_or_a_proof_is_an_error_at_that_line(function):
         result = tc.check(claim)
         assert result.verdict == "error"
         assert f"test_stops.py:{function.__code__.co_firstlineno + 1}:" in result.reason
+
+
+def test_no_garbage_is_collected_while_another_threads_frames_are_read():
+    """On Python 3.11 a collection at that moment corrupts memory."""
+    deep, done, collected_in = threading.Event(), threading.Event(), set()
+
+    def descend(depth):
+        return descend(depth - 1) if depth else deep.set() or done.wait()
+
+    def note(phase, info):
+        collected_in.add(sys._getframe(1).f_code.co_name)
+
+    thread, threshold = threading.Thread(target=descend, args=[40]), gc.get_threshold()
+    thread.start()
+    deep.wait()
+    gc.callbacks.append(note)
+    gc.set_threshold(1)
+    try:
+        stack = stack_of(thread.ident)
+    finally:
+        gc.set_threshold(*threshold)
+        gc.callbacks.remove(note)
+        done.set()
+    assert sum(place.file == __file__ for place in stack) == 41
+    assert "callers" not in collected_in and gc.isenabled()

@@ -12,7 +12,6 @@ import sys
 import tempfile
 import threading
 import time
-import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -22,6 +21,7 @@ from typing import IO, Any
 import numpy as np
 
 from theorycheck.audit.worker import Outcome, attempt
+from theorycheck.engine.supervision.stacks import stack_of
 from theorycheck.errors import InputError
 
 Function = Callable[..., Any]
@@ -208,10 +208,7 @@ def _in_thread(function: Function, arguments: Sequence[Any], names: Sequence[str
 
 
 def _is_importing(thread: threading.Thread) -> bool:
-    top = sys._current_frames().get(thread.ident or 0)
-    return top is not None and any(
-        frame.f_code.co_filename == _IMPORTING for frame, _ in traceback.walk_stack(top)
-    )
+    return any(place.file == _IMPORTING for place in stack_of(thread.ident or 0))
 
 
 @contextlib.contextmanager

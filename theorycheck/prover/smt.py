@@ -100,13 +100,20 @@ def guarded(guards: Sequence[str], term: str, sign: str) -> str:
     return f"(=> {all_of(guards)} {formula})" if guards else formula
 
 
+def _context() -> Any:
+    context = z3.Context()
+    # Any thread may drop the last reference to a formula, as by collecting garbage, while z3 is at work.
+    z3.Z3_enable_concurrent_dec_ref(context.ref())
+    return context
+
+
 class Solver:
     """Some formulas, of which any can be left out of a question. One z3 context serves a whole attempt."""
 
     def __init__(
         self, script: Script, formulas: Sequence[str], logic: str = "", pace: int = NONLINEAR
     ) -> None:
-        self.context = remembered("z3", z3.Context)
+        self.context = remembered("z3", _context)
         text = "\n".join([*script.preamble(), *(f"(assert {formula})" for formula in formulas)])
         spend(30 + len(text) / 60)
         parsed = list(z3.parse_smt2_string(text, ctx=self.context))

@@ -19,6 +19,7 @@ import psutil
 
 from theorycheck.engine.supervision.board import Board
 from theorycheck.engine.supervision.limits import TICK, Activity, Limits, Meter
+from theorycheck.engine.supervision.stacks import Place, callers, stack_of
 from theorycheck.spaces.domain import Point
 
 T = TypeVar("T")
@@ -121,24 +122,17 @@ class Watch:
                 )
 
     def _read_meter(self, thread: int) -> None:
-        frames = list(_watched(sys._current_frames().get(thread)))
-        activity = _activity(frames)
+        stack = stack_of(thread, Watch.run.__code__)
+        activity = _activity(stack)
         if self.board is not None:
             self.board.beat(activity)
         if excess := self._meter.excess(self.calls, activity):
-            self.stack = [(frame.f_code.co_filename, frame.f_lineno) for frame in frames if frame.f_lineno]
+            self.stack = [(place.file, place.line) for place in stack if place.line]
             self.excess = excess
 
 
-def _watched(frame: FrameType | None) -> Iterator[FrameType]:
-    """A frame and its callers, as far as `Watch.run`."""
-    while frame is not None and frame.f_code is not Watch.run.__code__:
-        yield frame
-        frame = frame.f_back
-
-
-def _activity(frames: list[FrameType]) -> Activity:
-    modules = [f"{frame.f_globals.get('__name__')}." for frame in frames]
+def _activity(stack: list[Place]) -> Activity:
+    modules = [f"{place.module}." for place in stack]
     if any(module.startswith(_DEBUGGERS) for module in modules):
         return Activity.DEBUGGED
     if any(module.startswith(_PREPARERS) for module in modules):
@@ -154,7 +148,7 @@ def _raise_on_next_line() -> None:
             raise _Insistent
         return trace
 
-    frames = list(_watched(sys._getframe(1)))
+    frames = list(callers(sys._getframe(1), Watch.run.__code__))
     caller = frames[-1].f_back
     if caller is None or not caller.f_locals["self"].excess or caller.f_locals["self"]._ended:
         return
