@@ -89,7 +89,7 @@ def test_search_and_filters(visit, record):
     assert shown(page) == ["mine.rate"]
     page.get_by_role("button", name="refuted").click()
     assert shown(page) == ["mine.rate", "errata.t1-pi-rate"]
-    assert page.locator(".tools output").inner_text() == "2 of 4"
+    assert page.locator(".tools output").inner_text() == "2 found"
     page.locator("#claim-errata\\.t1-pi-rate > summary").press("Enter")
     page.get_by_role("link", name="dp.pi-rate").click()  # the filter had hidden it
     assert page.locator("#claim-dp\\.pi-rate > .body").is_visible()
