@@ -241,13 +241,13 @@ def test_leaving_an_experiment_or_a_proof_is_an_error_at_that_line(function):
 
 def test_no_garbage_is_collected_while_another_threads_frames_are_read():
     """On Python 3.11 a collection at that moment corrupts memory."""
-    deep, done, collected_in = threading.Event(), threading.Event(), set()
+    deep, done, collections = threading.Event(), threading.Event(), []
 
     def descend(depth):
         return descend(depth - 1) if depth else deep.set() or done.wait()
 
     def note(phase, info):
-        collected_in.add(sys._getframe(1).f_code.co_name)
+        collections.append(phase)
 
     thread, threshold = threading.Thread(target=descend, args=[40]), gc.get_threshold()
     thread.start()
@@ -261,4 +261,5 @@ def test_no_garbage_is_collected_while_another_threads_frames_are_read():
         gc.callbacks.remove(note)
         done.set()
     assert sum(place.file == __file__ for place in stack) == 41
-    assert "callers" not in collected_in and gc.isenabled()
+    assert collections.count("start") < 10  # before and after; otherwise there is one for each frame
+    assert gc.isenabled()
