@@ -97,7 +97,7 @@ def prove(claim: Claim, *, seconds: float | None = None) -> Result:
         else as_real(seconds, "seconds", 0, open_lo=True) * _EFFORT_IN_A_SECOND
     )
     start, watch = time.perf_counter(), Watch(claim.id)
-    found = _guarded(claim, watch, lambda: _proof(claim, effort, watch), search_limits(None, 1))
+    found = guarded(claim, watch, lambda: _proof(claim, effort, watch), search_limits(None, 1))
     outcome: Outcome = declared(claim) | {"verdict": "inconclusive", "domain": str(claim.domain)} | found
     outcome |= {"expected": claim.expected or "proved", "seconds": round(time.perf_counter() - start, 3)}
     return Result(**outcome)
@@ -140,7 +140,7 @@ def replay(claim: Claim, inputs: Mapping[str, Any], *, seed: int = 0) -> Result:
     else:
         refuter, watch = Refuter(claim, Budget(), as_count(seed, "seed")), Watch(claim.id)
         refuter.probe.before_call = watch.before_call
-        outcome = _guarded(claim, watch, lambda: refuter.single(point), search_limits(None, 1))
+        outcome = guarded(claim, watch, lambda: refuter.single(point), search_limits(None, 1))
     outcome |= declared(claim) | {"expected": claim.expected or "held"}
     return Result(**outcome, seed=seed)
 
@@ -167,10 +167,10 @@ class Checker:
         start, watch = time.perf_counter(), Watch(claim.id, self.board)
         if claim.experimental:
             limits = experiment_limits(self.budget.seconds, self.budget.effort)
-            outcome = _guarded(claim, watch, lambda: self._experiment(claim), limits)
+            outcome = guarded(claim, watch, lambda: self._experiment(claim), limits)
         else:
             limits = search_limits(self.budget.seconds, self.budget.effort)
-            outcome = _guarded(claim, watch, lambda: self._sampled(claim, watch), limits)
+            outcome = guarded(claim, watch, lambda: self._sampled(claim, watch), limits)
         if outcome["verdict"] in ("refuted", "suspect", "error") and declared(claim)["file"]:
             outcome["code"] = standalone(claim)
         return Result(
@@ -267,7 +267,7 @@ def _measured(found: Findings | Result) -> set[tuple[float, float, float]]:
     return {(part.estimate, part.low, part.high) for part in (*found.exponents, *found.comparisons)}
 
 
-def _guarded(claim: Claim, watch: Watch, work: Callable[[], Outcome], limits: Limits) -> Outcome:
+def guarded(claim: Claim, watch: Watch, work: Callable[[], Outcome], limits: Limits) -> Outcome:
     """The outcome of ``work()``, or of whatever the claim's code did to end it."""
     try:
         return watch.run(work, limits)
