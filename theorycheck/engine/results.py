@@ -126,10 +126,10 @@ class Result:
         raise InputError("a result is not a bool: test result.ok, or result.verdict")
 
     def __repr__(self) -> str:
-        return str(_view("terminal").describe(self))
+        return str(view("terminal").describe(self))
 
     def _repr_html_(self) -> str:
-        return str(_view("html").fragment(self))
+        return str(view("html").fragment(self))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Store this result, and its counterexample, for `load_results` and ``theorycheck replay``."""
@@ -137,18 +137,18 @@ class Result:
 
     def to_latex(self) -> str:
         """The proof as LaTeX, or else the case as a table of exact fractions."""
-        return str(_view("export").latex(self))
+        return str(view("export").latex(self))
 
     def to_smtlib(self) -> str:
         """The proof as an SMT-LIB script, in which a solver must answer ``unsat`` to every question."""
-        return str(_view("export").smtlib(self))
+        return str(view("export").smtlib(self))
 
     def to_pytest(self) -> str:
         """The source of a test file that fails on this case.
 
         It holds the claim's code where that is at hand, and otherwise loads the claim from its file.
         """
-        return str(_view("export").pytest_source(self))
+        return str(view("export").pytest_source(self))
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self, dict_factory=_stored)
@@ -183,7 +183,7 @@ def _stored(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return stored
 
 
-def _view(name: str) -> Any:
+def view(name: str) -> Any:
     """Python and Jupyter ask the object itself how to show it, so this one look-up points upwards."""
     return import_module(f"theorycheck.report.{name}")
 
