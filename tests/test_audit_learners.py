@@ -185,6 +185,27 @@ def test_steps_of_one_over_n_are_not_accused_of_remembering_old_targets(explore,
     assert result.verdict in ("held", "inconclusive"), result
 
 
+def double_q_learning(env, gamma, steps, explore, choose=np.argmax):
+    rng, Q = np.random.default_rng(0), np.zeros((2, env.observation_space.n, env.action_space.n))
+    n, (s, _) = 0 * Q, env.reset(seed=0)
+    for _ in range(steps):
+        a = int(rng.integers(Q.shape[2])) if rng.random() < explore else (Q[0, s] + Q[1, s]).argmax()
+        successor, reward, terminated, truncated, _ = env.step(a)
+        i = int(rng.random() < 0.5)
+        n[i, s, a] += 1
+        ahead = Q[1 - i, successor, choose(Q[i, successor])] * (not terminated)
+        Q[i, s, a] += (reward + gamma * ahead - Q[i, s, a]) / n[i, s, a]
+        s = env.reset()[0] if terminated or truncated else successor
+    return Q.mean(axis=0)
+
+
+def test_double_q_learning_is_given_time_to_forget():
+    """On one of these models a poor action stays greedy for thousands of steps."""
+    sound = functools.partial(double_q_learning, explore=0.1)
+    assert audit.learner(sound, steps=1000).verdict in ("held", "inconclusive")
+    assert audit.learner(functools.partial(sound, choose=np.argmin), steps=200).verdict == "refuted"
+
+
 def test_steps_of_one_over_n_do_not_excuse_a_learner_that_never_explores():
     subject = functools.partial(q_learning, rate=lambda n: 1 / n, explore=0)
     assert audit.learner(subject, steps=500, states=3, actions=2, cases=1).verdict == "refuted"

@@ -11,6 +11,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+import theorycheck as tc
 from theorycheck import audit
 from theorycheck.cli.audit import audit as command
 from theorycheck.errors import InputError
@@ -37,8 +38,28 @@ def test_a_cycle_between_tied_policies_is_stopped(isolate):
     result = audit.planner(cycles, timeout=1, isolate=isolate)
     assert (result.verdict, result.notes["failure"]) == ("refuted", "hung")
     assert result.counterexample["mdp"].r.tolist() == [[1, 1]]
-    assert "cycling" in result.notes["likely cause"]
+    assert "only while actions tie" in result.notes["likely cause"]
     assert threading.active_count() <= threads
+
+
+def test_ties_are_not_blamed_for_a_hang_that_they_do_not_cause():
+    tied = {"mdp": tc.MDP([[[1], [1]]], [[1, 1]], 0.5)}
+    result = audit.planner(lambda P, r, gamma: sum(range(10**15)), timeout=0.2, only=[tied])
+    assert (result.notes["failure"], result.notes["likely cause"]) == ("hung", "")
+
+
+@pytest.mark.parametrize("isolate", [True, False])
+def test_a_call_that_gets_little_of_the_processor_has_not_hung(isolate):
+    def starved(P, r, gamma, Q):
+        """Works for 0.2 s in all, with a tenth of a core, as on a busy machine."""
+        for _ in range(100):
+            end = time.thread_time() + 0.002
+            while time.thread_time() < end:
+                pass
+            time.sleep(0.018)
+        return backup(P, r, gamma, Q)
+
+    assert audit.bellman(starved, timeout=0.5, cases=1, isolate=isolate).verdict == "held"
 
 
 def test_a_quick_subject_that_hangs_on_a_large_model_does_not_hold():

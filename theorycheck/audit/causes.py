@@ -23,7 +23,6 @@ def likely_cause(role: "Role", failures: Sequence[tuple[Trial, Finding]]) -> str
 
 def _explanations(role: "Role", inputs: Inputs, finding: Finding) -> Iterator[str]:
     got, expected, allowed = finding.got, finding.expected, finding.allowed
-    size = np.abs(expected).max()
     if not finding.by_value and _is_single_precision(role, finding):
         yield "it computes in single precision (float32)"
     for cause, altered in role.mistakes(inputs, finding):
@@ -42,8 +41,6 @@ def _explanations(role: "Role", inputs: Inputs, finding: Finding) -> Iterator[st
         yield "it clips its answer"
     if got.size > 1 and np.ptp(got - expected) <= 2 * allowed:
         yield "it is off by a constant"
-    if finding.error < 1e-6 * size:
-        yield "the error is under a millionth of the answer; if it promises only that, pass `relative`"
 
 
 def _is_single_precision(role: "Role", finding: Finding) -> bool:

@@ -63,6 +63,12 @@ def has_ties(mdp: MDP, gap: float) -> bool:
     return bool(np.count_nonzero(best.V[:, None] - best.Q <= gap) > mdp.S)
 
 
+def without_ties(mdp: MDP) -> MDP:
+    """The model with the same values, in which one action is clearly the best in each state."""
+    is_best = np.arange(mdp.A) == solve(mdp).policy[:, None]
+    return mdp.replace(r=np.where(is_best, mdp.r, mdp.r - 1 - np.abs(mdp.r).max()))
+
+
 def _textbook(settings: Settings) -> Iterator[MDP]:
     """Small models on which released solvers have gone wrong."""
     for reward, gamma in [

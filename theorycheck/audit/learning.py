@@ -26,6 +26,7 @@ from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 from theorycheck.validation import Array, as_count, as_real
 
 _REPEATS = 8  # further runs that must all miss, so that bad luck alone accuses no learner
+_SLOWER = 4  # how much further off a sound learner may be, as one that splits its steps between two tables
 _BIASED_REPEATS = 44
 """The same for a miss within the noise. A constant step of ½ on a move of probability 0.1 is too low in
 about 72% of its runs, and 0.72⁴⁷ is below 10⁻⁶."""
@@ -153,12 +154,11 @@ class _Learning(EnvironmentRole):
         # Even steps of 1/n gain more than this from four times the budget: their error falls as n^(γ−1).
         progress = 1 - 0.2 * (1 - mdp.gamma) if isinstance(mdp, MDP) else 0.9
         misses: list[Finding] = []
-        histories: dict[int, Array] = {}
         excused, signs = None, set()
         for factor in [1, 4, 16, *[4] * _BIASED_REPEATS]:
             # A learner that seeds itself would end every run of one length on the same random choices.
             more = self.budget * max(len(misses) - 2, 0) // 16
-            finding, histories[factor] = self._run(inputs, call, factor * self.budget + more, len(misses))
+            finding, _ = self._run(inputs, call, factor * self.budget + more, len(misses))
             if finding.kind != "wrong":
                 return finding
             misses.append(finding)
@@ -174,11 +174,20 @@ class _Learning(EnvironmentRole):
                 break
         longest, budget = misses[2], self.parameters[-1]
         is_shrinking = longest.error < progress * min(miss.error for miss in (misses[1], *misses[3:]))
-        if is_shrinking or self._is_slow_average(inputs, longest, histories[16]):
-            return excused or Finding("undecided", f"it is still converging; give it more {budget}")
+        undecided = excused or Finding("undecided", f"it is still converging; give it more {budget}")
+        if is_shrinking:
+            return undecided
+        cause = self._cause(inputs, longest)
+        if mdp.A > 1 and not cause:
+            # A poor action can stay greedy for most of a run, and only then does the error begin to fall.
+            last, history = self._run(inputs, call, 64 * self.budget, len(misses))
+            if last.kind != "wrong" or last.error < progress * longest.error:
+                return undecided
+            if self._has_thin_experience(inputs, last, history):
+                return undecided
         side = ", always on the same side" if excused else ""
         message = f"It missed in all {len(misses)} runs{side}, with up to {16 * self.budget:,} {budget}"
-        return longest._replace(message=message, cause=self._cause(inputs, longest))
+        return longest._replace(message=message, cause=cause)
 
     def _run(self, inputs: Inputs, call: Call, budget: int, run_number: int) -> tuple[Finding, Array]:
         """What one run showed, and the steps that it took."""
@@ -195,28 +204,18 @@ class _Learning(EnvironmentRole):
             return fault, np.zeros((0, 5))
         return grade(outcome.answer[0]), outcome.answer[1]
 
-    def _is_slow_average(self, inputs: Inputs, finding: Finding, history: Array) -> bool:
-        """Whether it still tries every action, and sound steps of 1/n on its own history give its answer.
+    def _has_thin_experience(self, inputs: Inputs, finding: Finding, history: Array) -> bool:
+        """Whether it still tries every action, yet a sound learner given the same steps is off by as much.
 
-        Such steps average over all past targets. An action that was greedy for long and is now rare keeps
+        Steps of 1/n average over all past targets. An action that was greedy for long and is now rare keeps
         its stale value, so the error can stand still for far longer than any budget here.
         """
-        mdp, live, steps = inputs["mdp"], _live(inputs), history[:, 2:].astype(int)
-        if not isinstance(mdp, MDP) or finding.by_value:
-            return False
-        tried = np.zeros(mdp.r.shape, dtype=bool)
-        tried[tuple(steps[len(steps) // 2 :, :2].T)] = True
+        mdp, live = inputs["mdp"], _live(inputs)
+        tried = np.zeros((mdp.S, mdp.A), dtype=bool)
+        tried[tuple(history[len(history) // 2 :, 2:4].astype(int).T)] = True
         if not tried[live].all():
             return False
-        Q, visits, V = np.zeros(mdp.r.shape), np.zeros(mdp.r.shape), np.zeros(mdp.S)
-        for s, a, successor in steps.tolist():
-            visits[s, a] += 1
-            Q[s, a] += (mdp.r[s, a] + mdp.gamma * V[successor] - Q[s, a]) / visits[s, a]
-            V[s] = (1 - self.explore) * Q[s].max() + self.explore * Q[s].sum() / mdp.A
-        sound = Q if finding.got.ndim == 2 else V
-        gaps = np.abs(sound - finding.got)
-        is_nearer = gaps[finding.entry] < finding.error / 2  # than to the right answer
-        return bool(is_nearer and gaps[live].max() <= self.settings.promise(sound))
+        return finding.error <= _SLOWER * _averaging_error(mdp, history, self.explore)
 
     def _cause(self, inputs: Inputs, finding: Finding) -> str:
         """The mistake that leads to this answer, if only one does."""
@@ -228,6 +227,26 @@ class _Learning(EnvironmentRole):
             if grade(finding.answer).kind == "passed":
                 fitting.add(cause)
         return fitting.pop() if len(fitting) == 1 else ""
+
+
+def _averaging_error(mdp: MDP | FiniteHorizonMDP, history: Array, explore: float) -> float:
+    """The largest error of Q-learning with steps of 1/n on a history, among the pairs that it visits.
+
+    Its targets are the expected ones, so this is the error of stale values, and not of noise.
+    """
+    if isinstance(mdp, MDP):
+        truth = (mdp.r + mdp.gamma * mdp.P @ solve(_exploring(mdp, explore)).V)[None]
+        ahead, r, stride = mdp.gamma * mdp.P, mdp.r, 0
+    else:
+        truth, ahead, r, stride = solve(mdp).Q, mdp.P[0], mdp.r[0], 1
+    Q, visits, V = np.zeros(truth.shape), np.zeros(truth.shape), np.zeros((len(truth) + 1, mdp.S))
+    for step, s, a in history[:, 1:4].astype(int).tolist():
+        t = stride * step
+        visits[t, s, a] += 1
+        Q[t, s, a] += (r[s, a] + ahead[s, a] @ V[t + stride] - Q[t, s, a]) / visits[t, s, a]
+        row = Q[t, s].tolist()
+        V[t, s] = (1 - explore) * max(row) + explore * sum(row) / mdp.A
+    return float(np.abs(Q - truth)[visits > 0].max())
 
 
 def _misread(inputs: Inputs, by_value: bool) -> Iterator[tuple[str, Any]]:

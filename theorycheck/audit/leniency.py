@@ -13,7 +13,7 @@ from theorycheck.audit.findings import Finding, Trial
 from theorycheck.audit.settings import Settings
 from theorycheck.mdp.model import MDP
 
-_SECONDS = 1.0  # of the subject's time, for each kind of extreme
+_SECONDS = 1.0  # of the subject's processor time, for each kind of extreme, at the default `timeout` or less
 _EXTREME_ERROR = 1e-10  # as a share of the largest entry
 _LP_REWARD = 1e10  # beyond this, LP solvers may give up
 _LP_ERROR = 1e-6
@@ -23,13 +23,15 @@ _LP_ERROR = 1e-6
 class Leniency:
     """The account of one audit. Each kind of extreme has its own time, so that one cannot starve another."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.seconds = _SECONDS * max(settings.timeout / Settings.timeout, 1)
         self.spent: defaultdict[str, float] = defaultdict(float)
         self.slow = self.refused = 0
 
     def affords(self, trial: Trial, slowest: float) -> bool:
         """Whether to try an extreme case, given the seconds of the subject's ``slowest`` call so far."""
-        affordable = self.spent[self._kind(trial)] + self._foreseen(trial, slowest) <= _SECONDS
+        affordable = self.spent[self._kind(trial)] + self._foreseen(trial, slowest) <= self.seconds
         if not affordable:
             self.slow += 1
         return affordable
@@ -57,7 +59,10 @@ class Leniency:
 
     def summary(self) -> str:
         """A sentence on the cases left out, to follow the reason for a verdict."""
-        counts = {"it was too slow": self.slow, "it gave up on huge rewards": self.refused}
+        counts = {
+            "it was too slow (a longer `timeout` lets more in)": self.slow,
+            "it gave up on huge rewards": self.refused,
+        }
         causes = "; ".join(f"{n} where {cause}" for cause, n in counts.items() if n)
         return causes and f". Hard cases left out of the domain: {causes}"
 
@@ -78,8 +83,8 @@ class ModelLeniency(Leniency):
     """The same for cases with a model, where a job that can be done ``by_programming`` is allowed more."""
 
     def __init__(self, settings: Settings, discounted: bool, by_programming: bool) -> None:
-        super().__init__()
-        self.settings, self.discounted, self.by_programming = settings, discounted, by_programming
+        super().__init__(settings)
+        self.discounted, self.by_programming = discounted, by_programming
 
     def _kind(self, trial: Trial) -> str:
         mdp = trial.inputs["mdp"]

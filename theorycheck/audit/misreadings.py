@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from theorycheck.algorithms.tables import Model
-from theorycheck.audit.draws import has_ties
 from theorycheck.audit.findings import Finding, Inputs
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 from theorycheck.validation import Array
@@ -46,16 +45,10 @@ def misreadings(mdp: Model, *, of_rewards: bool) -> Iterator[tuple[str, Model]]:
         yield "it uses the first step's tables at every step", changed(P[0], r[0])
 
 
-def cycling(inputs: Inputs, finding: Finding) -> Iterator[str]:
-    """What can be said of a planner that does not return."""
-    if finding.kind == "hung" and has_ties(inputs["mdp"], 1e-12):
-        yield "actions tie here, so it may be cycling between policies; switch only for a clear gain"
-
-
 def stopping_early(inputs: Inputs, finding: Finding) -> Iterator[str]:
     """Whether the answer is an iterate of the right backup, started from zero."""
     mdp, got = inputs["mdp"], finding.got
-    if finding.kind != "wrong" or mdp.P.size > 10_000:
+    if mdp.P.size > 10_000:
         return
     pi = inputs.get("policy")
     pi = np.eye(mdp.A)[pi] if pi is not None and pi.ndim == 1 else pi

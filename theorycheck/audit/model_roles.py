@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from theorycheck import spaces
+from theorycheck.audit.draws import has_ties, without_ties
 from theorycheck.audit.findings import ROUNDING, Finding, Inputs, Trial
 from theorycheck.audit.leniency import Leniency, ModelLeniency
 from theorycheck.audit.misreadings import misreadings
@@ -103,6 +104,14 @@ class ModelRole(TableRole):
 
     def diagnoses(self, inputs: Inputs, finding: Finding) -> Iterable[str]:
         return self.diagnose(inputs, finding)
+
+    def reliefs(self, inputs: Inputs) -> Iterator[tuple[str, Inputs]]:
+        if self.stationary is None and has_ties(inputs["mdp"], 1e-12):
+            cause = (
+                "it hangs only while actions tie, as when it cycles between policies; "
+                "switch only for a clear gain"
+            )
+            yield cause, {**inputs, "mdp": without_ties(inputs["mdp"])}
 
 
 class EnvironmentRole(ModelRole):

@@ -14,7 +14,7 @@ from theorycheck.algorithms.planning import Values, evaluate, solve
 from theorycheck.algorithms.tables import Model, as_policy
 from theorycheck.audit.draws import distributions, models, within
 from theorycheck.audit.findings import Draw, Finding, Inputs, Random, Trial
-from theorycheck.audit.misreadings import cycling, stopping_early
+from theorycheck.audit.misreadings import stopping_early
 from theorycheck.audit.model_roles import ModelRole, model_space, value_rounding
 from theorycheck.audit.outputs import Output, Outputs
 from theorycheck.audit.settings import Settings, choice
@@ -129,8 +129,6 @@ def _audit(name: str, fn: Function, returns: Returns, options: dict[str, Any], *
         parameters.append("policy")
 
     def diagnose(case: Inputs, finding: Finding) -> Iterator[str]:
-        if discounted and not policy:
-            yield from cycling(case, finding)
         if discounted and outputs[finding.output] is not _OUTPUTS["shifted-values"]:
             yield from stopping_early(case, finding)
 

@@ -210,7 +210,7 @@ class Role:
 
     def leniency(self) -> Leniency:
         """A new account of the cases that one run leaves unjudged."""
-        return Leniency()
+        return Leniency(self.settings)
 
     def mistakes(self, inputs: Inputs, finding: Finding) -> Iterable[tuple[str, Inputs]]:
         """Likely mistakes, each with the inputs to which the answer would then be right."""
@@ -218,6 +218,10 @@ class Role:
 
     def diagnoses(self, inputs: Inputs, finding: Finding) -> Iterable[str]:
         """What the role can tell of a failure by other means than `mistakes`."""
+        return ()
+
+    def reliefs(self, inputs: Inputs) -> Iterable[tuple[str, Inputs]]:
+        """Likely causes of a hang, each with inputs that lack it."""
         return ()
 
     def is_telling(self, inputs: Inputs) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from theorycheck.audit.causes import likely_cause
 from theorycheck.audit.extent import Extent
@@ -43,9 +44,9 @@ def run(role: "Role", function: Function) -> Result:
     start, settings = time.perf_counter(), role.settings
     names = _keywords(role, function)
     given = [role.given(inputs, "only") for inputs in settings.only or ()]
-    with contextlib.closing(
-        Subject(function, settings.isolate, role.adapter or role.converter, names)
-    ) as subject:
+    subject = Subject(function, settings.isolate, role.adapter or role.converter, names)
+    # Threads of BLAS spin while they wait for one another, so a busy machine would make a subject look slow.
+    with contextlib.closing(subject), threadpool_limits(1):
         audit = _Audit(role, function, subject, given)
         try:
             fields = audit.verdict()
@@ -212,8 +213,7 @@ class _Audit:
             finding = finding._replace(message=reason)
             return {**self._report(trials, finding), "verdict": "inconclusive"}
         if finding.kind == "hung":
-            cause = finding.cause or next(iter(role.diagnoses(trial.inputs, finding)), "")
-            finding = finding._replace(cause=cause)
+            finding = finding._replace(cause=finding.cause or self._cause_of_hang(trial))
         if finding.kind != "wrong" or role.adapter is not None:
             return {**self._report(trials, finding), "verdict": "refuted"}
 
@@ -233,11 +233,22 @@ class _Audit:
         if exact and not survives:
             reason = "a mismatch in floating point did not survive exact arithmetic"
             return {"verdict": "inconclusive", "reason": reason, "case": _stored(trial)}
-        cause = finding.cause or likely_cause(role, [(trial, finding), original, *self._more_failures()])
+        failures = [(trial, finding), original, *self._more_failures()]
+        cause = finding.cause or likely_cause(role, failures)
+        if not cause and not self.settings.relative and all(_is_slight(found) for _, found in failures):
+            advice = "That is under a millionth of the answer; if it promises only that, pass `relative`"
+            finding = finding._replace(message=advice)
         return {
             **self._report(trials, finding._replace(cause=cause), exact),
             "verdict": "refuted",
         }
+
+    def _cause_of_hang(self, trial: Trial) -> str:
+        """What in the case makes it hang, as shown by an answer once that is taken out."""
+        for cause, inputs in self.role.reliefs(trial.inputs):
+            if self._afresh(Trial(inputs)).kind == "passed":
+                return cause
+        return ""
 
     def _smallest(self, trial: Trial, finding: Finding) -> tuple[list[Trial], Finding]:
         """The simplest calls that make the subject fail in the same way, and what it then does."""
@@ -369,6 +380,10 @@ def _keywords(role: "Role", function: Function) -> Sequence[str]:
 
 
 _NAMEABLE = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+
+
+def _is_slight(finding: Finding) -> bool:
+    return finding.kind == "wrong" and finding.error < 1e-6 * np.abs(finding.expected).max()
 
 
 def _digest(finding: Finding) -> int:

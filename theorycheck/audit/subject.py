@@ -19,14 +19,21 @@ from types import ModuleType
 from typing import IO, Any
 
 import numpy as np
+import psutil
 
 from theorycheck.audit.worker import Outcome, attempt
+from theorycheck.engine.supervision.limits import TICK, Activity, Limits, Meter
 from theorycheck.engine.supervision.stacks import stack_of
 from theorycheck.errors import InputError
 
 Function = Callable[..., Any]
 
 _START_SECONDS = 120  # for imports, whether they come before the first call or inside one
+_BUSIEST = 1 if sys.platform == "win32" else 50
+"""A subject's process also ends itself by the clock, after this many times its limit, in case ours is gone.
+On Windows that is the only way to learn its stack."""
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")  # see `running.run`
+_LAST_WORDS = 5  # seconds for a stopped process to write its stack
 _IMPORTING = "<frozen importlib._bootstrap>"  # the file of a frame that every import has on its stack
 
 
@@ -54,6 +61,7 @@ class Subject:
         self._process: subprocess.Popen[bytes] | None = None
         self._resources = contextlib.ExitStack()
         self._calls = 0
+        self._is_overdue = False
         self._import_seconds = 0.0
         if self.isolated:
             try:
@@ -64,8 +72,9 @@ class Subject:
                 self._stay_here(f"the function cannot be copied to another process ({error})")
 
     def __call__(self, arguments: Sequence[Any], seconds: float) -> Outcome:
-        """Call it, and stop it after ``seconds``: twice that on a first call, which may have to compile.
+        """Call it, and stop it after ``seconds`` of work or of waiting, but not of a busy machine's delay.
 
+        A first call, which may have to compile, gets twice that.
         A process that was stopped during an import gets another try, with time for that.
         """
         outcome = self._call(arguments, seconds)
@@ -91,7 +100,7 @@ class Subject:
             self.close()
             frame = re.search(r"line (\d+) in (.*)", stack)
             where = f" (in {frame[2]}, line {frame[1]})" if frame else ""
-            if stack.startswith("Timeout"):
+            if self._is_overdue or stack.startswith("Timeout"):
                 kind = "loading" if _IMPORTING in stack else "hung"
                 return Outcome(kind, message=f"it was stopped after {seconds:.3g} s{where}", seconds=seconds)
             cause = stack.partition("\n")[0].removeprefix("Fatal Python error: ") or f"exit status {status}"
@@ -127,15 +136,36 @@ class Subject:
             pickled = pickle.dumps(arguments) if is_plain else self._dumps(arguments)
         except Exception as error:
             return Outcome("unsent", message=str(error))
-        return self._ask((pickled, self._names, seconds))
+        answered = threading.Event()
+        timer = threading.Thread(target=self._stop_if_overdue, args=[self._process, seconds, answered])
+        timer.start()
+        try:
+            outcome = self._ask((pickled, self._names, _BUSIEST * seconds))
+        finally:
+            answered.set()
+            timer.join()
+        if self._is_overdue:  # just as it answered
+            self.close()
+        return outcome
+
+    def _stop_if_overdue(
+        self, process: subprocess.Popen[bytes], seconds: float, answered: threading.Event
+    ) -> None:
+        if _overruns(process.pid, seconds, answered.wait):
+            self._is_overdue = True
+            process.terminate()  # it writes its stack first
+            if not answered.wait(_LAST_WORDS):
+                process.kill()
 
     def _start(self) -> None:
+        self._is_overdue = False
         self._stacks: IO[bytes] = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "theorycheck.audit.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._stacks,
+            env=os.environ | dict.fromkeys(_THREAD_COUNTS, "1"),
         )
         self._process = self._resources.enter_context(process)
         self._ask((sys.path, self._pickled, _START_SECONDS))
@@ -186,17 +216,22 @@ def _in_thread(function: Function, arguments: Sequence[Any], names: Sequence[str
     thread = threading.Thread(
         target=lambda: outcomes.append(attempt(function, arguments, names)), daemon=True
     )
+
+    def has_ended(wait: float) -> bool:
+        thread.join(wait)
+        return not thread.is_alive()
+
     with _silence():
         thread.start()
         try:
-            thread.join(seconds)
+            _overruns(os.getpid(), seconds, has_ended)
             deadline = time.perf_counter() + _START_SECONDS
             while _is_importing(thread):
                 if time.perf_counter() > deadline:
                     return Outcome("loading", message=f"it was stopped after {_START_SECONDS} s")
                 thread.join(0.1)
                 if not _is_importing(thread):
-                    thread.join(seconds)
+                    _overruns(os.getpid(), seconds, has_ended)
             if outcomes:
                 return outcomes[0]
         finally:
@@ -205,6 +240,18 @@ def _in_thread(function: Function, arguments: Sequence[Any], names: Sequence[str
                 stop(ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit))
                 thread.join(0.1)
     return Outcome("hung", message=f"it was stopped after {seconds:.3g} s", seconds=seconds)
+
+
+def _overruns(pid: int, seconds: float, has_ended: Callable[[float], bool]) -> bool:
+    """Wait for a call in a process to end, and say whether it exceeded ``seconds`` first."""
+    if has_ended(TICK):  # as nearly all do, and they need no meter
+        return False
+    with contextlib.suppress(psutil.NoSuchProcess):
+        meter = Meter(psutil.Process(pid), Limits(seconds, seconds))
+        while not has_ended(TICK):
+            if meter.excess(1, Activity.RUNNING):
+                return True
+    return False
 
 
 def _is_importing(thread: threading.Thread) -> bool:

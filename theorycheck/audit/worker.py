@@ -10,6 +10,7 @@ import operator
 import os
 import pickle
 import random
+import signal
 import sys
 import time
 import traceback
@@ -113,6 +114,8 @@ def serve() -> None:
     for stream in range(3):
         os.dup2(nowhere, stream)
     faulthandler.enable(stacks, all_threads=False)
+    if sys.platform != "win32":
+        faulthandler.register(signal.SIGTERM, stacks, all_threads=False, chain=True)
     warnings.simplefilter("ignore")
 
     def reply(outcome: Outcome) -> None:
