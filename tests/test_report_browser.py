@@ -70,7 +70,7 @@ def test_the_first_screen_says_what_failed_and_how_far_to_trust_it(visit, record
     header = visit(record, viewport={"width": 1200, "height": 700}).locator("header")
     assert header.bounding_box()["height"] < 700
     for part in (
-        "4 claims checked, 1 not as expected",
+        "1 of 4 claims is inconclusive",
         "mine.rate: inconclusive",
         "variants refuted",
         "certified",

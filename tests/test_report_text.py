@@ -71,7 +71,7 @@ def test_a_counterexample_is_listed_in_fractions():
     assert lines[0] == "✗ mine.bound: refuted (expected held)"
     start = lines.index("mdp: 2 states, 2 actions, γ = 9/10")
     assert lines[start + 2 : start + 6] == ["0 0 1/7 0 (1/3), 1 (2/3)", "0 1 0 0", "1 0 1 1", "x = 5/8"]
-    assert "left = 4/3 ≈ 1.33333, right = 5/4 ≈ 1.25" in lines
+    assert "left = 4/3 ≈ 1.33333, right = 5/4 = 1.25" in lines
     assert lines[-1] == "Rerun: theorycheck check a.py"
 
 
@@ -115,7 +115,7 @@ def test_measurements_notes_and_surviving_variants_are_shown():
     text = " ".join(repr(result).split())
     assert text.startswith("✗ rate: consistent, but 1 broken variant not refuted")
     for part in (
-        "in h 3.02 [2.9, 3.1] ≤ 3 consistent",
+        "in h 3.02 [2.9, 3.1] ≤ 3 ≤ 3.5 consistent",
         "0.3 [0.2, 0.4] ≥ 0.1",
         "✗ h²: inconclusive Too wide.",
     ):

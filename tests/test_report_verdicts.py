@@ -163,7 +163,7 @@ def test_a_narrow_encoding_loses_nothing(lemmas, tmp_path, encoding):
     code = "import lemmas, theorycheck as tc; r = tc.check(lemmas.small); r.save('r.json'); print(r)"
     text = run("-c", code).decode(encoding)
     assert text.startswith("FAIL small: refuted")
-    assert "left <= right" in text
+    assert "gamma ** 2 <= 0.5" in text
     assert "?" not in text
     source = run("-m", "theorycheck", "replay", "r.json", "--pytest", "--claims", "lemmas.py")
     assert "γ² ≤ ½" in {node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant)}

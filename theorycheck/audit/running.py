@@ -338,6 +338,7 @@ class _Audit:
                 text if len(text := repr(side)) <= 24 else f"≈{side.floats():.17g}" for side in exact or ()
             ]
             case = dataclasses.replace(Case(case.inputs, got, "==", expected, entry, *texts), live=case.live)
+            case = dataclasses.replace(case, lhs_code="got", rhs_code="expected")
             off = f"off by {finding.error:.3g}, where {finding.allowed:.3g} is allowed"
             sentences.insert(0, f"{entry}: got {got:.15g}, expected {expected:.15g} ({off})")
         if np.size(finding.got) > 1:

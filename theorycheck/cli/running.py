@@ -73,6 +73,7 @@ def _complete(
     pool: Pool, request: Request, model: dict[str, Any] | None, out: Path, processes: int | None
 ) -> int:
     from theorycheck.algorithms.trials import threads
+    from theorycheck.claims.overview import overview
     from theorycheck.engine.results import Record
     from theorycheck.report.folder import write_run
 
@@ -92,6 +93,8 @@ def _complete(
         "profile": request.profile,
         "command": request.command(),
     }
+    if request.words[0] == "verify":
+        settings["overview"] = overview([result.id for result in results])
     record = Record(results=results, model=model, lessons=pool.extra or [], **settings)
     try:
         write_run(record, out)
@@ -203,6 +206,8 @@ def _model(request: Request) -> tuple["MDP", dict[str, Any]]:
 
     named = read_model(request.mdp or "", request.gamma)
     mdp, best = named.mdp, solve(named.mdp)
+    # Where nothing is left to earn: Gymnasium's terminal states lead on to the sink.
+    over = ((mdp.P @ ~named.terminal == 0) & (mdp.r == 0)).all(axis=1)
     return mdp, {
         "name": request.mdp,
         "S": mdp.S,
@@ -213,6 +218,8 @@ def _model(request: Request) -> tuple["MDP", dict[str, Any]]:
         "actions": list(named.actions),
         "V": best.V.tolist(),
         "policy": best.policy.tolist(),
+        "terminal": over.nonzero()[0].tolist(),
+        "sink": named.sink,
         "start": None if named.start is None or named.start.max() < 1 else int(named.start.argmax()),
         "coverage": request.data and dataclasses.asdict(coverage(named, load_log(request.data, named))),
     }

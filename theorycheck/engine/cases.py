@@ -50,6 +50,8 @@ class Case:
 
     ``inputs`` maps each name to ``{"type": …}`` and its numbers (see `encode`). ``exact_lhs`` and
     ``exact_rhs`` are fractions, or balls such as ``[1.41 +/- 1e-20]``, where the case was replayed.
+    ``lhs_code`` and ``rhs_code`` are the sides as the claim's code writes them, and ``notation`` is the
+    claim's own.
     """
 
     inputs: dict[str, Any]
@@ -59,6 +61,9 @@ class Case:
     entry: str = ""
     exact_lhs: str | None = None
     exact_rhs: str | None = None
+    lhs_code: str = ""
+    rhs_code: str = ""
+    notation: dict[str, str] = field(default_factory=dict)
     live: Live = field(default_factory=Live, compare=False, repr=False, kw_only=True)  # never stored
 
     def values(self) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from theorycheck.engine.cases import Case, Live, add_values, encode
 from theorycheck.engine.claims import shown
 from theorycheck.engine.probe import Probe, blame
 from theorycheck.engine.relations import Relation, Unmet, aligned, relations_of
+from theorycheck.engine.sides import written_sides
 from theorycheck.errors import NotExact, Undecided
 from theorycheck.mdp.description import Described, leaves
 from theorycheck.spaces.domain import Point
@@ -38,10 +39,10 @@ _HOLDS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq}
 class ExactRun:
     """What exact arithmetic says of a case.
 
-    ``fails`` is a certificate, and ``broken`` is then the entry that fails. ``disputed`` is a failure that
-    cannot be one: it rests on a float from outside, or on a branch that floats do not take. ``undecided``
-    means that two balls overlap; if those are the sides, the violation is ``at_most`` so large.
-    ``overflow`` says that it met an integer which a machine integer cannot hold.
+    ``fails`` is a certificate, and ``broken`` is then the entry that fails, of the relation at ``place``.
+    ``disputed`` is a failure that cannot be one: it rests on a float from outside, or on a branch that
+    floats do not take. ``undecided`` means that two balls overlap; if those are the sides, the violation is
+    ``at_most`` so large. ``overflow`` says that it met an integer which a machine integer cannot hold.
     """
 
     outcome: Literal["fails", "holds", "unmet", "disputed", "undecided", "impossible"]
@@ -52,6 +53,7 @@ class ExactRun:
     branches: Sequence["Branch"] = ()
     trusted: Sequence[str] = ()
     overflow: bool = False
+    place: int = 0
 
     @property
     def is_in_order(self) -> bool:
@@ -179,7 +181,7 @@ def compared(relations: list[Relation]) -> ExactRun:
 
     doubts, failures = [], []
     truly_infinite = this_replay.met.divergence and not this_replay.met.division_by_zero
-    for relation in relations:
+    for place, relation in enumerate(relations):
         sides = aligned(exact_array(admitted(relation.lhs)), exact_array(admitted(relation.rhs)))
         for position, (lhs, rhs) in enumerate(zip(*(side.flat for side in sides), strict=True)):
             try:
@@ -191,11 +193,12 @@ def compared(relations: list[Relation]) -> ExactRun:
             if (lhs - rhs).is_finite or (truly_infinite and not isnan(lhs - rhs)):
                 entry = list(map(int, np.unravel_index(position, sides[0].shape)))
                 where = f"{relation.label} {entry or ''}".strip()
-                failures.append(((lhs - rhs).bound(), Relation(lhs, relation.sign, rhs, label=where)))
+                failures.append(((lhs - rhs).bound(), Relation(lhs, relation.sign, rhs, label=where), place))
             else:
                 doubts.append((math.inf, "a side is not finite in exact arithmetic"))
     if failures:
-        return ExactRun("fails", broken=max(failures, key=lambda failure: failure[0])[1])
+        _, broken, place = max(failures, key=lambda failure: failure[0])
+        return ExactRun("fails", broken=broken, place=place)
     at_most, reason = max(doubts, default=(0.0, ""))
     return ExactRun("undecided" if doubts else "holds", reason, at_most=at_most)
 
@@ -205,7 +208,8 @@ def record(probe: Probe, point: Point, replayed: ExactRun | None = None) -> Case
     described = point.described()
     inputs = encode(point.exact()[1] if entries(point) <= MOST_EXACT else described)
     add_values(inputs, described)
-    return Case(inputs, *_sides(probe, point, replayed), live=Live(described))
+    case = Case(inputs, *_sides(probe, point, replayed), live=Live(described))
+    return dataclasses.replace(case, notation=dict(probe.claim.notation))
 
 
 def _sides(probe: Probe, point: Point, replayed: ExactRun | None) -> tuple[Any, ...]:
@@ -213,18 +217,21 @@ def _sides(probe: Probe, point: Point, replayed: ExactRun | None) -> tuple[Any, 
     if replayed and (broken := replayed.broken) is not None:
         largest = np.finfo(float).max
         lhs, rhs = (float(np.clip(floats(side), -largest, largest)) for side in (broken.lhs, broken.rhs))
-        return lhs, broken.sign, rhs, broken.label, _short(broken.lhs), _short(broken.rhs)
+        # Only a certificate is known to take the branches that floats take, and so to return their relations.
+        code = written_sides(probe, point, replayed.place) if replayed.outcome == "fails" else ()
+        return lhs, broken.sign, rhs, broken.label, _short(broken.lhs), _short(broken.rhs), *code
     try:
         worst = probe.worst(point)
         if worst is None:
             return ()
-        _, relation, entry = worst
+        place, relation, entry = worst
         lhs, rhs = (float(side[entry]) for side in aligned(relation.lhs, relation.rhs))
     except (Exception, SystemExit, Unmet):  # the case of a mistake has no sides
         return ()
     if not np.isfinite([lhs, rhs]).all():
         return ()
-    return lhs, relation.sign, rhs, f"{relation.label} {list(entry) or ''}".strip()
+    where = f"{relation.label} {list(entry) or ''}".strip()
+    return lhs, relation.sign, rhs, where, None, None, *written_sides(probe, point, place)
 
 
 def _short(number: Any) -> str:

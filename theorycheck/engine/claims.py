@@ -88,6 +88,7 @@ class Claim:
     expected: Literal["refuted"] | None = None
     erratum: Erratum | None = None
     remark: str = ""
+    notation: Mapping[str, str] = field(default_factory=dict)
     variants: Sequence[Variant] = ()
     examples: Sequence[Mapping[str, Any]] = ()
     cases: int | None = None
@@ -138,6 +139,8 @@ class Claim:
             vars(self)[name] = as_count(getattr(self, name), name)
         if self.cases is not None:
             vars(self)["cases"] = as_count(self.cases, "cases", 1)
+        if not all(isinstance(text, str) for pair in self.notation.items() for text in pair):
+            raise InputError('notation maps text to text, as in {"bits": "$\\\\log_2 A$"}')
         if len({variant.name for variant in self.variants}) < len(self.variants):
             raise InputError("two variants have the same name")
 
@@ -255,6 +258,8 @@ class Claim:
                 knobs[name] = value
         if self.proof and (spaces or knobs.keys() - inspect.signature(self.proof.function).parameters.keys()):
             options.setdefault("proof", None)
+        if knobs:  # a side may no longer be what its notation says
+            options.setdefault("notation", {k: v for k, v in self.notation.items() if k in self.spaces})
         kept = {name: value for name, value in self.knobs.items() if name not in spaces}
         # The copy has no marks: an xfail or a skip was meant for the original.
         return dataclasses.replace(
@@ -271,7 +276,7 @@ _LISTS: dict[str, tuple[type, str]] = {
 _SINGLES: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(["id", "title", "statement", "source", "remark"], (str, "text")),
     **dict.fromkeys(["exhaustive", "provable", "experimental"], (bool, "True or False")),
-    **dict.fromkeys(["spaces", "theory", "pins"], (Mapping, "a dictionary")),
+    **dict.fromkeys(["spaces", "theory", "pins", "notation"], (Mapping, "a dictionary")),
     "erratum": (Erratum | None, "a tc.Erratum(…)"),
     "proof": (Proof | None, "a tc.Proof(scope, function)"),
 }
@@ -298,6 +303,7 @@ def claim(id: str | None = None, /, **options: Any) -> Callable[[Function], Clai
 
     - ``source``, ``assumptions``: shown with the result.
     - ``remark``: shown too, for what a reader of a true claim should know, such as how its source is read.
+    - ``notation``: what the statement calls an input, or a side as the code writes it, for showing a case.
     - ``variants``: broken forms (`Variant`), each of which must be refuted.
     - ``expected="refuted"``: the claim is known to be false; ``erratum`` says where it is printed.
     - ``examples``: cases to try first, as dictionaries of inputs.

@@ -98,7 +98,8 @@ def unproved(why: str) -> Outcome:
 
 
 def searched(tally: Tally, cut_short: bool) -> str:
-    reason = f"No counterexample in {tally.informative:,} informative cases of {tally.cases:,}"
+    cases = "case" if tally.informative == 1 else "cases"
+    reason = f"No counterexample in {tally.informative:,} informative {cases} of {tally.cases:,}"
     return f"{reason}, when the time ran out." if cut_short else f"{reason}."
 
 

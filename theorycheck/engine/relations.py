@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from types import TracebackType
+from types import CodeType, TracebackType
 from typing import Any
 
 import numpy as np
@@ -28,11 +28,13 @@ class _Evaluation(threading.local):
 
     ``slack`` is how far rounding may move a value there, or None outside a check. ``stretched`` says that an
     assumption was met only within it. ``loose`` has the relations that seem thrown away, and where.
+    While ``sites`` is set, it collects the code and the offset of the call that makes each relation.
     """
 
     slack: float | None = None
     stretched = False
     loose: tuple[tuple["Relation", TracebackType], ...] = ()
+    sites: dict["Relation", tuple[CodeType, int]] | None = None
 
 
 evaluation = _Evaluation()
@@ -79,6 +81,9 @@ def eq(lhs: Any, rhs: Any, *, informative: Informative | None = None, label: str
 def _watched(relation: Relation) -> Relation:
     if evaluation.slack is not None and (line := where_dropped(sys._getframe(2))):
         evaluation.loose += ((relation, line),)
+    if evaluation.sites is not None:
+        caller = sys._getframe(2)
+        evaluation.sites[relation] = caller.f_code, caller.f_lasti
     return relation
 
 

@@ -198,6 +198,7 @@ class Record:
     """One run, as ``results.json`` holds it.
 
     ``model`` describes the user's model, if the run had one, and ``lessons`` holds the lessons' numbers.
+    ``overview`` has the ``subject``, ``sources``, ``headlines`` and search ``keywords`` of a body of claims.
     """
 
     results: Sequence[Result]
@@ -207,6 +208,7 @@ class Record:
     versions: dict[str, str] = field(default_factory=_versions)
     model: dict[str, Any] | None = None
     lessons: Sequence[dict[str, Any]] = ()
+    overview: dict[str, Any] | None = None
 
     @property
     def ok(self) -> bool:

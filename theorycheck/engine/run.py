@@ -248,7 +248,7 @@ class Checker:
         judged: list[Exponent | Comparison] = [*found.exponents, *found.comparisons]
         parts = [part.name for part in judged if part.verdict == found.verdict]
         reasons = {
-            "consistent": "Every measurement matches the theory. No finite experiment can prove it.",
+            "consistent": "Every measurement is as near the theory as is asked. No experiment proves a rate.",
             "refuted": f"The measurements exclude the stated value of: {'; '.join(parts)}.",
             "inconclusive": f"The measurements do not settle: {'; '.join(parts) or 'anything'}.",
         }

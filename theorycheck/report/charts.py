@@ -22,6 +22,7 @@ _MARKERS = (
     "m0,4.5l4.5,-8h-9z",
 )
 _COLOURS = 8
+_LIFT = 8  # pixels; a predicted slope has no height of its own, and would hide under a fit or a floor
 _POWERS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -75,29 +76,30 @@ def chart(plot: Plot, exponents: Sequence[Exponent] = (), peers: Sequence[Plot] 
     for _, y, *ends in every:
         ys += [end for end in ends if (y / 10 <= end <= y * 10 if plot.log_y else abs(end - y) <= reach)]
     X, Y = _Axis.around(xs, plot.log_x, _LEFT, _RIGHT), _Axis.around(ys, plot.log_y, _BOTTOM, _TOP)
-    drawn, legend = list(_frame(plot, X, Y)), []
+    drawn, guides, legend = list(_frame(plot, X, Y)), [], []
     for i, (series, points) in enumerate(curves):
-        marker, label = _MARKERS[i % len(_MARKERS)], series.label
+        marker, colour, label = _MARKERS[i % len(_MARKERS)], f"s{i % _COLOURS}", series.label
         if series.style == "points":
             bars = "".join(f"M{X(x)},{Y(ends[0])}V{Y(ends[1])}" for x, _, *ends in points if ends)
             marks = "".join(f"M{X(x)},{Y(y)}{marker}" for x, y, *_ in points)
             body, key = f'<path class="bars" d="{bars}"/><path class="marks" d="{marks}"/>', f"M11,6{marker}"
             if plot.log_x and plot.log_y and (exponent := _fitted(points, exponents)):
-                body += _slope("fit", points, exponent.estimate, X, Y) + _slope(
-                    "theory", points, exponent.theory, X, Y
+                body += _slope("fit", points, exponent.estimate, X, Y)
+                guides.append(
+                    f'<g class="{colour}">{_slope("theory", points, exponent.theory, X, Y, _LIFT)}</g>'
                 )
                 label += f": slope {exponent.estimate:.2f}, theory {theory(exponent)} (dotted)"
         else:
             course = " ".join(f"{X(x)},{Y(y)}" for x, y, *_ in points)
             body, key = f'<polyline class="{series.style}" points="{course}"/>', "M0,6H22"
-        colour, shape = f"s{i % _COLOURS}", "marks" if series.style == "points" else series.style
+        shape = "marks" if series.style == "points" else series.style
         drawn.append(f'<g class="{colour}">{body}</g>')
         swatch = f'<svg class="{colour}" width="22" height="12" aria-hidden="true">'
         legend.append(f'<li>{swatch}<path class="{shape}" d="{key}"/></svg>{escape(label)}</li>')
     return Markup(
         f'<figure class="chart"><figcaption>{escape(plot.title)}</figcaption>'
         f'<svg role="img" aria-label="{escape(plot.y_label)} against {escape(plot.x_label)}" '
-        f'viewBox="0 0 {_WIDTH} {_HEIGHT}">{"".join(drawn)}</svg><ul>{"".join(legend)}</ul></figure>'
+        f'viewBox="0 0 {_WIDTH} {_HEIGHT}">{"".join(drawn + guides)}</svg><ul>{"".join(legend)}</ul></figure>'
     )
 
 
@@ -132,10 +134,12 @@ def _fitted(points: Sequence[tuple[float, ...]], exponents: Sequence[Exponent]) 
     return next((e for e in exponents if math.isclose(e.estimate, slope, rel_tol=1e-9)), None)
 
 
-def _slope(kind: str, points: Sequence[tuple[float, ...]], slope: float, X: _Axis, Y: _Axis) -> str:
-    """A line through the points' centre, cut where it leaves the frame."""
+def _slope(
+    kind: str, points: Sequence[tuple[float, ...]], slope: float, X: _Axis, Y: _Axis, lift: int = 0
+) -> str:
+    """A line ``lift`` pixels above the points' centre, cut where it leaves the frame."""
     x, y = ([math.log10(point[i]) for point in points] for i in (0, 1))
-    x0, y0 = statistics.fmean(x), statistics.fmean(y)
+    x0, y0 = statistics.fmean(x), statistics.fmean(y) + lift * (Y.hi - Y.lo) / (_BOTTOM - _TOP)
     lo, hi = sorted(x0 + (edge - y0) / slope for edge in (Y.lo, Y.hi)) if slope else (X.lo, X.hi)
     ends = (f"{X(10**at)},{Y(10 ** (y0 + slope * (at - x0)))}" for at in (max(lo, min(x)), min(hi, max(x))))
     return f'<path class="{kind}" d="M{"L".join(ends)}"/>'

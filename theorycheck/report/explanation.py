@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from theorycheck.engine.results import Result
-from theorycheck.report import sheets, wording
+from theorycheck.report import cases, sheets, wording
 from theorycheck.report.formulas import as_unicode
 from theorycheck.report.terminal import WIDTH, erratum, laid_out, statement, wrapped
 
@@ -24,7 +24,7 @@ def claim_lines(declared: Result, pinned: Sequence[Result]) -> Iterator[str]:
             yield from wrapped(f"{wording.case_title(result)}:", "  ")
         if result.case:
             yield from laid_out(sheets.whiteboard(result.case), "    ")
-            for part in wording.sides(result.case).split("; "):
+            for part in cases.sides(result.case).split("; "):
                 yield from wrapped(part, "    ")
 
 

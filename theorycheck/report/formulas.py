@@ -6,10 +6,13 @@ import html
 import itertools
 import re
 import unicodedata
+from collections.abc import Mapping
 from xml.etree.ElementTree import Element, tostring
 
 # As in pandoc, a formula does not start or end with a space, so that "$5 and $6" is text.
 FORMULA = re.compile(r"(?<!\\)\$\$?(?=\S)((?:[^$\\]|\\.)+?)(?<=\S)\$\$?(?!\d)", re.DOTALL)
+
+_ID = re.compile(r"\b([^\W_]+(?:[._-][^\W_]+)+)")  # an id of one word could be just that word
 
 _LAYOUT = {"accent", "columnalign", "fence", "form", "linethickness", "mathvariant", "stretchy", "width"}
 _LAYOUT |= {"displaystyle", "lspace", "rspace", "maxsize", "minsize", "movablelimits", "scriptlevel"}
@@ -27,10 +30,22 @@ _RAISED = dict(zip("0123456789+−()nitkH⊤*⋆′", "⁰¹²³⁴⁵⁶⁷⁸�
 _LOWERED = dict(zip("0123456789+−()ahijknst", "₀₁₂₃₄₅₆₇₈₉₊₋₍₎ₐₕᵢⱼₖₙₛₜ", strict=True))
 
 
-def as_html(text: str) -> str:
-    """Escaped text with its formulas in MathML. A formula that does not parse is shown as it was typed."""
+def as_html(text: str, anchors: Mapping[str, str] | None = None) -> str:
+    """Escaped text with its formulas in MathML. A formula that does not parse is shown as it was typed.
+
+    An id that has one of the ``anchors`` becomes a link.
+    """
     parts = FORMULA.split(text)
-    return "".join(_mathml(part) if i % 2 else html.escape(part) for i, part in enumerate(parts))
+    return "".join(_mathml(part) if i % 2 else _linked(part, anchors or {}) for i, part in enumerate(parts))
+
+
+def _linked(text: str, anchors: Mapping[str, str]) -> str:
+    return "".join(
+        f'<a href="#{html.escape(anchors[part])}">{html.escape(part)}</a>'
+        if i % 2 and part in anchors
+        else html.escape(part)
+        for i, part in enumerate(_ID.split(text))
+    )
 
 
 def as_unicode(text: str) -> str:

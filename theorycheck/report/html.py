@@ -3,8 +3,7 @@
 import base64
 import functools
 import hashlib
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib import resources
 from typing import Any
 
@@ -14,10 +13,10 @@ from markupsafe import Markup
 from theorycheck.engine.rates import Plot, Series
 from theorycheck.engine.results import Record, Result
 from theorycheck.errors import InputError
-from theorycheck.report import proofs, sheets, wording
+from theorycheck.report import cases, navigation, opening, proofs, sheets, wording
 from theorycheck.report.charts import chart
 from theorycheck.report.diagrams import diagrams
-from theorycheck.report.formulas import as_html, as_unicode
+from theorycheck.report.formulas import as_html
 
 _SYMBOLS = {
     "proved": "∎",
@@ -38,7 +37,9 @@ def page(record: Record) -> str:
         record=record,
         totals=wording.totals(record),
         topics=wording.topics(record.results),
-        anchors=_anchors(record.results),
+        anchors=navigation.anchors(record.results),
+        navigation=navigation,
+        opening=opening,
         style=_asset("result.css") + _asset("page.css") + _asset("lessons.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -74,31 +75,22 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        proofs=proofs, sheets=sheets, wording=wording, chart=chart, diagrams=diagrams, symbols=_SYMBOLS
+        cases=cases,
+        proofs=proofs,
+        sheets=sheets,
+        wording=wording,
+        chart=chart,
+        diagrams=diagrams,
+        symbols=_SYMBOLS,
     )
     environment.filters.update(
-        typeset=lambda text: Markup(as_html(text)), number=wording.number, keywords=_keywords, plot=_plot
+        typeset=lambda text, anchors=None: Markup(as_html(text, anchors)), number=wording.number, plot=_plot
     )
     return environment
 
 
 def _asset(name: str) -> Markup:
     return Markup(resources.files(__package__).joinpath("templates", name).read_text("utf-8"))
-
-
-def _anchors(results: Sequence[Result]) -> dict[str, str]:
-    """A link target for each id: the id itself where that is plain, so that links outlive the run."""
-    return {
-        r.id: f"claim-{r.id}" if re.fullmatch(r"[\w.-]+", r.id, re.ASCII) else f"result-{i}"
-        for i, r in enumerate(results)
-    }
-
-
-def _keywords(result: Result) -> str:
-    """What the search box looks in. Formulas are there twice, so both "gamma" and "γ" are found."""
-    texts = [result.id, result.title, result.source, result.statement, as_unicode(result.statement)]
-    texts += [*result.assumptions, *(variant.name for variant in result.variants)]
-    return " ".join([*texts, *(result.erratum or {}).values(), wording.topic(result)]).lower()
 
 
 def _plot(data: Mapping[str, Any]) -> Plot:

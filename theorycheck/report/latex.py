@@ -7,7 +7,7 @@ from typing import Any
 
 from theorycheck.engine.cases import Case
 from theorycheck.engine.results import Result
-from theorycheck.report import proofs, sheets, tex, wording
+from theorycheck.report import cases, proofs, sheets, tex, wording
 from theorycheck.report.parts import parts
 from theorycheck.report.sheets import Sheet
 
@@ -21,7 +21,7 @@ Block = tuple[str, int]
 def exhibit(result: Result, case: Case) -> str:
     """A ``table``. A float cannot break across pages, so a larger case is set in the running text."""
     blocks = [*_statement(result), *_inputs(case)]
-    if sides := wording.sides(case):
+    if sides := cases.sides(case):
         blocks += [_paragraph(tex.data(part), part) for part in sides.split("; ")]
     caption = tex.text(f"{wording.case_title(result)}: {wording.heading(result)}.")
     body = [r"\raggedright\renewcommand{\arraystretch}{1.25}", *(source for source, _ in blocks)]
@@ -93,7 +93,7 @@ def _inputs(case: Case) -> Iterator[Block]:
     sheets.whiteboard(case)  # refuses a damaged case
     for sheet in sheets.whiteboard(case, sys.maxsize, sys.maxsize, tables=False):
         yield from _sheet(sheet)
-    for table in parts(case).tables:
+    for table in parts(cases.named(case)).tables:
         yield from _array(table.name, (), table.value)
 
 

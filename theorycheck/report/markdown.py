@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from theorycheck.engine.results import Record, Result
-from theorycheck.report import proofs, sheets, wording
+from theorycheck.report import cases, opening, proofs, sheets, wording
 from theorycheck.report.formulas import as_unicode
 from theorycheck.report.sheets import Sheet
 
@@ -16,7 +16,7 @@ def page(record: Record) -> str:
 
 def _blocks(record: Record) -> Iterator[str]:
     totals = wording.totals(record)
-    yield from ("# theorycheck report", f"**{totals.headline}.**")
+    yield from ("# theorycheck report", f"**{totals.headline}.**", _text(opening.about(record)))
     yield _list(f"✗ {wording.heading(r)}: {wording.verdict(r)}" for r in totals.unexpected)
     meanings = [(name, f"{count:,}", wording.MEANINGS[name]) for name, count in totals.verdicts.items()]
     yield from _sheets([Sheet("", ("verdict", "claims", "meaning"), meanings)])
@@ -42,14 +42,14 @@ def _result(result: Result, level: str) -> Iterator[str]:
     if result.erratum:
         facts.append((wording.erratum_heading(result.erratum), as_unicode(result.erratum.get("note", ""))))
     facts.append(("Remark", as_unicode(result.remark)))
-    facts += [("Verdict", f"{wording.verdict(result)}. {result.reason}"), *wording.evidence(result)]
+    facts += [("Verdict", " ".join(wording.explained(result))), *wording.evidence(result)]
     if result.name:
         facts.append(("Failure", wording.FOUND_BY.get(result.found_by, "")))
     yield _list(f"{label}: {text}" for label, text in facts if text)
     yield from _proof(result)
     yield from _sheets(sheets.findings(result))
     if result.case and result.verdict in wording.FAILURES:
-        yield _text(f"{wording.case_title(result)}. {wording.sides(result.case)}")
+        yield _text(f"{wording.case_title(result)}. {cases.sides(result.case)}")
         yield from _sheets(sheets.whiteboard(result.case))
     yield from _sheets(sheets.notes(result))
     yield from (_code(str(result.notes.get("test", ""))), _code(result.command))

@@ -6,19 +6,26 @@ from dataclasses import dataclass
 from typing import Any
 
 from theorycheck.engine.cases import Case
-from theorycheck.engine.rates import Estimate
+from theorycheck.engine.rates import LEVEL, Estimate
 from theorycheck.engine.results import Result
 from theorycheck.errors import InputError
+from theorycheck.report.cases import named
 from theorycheck.report.parts import parts
-from theorycheck.report.wording import SIGNS, counted, number, theory
+from theorycheck.report.wording import SIGNS, band, counted, number, theory
 
 ROWS, COLUMNS = 24, 8
 """Where a large table is cut."""
 
+_BAND = (
+    "An exponent is consistent if its interval lies in the band and its estimate in the band's middle half, "
+    "and refuted if its interval misses the band."
+)
+_LEVEL = f"An interval misses with probability {LEVEL:g}, unless the experiment sets another level."
+
 
 @dataclass(frozen=True)
 class Sheet:
-    """A captioned table. With no rows it is just its caption. ``more`` says what was left out."""
+    """A captioned table. With no rows it is just its caption. ``more`` says what it leaves unsaid."""
 
     caption: str
     header: Sequence[str] = ()
@@ -28,7 +35,7 @@ class Sheet:
 
 def whiteboard(case: Case, rows: int = ROWS, columns: int = COLUMNS, tables: bool = True) -> list[Sheet]:
     """A case's inputs as stored: how they were made, its models, its ``tables``, and its single numbers."""
-    found = parts(case)
+    found = parts(named(case))
     sheets = [Sheet(origin) for origin in found.origins]
     try:
         sheets += [_model(name, model, rows, columns) for name, model in found.models]
@@ -43,17 +50,20 @@ def whiteboard(case: Case, rows: int = ROWS, columns: int = COLUMNS, tables: boo
 
 def findings(result: Result) -> list[Sheet]:
     """An experiment's exponents, comparisons and constants, each with its interval."""
-    header = ("estimate", "interval", "theory", "verdict")
-    exponents = [(*_estimate(e), theory(e), e.verdict) for e in result.exponents]
+    header = ("estimate", "interval", "theory")
+    exponents = [(*_estimate(e), theory(e), band(e), e.verdict) for e in result.exponents]
     comparisons = [
         (*_estimate(c), f"{SIGNS[c.relation]} {number(c.reference)}", c.verdict) for c in result.comparisons
     ]
     sheets = [
-        Sheet("", ("exponent", *header), exponents),
-        Sheet("", ("comparison", *header), comparisons),
+        Sheet("", ("exponent", *header, "band", "verdict"), exponents, _BAND),
+        Sheet("", ("comparison", *header, "verdict"), comparisons),
         Sheet("", ("constant", *header[:2]), [_estimate(constant) for constant in result.constants]),
     ]
-    return [sheet for sheet in sheets if sheet.rows]
+    sheets = [sheet for sheet in sheets if sheet.rows]
+    if any(e.low < e.high for e in (*result.exponents, *result.comparisons, *result.constants)):
+        sheets.append(Sheet("", more=_LEVEL))
+    return sheets
 
 
 def notes(result: Result) -> list[Sheet]:
@@ -73,10 +83,15 @@ def users_model(model: Mapping[str, Any], rows: int = 12) -> list[Sheet]:
     if start is not None and start not in shown:
         shown[-1] = start
     names = {s: f"{states[s]} (start)" if s == start else states[s] for s in shown}
-    solution = [(names[s], number(model["V"][s], 7), actions[model["policy"][s]]) for s in shown]
+    terminal, sink = set(model.get("terminal", ())), model.get("sink")
+    best = {s: "none: terminal" if s in terminal else actions[model["policy"][s]] for s in shown}
+    solution = [(names[s], number(model["V"][s], 7), best[s]) for s in shown]
     size = f"{counted(model['S'], 'state')}, {counted(model['A'], 'action')}, γ = {model['gamma']}"
     header = ("state", "optimal value", "optimal action")
     sheets = [Sheet(f"{model['name']}: {size}", header, solution, _more(model["S"] - rows, "state"))]
+    if sink is not None:
+        added = f"The state {states[sink]} was added to the source's {model['S'] - 1:,}"
+        sheets.append(Sheet(f"{added}: moves that end an episode lead to it."))
     sheets += map(Sheet, model.get("notes", ()))
     return sheets + (_coverage(model["coverage"]) if model.get("coverage") else [])
 

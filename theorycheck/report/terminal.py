@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from theorycheck.engine.results import Record, Result
-from theorycheck.report import proofs, sheets, wording
+from theorycheck.report import cases, proofs, sheets, wording
 from theorycheck.report.formulas import as_unicode
 from theorycheck.report.sheets import Sheet
 from theorycheck.report.spelling import legible
@@ -58,7 +58,7 @@ def table(record: Record) -> RenderableType:
         grid.add_row(
             plain(wording.mark(result), "green" if result.ok else style),
             plain(wording.heading(result)),
-            plain("held in floats" if _in_floats_alone(result) else result.verdict, style),
+            plain("held in floats" if wording.in_floats_alone(result) else result.verdict, style),
             f"{result.cases:,}",
             "" if result.tightness is None else f"{result.tightness:.4g}",
             Text(variants, "" if refuted + suspect == len(result.variants) else style),
@@ -71,10 +71,6 @@ def table(record: Record) -> RenderableType:
 def _listed(title: str, notes: Iterable[tuple[Result, str]]) -> list[RenderableType]:
     items = [wrapped(f"{wording.heading(result)}: {text}", "  ", "    ") for result, text in notes if text]
     return ["", plain(title), *(plain("\n".join(item), "dim") for item in items)] if items else []
-
-
-def _in_floats_alone(result: Result) -> bool:
-    return result.verdict == "held" and bool(result.notes.get("floats_alone"))
 
 
 def summary(record: Record) -> RenderableType:
@@ -205,7 +201,7 @@ def _described(result: Result) -> Iterator[str]:
     if result.case and (result.case.inputs or result.case.lhs is not None):
         yield from ("", f"  {wording.case_title(result)}:")
         yield from laid_out(sheets.whiteboard(result.case), "    ")
-        for part in wording.sides(result.case).split("; "):
+        for part in cases.sides(result.case).split("; "):
             yield from wrapped(part, "    ")
     yield from laid_out(sheets.notes(result))
     if test := result.notes.get("test"):

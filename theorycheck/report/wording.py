@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from theorycheck.engine.cases import Case
 from theorycheck.engine.rates import Exponent
 from theorycheck.engine.results import Record, Result
 from theorycheck.report import proofs
@@ -92,6 +91,15 @@ def verdict(result: Result) -> str:
     return words
 
 
+def explained(result: Result) -> tuple[str, str]:
+    """The verdict and then its reason, to be read as one text that does not say the verdict twice."""
+    words = verdict(result).capitalize()
+    if result.reason.startswith(f"{words} "):
+        return words, result.reason.removeprefix(f"{words} ")
+    first, _, rest = result.reason.partition(" ")
+    return f"{words}.", f"{first.capitalize()} {rest}" if first == "it" else result.reason
+
+
 def caught(variants: Sequence[Result]) -> tuple[int, int]:
     """How many broken variants were refuted, and how many more are only suspect."""
     suspect = sum(variant.ok and variant.verdict == "suspect" for variant in variants)
@@ -136,6 +144,26 @@ def tightness(result: Result) -> str:
     return "" if result.tightness is None else _ratio(result.tightness)
 
 
+def is_failure_rate(result: Result) -> bool:
+    """Whether the tightness is that of a claim with high probability: its rate of failure over δ."""
+    return "fresh trials failed" in result.reason
+
+
+def has_slack(result: Result) -> bool:
+    """Whether the tightness measures anything. That of an equation is 1 by convention."""
+    return result.tightness is not None and not (result.case and result.case.sign == "==")
+
+
+def _tightness_explained(result: Result) -> str:
+    if not has_slack(result):
+        return ""
+    if is_failure_rate(result):
+        return f"{tightness(result)} (the share of trials that failed, over the δ allowed)"
+    if result.verdict in FAILURES:
+        return f"{tightness(result)} (the side that should be smaller, over the other)"
+    return f"{tightness(result)} (the smaller side over the larger, at the tightest case)"
+
+
 def _ratio(ratio: float) -> str:
     distance = abs(ratio - 1)
     return number(ratio, 4 if distance > 1e-3 or distance < 1e-9 else 10)
@@ -156,11 +184,17 @@ def theory(exponent: Exponent) -> str:
     return {"equal": "", "at most": "≤ ", "at least": "≥ "}[exponent.side] + number(exponent.theory)
 
 
+def band(exponent: Exponent) -> str:
+    """The exponents that count as the theory's."""
+    low, high = (number(exponent.theory + sign * exponent.spacing / 2) for sign in (-1, 1))
+    return {"equal": f"[{low}, {high}]", "at most": f"≤ {high}", "at least": f"≥ {low}"}[exponent.side]
+
+
 def evidence(result: Result) -> list[tuple[str, str]]:
     """How much a verdict rests on, as labelled values."""
-    facts = []
-    if result.domain:
-        facts.append(("Domain", result.domain))
+    facts = reach(result)
+    if result.domain:  # a proof reaches further than the search beside it
+        facts.append(("Also searched" if result.proof else "Domain", result.domain))
     elif result.verdict == "held":  # an early file
         facts.append(("Domain", "not recorded"))
     if result.cases and (result.exponents or result.comparisons):
@@ -169,8 +203,8 @@ def evidence(result: Result) -> list[tuple[str, str]]:
         facts.append(("Cases", f"{result.informative:,} informative of {result.cases:,}"))
     if result.kinds and result.verdict not in ("refuted", "suspect"):
         facts.append(("Reached", "; ".join(f"{kind}: {count:,}" for kind, count in result.kinds.items())))
-    tight = ("Tightness", tightness(result)), ("By relation", each_tightness(result))
-    rest = *tight, *reach(result), ("Not shown", result.not_shown)
+    tight = ("Tightness", _tightness_explained(result)), ("By relation", each_tightness(result))
+    rest = *tight, ("Not shown", result.not_shown)
     return facts + [(label, text) for label, text in rest if text]
 
 
@@ -178,25 +212,6 @@ def reach(result: Result) -> list[tuple[str, str]]:
     """How far a proof reaches, and the assumptions that it does without, as labelled values."""
     unused = ", ".join(proofs.unused(result))
     return [(label, text) for label, text in (("Scope", result.scope), ("Never used", unused)) if text]
-
-
-def sides(case: Case) -> str:
-    """Both sides of the relation at the case's worst entry, exact where the case was replayed."""
-    if case.lhs is None or case.rhs is None:
-        return ""
-    alike = number(case.lhs, 6) == number(case.rhs, 6) and abs(case.lhs - case.rhs) > 1e-13 * abs(case.lhs)
-
-    def side(value: float, exact: str | None) -> str:
-        decimal = number(value, 15 if alike else 6)
-        if exact is None or exact == decimal.replace(",", ""):
-            return decimal
-        return f"{exact} ≈ {decimal}" if "/" in exact and "+/-" not in exact else exact
-
-    where = ""
-    if case.entry:
-        where = f" at {case.entry}" if case.entry.startswith("[") else f" ({case.entry})"
-    values = f"left = {side(case.lhs, case.exact_lhs)}, right = {side(case.rhs, case.exact_rhs)}"
-    return f"Claimed left {SIGNS.get(case.sign, case.sign)} right{where}; {values.replace('= ≈', '≈ ')}"
 
 
 def topic(result: Result) -> str:
@@ -208,6 +223,18 @@ def topic(result: Result) -> str:
 def is_erratum(result: Result) -> bool:
     """Whether this is a statement in the false form that a source prints."""
     return bool(result.erratum) and result.expected == "refuted"
+
+
+def is_general(result: Result) -> bool:
+    return result.verdict == "proved" and result.every_size
+
+
+def is_audit(result: Result) -> bool:
+    return result.id.startswith("audit.") and not result.file
+
+
+def in_floats_alone(result: Result) -> bool:
+    return result.verdict == "held" and bool(result.notes.get("floats_alone"))
 
 
 def topics(results: Sequence[Result]) -> dict[str, list[Result]]:
@@ -248,7 +275,7 @@ def totals(record: Record) -> Totals:
     variants = [variant for result in results for variant in result.variants]
     cases = [r for r in (*results, *variants) if r.verdict == "refuted" and r.case]
     trust = []
-    if general := sum(result.verdict == "proved" and result.every_size for result in results):
+    if general := sum(map(is_general, results)):
         trust.append(f"{counted(general, 'claim')} proved for every size")
     if variants:
         refuted, suspect = caught(variants)
@@ -263,18 +290,15 @@ def totals(record: Record) -> Totals:
             f"{certified:,} of {counted(len(cases), 'counterexample')} certified in exact arithmetic"
         )
     if informative := sum(result.informative for result in results):
-        trust.append(f"{informative:,} informative cases and trials")
-    if bare := sum(result.verdict in ("held", "consistent") and not result.variants for result in results):
+        trust.append(
+            "1 informative case" if informative == 1 else f"{informative:,} informative cases and trials"
+        )
+    bare = sum(r.verdict in ("held", "consistent") and not r.variants and not is_audit(r) for r in results)
+    if bare and not record.model:  # variants are not run on a user's model, and an audit has none
         trust.append(
             f"{counted(bare, 'passing claim')} with no broken variant to show that the check can fail"
         )
     return Totals(headline, {name: counts[name] for name in MEANINGS if counts[name]}, unexpected, trust)
-
-
-def meaning(record: Record, verdict: str) -> str:
-    """What a verdict means. Where refutations were expected, it says so."""
-    known = sum(result.verdict == verdict == "refuted" and result.as_expected for result in record.results)
-    return f"{MEANINGS[verdict]} {known:,} expected." if known else MEANINGS[verdict]
 
 
 def line_formula(line: Mapping[str, Any]) -> str:
