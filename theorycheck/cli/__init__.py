@@ -15,6 +15,7 @@ from theorycheck.cli.audit import audit
 from theorycheck.cli.explain import explain
 from theorycheck.cli.listing import list_claims
 from theorycheck.cli.prove import prove
+from theorycheck.cli.sharpen import sharpen
 from theorycheck.cli.stored import replay, report
 from theorycheck.cli.sweep import sweep
 from theorycheck.cli.verify import check, verify
@@ -22,7 +23,7 @@ from theorycheck.errors import InputError
 from theorycheck.report.spelling import SPELL
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (verify, check, prove, list_claims, explain, replay, report, audit, sweep):
+for command in (verify, check, prove, sharpen, list_claims, explain, replay, report, audit, sweep):
     app.command(command.__name__.partition("_")[0])(command)
 
 

@@ -48,7 +48,12 @@ def page(record: Record) -> str:
 
 def fragment(result: Result) -> str:
     """One result, with no script. Its styles apply to nothing outside it."""
-    return _render("fragment.html", result=result, style=_asset("result.css"))
+    return styled("fragment.html", result=result)
+
+
+def styled(template: str, **values: Any) -> str:
+    """A template for a notebook, given the ``style`` of a result."""
+    return _render(template, style=_asset("result.css"), **values)
 
 
 def _render(template: str, **values: Any) -> str:

@@ -1,0 +1,193 @@
+"""The largest ratio at each setting, by sweeps that carry cases from one setting to the next."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from theorycheck.engine.certify import ExactRun
+from theorycheck.engine.claims import Claim
+from theorycheck.engine.probe import Probe, Spent
+from theorycheck.engine.reading import Reading
+from theorycheck.engine.search import climb, search
+from theorycheck.engine.sharpening.ratios import exact_ratio, float_ratio, larger_side, replayed, with_factor
+from theorycheck.engine.sharpening.variable import Variable
+from theorycheck.engine.tally import Tally
+from theorycheck.errors import InputError
+from theorycheck.spaces.domain import Point
+from theorycheck.spaces.families import uniform
+
+_ABOVE = 1.02  # a climb aims this far above the best ratio, and stops when it only creeps towards that
+_FIRST_LOOK = 0.15  # of a search's cases: enough to learn the size of the ratio
+_STARTS = 3  # of the carried cases, the best are climbed from
+_BASE_PATIENCE, _PATIENCE_PER_ENTRY = 40, 6
+_SAME = 1e-6  # an exact ratio this near to that of floats shows that they broke no tie differently
+
+
+@dataclass(frozen=True)
+class Found:
+    """A case of the claim, and its ratio. That is exact if there was a ``replay`` with sides."""
+
+    point: Point
+    ratio: float
+    replay: ExactRun
+
+    @property
+    def certified(self) -> bool:
+        return self.replay.broken is not None
+
+
+@dataclass
+class Records(Tally):
+    """A tally of the claim with a ``factor`` in it. It keeps each case that beat all before it."""
+
+    factor: float = 1.0
+    records: list[tuple[float, Point]] = field(default_factory=list)
+
+    def read(self, point: Point) -> Reading:
+        reading = super().read(point)
+        if reading.informative:
+            ratio = self.factor * float_ratio(reading)
+            if not self.records or ratio > self.records[-1][0]:
+                self.records.append((ratio, point))
+        return reading
+
+    def score(self, point: Point) -> float:
+        return self.read(self.own(point)).score
+
+    def own(self, point: Point) -> Point:
+        """A case of the claim as one of this setting."""
+        domain = self.probe.claim.domain
+        return point if point.layout.domain is domain else Point(domain.layout(point.layout.sizes), point.x)
+
+
+class Seeker:
+    """Searches one claim at any setting, under one budget."""
+
+    def __init__(
+        self, claim: Claim, variable: Variable, seed: int, before_call: Callable[[Point], None]
+    ) -> None:
+        self.claim, self.variable, self.rng = claim, variable, np.random.default_rng(seed)
+        self.probe = Probe(claim)
+        self.probe.before_call = before_call
+        self.cases, self.most, self.deadline = 0, math.inf, math.inf
+
+    @property
+    def is_spent(self) -> bool:
+        return self.cases >= self.most or time.perf_counter() > self.deadline
+
+    @contextlib.contextmanager
+    def counting(self, value: float, factor: float, cases: float) -> Iterator[Records]:
+        """A tally at one setting. The block ends quietly when its ``cases`` are spent."""
+        factor = factor if 0 < factor < math.inf else 1.0
+        probe = Probe(with_factor(self.claim, self.variable.pinned(self.claim, value), factor))
+        probe.before_call = self.probe.before_call
+        tally = Records(probe, min(cases, self.most - self.cases), self.deadline, factor=factor)
+        with contextlib.suppress(Spent):
+            yield tally
+        self.cases += tally.cases
+
+    def warm_up(self, value: float) -> None:
+        """Import and compile before the clock starts. Raises `Mistake` if the claim draws random numbers."""
+        with self.counting(value, 1, math.inf) as tally:
+            point = uniform(tally.probe.claim.domain, self.rng)
+            tally.probe.check_repeatable(point)
+            climb(tally.score, point, self.rng, 1)
+
+    def searched(self, value: float, known: Found | None, cases: float) -> Found | None:
+        """The best case of a search from random starts, or the ``known`` one if that is better."""
+        if known is None and cases * _FIRST_LOOK >= 1:
+            known = self._search(value, None, cases * _FIRST_LOOK)
+        return self._search(value, known, cases)
+
+    def _search(self, value: float, known: Found | None, cases: float) -> Found | None:
+        with self.counting(value, _ABOVE * known.ratio if known else 1, cases) as tally:
+            for _ in search(tally, [], self.rng, math.inf):
+                pass
+        return self.best(tally, known)
+
+    def carried(self, found: Found, value: float, known: Found | None, cases: float) -> Found | None:
+        """The best case that one from another setting leads to, or the ``known`` one if that is better."""
+        starts: list[tuple[float, Point]] = []
+        with self.counting(value, found.ratio, cases / 2) as tally:
+            for start in {
+                p.x.tobytes(): p for p in self.variable.moved(found.point, value, self.rng)
+            }.values():
+                starts.append((tally.score(start), start))
+        starts.sort(key=lambda pair: -pair[0])
+        known = self.best(tally, known)
+        return self.climbed([start for _, start in starts[:_STARTS]], value, known, cases - tally.cases)
+
+    def climbed(
+        self, starts: Sequence[Point], value: float, known: Found | None, cases: float
+    ) -> Found | None:
+        with self.counting(value, _ABOVE * known.ratio if known else 1, cases) as tally:
+            for start in starts:
+                climb(tally.score, tally.own(start), self.rng, patience(start), goal=math.inf)
+        return self.best(tally, known)
+
+    def best(self, tally: Records, known: Found | None) -> Found | None:
+        """The best of a tally's records in exact arithmetic, or the ``known`` case if that is better.
+
+        A climb ends on the edge of a tie or an assumption, where floats may be on the wrong side. Earlier
+        records are further from it.
+        """
+        back = 1
+        while back <= len(tally.records):
+            ratio, point = tally.records[-back]
+            if known and ratio <= known.ratio:
+                break
+            found = self.certified(point, ratio)
+            if found and (not known or found.ratio > known.ratio):
+                known = found
+            if found and found.ratio >= ratio * (1 - _SAME):
+                break
+            back *= 2
+        return known
+
+    def certified(self, point: Point, in_floats: float) -> Found | None:
+        """A case with its exact ratio, or with that of floats if the claim cannot be replayed at all."""
+        point = Point(self.claim.domain.layout(point.layout.sizes), point.x)
+        replay = replayed(self.probe, point)
+        if (ratio := exact_ratio(replay)) is not None:
+            if not ratio.is_finite and (large := larger_side(replay)) < 0:
+                raise InputError(
+                    f"the larger side can be negative ({large:.3g}), so a factor in front of it is no bound; "
+                    "state the claim as tc.le(error, measure), with a measure of at least 0"
+                )
+            return Found(point, ratio.floats(), replay)
+        return Found(point, in_floats, replay) if replay.outcome == "impossible" else None
+
+
+def patience(point: Point) -> int:
+    """The idle steps that end a climb: enough to try each entry several times."""
+    return _BASE_PATIENCE + _PATIENCE_PER_ENTRY * point.layout.size
+
+
+def sweep(seeker: Seeker, settings: Sequence[float], cases: float) -> list[Found | None]:
+    """The best case at each setting, from nothing, for about this many cases at each."""
+    row: list[Found | None] = []
+    last = None
+    for value in settings:
+        found = seeker.carried(last, value, None, cases / 4) if last else None
+        found = seeker.searched(value, found, cases / 4 if last else cases)
+        found = found and seeker.climbed([found.point], value, found, cases / 4)
+        row.append(found)
+        last = found if found and found.ratio > 0 else last
+    carry_along(seeker, settings, row, cases / 4, range(len(settings))[::-1])
+    return row
+
+
+def carry_along(
+    seeker: Seeker, settings: Sequence[float], row: list[Found | None], cases: float, order: Sequence[int]
+) -> None:
+    """Improve each case of a row from the one before it in this ``order``."""
+    last = None
+    for i in order:
+        if last:
+            row[i] = seeker.carried(last, settings[i], row[i], cases)
+        if (found := row[i]) and found.ratio > 0:
+            last = found

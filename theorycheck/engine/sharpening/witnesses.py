@@ -1,0 +1,128 @@
+"""Showing that a factor cannot be lowered at one setting: by a case that attains it, or by a limit."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from theorycheck.engine.search import climb
+from theorycheck.engine.sharpening.guessing import simplest_between
+from theorycheck.engine.sharpening.ratios import exact_ratio, float_ratio, replayed
+from theorycheck.engine.sharpening.seeking import Found, Seeker, patience
+from theorycheck.engine.simplify import Simplifier
+from theorycheck.exact.number import Exact
+from theorycheck.kernels.moves import BOX, SIMPLEX
+from theorycheck.spaces.domain import Point
+
+EPSILONS = (Fraction(1, 10**10), Fraction(1, 10**30), Fraction(1, 10**90))
+"""Where a family is replayed. At each, its ratio must be within √ε of the factor, as a share."""
+
+_FINE = 1e-4  # of the usual tolerance, which would hold a climb back from a limit; a replay decides anyway
+_LAST_DIGITS = 1e-14
+_NEAR = (1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 1e-4, 1e-5, 1e-6, 1e-8)  # how far a number may be from its limit
+
+
+class Between(Point):
+    """The case ``limit + epsilon * (self - limit)``, for an exact replay.
+
+    Both ends are inside the claim's spaces, which are convex in the numbers that differ, so this is too.
+    """
+
+    limit: Point
+    epsilon: Fraction
+
+    def _rational(self, lifter: Any) -> Any:
+        start, end = self.limit._rational(lifter), super()._rational(lifter)
+        differs = self.limit.x != self.x
+        for b, block in enumerate(self.layout.domain.blocks):
+            if block.kind == SIMPLEX:  # its largest entry takes up the rounding of the others
+                differs[self.layout.slices[b]] = True
+        end[differs] = (start + (end - start) * Exact(self.epsilon))[differs]
+        return end
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A case that attains a factor, or else one whose ratio tends to it on the way to a ``limit``."""
+
+    found: Found
+    limit: Point | None = None
+
+
+def witness(
+    seeker: Seeker, found: Found, value: float, factor: Fraction, loss: float, cases: float
+) -> Witness | None:
+    """One try at a witness near a case. Simplifying it may cost its ratio a share ``loss``."""
+    simple = None
+    with seeker.counting(value, float(factor), cases) as tally:
+        tally.probe.scale = _FINE
+
+        def score(point: Point) -> float:
+            reading = tally.read(point)
+            return float_ratio(reading) - 1 + loss if reading.informative else min(reading.score, -2)
+
+        start, margin = climb(score, tally.own(found.point), seeker.rng, patience(found.point))
+        if margin > 0:
+            simple = Simplifier(score, seeker.rng, tally.most - tally.cases, seeker.deadline).run(start)
+    if simple is None or not (member := seeker.certified(simple, 0)):
+        return None
+    return _from(seeker, member, factor)
+
+
+def attains(found: Found, factor: Fraction) -> bool:
+    ratio = exact_ratio(found.replay)
+    return ratio is not None and ratio.is_rational and ratio.fraction() == factor
+
+
+def _from(seeker: Seeker, member: Found, factor: Fraction) -> Witness | None:
+    if attains(member, factor):
+        return Witness(member)
+    limits = list(_limits(member.point))
+    for limit in limits:
+        if (found := seeker.certified(limit, 0)) and attains(found, factor):
+            return Witness(found)
+    for limit in limits if member.certified else ():
+        if all(_is_near(seeker, member.point, limit, epsilon, factor) for epsilon in EPSILONS[::-1]):
+            return Witness(member, limit)
+    return None
+
+
+def _is_near(seeker: Seeker, member: Point, limit: Point, epsilon: Fraction, factor: Fraction) -> bool:
+    case = Between(*member)
+    case.limit, case.epsilon = limit, epsilon
+    ratio = exact_ratio(replayed(seeker.probe, case, floats_agree=False))  # floats cannot hold this case
+    return ratio is not None and ratio.is_finite and (ratio / Exact(factor) - 1).bound() <= math.sqrt(epsilon)
+
+
+def _limits(point: Point) -> Iterator[Point]:
+    """The case with its numbers moved to simple fractions nearby, the coarsest first."""
+    layout, seen = point.layout, {point.x.tobytes()}
+    for near in _NEAR:
+        x = point.x.copy()
+        for b, block in enumerate(layout.domain.blocks):
+            if b and block.kind in (BOX, SIMPLEX):
+                cut = layout.slices[b]
+                x[cut] = [float(simplest_between(entry - near, entry + near)) for entry in x[cut]]
+        limit = layout.confined(x)
+        if limit.x.tobytes() not in seen:
+            seen.add(limit.x.tobytes())
+            yield limit
+
+
+def limits_of(witness: Witness) -> dict[str, str]:
+    """The entries that move on the way to a witness's limit, each with its value there."""
+    if witness.limit is None:
+        return {}
+    spaces = witness.limit.layout.domain.spaces
+    names = [".".join(filter(None, [name, block.name])) for name in spaces for block in spaces[name].blocks]
+    arrays = zip(names, witness.found.point.arrays()[1:], witness.limit.arrays()[1:], strict=True)
+    return {
+        f"{name}{entry or ''}": str(
+            simplest_between(*(limit[*entry] + _LAST_DIGITS * side for side in (-1, 1)))
+        )
+        for name, member, limit in arrays
+        for entry in np.argwhere(abs(member - limit) > _LAST_DIGITS).tolist()
+    }
