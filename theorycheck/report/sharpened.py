@@ -41,6 +41,8 @@ def _described(found: Sharpened) -> Iterator[str]:
 def _headline(found: Sharpened) -> str:
     if found.formula:
         return f"the best factor is {found.formula}"
+    if any(setting.ratio == math.inf for setting in found.settings):
+        return f"no factor will do for every {found.symbol}"
     if not found.converged:
         return "the search for the best factor has not converged"
     for exponent in found.exponents:
@@ -54,7 +56,7 @@ def _facts(found: Sharpened) -> list[tuple[str, str]]:
         slopes = "" if found.formula and e.low == e.high else f" (slopes from {e.low:z.2f} to {e.high:z.2f})"
         facts.append((f"Exponent in {e.name}", f"{e.estimate:z.{2 if slopes else 0}f}{slopes}"))
     if found.holds:
-        facts.append(("With no factor", found.holds))
+        facts.append(("The claim as written", found.holds))
     facts.append(("Searched", f"{found.cases:,} cases of {found.domain}"))
     return facts + (wording.reach(found.theorem) if found.theorem is not None else [])
 

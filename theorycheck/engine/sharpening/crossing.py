@@ -27,7 +27,7 @@ def where_it_holds(curve: Curve) -> tuple[str, list[Estimate]]:
     if curve.formula:
         region, crossings = _at_most_one(curve.formula, variable)
         if not region or is_measure(seeker.claim, seeker.probe.before_call):
-            proof = f"As written, it is proved for {region}." if region else ""
+            proof = f"It is proved for {region}." if region else ""
             return f"{proof} {_failures(seeker, trials)}".strip(), crossings
     crossings = []
     for pair in list(itertools.pairwise(trials)):
@@ -38,7 +38,7 @@ def where_it_holds(curve: Curve) -> tuple[str, list[Estimate]]:
             crossings.append(Estimate(variable.name, (low + high) / 2, low, high))
     trials.sort(key=lambda trial: trial[0])
     passed = _spans(variable, trials, [not _fails(trial) for trial in trials])
-    search = f"As written, no counterexample was found at {passed}." if passed else ""
+    search = f"No counterexample was found at {passed}." if passed else ""
     return f"{search} {_failures(seeker, trials)}".strip(), crossings
 
 
@@ -120,6 +120,8 @@ def _ends(region: Any) -> Iterator[tuple[Any, Any]]:
 
 def _exact(number: Any) -> str:
     """A fraction, a terminating decimal, or else the first digits of a root."""
-    if number.is_Rational:
-        return f"{float(number):.15g}" if 10**12 % number.q == 0 else str(number)
+    if number.is_Rational and 10**12 % number.q == 0:
+        return f"{float(number):.15g}"
+    if number.is_Rational and number.q < 10**6:
+        return str(number)
     return f"{float(number):.10g}…"

@@ -68,7 +68,8 @@ def _sharpness(variable: Variable, settings: list[Setting]) -> list[str]:
     if limits := [s for s in settings if s.sharp == "limit"]:
         digits = round(-math.log10(EPSILONS[-1]) / 2)
         sentences.append(
-            f"At {_at(variable, limits)} the exact ratios of a family of cases approach it, to {digits} digits."
+            f"At {_at(variable, limits)} a family of cases approaches it, with exact ratios that come to "
+            f"agree with it in {digits} digits."
         )
     if near := [s for s in settings if s.bound and not s.sharp]:
         gap = max(1 - s.ratio / s.bound for s in near if s.ratio and s.bound)

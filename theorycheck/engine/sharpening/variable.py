@@ -122,7 +122,7 @@ def _variables(claim: Claim) -> dict[str, Variable]:
 def settings_of(variable: Variable, at: Any) -> list[float]:
     """The settings that the user gave, in order, or else some that span the declared range."""
     if at is None:
-        return _whole_settings(variable) if variable.whole else _real_settings(variable)
+        return _whole_settings(variable) if variable.whole else _inside(variable, _real_settings(variable))
     if not isinstance(at, Iterable) or isinstance(at, str):
         raise InputError(f"at is a list of values of {variable.name}, not {at!r}")
     values = sorted({as_real(value, "each value in at") for value in at})
@@ -134,7 +134,15 @@ def settings_of(variable: Variable, at: Any) -> list[float]:
             raise InputError(f"{variable.name} = {value:g} is outside the claim's range, {declared}")
         if variable.whole and value != int(value):
             raise InputError(f"{variable.name} is a whole number, which {value:g} is not")
-    return [int(value) for value in values] if variable.whole else values
+    return [int(value) for value in values] if variable.whole else _inside(variable, values)
+
+
+def _inside(variable: Variable, values: list[float]) -> list[float]:
+    """The values as an exact replay reads them: it moves an end that may have been rounded inwards."""
+    from theorycheck.exact.ranges import inner_end
+
+    lo, hi = inner_end(variable.lo, 1).floats(), inner_end(variable.hi, -1).floats()
+    return sorted({min(max(value, lo), hi) for value in values}) if lo < hi else values
 
 
 def _whole_settings(variable: Variable) -> list[float]:
@@ -228,4 +236,8 @@ def _indices(old: int, new: int) -> list[Sequence[int]]:
     if new < old:
         return [[*range(i), *range(i + old - new, old)] for i in places]
     repeated = [[*range(i), *[i] * (new - old), *range(i, old)] for i in places]
-    return [*repeated, [i % old for i in range(new)]]
+    # A worst case may also go in a cycle, or swing between two entries, which goes on at either end.
+    more, swing = new - old, min(old, 2)
+    before = [*(i % swing for i in range(-more, 0)), *range(old)]
+    after = [*range(old), *(old - swing + i % swing for i in range(more))]
+    return [*repeated, before, after, [i % old for i in range(new)]]
