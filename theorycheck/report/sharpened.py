@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from theorycheck.engine.results import Result
 from theorycheck.engine.sharpening.sharpened import Setting, Sharpened
-from theorycheck.report import html, sheets, terminal, wording
+from theorycheck.report import cases, html, sheets, terminal, wording
 from theorycheck.report.sheets import Sheet
 
 _SHARPNESS = {"attained": "attained", "limit": "approached in a limit", "": "nearly attained"}
@@ -35,7 +35,7 @@ def _described(found: Sharpened) -> Iterator[str]:
     if result is not None and result.case:
         yield from ("", *terminal.wrapped(f"{caption}:", "  ", ""))
         yield from terminal.laid_out(sheets.whiteboard(result.case), "    ")
-        yield from terminal.wrapped(wording.sides(result.case).partition("; ")[2], "    ")
+        yield from terminal.wrapped(cases.sides(result.case).partition("; ")[2], "    ")
 
 
 def _headline(found: Sharpened) -> str:
