@@ -68,12 +68,15 @@ def named(case: Case) -> Case:
     return dataclasses.replace(case, inputs={names.get(name, name): x for name, x in case.inputs.items()})
 
 
-def for_reading(case: Case) -> Case:
-    """The case with Greek letters in its names and no long fraction. It is no longer exact."""
+def for_reading(case: Case, failing: bool) -> Case:
+    """The case with Greek letters in its names and no long fraction. It is no longer exact.
+
+    A ``failing`` case keeps every digit of a float, as it may fail by the last.
+    """
     inputs = {name if name in case.notation else _symbol(name): x for name, x in case.inputs.items()}
     if len(inputs) < len(case.inputs):  # it has both gamma and γ
         inputs = case.inputs
-    return dataclasses.replace(case, inputs=_shortened(inputs))
+    return dataclasses.replace(case, inputs=_shortened(inputs, failing))
 
 
 def _symbol(name: str) -> str:
@@ -86,11 +89,11 @@ def _symbol(name: str) -> str:
     return stem + rest
 
 
-def _shortened(stored: Any) -> Any:
+def _shortened(stored: Any, failing: bool) -> Any:
     if isinstance(stored, dict):
-        return {key: _shortened(part) for key, part in stored.items()}
+        return {key: _shortened(part, failing) for key, part in stored.items()}
     if isinstance(stored, list):
-        return list(map(_shortened, stored))
+        return [_shortened(part, failing) for part in stored]
     if not isinstance(stored, str) or not _LONG_FRACTION.fullmatch(stored):
         return stored
     exact = Fraction(stored)
@@ -98,4 +101,4 @@ def _shortened(stored: Any) -> Any:
     # A float cannot hold 1/3. It can hold 1 and 1/2, so a number that just misses those means to.
     if simple.denominator.bit_count() > 1 and math.isclose(simple, exact, rel_tol=1e-15):
         return f"≈{simple}"
-    return f"≈{float(exact)!r}"
+    return f"≈{float(exact)!r}" if failing else f"≈{float(exact):.6g}"

@@ -9,6 +9,8 @@ import unicodedata
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, tostring
 
+from theorycheck.report.breaking import pieces
+
 # As in pandoc, a formula does not start or end with a space, so that "$5 and $6" is text.
 FORMULA = re.compile(r"(?<!\\)\$\$?(?=\S)((?:[^$\\]|\\.)+?)(?<=\S)\$\$?(?!\d)", re.DOTALL)
 
@@ -116,19 +118,17 @@ def _negate(tree: Element) -> bool:
 
 @functools.lru_cache(4096)
 def _mathml(latex: str) -> str:
-    """A formula as several ``<math>`` elements, cut before operators, since MathML cannot break a line."""
+    """A formula as several ``<math>`` elements, between which a line may end."""
     tree = parse(latex)
     if tree is None:
         return f"<code>{html.escape(latex)}</code>"
     _polish(tree)
-    pieces, depth = [""], 0
-    for node in tree[0] if len(tree) == 1 and tree[0].tag == "mrow" else tree:
-        symbol = node.text or ""
-        depth += (symbol in ("(", "[", "{")) - (symbol in (")", "]", "}"))
-        if depth <= 0 and symbol in (*_RELATIONS, "+") and pieces[-1].count("</") > 7:
-            pieces.append("<mrow></mrow>")  # keeps the operator infix
-        pieces[-1] += tostring(node, encoding="unicode", method="html")
-    return "<wbr>".join(f"<math>{piece}</math>" for piece in pieces)
+    written = (
+        "".join(tostring(node, encoding="unicode", method="html") for node in piece)
+        for piece in pieces(tree, _RELATIONS)
+    )
+    # The empty rows keep an operator at a cut spaced as one between two terms.
+    return "<math>" + "<mrow></mrow></math><wbr><math><mrow></mrow>".join(written) + "</math>"
 
 
 def _polish(tree: Element) -> None:
