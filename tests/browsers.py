@@ -93,7 +93,9 @@ class FirefoxTab:
 @contextlib.contextmanager
 def firefox(profile):
     """A tab of a new Firefox, which picks a free port and writes it into its profile."""
-    (profile / "user.js").write_text('user_pref("marionette.port", 0);\n')
+    (profile / "user.js").write_text(
+        'user_pref("marionette.port", 0);\nuser_pref("network.dns.disabled", true);\n'
+    )
     command = [FIREFOX, "--headless", "--marionette", "--no-remote", "--profile", profile]
     process = subprocess.Popen(
         command,

@@ -138,6 +138,24 @@ def test_a_phone_needs_no_sideways_scrolling(visit, record, scheme):
     assert (red < 128) == (scheme == "dark")
 
 
+def test_a_phone_cuts_off_no_table_or_formula(visit, record):
+    terms = r"r(s,a) - \gamma \sum_{s'} P(s' \mid s,a) V^\pi(s') - \gamma \sum_{s'} \hat P(s' \mid s,a) V(s')"
+    long = Result(id="long", verdict="held", statement=rf"$x = \max\left(0, \sum_a \pi(a) [{terms}]\right)$")
+    page = visit(Record(results=[*record.results, long]), viewport={"width": 390, "height": 720})
+    page.locator("details").evaluate_all("all => all.forEach(details => details.open = true)")
+    ends = page.locator("math, td").evaluate_all("all => all.map(e => e.getBoundingClientRect().right)")
+    assert len(ends) > 100 and max(ends) <= 390 - 12
+    assert "[1.5, 2.5]" in page.locator("[data-column=band]").inner_text()
+
+
+def test_closed_claims_are_printed_whole(visit, record):
+    page = visit(record)
+    parts = page.locator(".claim .statement, .claim .variant .case")
+    assert not any(parts.evaluate_all("all => all.map(part => part.checkVisibility())"))
+    page.emulate_media(media="print")
+    assert set(parts.evaluate_all("all => all.map(part => part.checkVisibility())")) == {True}
+
+
 def test_a_users_text_stays_text(visit):
     tag = "\"'></style></title><img src=x onerror=alert(1)><script>alert(1)</script>{{7*7}}"
     formulas = r"$\text{<img src=x>}$ $\text{&lt;img src=x&gt;}$"
@@ -148,14 +166,21 @@ def test_a_users_text_stays_text(visit):
         statement=f"{tag} {formulas}",
         assumptions=[tag, formulas],
         erratum=dict.fromkeys(("tag", "kind", "note"), tag),
-        case=Case({tag: {"type": "choice", "value": tag}}, 2, "<=", 1, tag, tag, tag),
+        case=Case({tag: {"type": "choice", "value": tag}}, 2, "<=", 1, tag, tag, tag, tag, "b", {"b": tag}),
+        remark=tag,
         plots=[Plot(tag, tag, tag, [Series(tag, [1], [1])])],
         notes={tag: {tag: tag}, "test": tag},
     )
     result = dataclasses.replace(result, variants=[dataclasses.replace(result, name=tag)])
     model = {"name": tag, "S": 1, "A": 1, "gamma": 0.5, "notes": [tag], "V": [1], "policy": [0]}
     model |= {"states": [tag], "actions": [tag]}
-    page = visit(Record(results=[result], command=tag, profile=tag, versions={tag: tag}, model=model))
-    assert page.locator("img, [onerror], math[style], math [style], math [href]").count() == 0
-    assert page.locator("script").count() == 1
-    assert page.locator(".title").inner_text() == tag
+    overview = {"subject": tag, "sources": [dict.fromkeys(("name", "authors", "title", "place"), tag)]}
+    overview |= {"headlines": [{"name": tag, "text": tag, "claims": [tag]}], "keywords": {tag: [tag]}}
+    for record in (
+        Record(results=[result], command=tag, profile=tag, versions={tag: tag}, model=model),
+        Record(results=[result, result], overview=overview),
+    ):
+        page = visit(record)
+        assert page.locator("img, [onerror], math[style], math [style], math [href]").count() == 0
+        assert page.locator("script").count() == 1
+        assert page.locator(".title").first.inner_text() == tag

@@ -1,12 +1,16 @@
 """The page's address, search and formulas, in Chromium and in Firefox."""
 
 import os
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from tests.browsers import CHROMIUM, FIREFOX, QUIET, ChromiumTab, eventually, firefox
 from theorycheck.engine.results import Record, Result
 from theorycheck.report import html
+
+browsers = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("browsers.py"))))
 
 ERRATUM = {"tag": "E9", "kind": "wrong formula", "note": "A factor is missing.", "standing": "error"}
 FORMULA = r"$\|T Q_1 - T Q_2\|_\infty \le \frac{\gamma}{2} \sum_s x_s$"
@@ -34,18 +38,18 @@ EVERYTHING = {"shown": [result.id for result in RESULTS], "open": [], "search": 
 
 @pytest.fixture(scope="module", params=["chromium", "firefox"])
 def tab(request, tmp_path_factory):
-    if not {"chromium": CHROMIUM, "firefox": FIREFOX}[request.param]:
+    if not {"chromium": browsers.CHROMIUM, "firefox": browsers.FIREFOX}[request.param]:
         assert "CI" not in os.environ, f"CI needs {request.param} on the PATH"
         pytest.skip(f"{request.param} is not installed")
     if request.param == "firefox":
-        with firefox(tmp_path_factory.mktemp("profile")) as opened:
+        with browsers.firefox(tmp_path_factory.mktemp("profile")) as opened:
             yield opened
     else:
         from playwright.sync_api import sync_playwright
 
         with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-            yield ChromiumTab(browser.new_page(offline=True))
+            browser = playwright.chromium.launch(executable_path=browsers.CHROMIUM, args=browsers.QUIET)
+            yield browsers.ChromiumTab(browser.new_page(offline=True))
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +60,7 @@ def url(tmp_path_factory):
 
 
 def expect(tab, expression, expected):
-    assert eventually(lambda: tab.value(expression), lambda value: value == expected) == expected
+    assert browsers.eventually(lambda: tab.value(expression), lambda value: value == expected) == expected
 
 
 def expect_on_screen(tab, id):
