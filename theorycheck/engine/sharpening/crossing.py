@@ -30,8 +30,11 @@ def where_it_holds(curve: Curve) -> tuple[str, list[Estimate]]:
             proof = f"It is proved for {region}." if region else ""
             return f"{proof} {_failures(seeker, trials)}".strip(), crossings
     crossings = []
+    unsettled = [value for i, value in enumerate(curve.settings) if not curve.has_converged(i)]
+    trials = [trial for trial in trials if _fails(trial) or trial[0] not in unsettled]  # it may fail unseen
     for pair in list(itertools.pairwise(trials)):
-        if _fails(pair[0]) != _fails(pair[1]):
+        is_adjacent = not any(pair[0][0] < value < pair[1][0] for value in curve.settings)
+        if is_adjacent and _fails(pair[0]) != _fails(pair[1]):
             ends = _narrowed(seeker, *sorted(pair, key=_fails))
             trials += [end for end in ends if end[0] not in dict(trials)]
             low, high = sorted(value for value, _ in ends)

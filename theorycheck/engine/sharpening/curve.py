@@ -114,10 +114,10 @@ class Curve:
             if i not in known and (found := self._witness(i, targets[i], known, cases)):
                 known[i] = found
                 self._keep(i, found.found)
-        shares = [found.ratio / targets[i] for i in places if (found := self.best[i])]
-        if max(shares) > 1 + _ROUNDING:
+        shares = {i: found.ratio / targets[i] for i in places if (found := self.best[i])}
+        if max(shares.values()) > 1 + _ROUNDING:
             raise AssertionError(f"a case of {seeker.claim.id} exceeds a proved bound; please report this")
-        return bool(known) and min(shares) >= 1 - NEARLY
+        return bool(known) and all(i in known or shares[i] >= 1 - NEARLY for i in places)
 
     def _witness(self, i: int, target: Fraction, known: dict[int, Witness], cases: float) -> Witness | None:
         """From the nearest witness, which is simple already, and then from the best case."""

@@ -11,7 +11,7 @@ from theorycheck.engine.sharpening.crossing import where_it_holds
 from theorycheck.engine.sharpening.curve import AGREE, LEAST_SETTINGS, Curve
 from theorycheck.engine.sharpening.sharpened import Setting
 from theorycheck.engine.sharpening.variable import Variable
-from theorycheck.engine.sharpening.witnesses import EPSILONS, limits_of
+from theorycheck.engine.sharpening.witnesses import DIGITS, limits_of
 from theorycheck.exact.number import rational
 
 _FITTED = 3  # the last settings, where lower-order terms matter least
@@ -26,7 +26,8 @@ def findings(curve: Curve) -> dict[str, Any]:
     holds, crossings = where_it_holds(curve)
     exponent, no_exponent = _exponent(curve, settings)
     if formula:
-        sentences = ["It is proved as an upper bound for every size.", *_sharpness(variable, settings)]
+        proof = "With this factor on its larger side, the claim is proved for every size."
+        sentences = [proof, *_sharpness(variable, settings)]
     else:
         sentences = [*_convergence(curve, settings), no_exponent, _no_formula(curve, settings)]
     return {
@@ -42,19 +43,16 @@ def findings(curve: Curve) -> dict[str, Any]:
 
 
 def _setting(curve: Curve, i: int) -> Setting:
-    value, found = curve.settings[i], curve.best[i]
-    fields: dict[str, Any] = {}
-    if curve.formula:
-        fields["bound"] = float(curve.formula.at(rational(value)))
-        if witness := curve.witnesses[curve.formula].get(i):
-            found = witness.found
-            fields |= {"sharp": "limit" if witness.limit else "attained", "limit": limits_of(witness)}
+    value, found, probe = curve.settings[i], curve.best[i], curve.seeker.probe
+    bound = float(curve.formula.at(rational(value))) if curve.formula else None
     if found is None:
         return Setting(value=value)
-    case, converged = record(curve.seeker.probe, found.point, found.replay), curve.has_converged(i)
-    return Setting(
-        value=value, ratio=found.ratio, certified=found.certified, converged=converged, case=case, **fields
-    )
+    fields: dict[str, Any] = {"ratio": found.ratio}
+    if curve.formula and (witness := curve.witnesses[curve.formula].get(i)):
+        found, sharp = witness.found, "limit" if witness.limit else "attained"
+        fields = {"ratio": bound, "sharp": sharp, "limit": limits_of(witness)}
+    fields |= {"certified": found.certified, "converged": curve.has_converged(i), "bound": bound}
+    return Setting(value=value, case=record(probe, found.point, found.replay), **fields)
 
 
 def _at(variable: Variable, settings: list[Setting]) -> str:
@@ -66,10 +64,9 @@ def _sharpness(variable: Variable, settings: list[Setting]) -> list[str]:
     if attained := [s for s in settings if s.sharp == "attained"]:
         sentences.append(f"A case attains it exactly at {_at(variable, attained)}.")
     if limits := [s for s in settings if s.sharp == "limit"]:
-        digits = round(-math.log10(EPSILONS[-1]) / 2)
         sentences.append(
             f"At {_at(variable, limits)} a family of cases approaches it, with exact ratios that come to "
-            f"agree with it in {digits} digits."
+            f"agree with it in {DIGITS[-1]} digits."
         )
     if near := [s for s in settings if s.bound and not s.sharp]:
         gap = max(1 - s.ratio / s.bound for s in near if s.ratio and s.bound)
@@ -89,12 +86,12 @@ def _convergence(curve: Curve, settings: list[Setting]) -> list[str]:
         why = "the ratio grew until the larger side was lost in rounding"
         sentences.append(f"There may be no finite factor at {_at(variable, lost)}: {why}.")
     if empty:
-        why = "the search met none that is informative and meets the assumptions exactly"
+        why = "within its budget, the search found no informative one that meets the assumptions exactly"
         sentences.append(f"There is no case at {_at(variable, empty)}: {why}.")
     if unsettled := [s for s in settings if not s.converged and s not in empty + lost]:
         sentences.append(
-            f"The search has not converged at {_at(variable, unsettled)}, where the factor may be much larger "
-            "than the ratio found. Give it more cases= or seconds=."
+            f"The search has not converged at {_at(variable, unsettled)}, where the factor may be much "
+            "larger than the ratio found. Give it more cases= or seconds=."
         )
     if not sentences:
         sentences.append(

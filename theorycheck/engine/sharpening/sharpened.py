@@ -13,9 +13,9 @@ from theorycheck.engine.results import Result, view
 class Setting:
     """The largest ``ratio`` that was found at one ``value``, which the best factor there is at least.
 
-    It is None if no case met the assumptions, and ``certified`` if it comes from an exact replay of the
-    ``case``. Beside a formula, ``bound`` is its value, and ``sharp`` says whether the case has "attained"
-    it, or tends to it as the entries in ``limit`` move in a straight line to their values there.
+    It is None if no case met the assumptions, and ``certified`` if it comes from an exact replay.
+    Beside a formula, ``bound`` is its value, and ``sharp`` says whether the ``case`` has "attained" it. If
+    that is "limit", the ratio is reached as the case's entries move in a straight line to those in ``limit``.
     """
 
     value: float

@@ -166,7 +166,7 @@ def _real_settings(variable: Variable) -> list[float]:
     if len(values) < 2:
         values.add(_short(max(values, key=abs) / 10))
     while len(values) < _SETTINGS:
-        middle = max((_middle(variable, *pair) for pair in itertools.pairwise(sorted(values))))[1]
+        middle = max(_middle(variable, *pair) for pair in itertools.pairwise(sorted(values)))[1]
         if middle in values:  # the range has no more floats
             break
         values.add(middle)

@@ -1,6 +1,5 @@
 """Showing that a factor cannot be lowered at one setting: by a case that attains it, or by a limit."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -17,8 +16,8 @@ from theorycheck.exact.number import Exact
 from theorycheck.kernels.moves import BOX, SIMPLEX
 from theorycheck.spaces.domain import Point
 
-EPSILONS = (Fraction(1, 10**10), Fraction(1, 10**30), Fraction(1, 10**90))
-"""Where a family is replayed. At each, its ratio must be within √ε of the factor, as a share."""
+DIGITS = (20, 50, 90)
+"""A family's ratio must agree with the factor in each of these many digits, once ε has ten more."""
 
 _FINE = 1e-4  # of the usual tolerance, which would hold a climb back from a limit; a replay decides anyway
 _LAST_DIGITS = 1e-14
@@ -85,16 +84,16 @@ def _from(seeker: Seeker, member: Found, factor: Fraction) -> Witness | None:
         if (found := seeker.certified(limit, 0)) and attains(found, factor):
             return Witness(found)
     for limit in limits if member.certified else ():
-        if all(_is_near(seeker, member.point, limit, epsilon, factor) for epsilon in EPSILONS[::-1]):
+        if all(_is_near(seeker, member.point, limit, digits, factor) for digits in DIGITS):
             return Witness(member, limit)
     return None
 
 
-def _is_near(seeker: Seeker, member: Point, limit: Point, epsilon: Fraction, factor: Fraction) -> bool:
+def _is_near(seeker: Seeker, member: Point, limit: Point, digits: int, factor: Fraction) -> bool:
     case = Between(*member)
-    case.limit, case.epsilon = limit, epsilon
+    case.limit, case.epsilon = limit, Fraction(1, 10 ** (digits + 10))
     ratio = exact_ratio(replayed(seeker.probe, case, floats_agree=False))  # floats cannot hold this case
-    return ratio is not None and ratio.is_finite and (ratio / Exact(factor) - 1).bound() <= math.sqrt(epsilon)
+    return ratio is not None and ratio.is_finite and (ratio / Exact(factor) - 1).bound() <= 10.0**-digits
 
 
 def _limits(point: Point) -> Iterator[Point]:
