@@ -3,11 +3,12 @@
 from pathlib import Path
 
 import pytest
+from rich.console import Console
 
 import theorycheck as tc
 from theorycheck import spaces
 from theorycheck.engine.results import Record
-from theorycheck.report import markdown, wording
+from theorycheck.report import markdown, terminal, wording
 
 
 def bounds():
@@ -56,11 +57,26 @@ def test_the_totals_count_each_way_apart():
     assert "1 found by a fresh search, 1 measured afresh, 2 made by relabelling" in line
 
 
+def test_the_table_counts_each_way_apart():
+    console = Console(width=80, record=True)
+    console.print(terminal.table(Record(results=[tc.check(rate())])))
+    text = console.export_text()
+    assert "3/3 (1m 2r)" in text and "m, measured afresh" in text
+
+
 def test_each_relation_has_its_own_tightness():
     result = tc.check(bounds())
     ratios = {relation.label: relation.ratio for relation in result.relations}
     assert ratios == {"range": 1, "relation 2": pytest.approx(0.25, abs=1e-3), "relation 3": None}
     assert "By relation: relation 2: 0.2" in repr(result)
+
+
+def test_a_floor_of_zero_is_not_called_slack():
+    @tc.claim(x=spaces.reals(0, 1), cases=100)
+    def not_negative(x):
+        return tc.ge(x, 0)
+
+    assert [relation.ratio for relation in tc.check(not_negative).relations] == [None]
 
 
 def test_a_trivial_case_lends_a_relation_no_tightness():

@@ -128,7 +128,9 @@ def held(tally: Tally, judge: Judge, tightest: Point | None, cut_short: bool) ->
 
 def _tightness(name: str | int, sign: str, ratio: float) -> Tightness:
     label = f"relation {name + 1}" if isinstance(name, int) else str(name)
-    return Tightness(label, sign, None if sign == "==" else _finite(min(ratio, 1.0)))
+    if sign == "==" or (sign == ">=" and ratio == 0):  # of x ≥ 0 the ratio is 0, however near x comes
+        return Tightness(label, sign, None)
+    return Tightness(label, sign, _finite(min(ratio, 1.0)))
 
 
 def shortfall(tally: Tally, judge: Judge, cut_short: bool, enumerating: bool) -> Outcome | None:

@@ -55,6 +55,8 @@ def table(record: Record) -> RenderableType:
         variants = f"{refuted}/{len(result.variants)}" if result.variants else ""
         if suspect:
             variants += f", {suspect} suspect"
+        if ways := wording.origins(result.variants):
+            variants += f" ({' '.join(f'{count}{way[0]}' for way, count in ways.items())})"
         grid.add_row(
             plain(wording.mark(result), "green" if result.ok else style),
             plain(wording.heading(result)),
@@ -65,7 +67,16 @@ def table(record: Record) -> RenderableType:
         )
     scopes = [(result, result.scope) for result in record.results if result.verdict == "proved"]
     domains = [(result, result.domain) for result in record.results if result.verdict == "held"]
-    return Group(grid, *_listed("Proved for:", scopes), *_listed("Held on these domains:", domains))
+    return Group(
+        grid, *_key(record), *_listed("Proved for:", scopes), *_listed("Held on these domains:", domains)
+    )
+
+
+def _key(record: Record) -> list[RenderableType]:
+    """What the letters in the column of variants stand for."""
+    ways = wording.origins([variant for result in record.results for variant in result.variants])
+    key = "; ".join(f"{way[0]}, {wording.FOUND_BY[way]}" for way in ways)
+    return [plain("\n".join(wrapped(f"Variants: {key}.")), "dim")] if ways else []
 
 
 def _listed(title: str, notes: Iterable[tuple[Result, str]]) -> list[RenderableType]:
