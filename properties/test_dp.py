@@ -12,7 +12,7 @@ from theorycheck.errors import InputError
 from theorycheck.oracles import planning as oracle
 
 pytestmark = pytest.mark.theory
-claims = catalogue("dp.*", "errata.t1-*", "errata.t4-iteration-count")
+claims = catalogue("dp.*", "errata.t1-*")
 
 # State 0 moves on for 8 or stays for 7. State 1 moves back, for 0 or for 4.
 TEMPTATION = tc.MDP([[[0, 1], [1, 0]], [[1, 0], [1, 0]]], [[8, 7], [0, 4]], 0.5)

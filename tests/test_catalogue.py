@@ -10,13 +10,16 @@ import numpy as np
 import pytest
 
 import theorycheck as tc
-from theorycheck.claims import TOPICS
+from theorycheck.claims import TIGHTEST, TOPICS
+from theorycheck.engine.cases import decode
+from theorycheck.engine.claims import standing
 from theorycheck.engine.loading import as_claims
 from theorycheck.engine.proofs import unproved_step
 from theorycheck.engine.user_model import on_model
 
 ROOT = Path(__file__).parents[1]
-pages = runpy.run_path(str(ROOT / "tools" / "pages.py"))["pages"]
+TOOL = runpy.run_path(str(ROOT / "tools" / "pages.py"))
+pages = TOOL["pages"]
 _CLAIMS = tc.catalogue()  # the underscore keeps the plugin from checking them all again
 
 # These draw at random, or call a solver that stops at a tolerance, so a variant may be only suspect.
@@ -42,14 +45,27 @@ def test_a_claim_is_stated_sourced_and_able_to_fail(claim):
 
 @each([claim for claim in _CLAIMS if not claim.experimental])
 def test_every_false_form_has_a_pin_inside_its_space(claim):
-    from theorycheck.engine.cases import decode
-
     false = {variant.name: claim.broken(variant) for variant in claim.variants}
     false |= {"": claim} if claim.expected else {}
-    assert claim.pins.keys() == false.keys()
+    assert {name for name in claim.pins if not name.startswith(TIGHTEST)} == false.keys()
     for name, broken in false.items():
         enough = ("refuted", "suspect") if name and claim.id in IN_FLOATS_ALONE else ("refuted",)
         assert tc.replay(broken, decode(claim.pins[name])).verdict in enough, name
+
+
+@each([claim for claim in _CLAIMS if any(name.startswith(TIGHTEST) for name in claim.pins)])
+def test_a_stored_tightest_case_is_inside_its_space(claim):
+    for name, pin in claim.pins.items():
+        if name.startswith(TIGHTEST):
+            claim.domain.point(decode(pin))  # raises if it is not
+
+
+@pytest.mark.parametrize("id", ["pg.npg-rate", "pg.soft-npg-weighted-rate"])
+def test_a_bound_that_fails_at_six_tenths_reports_more_tightness_than_that(id):
+    [claim] = tc.catalogue(id)
+    claim = claim.with_options(variants=(), cases=50)
+    assert tc.check(claim.changed(factor=0.6)).verdict == "refuted"
+    assert tc.check(claim).tightness > 0.6
 
 
 def test_at_least_forty_claims_are_provable():
@@ -106,7 +122,22 @@ def test_claims_holds_declarations_alone():
 def test_every_erratum_appears_as_printed_and_corrected():
     printed = {claim.erratum.tag for claim in _CLAIMS if claim.erratum and claim.expected}
     assert printed == {claim.erratum.tag for claim in _CLAIMS if claim.erratum and not claim.expected}
-    assert printed >= {"E1", "E2", "E3", "E4", "E5", "E6", "E8", "T1", "T2", "T3", "T6"}
+    assert printed == {"E1", "E2", "E3", "E4", "E5", "E6", "E8", "T1", "T2", "T3", "T6"}
+
+
+def test_seven_errata_are_errors_and_the_rest_harmless():
+    errors = {c.erratum.tag for c in _CLAIMS if c.erratum and standing(c.erratum.kind) == "error"}
+    assert errors == {"E1", "E2", "E3", "E4", "E5", "E6", "E8"}
+
+
+_FOUND_CORRECT = tc.catalogue(*(id for ids in TOOL["CORRECT"].values() for id in ids))
+
+
+@each([claim for claim in _FOUND_CORRECT if not (claim.provable or claim.exhaustive)])
+def test_what_is_found_correct_without_a_proof_is_checked_tightly(claim):
+    result = tc.check(claim.with_options(variants=(), proof=None))
+    assert result.ok and result.relations
+    assert [r for r in result.relations if r.sign != "==" and (r.ratio or 0) < TOOL["TIGHT"]] == []
 
 
 @pytest.mark.parametrize("name", ["catalogue.md", "errata.md"])

@@ -19,6 +19,8 @@ from theorycheck.errors import InputError
 
 TOPICS = ("dp", "lemma", "generative", "online", "offline", "pg", "robust", "rlhf", "errata")
 PINS = Path(__file__).with_name("pins")
+TIGHTEST = "tightest: "
+"""Starts the name of a pin that is a relation's tightest case. The others are named after their variants."""
 
 
 def catalogue(*patterns: str, without: Iterable[str] = ()) -> list[Claim]:

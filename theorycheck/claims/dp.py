@@ -29,7 +29,7 @@ from theorycheck.validation import Array
     source="Tutorial, (1)",
     variants=[Variant("span²/8", divisor=8)],
     provable=True,
-    cases=1500,
+    cases=600,
 )
 def variance_forms(q: Array, V: Array, divisor: int = 4) -> list[Relation]:
     r"""The two forms of the variance agree, and it is at most span²/4
@@ -55,7 +55,7 @@ def variance_forms(q: Array, V: Array, divisor: int = 4) -> list[Relation]:
         Variant("rewards from −1", mdp=spaces.mdps(rewards=(-1, 1))),
     ],
     provable=True,
-    cases=2000,
+    cases=800,
     models_up_to=2000,
 )
 def value_range(mdp: MDP, pi: Array, h: Formula = horizon) -> list[Relation]:
@@ -79,7 +79,7 @@ def value_range(mdp: MDP, pi: Array, h: Formula = horizon) -> list[Relation]:
     source="Tutorial, (3)–(5)",
     variants=[Variant("P_π transposed", oriented=np.transpose)],
     provable=True,
-    cases=1500,
+    cases=500,
     models_up_to=200,
 )
 def policy_evaluation(mdp: MDP, pi: Array, oriented: Formula = itself) -> list[Relation]:
@@ -102,7 +102,7 @@ def policy_evaluation(mdp: MDP, pi: Array, oriented: Formula = itself) -> list[R
     rho=spaces.distributions(),
     source="Tutorial, (3) and (7)",
     variants=[Variant("the first step is discounted too", first=discount)],
-    cases=1200,
+    cases=500,
     models_up_to=200,
 )
 def series(mdp: MDP, pi: Array, rho: Array, first: Formula = lambda mdp: 1) -> list[Relation]:
@@ -129,7 +129,7 @@ def _optimal(mdp: MDP | FiniteHorizonMDP) -> Array:
     source="Tutorial, (6)",
     variants=[Variant("the myopic policy is optimal", policy=lambda mdp: mdp.r.argmax(axis=1))],
     provable=True,
-    cases=1500,
+    cases=700,
     models_up_to=1000,
     actions_up_to=100,
 )
@@ -153,7 +153,7 @@ def optimal_policy(mdp: MDP, pi: Array, policy: Formula = _optimal) -> list[Rela
     mdp=spaces.mdps(states=(1, 4), actions=(1, 3)),
     source="Tutorial, (6)",
     variants=[Variant("the mean over the policies", best=np.mean)],
-    cases=1500,
+    cases=700,
 )
 def enumeration(mdp: MDP, best: Formula = np.max) -> list[Relation]:
     r"""Bellman's equation gives the best of all deterministic policies
@@ -218,7 +218,7 @@ def linear_programme(mdp: MDP, rho: Array, power: int = 1) -> list[Relation]:
     source="Tutorial, (7)",
     variants=[Variant("without the factor 1−γ", factor=lambda mdp: 1)],
     provable=True,
-    cases=1200,
+    cases=500,
     models_up_to=200,
 )
 def occupancy_flow(

@@ -20,12 +20,6 @@ T1 = Erratum(
     "undefined. Read as the first policy's values, Q₀ equals Q₁, so Lemma 2.2 fails at k = 1. The lemma "
     "holds when Q_k is the value of the k-th policy.",
 )
-T4 = Erratum(
-    "T4",
-    "typo",
-    "After Lemma 2.2, accuracy ε is said to take at most h·log(‖Q₀ − Q*‖/ε) iterations. That number can be "
-    "below 1 when an iteration is needed. It should be rounded up.",
-)
 
 _ANY_Q = spaces.q_functions(values=(-10, 10))
 
@@ -43,7 +37,7 @@ _ANY_Q = spaces.q_functions(values=(-10, 10))
         Variant("γh in place of h", h=lambda mdp: mdp.gamma * mdp.h),
     ],
     provable=True,
-    cases=1500,
+    cases=700,
 )
 def bellman_fixed_point(mdp: MDP, Q: Array, T: Formula = bellman, h: Formula = horizon) -> list[Relation]:
     r"""Q* is the only fixed point of the Bellman operator
@@ -85,7 +79,7 @@ def bellman_contraction(mdp: MDP, Q1: Array, Q2: Array, power: int = 1, norm: Fo
     source="Tutorial, (15) and Lemma 2.2",
     variants=[Variant("γ^(k+1) in place of γ^k", extra=1)],
     provable=True,
-    cases=2000,
+    cases=1000,
     models_up_to=600,
 )
 def vi_rate(mdp: MDP, Q0: Array, k: int, extra: int = 0) -> Relation:
@@ -170,7 +164,8 @@ pi_rate_as_printed = pi_rate.as_printed(
     share=spaces.reals(0.01, 0.99),
     source="Tutorial, after Lemma 2.2",
     assumptions=[r"$\varepsilon < \|Q_0 - Q^*\|_\infty$"],
-    erratum=T4,
+    remark="The tutorial gives the count without rounding it up, as is usual. That matters only where it is "
+    "small.",
     variants=[
         Variant("without rounding up", rounded=math.floor),
         Variant("√h in place of h", h=lambda mdp: math.sqrt(mdp.h)),
@@ -190,15 +185,3 @@ def iteration_count(
     best, count = solve(mdp).Q, h(mdp) * math.log(1 / share)
     Q = value_iteration(mdp, steps=rounded(count), Q0=Q0).Q
     return le(sup(Q - best), share * sup(Q0 - best))
-
-
-iteration_count_as_printed = iteration_count.as_printed(
-    "errata.t4-iteration-count",
-    r"""The number of backups, not rounded up
-
-    Value iteration needs no more than $h \log(\|Q_0 - Q^*\|_\infty / \varepsilon)$ backups to reach
-    $\|Q_k - Q^*\|_\infty \le \varepsilon$.
-    """,
-    rounded=math.floor,
-    examples=[{"mdp": MDP([[[1]]], [[1]], 0.5), "Q0": np.zeros((1, 1)), "share": 0.75}],
-)

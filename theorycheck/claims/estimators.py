@@ -46,8 +46,8 @@ def gae_returns(
     mixed = estimators.lambda_returns(rewards, ahead, terminated if stops else never, never, gamma, lam)
     sampled = estimators.n_step_returns(rewards, ahead, terminated, never, gamma, len(rewards))
     return [
-        eq(now + estimators.gae(rewards, now, ahead, terminated, never, gamma, lam), mixed),
-        eq(now + estimators.gae(rewards, now, ahead, terminated, never, gamma, full), sampled),
+        eq(now + estimators.gae(rewards, now, ahead, terminated, never, gamma, lam), mixed, label="λ-return"),
+        eq(now + estimators.gae(rewards, now, ahead, terminated, never, gamma, full), sampled, label="λ = 1"),
     ]
 
 
@@ -89,9 +89,13 @@ def off_policy_unbiased(
     rewards, ratios = mdp.r[s, a], np.minimum(pi / mu, cap)[s, a]
     guesses = ((mu if under_mu else pi) * Q).sum(axis=1)
     return [
-        eq(chances @ estimators.importance_sampling(rewards, ratios, mdp.gamma), V[0]),
-        eq(chances @ estimators.per_decision(rewards, ratios, mdp.gamma), V[0]),
-        eq(chances @ estimators.doubly_robust(rewards, Q[s, a], guesses[s], ratios, mdp.gamma), V[0]),
+        eq(chances @ estimators.importance_sampling(rewards, ratios, mdp.gamma), V[0], label="whole paths"),
+        eq(chances @ estimators.per_decision(rewards, ratios, mdp.gamma), V[0], label="per-decision"),
+        eq(
+            chances @ estimators.doubly_robust(rewards, Q[s, a], guesses[s], ratios, mdp.gamma),
+            V[0],
+            label="doubly robust",
+        ),
     ]
 
 
@@ -127,7 +131,10 @@ def trace_fixed_points(
         shared = (never, never, np.log(pi[s, a]), np.log(mu[s, a]), mdp.gamma, lam)
         retraced.append(estimators.retrace(rewards, Q[s, a], means[path[1:]], *shared)[0])
         vtraced.append(estimators.vtrace(rewards, V[s], V[path[1:]], *shared, rho_bar, 1)[0])
-    return [eq(chances @ np.array(retraced), mu[0] @ Q[0]), eq(chances @ np.array(vtraced), V[0])]
+    return [
+        eq(chances @ np.array(retraced), mu[0] @ Q[0], label="Retrace"),
+        eq(chances @ np.array(vtraced), V[0], label="V-trace"),
+    ]
 
 
 @claim(
@@ -151,4 +158,4 @@ def projection_mean(
     projected = estimators.categorical_projection(probabilities, reward, 0, gamma, -1, 1)
     atoms = 2 * np.arange(N) / (N - 1) - 1
     moved = np.clip(reward + gamma * atoms, -1, 1) if clipped else reward + gamma * atoms
-    return [eq(projected.sum(), 1), eq(projected @ atoms, probabilities @ moved)]
+    return [eq(projected.sum(), 1, label="mass"), eq(projected @ atoms, probabilities @ moved, label="mean")]

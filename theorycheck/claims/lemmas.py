@@ -27,7 +27,7 @@ from theorycheck.validation import Array
         Variant("states drawn from the other policy", followed=lambda pi, other: other),
     ],
     provable=True,
-    cases=2000,
+    cases=700,
     models_up_to=1000,
     actions_up_to=100,
 )

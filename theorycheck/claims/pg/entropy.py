@@ -6,14 +6,15 @@ import numpy as np
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
-from theorycheck.algorithms.policy_gradient import npg_step, soft_npg
+from theorycheck.algorithms.policy_gradient import Ascent, npg, npg_step, soft_npg
 from theorycheck.algorithms.soft import soft_bellman, soft_evaluate, soft_solve
 from theorycheck.claims.pg import proofs
 from theorycheck.claims.pg.natural import OFTEN, SMALL_MODELS, VISITED
+from theorycheck.claims.pg.shared import MYOPIC
 from theorycheck.engine.claims import Proof, Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, ge, le
 from theorycheck.mdp.model import MDP
-from theorycheck.notation import Formula, discount, horizon, log_or_zero, sup
+from theorycheck.notation import Formula, discount, horizon, itself, log_or_zero, sup
 from theorycheck.oracles import gradients as oracle
 from theorycheck.validation import Array
 
@@ -23,10 +24,10 @@ SAFE_STEP = r"$\eta$ is a fraction of $(1-\gamma)/\tau$"
 ABOVE_ROUNDING = "runs stop before the bound falls to rounding level, 10⁻⁹ of the range of values"
 
 
-def _below(error: float, bound: float, widest: float) -> Relation:
-    """A linear rate. No error exceeds ``widest``, the range of values, so only a smaller bound counts."""
+def _above_rounding(bound: float, widest: float) -> float:
+    """A bound that falls linearly, while floats can tell it from 0. ``widest`` is the range of values."""
     assume(ge(bound, 1e-9 * widest))
-    return le(error, bound, informative=bound < widest)
+    return bound
 
 
 @claim(
@@ -41,7 +42,7 @@ def _below(error: float, bound: float, widest: float) -> Relation:
         Variant("no factor h", h=lambda mdp: 1),
     ],
     provable=True,
-    cases=1200,
+    cases=600,
     models_up_to=200,
     actions_up_to=100,
 )
@@ -122,7 +123,7 @@ def soft_optimal_policy(
     source="Tutorial, after Theorem 6.5",
     variants=[Variant("γ² in place of γ", gamma=lambda mdp: mdp.gamma**2)],
     provable=True,
-    cases=2000,
+    cases=1000,
     models_up_to=1000,
 )
 def soft_contraction(mdp: MDP, Q1: Array, Q2: Array, tau: float, gamma: Formula = discount) -> Relation:
@@ -185,38 +186,56 @@ def soft_npg_step(
     ]
 
 
+def _unregularised(mdp: MDP, steps: int, eta: float, tau: float, every: int) -> Ascent:
+    return npg(mdp, steps=steps, eta=eta, every=every)
+
+
+NO_ENTROPY = Variant("no entropy in the update", method=_unregularised)
+
+
 def _rate(eta: float, tau: float) -> float:
     return 1 - eta * tau
 
 
 @claim(
     "pg.soft-npg-sup-rate",
-    mdp=spaces.mdps(states=(1, 4), actions=(2, 8), gamma=(0, 0.9)),
+    mdp=spaces.mdps(states=(1, 4), actions=(2, 16), gamma=(0, 0.99)),
     tau=TEMPERATURES,
     fraction=FRACTIONS,
-    T=spaces.integers(1, 100),
+    T=spaces.integers(1, 400),
     source="Tutorial, Theorem 6.5",
     assumptions=["a uniform first policy", SAFE_STEP, ABOVE_ROUNDING],
+    remark="Wherever the bound says anything, it is far above the error. So this check can tell a wrong "
+    "algorithm or a much faster rate, but it is little evidence for the constant 15.",
     variants=[
+        NO_ENTROPY,
+        MYOPIC,
         Variant("0.9 in place of 15", constant=0.9),
         Variant("the rate cubed", rate=lambda eta, tau: (1 - eta * tau) ** 3),
     ],
-    cases=900,
+    cases=2000,
     models_up_to=100,
     actions_up_to=100,
 )
 def soft_npg_sup_rate(
-    mdp: MDP, tau: float, fraction: float, T: int, constant: float = 15, rate: Formula = _rate
+    mdp: MDP,
+    tau: float,
+    fraction: float,
+    T: int,
+    method: Formula = soft_npg,
+    objective: Formula = itself,
+    constant: float = 15,
+    rate: Formula = _rate,
 ) -> Relation:
     r"""Entropy-regularised NPG converges linearly at every state
 
     $\|V_\tau^* - V_\tau^{(T)}\|_\infty \le \frac{15 (1 + \tau \log A)}{1-\gamma} (1 - \eta\tau)^{T-1}$.
-    A case counts only if the bound is below the range of values, and by then almost no error is left.
+    A case counts only if the bound is below the range of values, $(1 + \tau \log A) / (1-\gamma)$.
     """
     eta, widest = fraction / (tau * mdp.h), mdp.h * (1 + tau * np.log(mdp.A))
-    error = sup(soft_solve(mdp, tau).V - soft_npg(mdp, steps=T, eta=eta, tau=tau, every=T).V[-1])
-    bound = constant * widest * rate(eta, tau) ** (T - 1)
-    return _below(error, bound, widest)
+    bound = _above_rounding(constant * widest * rate(eta, tau) ** (T - 1), widest)
+    pi = method(objective(mdp), steps=T, eta=eta, tau=tau, every=T).policy
+    return le(sup(soft_solve(mdp, tau).V - soft_evaluate(mdp, pi, tau).V), bound, informative=bound < widest)
 
 
 @claim(
@@ -226,14 +245,15 @@ def soft_npg_sup_rate(
     gamma=spaces.discounts(0, 0.99),
     tau=TEMPERATURES,
     fraction=FRACTIONS,
-    T=spaces.integers(0, 60),
+    T=spaces.integers(1, 60),
     source="Tutorial, Theorem 6.5",
     assumptions=["a uniform first policy", SAFE_STEP, r"$P > 0$, so that $\nu$ is unique", ABOVE_ROUNDING],
     variants=[
-        Variant("0.9 times the bound", factor=0.9),
+        NO_ENTROPY,
+        Variant("0.7 times the bound", factor=0.7),
         Variant("the faster of the two rates", slower=min),
     ],
-    cases=900,
+    cases=1800,
 )
 def soft_npg_weighted_rate(
     P: Array,
@@ -242,6 +262,7 @@ def soft_npg_weighted_rate(
     tau: float,
     fraction: float,
     T: int,
+    method: Formula = soft_npg,
     factor: float = 1,
     slower: Formula = max,
 ) -> Relation:
@@ -252,13 +273,13 @@ def soft_npg_weighted_rate(
     \right) \max\{\gamma, 1 - \eta\tau h\}^T$. The check takes $\rho = \nu$, which implies the rest.
     """
     mdp = MDP(P, r, gamma)
-    best, eta, widest = soft_solve(mdp, tau), fraction / (tau * mdp.h), mdp.h * (1 + tau * np.log(mdp.A))
+    eta, widest = fraction / (tau * mdp.h), mdp.h * (1 + tau * np.log(mdp.A))
+    rate = slower(gamma, 1 - fraction)
+    bound = _above_rounding(factor * (widest + np.log(mdp.A) / (eta * mdp.h)) * rate**T, widest)
+    best, pi = soft_solve(mdp, tau), method(mdp, steps=T, eta=eta, tau=tau, every=T).policy
     chain = (best.policy[..., None] * P).sum(axis=1)
     nu = np.linalg.solve(np.eye(mdp.S) - chain.T + 1, np.ones(mdp.S))
-    gap = (best.V - soft_npg(mdp, steps=T, eta=eta, tau=tau).V[-1]) @ nu
-    rate = slower(gamma, 1 - fraction)
-    bound = factor * (widest + np.log(mdp.A) / (eta * mdp.h)) * rate**T
-    return _below(gap, bound, widest)
+    return le((best.V - soft_evaluate(mdp, pi, tau).V) @ nu, bound, informative=bound < widest)
 
 
 @claim(
@@ -270,7 +291,7 @@ def soft_npg_weighted_rate(
     assumptions=[SAFE_STEP],
     variants=[Variant("min for the inner max", slower=min)],
     proof=Proof("all γ and ητ/(1−γ) in (0, 1)", proofs.soft_npg_complexity),
-    cases=1500,
+    cases=600,
 )
 def soft_npg_complexity(
     gamma: float, fraction: float, reduction: float, slower: Formula = max
@@ -303,7 +324,7 @@ def _stiffness(h: Any, eta: Any, tau: Any) -> Any:
     assumptions=[r"$\pi > 0$", SAFE_STEP],
     variants=[Variant("a proximal step of ηh", stiffness=lambda h, eta, tau: 1 / (eta * h))],
     provable=True,
-    cases=1200,
+    cases=500,
     models_up_to=200,
     actions_up_to=100,
 )

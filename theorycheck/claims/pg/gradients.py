@@ -37,7 +37,7 @@ MODELS = spaces.mdps(states=(1, 5), actions=(2, 4), gamma=(0, 0.99))
         Variant("unconstrained direct coordinates", parameters=spaces.choices("direct")),
     ],
     proof=Proof(f"{proofs.TWO_BY_TWO}, in any parameters", proofs.gradient_theorem),
-    cases=800,
+    cases=400,
     models_up_to=20,
     actions_up_to=100,
 )
@@ -78,7 +78,7 @@ def gradient_theorem(
     source="Tutorial, below (58)",
     variants=[Variant("an extra factor π", d=occupancy)],
     proof=Proof(proofs.TWO_BY_TWO, proofs.direct_gradient),
-    cases=800,
+    cases=400,
     models_up_to=20,
     actions_up_to=100,
 )

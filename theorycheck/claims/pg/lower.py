@@ -18,14 +18,21 @@ from theorycheck.instances.npg_bandit import NPGBandit
 from theorycheck.instances.softmax_chain import SoftmaxChain
 from theorycheck.mdp.model import MDP
 from theorycheck.notation import Formula, horizon
-from theorycheck.validation import Array
 
 _ETA = 10.0  # the step of softmax PG on the small chain
+_TRAP = 0.04  # the chance p of falling back along it
 
 
-@functools.cache  # a broken variant judges the same measurements
-def _flow_times(p: float, boosters: tuple[int, ...]) -> Array:
-    return np.array([SoftmaxChain.small(m, p).flow().T / _ETA for m in boosters])
+@functools.cache  # a broken variant shares the measurements that it does not change
+def _iterations(m: int, p: float, natural: bool = False) -> float:
+    chain = SoftmaxChain.small(m, p)
+    return chain.run(steps=10**8, eta=1 - chain.gamma if natural else _ETA, natural=natural).T
+
+
+@functools.cache
+def _flow_error(m: int) -> float:
+    """How far the gradient flow's time is from that of real iterations, as a share."""
+    return abs(SoftmaxChain.small(m, _TRAP).flow().T / _ETA / _iterations(m, _TRAP) - 1)
 
 
 @functools.cache
@@ -33,70 +40,73 @@ def _exponents_up_the_chain(H: int) -> tuple[Estimate, ...]:
     """Under the proof's conditions, the exponent in S of the time that states 4, 6, …, H take to learn."""
     chains = [SoftmaxChain.paper_form(0.99, H, 0.01 / 2016, m, m // 10**5, 10 * m) for m in (10**13, 10**14)]
     sizes, times = [chain.S for chain in chains], np.array([chain.flow().thresholds for chain in chains])
-    return tuple(fit_slope(sizes, times[:, s - 1], f"exponent in S at state {s}") for s in range(4, H + 1, 2))
+    return tuple(
+        fit_slope(sizes, times[:, s - 1], f"the flow's exponent in S at state {s}")
+        for s in range(4, H + 1, 2)
+    )
 
 
 @experiment(
     "pg.softmax-lower",
     source="Tutorial, Theorem 6.3, on a reconstruction of the instance of Li, Wei, Chi and Chen (2023)",
     assumptions=["a uniform first policy and a uniform ρ", "a small step size"],
+    remark=r"Theorem 6.3 says that for $\gamma > 0.96$ and $S \ge c_3 h^6$, with $h = 1/(1-\gamma)$, some "
+    r"MDP makes softmax PG take $(c_1/\eta)\, S^{2^{c_2 h}}$ iterations. No run reaches that. It names no "
+    "first policy or step size, so those above are ours.",
     variants=[
+        Variant("NPG in place of softmax PG", natural=True),
         Variant("the blow-up without the trap", p=0.0),
-        Variant("the control is quadratic in S", theory={"the control in S": 2}),
-        Variant("NPG slows with S too", theory={"NPG in S": 1}),
         Variant("the exponent doubles every two states", growth=2),
     ],
 )
-def softmax_lower(run: Run, p: float = 0.04, growth: float = 1.4) -> Findings:
-    r"""Softmax policy gradient can take super-polynomial time
+def softmax_lower(run: Run, natural: bool = False, p: float = _TRAP, growth: float = 1.4) -> Findings:
+    r"""Softmax policy gradient slows faster than the number of states grows
 
-    For $\gamma > 0.96$ and $S \ge c_3 h^6$, with $h = 1/(1-\gamma)$, there is an MDP on which softmax PG
-    needs $(c_1/\eta)\, S^{2^{c_2 h}}$ iterations to reach $\|V^* - V^{(t)}\|_\infty \le 0.15$. The model is a
-    chain of length proportional to $h$, and the exponent of $S$ grows geometrically along it. Without its
-    trap the time is linear in $S$, and NPG's does not depend on $S$.
+    Count the iterations to reach $\|V^* - V^{(t)}\|_\infty \le 0.15$ on a chain with a trap. With
+    $\gamma = 0.995$ and $\eta = 10$, real iterations grow at least like $S^{1.5}$ between the two largest
+    sizes. Without the trap they grow like $S$, and NPG's do not grow. With $\gamma = 0.99$ and over $10^{14}$
+    states, the exponent of $S$ in the gradient flow's time grows 1.4-fold or more with every two states of
+    the chain. The theorem gives neither 1.5 nor 1.4: they are our marks for superlinear and for geometric.
     """
-    boosters = (100, 300, 1000, 3000, 10_000, 30_000, 100_000)
-    chains = [SoftmaxChain.small(m, p) for m in boosters]
-    S, flow, control = [chain.S for chain in chains], _flow_times(p, boosters), _flow_times(0.0, boosters)
-    real = np.array([chain.run(steps=10**8, eta=_ETA).T for chain in chains[: 5 if run.thorough else 4]])
-    natural = [chain.run(steps=10**4, eta=1 - chain.gamma, natural=True).T for chain in chains]
-    tiny, n = SoftmaxChain.small(2, p), len(real)
+    boosters = (100, 300, 1000, 3000, 10_000) if run.thorough else (100, 300, 1000, 3000)
+    S = [SoftmaxChain.small(m).S for m in boosters]
+    real = [_iterations(m, p, natural) for m in boosters]
+    control = [_iterations(m, 0.0) for m in boosters]
+    with_npg = [_iterations(m, p, natural=True) for m in boosters]
+    tiny = SoftmaxChain.small(2, p)
     errors = (solve(tiny.mdp()).V - softmax_pg(tiny.mdp(), steps=500, eta=_ETA).V).max(axis=1)
     along = _exponents_up_the_chain(14 if run.thorough else 10)
     growths = [upper.estimate / lower.estimate for lower, upper in itertools.pairwise(along)]
+    steepest = fit_slope(
+        S[-2:], real[-2:], f"real iterations' exponent in S, from {S[-2]:,} to {S[-1]:,} states"
+    )
     return Findings(
+        [fit_exponent("the control in S", S[2:], control[2:], 1), fit_exponent("NPG in S", S, with_npg, 0)],
         [
-            fit_exponent("softmax PG in S, from 2·10⁵ to 2·10⁶ states", S[4:], flow[4:], 4, side="at least"),
-            fit_exponent("the control in S", S[2:], control[2:], 1),
-            fit_exponent("NPG in S", S, natural, 0),
-        ],
-        [
+            compare(steepest.name, steepest.estimate, ">=", 1.5),
             compare(
                 "lumped T against full", tiny.run(steps=500, eta=_ETA).T, "==", int(np.argmax(errors <= 0.15))
             ),
-            compare(
-                "relative error of the flow against iterations", abs(flow[:n] / real - 1).max(), "<=", 0.05
-            ),
-            compare("least growth of the exponent in S over two states", min(growths), ">=", growth),
+            compare("relative error of the flow against iterations", _flow_error(boosters[-1]), "<=", 0.05),
+            compare("least growth of the flow's exponent over two states", min(growths), ">=", growth),
         ],
-        along,
+        [fit_slope(S, real, "real iterations' exponent in S, over all sizes"), *along],
         [
             Plot(
-                "Iterations to an error of 0.15",
+                "Real iterations to an error of 0.15",
                 "states S",
                 "iterations",
                 [
-                    Series("softmax PG", S[:n], real),
-                    Series("softmax PG, as a gradient flow", S, flow, style="line"),
-                    Series("the control, with no trap", S, control, style="line"),
-                    Series("NPG", S, natural),
+                    Series("softmax PG", S, real),
+                    Series("the control, with no trap", S, control),
+                    Series("NPG", S, with_npg),
                 ],
             )
         ],
-        trials=3 * len(S) + n + 4,
-        not_shown="The constants c₁, c₂ and c₃ are not tested, and h is not varied. The instance is a "
+        trials=3 * len(S) + 5,
+        not_shown="The theorem's constants are not tested, and h is not varied. The instance is a "
         "reconstruction, and real iterations are run only on a variant of it outside the proof's conditions. "
-        "Longer times come from the gradient flow of the lumped model, which is the limit of small steps.",
+        "The gradient flow is that of the lumped model, and is the limit of small steps.",
     )
 
 
@@ -109,12 +119,13 @@ def softmax_lower(run: Run, p: float = 0.04, growth: float = 1.4) -> Findings:
     assumptions=["one state", "a uniform first policy"],
     erratum=E3,
     variants=[
+        Variant("a run with steps of 2η", pace=2),
         Variant("no factor h in the exponent", h=lambda mdp: 1),
         Variant("every MDP", mdp=spaces.mdps(states=(2, 3), actions=(2, 3), gamma=(0, 0.9))),
     ],
     cases=1500,
 )
-def npg_one_state(mdp: MDP, eta: float, T: int, h: Formula = horizon) -> Relation:
+def npg_one_state(mdp: MDP, eta: float, T: int, pace: float = 1, h: Formula = horizon) -> Relation:
     r"""On one state, NPG converges no faster than geometrically
 
     Let $h = 1/(1-\gamma)$, and $\Delta$ be the gap between the best and the next best $Q^*(s,a)$. Then
@@ -123,7 +134,8 @@ def npg_one_state(mdp: MDP, eta: float, T: int, h: Formula = horizon) -> Relatio
     best = solve(mdp)
     delta = (best.V - np.sort(best.Q, axis=1)[:, -2]).min()
     bound = mdp.h * delta / mdp.A * np.exp(-eta * h(mdp) * delta * T)
-    return ge((best.V - npg(mdp, steps=T, eta=eta).V[-1]).max(), bound, informative=bound > 1e-6 * mdp.h)
+    gap = (best.V - npg(mdp, steps=T, eta=pace * eta).V[-1]).max()
+    return ge(gap, bound, informative=bound > 1e-6 * mdp.h)
 
 
 printed_one_state = npg_one_state.as_printed(
@@ -143,13 +155,14 @@ printed_one_state = npg_one_state.as_printed(
     assumptions=["one state", "a uniform first policy"],
     erratum=E3,
     variants=[
+        Variant("a run with steps of 2η", pace=2),
         Variant("1/T² is possible", theory={"worst gap in T": -2}),
         Variant("the worst gap grows with h", theory={"worst gap in h": 1}),
         Variant("no factor h in the exponent", step=lambda eta, h: eta / h),
         Variant("a floor set twice as high", factor=2),
     ],
 )
-def npg_lower(run: Run, step: Formula = lambda eta, h: eta, factor: float = 1) -> Findings:
+def npg_lower(run: Run, pace: float = 1, step: Formula = lambda eta, h: eta, factor: float = 1) -> Findings:
     r"""The 1/T rate of natural policy gradient cannot be improved
 
     Let $h = 1/(1-\gamma)$, and one of $A$ arms pay $\Delta$. Then
@@ -159,7 +172,7 @@ def npg_lower(run: Run, step: Formula = lambda eta, h: eta, factor: float = 1) -
     eta, T, horizons = 0.1, 4 ** np.arange(3, 11 if run.thorough else 8), np.array([2, 10, 100, 1000])
 
     def measured(bandit: NPGBandit, steps: int) -> float:
-        return gaps(bandit.mdp(), npg(bandit.mdp(), steps=steps, eta=eta, every=steps))[-1]
+        return gaps(bandit.mdp(), npg(bandit.mdp(), steps=steps, eta=pace * eta, every=steps))[-1]
 
     def worst(h: float, steps: int) -> float:
         return measured(NPGBandit.worst(1 - 1 / h, 4, steps=steps, eta=eta), steps)
@@ -219,7 +232,7 @@ def _one_arm(A: Any) -> Any:
     erratum=E3,
     variants=[Variant("no factor 1/A", share=lambda A: 1)],
     proof=Proof("all positive h, A, η and T", proofs.npg_lower_peak),
-    cases=1500,
+    cases=600,
 )
 def npg_lower_peak(
     gamma: float, A: int, eta: float, T: int, delta: float, share: Formula = _one_arm

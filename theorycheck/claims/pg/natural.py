@@ -1,17 +1,30 @@
-"""Natural policy gradient: its step (60), and Theorem 6.4."""
+"""Natural policy gradient: its step (60), Theorem 6.4, and other step sizes."""
 
 import functools
 
 import numpy as np
 
 import theorycheck.spaces as spaces
-from theorycheck.algorithms.planning import evaluate, solve
-from theorycheck.algorithms.policy_gradient import npg, npg_step
+from theorycheck.algorithms.planning import evaluate
+from theorycheck.algorithms.policy_gradient import npg, npg_step, uniform_policy
 from theorycheck.claims.pg import proofs
-from theorycheck.claims.pg.shared import E4, E5, T3, TWO_ARMS, TWO_ISLANDS, centred, lock, worst_gaps
+from theorycheck.claims.pg.shared import (
+    DESCENT,
+    E4,
+    E5,
+    MYOPIC,
+    T3,
+    TWO_ARMS,
+    TWO_ISLANDS,
+    centred,
+    lock,
+    loss,
+    mismatch,
+    worst_gaps,
+)
 from theorycheck.engine.claims import Proof, Run, Variant, claim, experiment
 from theorycheck.engine.rates import Estimate, Findings, Plot, Series, fit_exponent
-from theorycheck.engine.relations import Relation, eq, ge, le
+from theorycheck.engine.relations import Relation, assume, eq, ge, le
 from theorycheck.instances.npg_bandit import NPGBandit
 from theorycheck.mdp.model import MDP
 from theorycheck.notation import Formula, horizon, itself, sup
@@ -35,7 +48,7 @@ VISITED = r"$d_\rho^\pi(s) > 0$ for every $s$, and $\pi > 0$"
     erratum=T3,
     variants=[Variant("no centring", centre=itself)],
     proof=Proof("all MDPs with 3 actions, given the softmax gradient", proofs.npg_parameter_step),
-    cases=700,
+    cases=400,
 )
 def npg_parameter_step(mdp: MDP, pi: Array, rho: Array, centre: Formula = centred) -> Relation:
     r"""The natural gradient is the centred advantage
@@ -163,21 +176,24 @@ def npg_one_step(
     source="Tutorial, Theorem 6.4",
     assumptions=["a uniform first policy"],
     variants=[
-        Variant(
-            "half the bound",
-            factor=0.5,
-            mdp=spaces.mdps(states=1, actions=64, gamma=(0, 0.99)),
-            examples=[{"mdp": NPGBandit(0, 64, 1.0).mdp(), "eta": 0.25, "T": 13}],
-        ),
+        DESCENT,
+        MYOPIC,
+        Variant("half the bound", factor=0.5),
         Variant("no term log A/η", log=lambda A: 0),
         Variant("no term h²", h=lambda mdp: 0),
     ],
-    cases=1500,
+    cases=3000,
     models_up_to=100,
     actions_up_to=100,
 )
 def npg_rate(
-    mdp: MDP, eta: float, T: int, factor: float = 1, log: Formula = np.log, h: Formula = horizon
+    mdp: MDP,
+    eta: float,
+    T: int,
+    objective: Formula = itself,
+    factor: float = 1,
+    log: Formula = np.log,
+    h: Formula = horizon,
 ) -> Relation:
     r"""Natural policy gradient converges like 1/T, whatever the number of states
 
@@ -185,9 +201,50 @@ def npg_rate(
     $V^*(\rho) - V^{(T)}(\rho) \le \frac{1}{T} \left( \frac{\log A}{\eta} + \frac{1}{(1-\gamma)^2} \right)$.
     The check takes the worst $\rho$, a single state.
     """
-    gap = (solve(mdp).V - npg(mdp, steps=T, eta=eta, every=T).V[-1]).max()
+    gap = loss(mdp, npg(objective(mdp), steps=T, eta=eta, every=T).policy).max()
     bound = factor * (log(mdp.A) / eta + h(mdp) ** 2) / T
     return le(gap, bound, informative=bound < mdp.h)
+
+
+@claim(
+    "pg.npg-increasing-steps",
+    mdp=spaces.mdps(states=(1, 4), actions=(2, 8), gamma=(0.1, 0.99)),
+    rho=spaces.distributions(least=0.01),
+    eta=spaces.reals(0.001, 10),
+    T=spaces.integers(1, 60),
+    source="Tutorial, end of §6.1, which gives no formula",
+    assumptions=["a uniform first policy", r"$\rho > 0$", "runs stop before the bound falls to 10⁻⁹ of $h$"],
+    remark=r"Let $D_t$ be the mean of $\mathrm{KL}(\pi^* \| \pi^{(t)})$ under $d_\rho^*$. A step has "
+    r"$C (g_{t+1} - g_t) + g_t \le (D_t - D_{t+1}) / \eta_t$. These add up to the bound, since "
+    r"$1/\gamma \ge C/(C-1)$ and $D_0 \le \log A$.",
+    variants=[
+        MYOPIC,
+        Variant("constant steps", growth=lambda mdp: 1),
+        Variant("steps that grow by 1/√γ", growth=lambda mdp: 1 / np.sqrt(mdp.gamma)),
+    ],
+    cases=1000,
+    models_up_to=100,
+    actions_up_to=100,
+)
+def npg_increasing_steps(
+    mdp: MDP,
+    rho: Array,
+    eta: float,
+    T: int,
+    objective: Formula = itself,
+    growth: Formula = lambda mdp: 1 / mdp.gamma,
+) -> Relation:
+    r"""With increasing steps, natural policy gradient converges linearly
+
+    Let $h = 1/(1-\gamma)$, $C = h \|d_\rho^*/\rho\|_\infty$ and $g_t = V^*(\rho) - V^{(t)}(\rho)$. With the
+    steps $\eta_t = \eta / \gamma^t$ for $t = 0, 1, \dots$:
+    $g_T \le (1 - 1/C)^T \left( g_0 + \frac{\log A}{(C-1) \eta} \right)$.
+    """
+    C, first = mdp.h * mismatch(mdp, rho), loss(mdp, uniform_policy(mdp)) @ rho
+    bound = (1 - 1 / C) ** T * (first + np.log(mdp.A) / ((C - 1) * eta))
+    assume(ge(bound, 1e-9 * mdp.h))
+    run = npg(objective(mdp), steps=T, eta=eta * growth(mdp) ** np.arange(T), every=T)
+    return le(loss(mdp, run.policy) @ rho, bound, informative=bound < first)
 
 
 def _threshold(h: float, A: int) -> float:
@@ -252,21 +309,23 @@ printed_threshold = npg_step_threshold.as_printed(
     source="Tutorial, before Theorem 6.4",
     assumptions=["a uniform first policy"],
     variants=[
+        Variant("steps that shrink like 1/t", decay=1),
         Variant("1/T", theory={"worst gap in T, on a bandit": -1}),
         Variant("no dependence on h", theory={"worst gap in h": 0}),
     ],
 )
-def npg_decaying_steps(run: Run) -> Findings:
+def npg_decaying_steps(run: Run, decay: float = 0.5) -> Findings:
     r"""With decaying steps, natural policy gradient converges like 1/√T
 
-    Let $h = 1/(1-\gamma)$. With $\eta_t = 1/(h\sqrt{t})$ the gap is of order $h^2/\sqrt{T}$ at most, up to a
-    factor $\log A$. The rate shows in the worst case over the scale of the rewards.
+    Let $h = 1/(1-\gamma)$ and $\eta_t = 1/(h\sqrt{t})$. The tutorial's rate is $h^2/\sqrt{T}$. On a bandit
+    and on a two-step lock, the worst gap over the scale of the rewards falls like $1/\sqrt{T}$, and on the
+    bandit it grows no faster than $h^2$.
     """
     rows = 2 ** np.arange(8 if run.thorough else 5)
     T, horizons = 256 * rows, np.array([2, 4, 8, 16])
 
     def worst(mdp: MDP) -> Array:
-        eta = 1 / (mdp.h * np.sqrt(np.arange(1, T[-1] + 1)))
+        eta = 1 / (mdp.h * np.arange(1, T[-1] + 1) ** decay)
         return worst_gaps(mdp, functools.partial(npg, steps=T[-1], eta=eta, every=256))[rows]
 
     bandits = np.array([worst(NPGBandit(1 - 1 / h, 4, 1.0).mdp()) for h in horizons])

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from theorycheck.algorithms.planning import occupancy, solve
+from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.algorithms.policy_gradient import Ascent
-from theorycheck.engine.claims import Erratum
+from theorycheck.engine.claims import Erratum, Variant
 from theorycheck.instances.npg_bandit import NPGBandit
 from theorycheck.mdp.model import MDP
 from theorycheck.validation import Array
@@ -45,6 +45,10 @@ T3 = Erratum(
     "vector minus its plain mean over each state's actions. The two give the same policy.",
 )
 
+# Wrong algorithms. Each runs the real one on another ``objective``, and is judged on the true model.
+DESCENT = Variant("descent in place of ascent", objective=lambda mdp: mdp.replace(r=-mdp.r))
+MYOPIC = Variant("the next reward in place of Q", objective=lambda mdp: mdp.replace(gamma=0))
+
 TWO_ARMS = NPGBandit(0.5, 2, 1.0).mdp()
 TWO_ISLANDS = MDP([[[1, 0], [1, 0]], [[0, 1], [0, 1]]], [[0, 0], [1, 0]], 0.5)
 """Two absorbing states. Only the second has anything to learn."""
@@ -69,6 +73,11 @@ def mismatch(mdp: MDP, rho: Array) -> float:
 def centred(x: Array) -> Array:
     """x[s, a] less its unweighted mean over the actions."""
     return x - x.sum(axis=1, keepdims=True) / x.shape[1]
+
+
+def loss(mdp: MDP, pi: Array) -> Array:
+    """V* − V^π at each state."""
+    return solve(mdp).V - evaluate(mdp, pi).V
 
 
 def gaps(mdp: MDP, run: Ascent) -> Array:
