@@ -63,9 +63,9 @@ def test_a_stored_tightest_case_is_inside_its_space(claim):
 @pytest.mark.parametrize("id", ["pg.npg-rate", "pg.soft-npg-weighted-rate"])
 def test_a_bound_that_fails_at_six_tenths_reports_more_tightness_than_that(id):
     [claim] = tc.catalogue(id)
-    claim = claim.with_options(variants=(), cases=50)
-    assert tc.check(claim.changed(factor=0.6)).verdict == "refuted"
-    assert tc.check(claim).tightness > 0.6
+    result = tc.check(claim.with_options(variants=(), cases=50))
+    relation = claim.changed(factor=0.6)(**result.tightest)
+    assert relation.lhs > relation.rhs and result.tightness > 0.6
 
 
 def test_at_least_forty_claims_are_provable():
@@ -112,11 +112,11 @@ def test_every_claim_is_in_exactly_one_suite():
 
 
 def test_claims_holds_declarations_alone():
-    """Each module declares a claim, or holds the errata, spaces and proofs of those beside it."""
+    """Each module declares a claim, or holds the errata, spaces, proofs or overview of those beside it."""
     declaring = {Path(claim.code.co_filename).resolve() for claim in _CLAIMS}
     folder = Path(inspect.getfile(tc.catalogue)).resolve().parent
     others = {file for file in folder.rglob("*.py") if file.name != "__init__.py"} - declaring
-    assert {file.stem for file in others} <= {"shared", "setting", "proofs"}
+    assert {file.stem for file in others} <= {"shared", "setting", "proofs", "overview"}
 
 
 def test_every_erratum_appears_as_printed_and_corrected():
