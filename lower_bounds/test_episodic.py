@@ -9,7 +9,7 @@ from theorycheck.instances import EpisodicTree
 
 pytestmark = pytest.mark.theory
 
-claims = catalogue("online.minimax-lower", "online.chain-exploration")
+claims = catalogue("online.*-lower", "online.chain-exploration")
 
 TREE = EpisodicTree(9, 2, 2, 0.1)
 

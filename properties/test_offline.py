@@ -15,7 +15,10 @@ from theorycheck.algorithms.offline import (
     pessimistic_fixed_point,
     vi_lcb,
 )
+from theorycheck.algorithms.planning import evaluate, solve
 from theorycheck.claims import catalogue
+from theorycheck.claims.offline.setting import close_call, lucky_actions, rare_optimum
+from theorycheck.engine.run import check
 from theorycheck.mdp.model import MDP
 
 pytestmark = pytest.mark.theory
@@ -89,3 +92,19 @@ def test_the_three_coefficients_on_a_two_state_chain():
     assert concentrability(*problem) == pytest.approx(0.75 / 0.2)
     assert concentrability(*problem, clipped=True) == pytest.approx(0.5 / 0.2)
     assert all_policy_concentrability(*problem) == pytest.approx(1 / 0.1)
+
+
+def test_the_headline_check_fails_with_a_constant_of_three_tenths():
+    (pessimism,) = catalogue("offline.pessimism")
+    assert check(pessimism.changed(c_b=0.3, variants=())).verdict == "refuted"
+
+
+@pytest.mark.parametrize(
+    "task, C", [(close_call(3, 8, 4, 0.01), 8), (rare_optimum(3, 32, 4, 0.5), 32), (lucky_actions(0), 1.5)]
+)
+def test_a_task_has_the_losses_and_the_coverage_that_it_states(task, C):
+    mdp, live = task.mdp, len(task.losses)
+    for a in (0, 1):
+        lost = solve(mdp).V - evaluate(mdp, np.full(mdp.S, a)).V
+        np.testing.assert_allclose(lost[:live], task.losses[:, a], atol=1e-12)
+    assert task.scale == pytest.approx(mdp.S * C * mdp.h**3 / task.epsilon**2)

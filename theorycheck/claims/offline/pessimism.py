@@ -20,6 +20,7 @@ from theorycheck.algorithms.offline import (
     vi_lcb,
 )
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
+from theorycheck.claims.offline.setting import coin_weights, falling_state, many_coins
 from theorycheck.engine.claims import Erratum, Variant, claim
 from theorycheck.engine.relations import Chance, Relation, assume, eq, ge, le, whp
 from theorycheck.engine.seeds import next_seed
@@ -40,20 +41,20 @@ E1 = Erratum(
     "min{max{√(k·Var), 2kh}, h} + 5/N with k = c_b·log(Nh/δ)/N(s, a), and E1 rests on that reading.",
 )
 
-DELTA = 0.1
+C_B, DELTA = 144.0, 0.1
+PUBLISHED = r"$c_b = 144$ and $\delta = 0.1$"
 LARGE_GAMMA = [r"$\gamma \ge 1/2$"]
 SMALL_GAMMA = spaces.mdps(gamma=(0.001, 0.49))
 MODELS = spaces.mdps(gamma=(0.5, 0.99))
 ANY_GAMMA = spaces.mdps(gamma=(0, 0.99))
-VISITS = spaces.arrays("S", "A", values=(0, 10**6), whole=True)
-COPIES = spaces.choices(1, 100, 10_000)
-CONSTANTS = spaces.reals(0, 144)
-SIGNED = spaces.q_functions(values=(-10, 10))
+# The two terms of the penalty compete at tens of thousands of visits, and fade with many copies of them.
+VISITS = spaces.arrays("S", "A", values=(0, 250_000), whole=True)
+COPIES = spaces.choices(1, 10_000)
+LARGE = spaces.q_functions(values=(0, 10))
 OVERSHOOT = {
     "mdp": MDP([[[0.2, 0.8]], [[0.0, 1.0]]], [[1], [0]], 0.01),
     "visits": np.array([[230_400], [0]]),
     "copies": 1,
-    "c_b": 144.0,
 }
 
 
@@ -73,24 +74,24 @@ def teeth(mdp: MDP, result: Pessimistic, where: Array | bool = True) -> dict[str
     }
 
 
-def written_out(counts: Array, mdp: MDP, Q: Array, c_b: float, combine: Combine) -> Array:
+def written_out(counts: Array, mdp: MDP, Q: Array, combine: Combine) -> Array:
     """(48) and (49) in plain NumPy, with ``combine`` where (49) has a maximum."""
     V, N, visits, h = Q.max(axis=1), counts.sum(), counts.sum(axis=-1), 1 / (1 - mdp.gamma)
-    P, k = empirical_kernel(counts), c_b * math.log(N * h / DELTA) / np.maximum(visits, 1)
+    P, k = empirical_kernel(counts), C_B * math.log(N * h / DELTA) / np.maximum(visits, 1)
     b = np.where(visits > 0, np.minimum(combine(np.sqrt(k * variance(P, V)), 2 * k * h), h), h) + 5 / N
     return np.maximum(mdp.r + mdp.gamma * P @ V - b, 0)
 
 
-def backup(counts: Array, mdp: MDP, Q: Array, c_b: float) -> Pessimistic:
+def backup(counts: Array, mdp: MDP, Q: Array) -> Pessimistic:
     """The shipped operator."""
-    return pessimistic_bellman(counts, mdp.r, mdp.gamma, Q, delta=DELTA, c_b=c_b)
+    return pessimistic_bellman(counts, mdp.r, mdp.gamma, Q, delta=DELTA, c_b=C_B)
 
 
 def altered(combine: Combine) -> Formula:
     """The operator with another penalty."""
 
-    def operator(counts: Array, mdp: MDP, Q: Array, c_b: float) -> Pessimistic:
-        return Pessimistic(written_out(counts, mdp, Q, c_b, combine), backup(counts, mdp, Q, c_b).branch, 1)
+    def operator(counts: Array, mdp: MDP, Q: Array) -> Pessimistic:
+        return Pessimistic(written_out(counts, mdp, Q, combine), backup(counts, mdp, Q).branch, 1)
 
     return operator
 
@@ -102,13 +103,24 @@ PENALTIES = [
 ]
 
 
-def pessimistic_optimum(counts: Array, mdp: MDP, c_b: float) -> Array:
+def pessimistic_optimum(counts: Array, mdp: MDP) -> Array:
     """Q̂*_pe."""
-    return pessimistic_fixed_point(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=c_b).Q
+    return pessimistic_fixed_point(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=C_B).Q
 
 
-def empirical_optimum(counts: Array, mdp: MDP, c_b: float) -> Array:
+def empirical_optimum(counts: Array, mdp: MDP) -> Array:
     return solve(mdp.replace(P=empirical_kernel(counts))).Q
+
+
+def near_a_corner(Q: Array, h: float) -> tuple[Array, Array]:
+    """The corner of the box that Q's better states point to, and a table just inside it.
+
+    The step between them changes a variance the most, so a wrong penalty shows there. A search seldom finds
+    such a pair unaided. The box is [0, h], widened if need be to hold Q.
+    """
+    V, top = Q.max(axis=1), max(Q.max(), h)
+    better, step = np.broadcast_to((V.max() + V.min() < 2 * V)[:, None], Q.shape), top / 100
+    return np.where(better, top, 0), np.where(better, top - step, step)
 
 
 def modulus(gamma: float) -> float:
@@ -120,29 +132,35 @@ def modulus(gamma: float) -> float:
     mdp=MODELS,
     visits=VISITS,
     copies=COPIES,
-    c_b=CONSTANTS,
     Q1=spaces.q_functions(),
     Q2=spaces.q_functions(),
     source="Tutorial, (48)–(49), implicit in Lemma 5.3",
-    assumptions=[*LARGE_GAMMA, r"$0 \le Q \le 1/(1-\gamma)$"],
+    assumptions=[*LARGE_GAMMA, r"$0 \le Q \le 1/(1-\gamma)$", PUBLISHED],
     erratum=E1,
     variants=[*PENALTIES, Variant("γ below ½", mdp=SMALL_GAMMA)],
     cases=1200,
     models_up_to=500,
 )
 def monotone(
-    mdp: MDP, visits: Array, copies: int, c_b: float, Q1: Array, Q2: Array, T: Formula = backup
+    mdp: MDP, visits: Array, copies: int, Q1: Array, Q2: Array, T: Formula = backup
 ) -> list[Relation]:
     r"""The pessimistic operator is monotone
 
     If $Q \le Q'$ then $0 \le \hat T_{pe} Q \le \hat T_{pe} Q' \le 1/(1-\gamma)$.
     """
-    counts = dataset(mdp, copies * visits)
-    low, high = (T(counts, mdp, Q, c_b) for Q in (np.minimum(Q1, Q2), np.maximum(Q1, Q2)))
+    corner, inside = near_a_corner(Q1, mdp.h)
+    pairs = {
+        "any two tables": (dataset(mdp, copies * visits), np.minimum(Q1, Q2), np.maximum(Q1, Q2)),
+        "near a corner": (dataset(mdp, visits), np.minimum(corner, inside), corner),
+    }
+    relations = []
+    for label, (counts, *pair) in pairs.items():
+        low, high = (T(counts, mdp, Q) for Q in pair)
+        relations.append(le(low.Q, high.Q, informative=teeth(mdp, low, low.Q != high.Q), label=label))
     return [
-        le(low.Q, high.Q, informative=teeth(mdp, low, low.Q != high.Q), label="order"),
+        *relations,
         ge(low.Q, 0, informative=False, label="floor"),
-        le(high.Q, 1 / (1 - mdp.gamma), informative=False, label="ceiling"),
+        le(high.Q, mdp.h, informative=False, label="ceiling"),
     ]
 
 
@@ -151,13 +169,12 @@ def monotone(
     mdp=ANY_GAMMA,
     visits=VISITS,
     copies=COPIES,
-    c_b=CONSTANTS,
     Q1=spaces.q_functions(),
     Q2=spaces.q_functions(),
     source="Tutorial, before Lemma 5.3",
-    assumptions=[r"$0 \le Q \le 1/(1-\gamma)$"],
+    assumptions=[r"$0 \le Q \le 1/(1-\gamma)$", PUBLISHED],
     erratum=E1,
-    variants=[*PENALTIES, Variant("all real Q", Q1=SIGNED, Q2=SIGNED)],
+    variants=[*PENALTIES, Variant("Q beyond 1/(1−γ)", Q1=LARGE, Q2=LARGE)],
     cases=1200,
     models_up_to=500,
 )
@@ -165,21 +182,26 @@ def contraction(
     mdp: MDP,
     visits: Array,
     copies: int,
-    c_b: float,
     Q1: Array,
     Q2: Array,
     T: Formula = backup,
     m: Formula = modulus,
-) -> Relation:
+) -> list[Relation]:
     r"""The pessimistic operator is a contraction
 
     $\|\hat T_{pe} Q_1 - \hat T_{pe} Q_2\|_\infty \le m \|Q_1 - Q_2\|_\infty$, where $m = \gamma$ if
     $\gamma \ge 1/2$, and $m = \gamma^2 + 1/4$ otherwise.
     """
-    counts = dataset(mdp, copies * visits)
-    first, second = (T(counts, mdp, Q, c_b) for Q in (Q1, Q2))
-    informative = teeth(mdp, first, first.Q != second.Q)
-    return le(sup(first.Q - second.Q), m(mdp.gamma) * sup(Q1 - Q2), informative=informative)
+    pairs = {
+        "any two tables": (dataset(mdp, copies * visits), Q1, Q2),
+        "near a corner": (dataset(mdp, visits), *near_a_corner(Q1, mdp.h)),
+    }
+    relations = []
+    for label, (counts, *pair) in pairs.items():
+        first, second = (T(counts, mdp, Q) for Q in pair)
+        informative, bound = teeth(mdp, first, first.Q != second.Q), m(mdp.gamma) * sup(pair[0] - pair[1])
+        relations.append(le(sup(first.Q - second.Q), bound, informative=informative, label=label))
+    return relations
 
 
 printed_contraction = contraction.as_printed(
@@ -198,15 +220,15 @@ printed_contraction = contraction.as_printed(
     mdp=ANY_GAMMA,
     visits=VISITS,
     copies=COPIES,
-    c_b=CONSTANTS,
     Q=spaces.q_functions(),
     source="Tutorial, Lemma 5.3",
+    assumptions=[PUBLISHED],
     variants=[Variant("it is the optimum of the empirical MDP", solution=empirical_optimum)],
     cases=600,
     models_up_to=100,
 )
 def fixed_point(
-    mdp: MDP, visits: Array, copies: int, c_b: float, Q: Array, solution: Formula = pessimistic_optimum
+    mdp: MDP, visits: Array, copies: int, Q: Array, solution: Formula = pessimistic_optimum
 ) -> list[Relation]:
     r"""The pessimistic operator has exactly one fixed point
 
@@ -215,11 +237,11 @@ def fixed_point(
     is the operator's modulus.
     """
     counts = dataset(mdp, copies * visits)
-    star = solution(counts, mdp, c_b)
-    informative = teeth(mdp, backup(counts, mdp, star, c_b))
-    residual = sup(Q - backup(counts, mdp, Q, c_b).Q)
+    star = solution(counts, mdp)
+    informative = teeth(mdp, backup(counts, mdp, star))
+    residual = sup(Q - backup(counts, mdp, Q).Q)
     return [
-        eq(written_out(counts, mdp, star, c_b, np.maximum), star, informative=informative, label="fixed"),
+        eq(written_out(counts, mdp, star, np.maximum), star, informative=informative, label="fixed"),
         ge(residual, (1 - modulus(mdp.gamma)) * sup(Q - star), informative=informative, label="unique"),
     ]
 
@@ -229,10 +251,9 @@ def fixed_point(
     mdp=MODELS,
     visits=VISITS,
     copies=COPIES,
-    c_b=CONSTANTS,
     tau=spaces.integers(1, 40),
     source="Tutorial, Lemma 5.3, (52)",
-    assumptions=LARGE_GAMMA,
+    assumptions=[*LARGE_GAMMA, PUBLISHED],
     erratum=E1,
     variants=[
         Variant("γ = 1/100", mdp=spaces.mdps(gamma=0.01)),
@@ -241,17 +262,15 @@ def fixed_point(
     cases=1000,
     models_up_to=100,
 )
-def iterates(
-    mdp: MDP, visits: Array, copies: int, c_b: float, tau: int, decay: Formula = pow
-) -> list[Relation]:
+def iterates(mdp: MDP, visits: Array, copies: int, tau: int, decay: Formula = pow) -> list[Relation]:
     r"""VI-LCB rises to the pessimistic fixed point at rate γ
 
     From $\hat Q_0 = 0$, every iterate obeys $\hat Q_\tau \le \hat Q^*_{pe}$ and
     $\|\hat Q_\tau - \hat Q^*_{pe}\|_\infty \le \gamma^\tau/(1-\gamma)$.
     """
     counts = dataset(mdp, copies * visits)
-    run = vi_lcb(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=c_b, iterations=tau)
-    limit = pessimistic_optimum(counts, mdp, c_b)
+    run = vi_lcb(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=C_B, iterations=tau)
+    limit = pessimistic_optimum(counts, mdp)
     return [
         le(run.Q, limit, informative=teeth(mdp, run), label="below"),
         le(sup(run.Q - limit), decay(mdp.gamma, tau) * mdp.h, informative=teeth(mdp, run), label="rate"),
@@ -266,8 +285,7 @@ printed_iterates = iterates.as_printed(
     $\|\hat Q_\tau - \hat Q^*_{pe}\|_\infty \le \gamma^\tau/(1-\gamma)$.
     """,
     mdp=spaces.mdps(gamma=(0.001, 0.99)),
-    c_b=spaces.fixed(144.0),
-    assumptions=[],
+    assumptions=[PUBLISHED],
     examples=[{**OVERSHOOT, "tau": 1}],
 )
 
@@ -277,9 +295,8 @@ printed_iterates = iterates.as_printed(
     mdp=MODELS,
     visits=VISITS,
     copies=spaces.fixed(1),  # so that 1/N stays above rounding
-    c_b=CONSTANTS,
     source="Tutorial, Lemma 5.3, (53)",
-    assumptions=LARGE_GAMMA,
+    assumptions=[*LARGE_GAMMA, PUBLISHED],
     erratum=E1,
     variants=[
         Variant("γ = 1/100", mdp=spaces.mdps(gamma=0.01)),
@@ -288,7 +305,7 @@ printed_iterates = iterates.as_printed(
     cases=800,
     models_up_to=100,
 )
-def accuracy(mdp: MDP, visits: Array, copies: int, c_b: float, h: Formula = horizon) -> list[Relation]:
+def accuracy(mdp: MDP, visits: Array, copies: int, h: Formula = horizon) -> list[Relation]:
     r"""Logarithmically many iterations bring VI-LCB within 1/N
 
     With $h = 1/(1-\gamma)$, if $\tau \ge \log(Nh)/\log(1/\gamma)$ then
@@ -297,8 +314,8 @@ def accuracy(mdp: MDP, visits: Array, copies: int, c_b: float, h: Formula = hori
     counts = dataset(mdp, copies * visits)
     N = counts.sum()
     needed = math.log(N * h(mdp)) / math.log(1 / mdp.gamma)
-    run = vi_lcb(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=c_b, iterations=max(math.ceil(needed), 1))
-    limit = pessimistic_optimum(counts, mdp, c_b)
+    run = vi_lcb(counts, mdp.r, mdp.gamma, delta=DELTA, c_b=C_B, iterations=max(math.ceil(needed), 1))
+    limit = pessimistic_optimum(counts, mdp)
     return [
         le(sup(run.Q - limit), 1 / N, informative=run.Q.max() > 0, label="error"),
         le(needed, mdp.h * math.log(N * mdp.h), informative=False, label="iterations"),
@@ -312,8 +329,7 @@ printed_accuracy = accuracy.as_printed(
     If $\tau \ge \log(N/(1-\gamma))/\log(1/\gamma)$ then $\|\hat Q_\tau - \hat Q^*_{pe}\|_\infty \le 1/N$.
     """,
     mdp=spaces.mdps(gamma=(0.001, 0.99)),
-    c_b=spaces.fixed(144.0),
-    assumptions=[],
+    assumptions=[PUBLISHED],
     examples=[OVERSHOOT],
 )
 
@@ -376,44 +392,62 @@ def loss_on_event(
     return le(loss, constant * mdp.h * (d * penalty).sum(), informative=loss > 0)
 
 
-def falling_state(gamma: float) -> MDP:
-    """A state that pays 1 until it falls into a sink, at a rate that makes its value hard to estimate."""
-    p = (4 * gamma - 1) / (3 * gamma)
-    return MDP([[[p, 1 - p]], [[0.0, 1.0]]], [[1], [0]], gamma)
+_COINS = {
+    "mdp": spaces.records(
+        many_coins,
+        S=spaces.sizes("S", 6, 6),
+        A=spaces.sizes("A", 8, 8),
+        gamma=spaces.reals(0.9, 0.95),
+        p=spaces.reals(0.7, 0.9),
+    ),
+    "weights": spaces.integers(100, 600).map(lambda paying: coin_weights(6, 8, paying)),
+    "digits": spaces.fixed(5),
+}
 
 
 @claim(
     "offline.pessimism",
-    mdp=spaces.mdps(states=(2, 5), actions=(1, 3), gamma=(0.5, 0.99)),
-    mu=spaces.distributions(),
-    pi_b=spaces.policies(),
+    mdp=spaces.mdps(states=(2, 6), actions=(1, 8), gamma=(0.5, 0.99)),
+    weights=spaces.arrays("S", "A", values=(0, 10**6), whole=True),
     digits=spaces.integers(5, 10),
     source="Tutorial, §5.3, implicit in Theorem 5.4",
-    assumptions=[*LARGE_GAMMA, "$c_b = 144$"],
-    variants=[Variant("no penalty", c_b=0), Variant("c_b = 0.01", c_b=0.01)],
-    examples=[
-        {"mdp": falling_state(gamma), "mu": np.full(2, 0.5), "pi_b": np.ones((2, 1)), "digits": digits}
-        for gamma in (0.5, 0.75, 0.9, 0.95)
-        for digits in (7, 8, 9)
+    assumptions=[*LARGE_GAMMA, PUBLISHED, r"the penalty is computed with $\delta/2$"],
+    variants=[
+        Variant("no penalty", c_b=0),
+        Variant("c_b = 0.01", c_b=0.01),
+        Variant("c_b = 0.3, on models with many coins", c_b=0.3, **_COINS),
     ],
-    cases=150,
+    examples=[
+        *(
+            {"mdp": falling_state(gamma), "weights": np.ones((2, 1), int), "digits": 8}
+            for gamma in (0.5, 0.9, 0.99)
+        ),
+        *(
+            {"mdp": many_coins(6, 8, 0.95, 0.8), "weights": coin_weights(6, 8, 288), "digits": digits}
+            for digits in (5, 8)
+        ),
+    ],
+    cases=80,
     models_up_to=20,
     actions_up_to=100,
 )
-def pessimism(mdp: MDP, mu: Array, pi_b: Array, digits: int, c_b: float = 144) -> Chance:
+def pessimism(mdp: MDP, weights: Array, digits: int, c_b: float = C_B) -> Chance:
     r"""VI-LCB underestimates the value of its own policy
 
-    With probability at least $1 - 2\delta$ over the dataset, the output obeys
-    $\hat Q \le Q^{\hat\pi} \le Q^*$ at every pair, where $\hat\pi$ is greedy for $\hat Q$.
-    Here $\delta = 0.05$. This $c_b$ is so cautious that no run is expected to fail;
-    offline.pessimism-margin measures how much of it is needed.
+    With probability at least $1 - \delta$ over the dataset, the output obeys $\hat Q \le Q^{\hat\pi}$ at
+    every pair, where $\hat\pi$ is greedy for $\hat Q$. The argument has two steps: the penalty covers the
+    errors (offline.good-event), and then the estimate is pessimistic (offline.pessimism-on-event). These are
+    real runs, on $10^5$ to $10^{10}$ samples of pairs with any weights. The hardest model that we know is
+    among them, and $c_b = 0.3$ fails on it (offline.pessimism-margin).
     """
+    assume(weights.sum() > 0)
+    law = weights / weights.sum()
 
     def trials(rng: np.random.Generator, n: int) -> Relation:
-        counts = offline_dataset(mdp, mu[:, None] * pi_b, 10**digits, trials=n, seed=next_seed(rng))
-        run = vi_lcb(counts, mdp.r, mdp.gamma, delta=0.05, c_b=c_b)
+        counts = offline_dataset(mdp, law, 10**digits, trials=n, seed=next_seed(rng))
+        run = vi_lcb(counts, mdp.r, mdp.gamma, delta=DELTA / 2, c_b=c_b)
         policies, which = np.unique(run.policy, axis=0, return_inverse=True)
         truth = np.array([evaluate(mdp, policy).Q for policy in policies])
         return le(run.Q, truth[which.ravel()], informative=teeth(mdp, run))
 
-    return whp(trials, delta=0.1, batched=True)
+    return whp(trials, delta=DELTA, batched=True)

@@ -8,16 +8,12 @@ import numpy as np
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.online import ucb_vi
-from theorycheck.algorithms.optimism import ucb_vi_bonus, ucb_vi_estimate
+from theorycheck.algorithms.optimism import ucb_vi_bonus, ucb_vi_estimate, ucb_vi_plan
 from theorycheck.engine.claims import Variant, claim
 from theorycheck.engine.relations import Relation, assume, eq, le
 from theorycheck.mdp.model import FiniteHorizonMDP
-from theorycheck.notation import Formula, sup
+from theorycheck.notation import Formula, itself, sup
 from theorycheck.validation import Array
-
-
-def _where_tried(r: Array, visits: Array) -> Array:
-    return np.where(visits > 0, r, 0)
 
 
 @claim(
@@ -26,36 +22,33 @@ def _where_tried(r: Array, visits: Array) -> Array:
     episodes=spaces.integers(1, 12),
     seed=spaces.integers(0, 1000),
     source="Lecture, model estimation",
+    assumptions=[r"$\alpha = 1$", r"rewards have no noise, so $\hat r = r$ at every pair that was tried"],
     variants=[
         Variant("the last move is not counted", dropped=1),
-        Variant("r̂ = r at pairs never tried too", known=lambda r, visits: r),
+        Variant("the plan sees the episode that it is for", unseen=0),
     ],
-    cases=300,
+    cases=200,
 )
 def counts(
-    mdp: FiniteHorizonMDP, episodes: int, seed: int, dropped: int = 0, known: Formula = _where_tried
+    mdp: FiniteHorizonMDP, episodes: int, seed: int, dropped: int = 0, unseen: int = 1
 ) -> list[Relation]:
-    r"""UCB-VI's counts are those of its trajectories
+    r"""UCB-VI's counts are those of its trajectories, and it plans from them
 
-    After $i - 1$ episodes, $N_i(s,a,s')$ counts the moves from $(s,a)$ to $s'$, the one into $s_H$ included.
-    So $\sum_{s'} N_i(s,a,s') = N_i(s,a)$ and $\sum_{s,a} N_i(s,a) = (i-1) H$. Where $N_i(s,a) > 0$,
-    $\hat P_i = N_i(s,a,s') / N_i(s,a)$ and $\hat r_i = r$.
+    After $K$ episodes, $N(s,a,s')$ counts their $KH$ moves from $(s,a)$ to $s'$, those into $s_H$ included,
+    and $\hat P = N(s,a,s') / N(s,a)$ where $N(s,a) > 0$. The plan for episode $K$ is the optimistic one for
+    the counts of the $K - 1$ episodes before it.
     """
     run = ucb_vi(mdp, episodes=episodes, seed=seed, history=True)
     assert run.history
     states, actions, N = run.history.states[0], run.history.actions[0], run.counts[0]
-    moves, visits, paid = np.zeros(N.shape), np.zeros(N.shape[:2]), np.zeros(N.shape[:2])
+    moves = np.zeros((episodes, *N.shape))
     for k, t in np.ndindex(episodes, mdp.H - dropped):
-        pair = states[k, t], actions[k, t]
-        moves[pair][states[k, t + 1]] += 1
-        visits[pair] += 1
-        paid[pair] += mdp.r[t][pair]
+        moves[k, states[k, t], actions[k, t], states[k, t + 1]] += 1
+    total, earlier = moves.sum(axis=0), moves[: episodes - unseen].sum(axis=0)
     return [
-        eq(N, moves, label="N(s, a, s′)"),
-        eq(N.sum(), episodes * mdp.H, label="total"),
-        eq(ucb_vi_estimate(N) * visits[..., None], moves, label="P̂"),
-        eq(paid / np.maximum(visits, 1), known(mdp.r[0], visits), label="r̂"),
-        eq(run.returns.sum(), paid.sum(), label="returns"),
+        eq(N, total, label="N(s, a, s′)"),
+        eq(ucb_vi_estimate(N) * total.sum(axis=-1, keepdims=True), total, label="P̂"),
+        eq(run.Q[0], ucb_vi_plan(mdp, earlier).Q, label="the plan"),
     ]
 
 
@@ -104,10 +97,15 @@ def _proper_subsets(S: int) -> int:
     delta=spaces.reals(0.01, 0.9),
     source="Lecture, proof of the bonus lemma",
     assumptions=[r"$N$ is fixed in advance", r"$\alpha$ is that of Weissman et al.; the lecture gives none"],
-    variants=[Variant("α free of S", subsets=lambda S: 2)],
-    cases=1500,
+    variants=[
+        Variant("α free of S", subsets=lambda S: 2),
+        Variant("the data ignored: P̂ is uniform", tally=lambda rows: 0 * rows + rows.mean()),
+    ],
+    cases=1000,
 )
-def l1_concentration(p: Array, N: int, delta: float, subsets: Formula = _proper_subsets) -> Relation:
+def l1_concentration(
+    p: Array, N: int, delta: float, subsets: Formula = _proper_subsets, tally: Formula = itself
+) -> Relation:
     r"""An empirical distribution is close in L1
 
     For $N$ independent draws on $S$ outcomes, $\|\hat P - P\|_1 \le \sqrt{\alpha / N}$ with probability at
@@ -118,7 +116,7 @@ def l1_concentration(p: Array, N: int, delta: float, subsets: Formula = _proper_
     assume(le(math.comb(N + S - 1, N), 1000))
     alpha = 2 * math.log(subsets(S) / delta)
     rows, ways = _histograms(N, S)
-    far = np.abs(rows - N * p).sum(axis=1) > math.sqrt(alpha * N)
+    far = np.abs(tally(rows) - N * p).sum(axis=1) > math.sqrt(alpha * N)
     tail = np.where(far, ways * (p**rows).prod(axis=1), 0).sum()
     return le(tail, delta, informative=tail > 0)
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.algorithms.online import Episodes, ucb_vi, uniform_play
-from theorycheck.claims.online.rates import worst_regret
+from theorycheck.algorithms.online import Episodes, mvp, ucb_vi, uniform_play
+from theorycheck.claims.online.setting import two_coins
+from theorycheck.claims.online.shared import episodes_until
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import (
     Comparison,
@@ -20,26 +21,25 @@ from theorycheck.engine.rates import (
     bounded_interval,
     compare,
     fit_exponent,
-    fit_slope,
     mean_interval,
+    proportion_interval,
+    quantile_interval,
 )
 from theorycheck.engine.seeds import next_seed, seed_for
 from theorycheck.instances.episodic import EpisodicTree, LectureChain
+from theorycheck.instances.floors import best_arm_error
+from theorycheck.mdp.model import FiniteHorizonMDP
 from theorycheck.notation import Formula
 from theorycheck.sweeps.learners import Learner
 from theorycheck.validation import Array
 
-Shape = tuple[int, int, int, int]
-"""A tree's H, A and d, and the number of episodes."""
-
+_C1, _C3 = 0.75, 0.06
 LEARNERS = {
-    "tuned MVP": Learner("mvp", {"c1": 0.75, "c3": 0.06}),
+    "tuned MVP": Learner("mvp", {"c1": _C1, "c3": _C3}),
     "UCB-VI": Learner("ucb-vi", {"alpha": 0.01}),
     "UCBVI": Learner("ucbvi"),
     "uniform play": Learner("uniform"),
 }
-CEILING = 30
-"""How many times the floor a tuned learner may lose. It is a measured allowance, not a theorem's constant."""
 
 
 def _floor(H: int, A: int, d: int, K: int) -> float:
@@ -64,15 +64,29 @@ def _at_hardest(run: Run, name: str, tree: EpisodicTree, K: int) -> Estimate:
     return bounded_interval(missed.mean(), trials).scaled(tree.gap * K)
 
 
-@functools.lru_cache(maxsize=32)
-def _at_worst(run: Run, name: str, shape: Shape, trials: int) -> Estimate:
-    (H, A, d, K), rng = shape, np.random.default_rng(seed_for(run, f"{name}{shape}"))
+def _halving_trials(run: Run) -> int:
+    return 200 if run.thorough else 48
 
-    def missed(gap: float, n: int) -> Array:
-        return LEARNERS[name].outcomes(EpisodicTree(H, A, d, gap), K, n, next_seed(rng))
 
-    tree = EpisodicTree.hardest(*shape)
-    return worst_regret(missed, tree.G * K, 2.5 * math.sqrt(tree.M / K), trials)
+@functools.lru_cache(maxsize=16)
+def _halving(run: Run, tree: EpisodicTree, scale: float) -> Estimate:
+    """The median number of episodes after which tuned MVP has missed the hidden move in only half."""
+    rng, trials = np.random.default_rng(seed_for(run, repr(tree))), _halving_trials(run)
+    every = math.ceil(tree.M / tree.epsilon**2 / 10)  # a run lasts 100·M/ε² episodes
+    hidden, repeats = np.unique(tree.draw(rng, trials), return_counts=True)
+    regret = [
+        mvp(
+            tree.mdp(i),
+            episodes=1000 * every,
+            trials=n,
+            seed=next_seed(rng),
+            c1=scale * _C1,
+            c3=scale * _C3,
+            every=every,
+        ).regret
+        for i, n in zip(hidden, repeats, strict=True)
+    ]
+    return quantile_interval(episodes_until(np.concatenate(regret), every, tree.gap / 2), 0.5, "episodes")
 
 
 @experiment(
@@ -83,17 +97,19 @@ def _at_worst(run: Run, name: str, shape: Shape, trials: int) -> Estimate:
     ],
     variants=[
         Variant("the floor doubled", factor=2),
-        Variant("uniform play stays near the floor too", tuned="uniform play"),
+        Variant("MVP that ignores its data stays near the floor too", scale=1e6),
         Variant("H² in place of H^1.5", theory={"floor in H": 2}),
         Variant("SA in place of its root", theory={"floor in SA": 1}),
     ],
 )
-def minimax_lower(run: Run, factor: float = 1, tuned: str = "tuned MVP") -> Findings:
+def minimax_lower(run: Run, factor: float = 1, scale: float = 1) -> Findings:
     r"""No learner beats a regret of order √(SAH³K)
 
-    For $K \ge SAH$, every learner has expected regret $\Omega(\sqrt{SAH^3K})$ on some MDP. On a tree that
-    hides one better move, an exact floor has these exponents and no learner falls below it. The median regret
-    of MVP with small constants, at the gap that is worst for it, stays within a constant factor of the floor.
+    For $K \ge SAH$, every learner has expected regret $\Omega(\sqrt{SAH^3K})$ on some MDP. A tree hides one
+    move, better by $\varepsilon$, among $M$ of the order of $SAH$. There an exact floor has these exponents,
+    and no learner falls below it. The floor says that it takes of the order of $M / \varepsilon^2$ episodes
+    to play that move in half of them. MVP with small constants chooses for itself where to spend its
+    episodes, and the median number that it takes grows in proportion to $M$.
     """
     tree, K = EpisodicTree.hardest(6, 2, 2, 200), 200
     floor = factor * tree.floor(K)
@@ -101,36 +117,76 @@ def minimax_lower(run: Run, factor: float = 1, tuned: str = "tuned MVP") -> Find
     for name in LEARNERS:
         comparisons.append(compare(f"{name} against the floor", _at_hardest(run, name, tree, K), ">=", floor))
 
-    sweeps = {"K": {K: (6, 2, 2, K) for K in (12_000, 48_000, 192_000)}}
-    if run.thorough and tuned == "tuned MVP":
-        sweeps["H"] = {H: (H, 2, 2, 400_000) for H in (24, 48, 96)}
-        sweeps["SA"] = {A * (A + 4): (6, A, 2, 400_000) for A in (4, 8, 16)}
-    exponents, constants, plots, total = _floor_exponents(), [], [], 0
-    for size, shapes in sweeps.items():
-        x, trials = list(shapes), (200, 72, 48) if size == "K" else (32, 32, 32)
-        points = [_at_worst(run, tuned, shape, n) for shape, n in zip(shapes.values(), trials, strict=True)]
-        floors, total = [factor * _floor(*shape) for shape in shapes.values()], total + sum(trials)
-        for value, point, least in zip(x, points, floors, strict=True):
-            name = f"{tuned} ÷ the floor, {size} = {value:,}"
-            comparisons.append(compare(name, point.scaled(1 / least), "<=", CEILING))
-        if size == "K":
-            exponents.append(fit_exponent(f"{tuned} in K", x, points, 0.5, spacing=0.5, side="at most"))
-        else:
-            constants.append(fit_slope(x, points, f"slope in {size} of {tuned}"))
-            constants.append(fit_slope(x, floors, f"slope in {size} of the floor, on the same grid"))
-        series = [Series.of(tuned, x, points), Series("exact floor", x, floors, style="bound")]
-        plots.append(Plot(f"Regret on the tree, in {size}", size, "median regret at the worst gap", series))
+    trees = [EpisodicTree(6, A, 2, 0.4) for A in ((3, 6, 9) if run.thorough else (3, 6))]
+    places, points = [tree.M for tree in trees], [_halving(run, tree, scale) for tree in trees]
+    units = [tree.M / tree.epsilon**2 for tree in trees]
+    for M, point, unit in zip(places, points, units, strict=True):
+        comparisons.append(compare(f"MVP's episodes over M/ε², M = {M}", point.scaled(1 / unit), "<=", 70))
+    series = [Series.of("tuned MVP", places, points), Series("M/ε²", places, units, style="line")]
     return Findings(
-        exponents,
+        [*_floor_exponents(), fit_exponent("MVP's episodes in M", places, points, 1)],
         comparisons,
-        constants,
-        plots,
-        total + len(LEARNERS) * (4000 if run.thorough else 400),
-        not_shown="The exponents in H and SA are the exact floor's, not a learner's. The thorough profile "
-        "fits tuned MVP's too, and finds them about 0.2 above the floor's on the same grids: its ratio to "
-        "the floor creeps up, as a logarithmic factor would make it, and these grids cannot tell that from a "
-        "small power. The tuned constants carry no guarantee, and the factor of 30 is an allowance from "
+        plots=[Plot("Episodes until half have played the hidden move", "places M", "median", series)],
+        trials=len(trees) * _halving_trials(run) + len(LEARNERS) * (4000 if run.thorough else 400),
+        not_shown="The exponents in K and H are the exact floor's, not a learner's, and M grows through A "
+        "alone. The tuned constants carry no guarantee, and the factor of 70 is an allowance from "
         "measurement. At the gap that maximises the floor, all four learners play almost blindly.",
+    )
+
+
+def _confusing_gap(K: int, delta: float) -> float:
+    """The gap between two coins at which the best guess from K tosses of each errs with probability δ."""
+    from scipy.optimize import brentq
+
+    return brentq(lambda gap: best_arm_error(K, 0.5, 0.5 + gap) - delta, 0, 0.5, rtol=1e-6)
+
+
+@experiment(
+    "online.confidence-lower",
+    source="Tutorial, (37) and the δ of Theorem 4.1; the argument is the standard one",
+    variants=[
+        Variant("the floor five times as high", factor=5),
+        Variant("a learner that is told the better coin", told=True),
+    ],
+)
+def confidence_lower(run: Run, factor: float = 1, told: bool = False) -> Findings:
+    r"""Confidence costs regret: the 1 − δ quantile grows as √(K log(1/δ))
+
+    Let two coins differ by the gap $g$ at which the best guess from $K$ tosses of each is wrong with
+    probability $\delta$. However a learner spreads its $K$ episodes, it sees no more than that. So if either
+    coin is as likely to be the better, its regret is at least $gK/2$ with probability at least $\delta$. This
+    floor has the exponent 1/2 in $K$ and in $\log(1/\delta)$, and UCB-VI and MVP obey it at three $\delta$.
+    """
+    rng, K, trials = np.random.default_rng(run.seed), 100, 20_000 if run.thorough else 600
+    learners = {
+        "UCB-VI": functools.partial(ucb_vi, alpha=0.01, pooled=False),
+        "tuned MVP": functools.partial(mvp, c1=_C1, c3=_C3),
+    }
+    comparisons = []
+    for delta in (0.3, 0.2, 0.1):
+        gap = factor * _confusing_gap(K, delta)
+        mdp = two_coins(gap)
+        if told:
+            mdp = FiniteHorizonMDP(mdp.P, mdp.r, 2, allowed=[[False, True], [True, True]])
+        for name, learn in learners.items():
+            # Ties are broken at random, so it makes no difference which coin is the better.
+            worse = learn(mdp, episodes=K, trials=trials, seed=next_seed(rng), every=K).counts[:, 0, 0, 0]
+            often = proportion_interval(int((2 * worse.sum(axis=-1) >= K).sum()), trials)
+            comparisons.append(compare(f"chance that {name} loses gK/2, δ = {delta}", often, ">=", delta))
+    lengths, deltas = (10**3, 10**4, 10**5), np.array([1e-5, 1e-8, 1e-11])
+    in_K = [n * _confusing_gap(n, 0.1) / 2 for n in lengths]
+    in_delta = [10**4 * _confusing_gap(10**4, delta) / 2 for delta in deltas]
+    series = [Series("exact floor, K = 10,000", -np.log(deltas), in_delta, style="bound")]
+    return Findings(
+        [
+            fit_exponent("floor in K", lengths, in_K, 0.5, spacing=0.5),
+            fit_exponent("floor in log(1/δ)", -np.log(deltas), in_delta, 0.5, spacing=0.5),
+        ],
+        comparisons,
+        plots=[Plot("The regret that is reached with probability δ", "log(1/δ)", "regret", series)],
+        trials=trials * len(comparisons),
+        not_shown="The exponents are the exact floor's: no run can measure a chance of 10⁻¹¹. Theorem 4.1 "
+        "has log(1/δ) to the power 5/2, so in δ the two bounds do not meet.",
     )
 
 
@@ -157,7 +213,7 @@ _OPTIMISTS: _Explorers = (("UCB-VI", {}, 2), ("capped UCB-VI", {"cap": True}, 3)
 
 def _short_chains(run: Run) -> tuple[Sequence[int], int]:
     """The lengths that blind play can finish, and the trials on each."""
-    return ((2, 4, 6, 7), 3000) if run.thorough else ((2, 4, 6), 1000)
+    return ((2, 4, 6, 7), 3000) if run.thorough else ((2, 4, 5), 1000)
 
 
 def _long_chains(run: Run) -> tuple[Sequence[int], int]:
@@ -172,7 +228,7 @@ def _long_chains(run: Run) -> tuple[Sequence[int], int]:
         Variant(
             "no bonus, even at pairs never tried",
             learners=[("UCB-VI", {"alpha": 0, "unvisited": 0}, 2)],
-            chains=lambda run: (_short_chains(run)[0], 300),  # long ones would take for ever
+            chains=lambda run: ((2, 4, 6), 300),  # long ones would take for ever
         ),
         Variant("uniform play waits A^H episodes", idle=0),
     ],

@@ -1,14 +1,10 @@
-"""Optimism: in real runs of UCB-VI, on the good event, and in the backups of UCBVI and MVP."""
-
-import math
+"""Optimism: in real runs of UCB-VI, and on the good event."""
 
 import numpy as np
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.online import ucb_vi
 from theorycheck.algorithms.optimism import (
-    exploration_bonus,
-    mvp_rule,
     safe_alpha,
     ucb_vi_backup,
     ucb_vi_bonus,
@@ -16,48 +12,58 @@ from theorycheck.algorithms.optimism import (
     ucb_vi_plan,
 )
 from theorycheck.algorithms.planning import Solution, evaluate, occupancy, solve
+from theorycheck.claims.online.setting import coin, rare_coins
 from theorycheck.engine.claims import Variant, claim
 from theorycheck.engine.relations import Chance, Relation, assume, eq, ge, le, whp
 from theorycheck.engine.seeds import next_seed
 from theorycheck.mdp.model import FiniteHorizonMDP
-from theorycheck.notation import Formula, itself, variance
+from theorycheck.notation import Formula, itself
 from theorycheck.validation import Array
 
 _SMALL = spaces.finite_horizon_mdps(states=(1, 4), actions=(1, 3), horizon=(1, 4), stationary=True)
-
-
-def coin(p: float) -> FiniteHorizonMDP:
-    """Two steps and one action. The start pays 0, and moves to a paying state with probability p."""
-    return FiniteHorizonMDP([[[1 - p, p]], [[0.0, 1.0]]], [[0], [1]], 2)
+_RARE_COINS = spaces.records(
+    rare_coins, H=spaces.integers(4, 10), rarity=spaces.reals(0.002, 0.02), p=spaces.reals(0.5, 0.9)
+)
 
 
 @claim(
     "online.optimism",
-    mdp=spaces.finite_horizon_mdps(states=(2, 4), actions=(1, 3), horizon=(2, 3), stationary=True),
+    mdp=spaces.finite_horizon_mdps(states=(2, 8), actions=(1, 2), horizon=(2, 10), stationary=True),
     cap=spaces.choices(False, True),
     source="Lecture, optimism lemma",
     assumptions=[
-        r"$\alpha = \frac{1}{2} \log(SAH^2K/\delta)$ for $K$ episodes; the lecture gives no formula",
+        r"$\alpha = \frac{1}{2} \log(SAH^2K/\delta)$; the lecture gives no formula",
+        r"$K = 500$ episodes, and $\delta = 0.1$",
         r"$\hat Q \ge H$ at pairs never tried",
     ],
-    variants=[Variant("no bonus", scale=0), Variant("a thirtieth of the bonus", scale=1 / 30)],
-    examples=[{"mdp": coin(p), "cap": cap} for p in (0.1, 0.3, 0.5, 0.7, 0.9) for cap in (False, True)],
-    cases=70,
+    variants=[
+        Variant("no bonus", scale=0),
+        Variant("a thirtieth of the bonus", scale=1 / 30),
+        Variant("a fifth of the bonus, on models with rare coins", scale=0.2, mdp=_RARE_COINS),
+    ],
+    examples=[
+        {"mdp": mdp, "cap": cap}
+        for mdp in (coin(0.5), rare_coins(4, 0.006, 0.8), rare_coins(10, 0.006, 0.8))
+        for cap in (False, True)
+    ],
+    cases=40,
 )
 def optimism(mdp: FiniteHorizonMDP, cap: bool, scale: float = 1) -> Chance:
     r"""UCB-VI is optimistic in every episode, with high probability
 
     With probability at least $1 - \delta$, a run of UCB-VI has $\hat V_t^i(s) \ge V_t^*(s)$ at every episode
-    $i$, step $t$ and state $s$, whether or not $\hat Q$ is capped at $H$. A case counts only if a move from
-    the start is random and most of its 500 episodes begin with $\hat V_0(s_0) < H$. This $\alpha$ is
-    so cautious that no run is expected to fail; online.optimism-margin measures how much of it is needed.
+    $i$, step $t$ and state $s$, whether or not $\hat Q$ is capped at $H$. The argument has two steps: the
+    bonus covers the errors (online.good-event), and then the plan is optimistic (online.optimism-on-event).
+    These are real runs. The hardest model that we know is among them, and it needs over a quarter of the
+    bonus (online.optimism-margin). A case counts only if a move from the start is random, and most episodes
+    begin with $\hat V_0(s_0) < H$.
     """
     assume(le(mdp.P[0, 0].max(axis=-1).min(), 0.95))
     K, delta = 500, 0.1
     alpha = scale**2 * safe_alpha(mdp.S, mdp.A, mdp.H, K, delta)
 
     def runs(rng: np.random.Generator, n: int) -> Relation:
-        run = ucb_vi(mdp, episodes=K, trials=n, seed=next_seed(rng), alpha=alpha, cap=cap)
+        run = ucb_vi(mdp, episodes=K, trials=n, seed=next_seed(rng), alpha=alpha, cap=cap, every=K)
         return ge(run.margin, 0, informative=run.below_cap.mean() > K / 2, label="least V̂ − V*")
 
     return whp(runs, delta=delta, batched=True)
@@ -212,10 +218,11 @@ def _capped_backup(mdp: FiniteHorizonMDP, P_hat: Array, bonus: Array) -> Solutio
 def ucbvi_optimism(
     mdp: FiniteHorizonMDP, P_hat: Array, spare: Array, cover: float = 1, backup: Formula = _capped_backup
 ) -> list[Relation]:
-    r"""A bonus that covers the error of V* makes UCBVI optimistic
+    r"""Any bonus that covers the error of V* keeps the capped backup optimistic
 
     If $b_t \ge 0$ and $b_t \ge (P_t - \hat P_t) V_{t+1}^*$ at every step and pair, then the backup
-    $Q_t = \min\{r_t + \hat P_t V_{t+1} + b_t, H\}$ has $Q_t^* \le Q_t \le H$.
+    $Q_t = \min\{r_t + \hat P_t V_{t+1} + b_t, H\}$ has $Q_t^* \le Q_t \le H$. The check builds each such
+    bonus from the true $P$. The bonuses that UCBVI and MVP compute from data are in online.bonus-step.
     """
     best = solve(mdp)
     needed = np.maximum(((mdp.P - P_hat) * best.V[1:, None, None]).sum(axis=-1), 0)
@@ -228,50 +235,4 @@ def ucbvi_optimism(
             label="optimism",
         ),
         le(Q, mdp.H, informative={"at the cap": Q >= mdp.H}, label="cap"),
-    ]
-
-
-def _larger_term(spread: float, linear: float, shipped: float) -> float:
-    return max(spread, linear)
-
-
-@claim(
-    "online.mvp-monotone-bonus",
-    p=spaces.distributions(states=(2, 4)),
-    V=spaces.value_functions(values=(0, 1)),
-    rise=spaces.value_functions(values=(0, 1)),
-    H=spaces.integers(1, 10),
-    n=spaces.integers(1, 10**6),
-    source="Tutorial, §4.3; the formula is from Zhang, Chen, Lee and Du",
-    variants=[
-        Variant("the variance term alone", bonus=lambda spread, linear, shipped: spread),
-        Variant("MVP's own bonus, a sum", bonus=lambda spread, linear, shipped: shipped),
-    ],
-    cases=2000,
-)
-def mvp_monotone_bonus(
-    p: Array, V: Array, rise: Array, H: int, n: int, bonus: Formula = _larger_term
-) -> list[Relation]:
-    r"""The bonus behind MVP's optimism is monotone
-
-    With $b(V) = \max\{\frac{20}{3} \sqrt{\mathrm{Var}_{\hat P}(V) L / n}, \frac{400}{9} H L / n\}$, the
-    function $\hat P V + b(V)$ does not decrease in $V$ on $[0, H]^S$. The bonus that MVP adds is at least
-    $b(V)$; it is a sum of two such terms, and is not itself monotone.
-    """
-    rule, L = mvp_rule(len(p), 2, H, 1000), math.log(200 * len(p) * 2 * H**2 * 1000**2 / 0.1)
-
-    def terms(U: Array) -> tuple[float, float, Array]:
-        v = variance(p, U)
-        return 20 * math.sqrt(v * L / n) / 3, 400 * H * L / (9 * n), exploration_bonus(rule, n, v)
-
-    def boosted(U: Array) -> float:
-        return p @ U + bonus(*terms(U))
-
-    low, high = H * V, H * (V + rise * (1 - V))
-    spread, linear, shipped = terms(low)
-    moved = p @ (high - low) > 0
-    kinds = {"variance branch": moved and spread > linear, "range branch": moved and spread < linear}
-    return [
-        le(boosted(low), boosted(high), informative=kinds, label="monotone"),
-        le(max(spread, linear), shipped, label="covered by MVP's bonus"),
     ]

@@ -143,23 +143,35 @@ def _mean(each: list[Any]) -> Any:
     policies=spaces.simplices("K", "H", "S", "A", K=(1, 4)),
     epsilon=spaces.reals(0.01, 1),
     source="Tutorial, (42)",
-    variants=[Variant("the last policy does as well", drawn=lambda each: each[-1], relation=le)],
+    variants=[
+        Variant("the last policy does as well", drawn=lambda each: each[-1], relation=le),
+        Variant("half of the share", share=0.5),
+    ],
     cases=600,
 )
 def regret_to_pac(
-    mdp: FiniteHorizonMDP, policies: Array, epsilon: float, drawn: Formula = _mean, relation: Formula = eq
+    mdp: FiniteHorizonMDP,
+    policies: Array,
+    epsilon: float,
+    drawn: Formula = _mean,
+    relation: Formula = eq,
+    share: float = 1,
 ) -> list[Relation]:
-    r"""A randomly chosen episode's policy loses Regret/K
+    r"""A small regret gives a good policy
 
-    The policy of a uniformly drawn episode has an expected gap of $\mathrm{Regret}(K) / K$. So a regret of
-    $\sqrt{SAH^3K}$ gives the gap $\varepsilon$ after $SAH^3 / \varepsilon^2$ episodes.
+    Let $K$ policies have the regret $R$. Drawing one of them uniformly is a policy that loses exactly $R/K$,
+    so it is $\varepsilon$-optimal whenever $R \le \varepsilon K$. The one that is drawn loses more than
+    $\varepsilon$ with probability at most $R / (\varepsilon K)$. This is the step from (41) to (42);
+    online.mvp-no-burn-in measures how soon MVP has $R \le \varepsilon K$.
     """
-    best, size = solve(mdp).V[0, 0], mdp.S * mdp.A * mdp.H**3
+    best = solve(mdp).V[0, 0]
     gaps = [best - evaluate(mdp, pi).V[0, 0] for pi in policies]
-    mixture, enough = drawn([occupancy(mdp, pi) for pi in policies]), size / epsilon**2
+    mixture, bad = drawn([occupancy(mdp, pi) for pi in policies]), sum(1 for gap in gaps if gap > epsilon)
     return [
-        relation(best - (mixture * mdp.r).sum(), _mean(gaps), informative=min(gaps) < max(gaps), label="gap"),
-        eq(math.sqrt(size * enough) / enough, epsilon, informative=False, label="episodes"),
+        relation(
+            best - (mixture * mdp.r).sum(), _mean(gaps), informative=min(gaps) < max(gaps), label="mixture"
+        ),
+        le(bad * epsilon, share * sum(gaps), informative=bad > 0, label="one draw"),
     ]
 
 
@@ -212,5 +224,6 @@ def bandit_regret(means: Array, first_arm: Array, expected: Formula = _expectati
     r"""A bandit's expected regret is the sum of its expected gaps
 
     However each arm $a_t$ is chosen from the history, $E \sum_t [\mu^* - r_t] = \sum_t E[\mu^* - \mu_{a_t}]$.
+    The check sums over every history of three pulls of two Bernoulli arms.
     """
     return _regrets(means, first_arm, means.max(), expected)
