@@ -149,6 +149,80 @@ def even_mixture_of_policies(mdp, pi, other):
     return tc.le(defect, distance(pi, other) * np.ptp(V - W))
 
 
+ANY_MDP, EPISODES = spaces.mdps(), spaces.finite_horizon_mdps(states=(1, 4), actions=(1, 3), horizon=(1, 6))
+
+
+@factor(OTHERS, "gamma/(1 - gamma)", mdp=ANY_MDP, V=VALUES)
+def error_after_a_backup(mdp, V):
+    W = backup(mdp, V).max(1)
+    return tc.le(sup(W - tc.solve(mdp).V), sup(W - V))
+
+
+@factor(OTHERS, "1 + gamma", mdp=ANY_MDP, V=VALUES)
+def residual_from_error(mdp, V):
+    return tc.le(sup(backup(mdp, V).max(1) - V), sup(V - tc.solve(mdp).V))
+
+
+@factor(OTHERS, "2*gamma/(1 - gamma)", mdp=ANY_MDP, Q=Q_TABLE)
+def greedy_loss_in_q(mdp, Q):
+    best = tc.solve(mdp).Q
+    return tc.le(sup(best - tc.evaluate(mdp, Q.argmax(1)).Q), sup(Q - best))
+
+
+@factor(OTHERS, "2/(1 - gamma)", mdp=ANY_MDP, Q=Q_TABLE)
+def residual_of_q(mdp, Q):
+    return tc.le(loss(mdp, Q.argmax(1)), sup(tc.bellman(mdp, Q) - Q))
+
+
+@factor(OTHERS, "1/(1 - gamma)", mdp=ANY_MDP, pi=POLICY)
+def largest_advantage(mdp, pi):
+    own = tc.evaluate(mdp, pi)
+    return tc.le(loss(mdp, pi), sup(own.Q.max(1) - own.V))
+
+
+@factor(OTHERS, "1/(1 - gamma)", mdp=ANY_MDP, Q=Q_TABLE)
+def optimistic_greedy_loss(mdp, Q):
+    best = tc.solve(mdp).Q
+    tc.assume(tc.ge(Q, best))
+    return tc.le(loss(mdp, Q.argmax(1)), sup(Q - best))
+
+
+@factor(OTHERS, "gamma/(2*(1 - gamma)**2)", mdp=ANY_MDP, P=KERNEL)
+def optimal_q_of_two_kernels(mdp, P):
+    return tc.le(sup(tc.solve(mdp).Q - tc.solve(tc.MDP(P, mdp.r, mdp.gamma)).Q), distance(mdp.P, P))
+
+
+@factor(OTHERS, "gamma", mdp=ANY_MDP, V=VALUES, W=VALUES)
+def span_contraction(mdp, V, W):
+    return tc.le(np.ptp(backup(mdp, V).max(1) - backup(mdp, W).max(1)), np.ptp(V - W))
+
+
+@factor(OTHERS, "gamma/(2 - gamma)", mdp=ANY_MDP, V=VALUES, pi=POLICY)
+def lambda_return(mdp, V, pi):
+    """With λ = ½. The correction is the value of the temporal differences at the discount γλ."""
+    differences = tc.MDP(mdp.P, backup(mdp, V) - V[:, None], mdp.gamma / 2)
+    true = tc.evaluate(mdp, pi).V
+    return tc.le(sup(V + tc.evaluate(differences, pi).V - true), sup(V - true))
+
+
+@factor(OTHERS, "1 - alpha/10", "alpha", spaces.mdps(gamma=0.9), V=VALUES, alpha=spaces.reals(0, 1))
+def damped_backup(mdp, V, alpha):
+    best = tc.solve(mdp).V
+    return tc.le(sup((1 - alpha) * V + alpha * backup(mdp, V).max(1) - best), sup(V - best))
+
+
+@factor(OTHERS, "2*H", "H", EPISODES, r=spaces.arrays("H", "S", "A"))
+def episodic_planning_with_wrong_rewards(mdp, r):
+    policy = tc.solve(tc.FiniteHorizonMDP(mdp.P, r, mdp.H)).policy
+    return tc.le(tc.solve(mdp).V[0] - tc.evaluate(mdp, policy).V[0], sup(mdp.r - r))
+
+
+@factor(OTHERS, "H*(H - 1)/4", "H", EPISODES, P=spaces.simplices("H", "S", "A", "S"))
+def episodic_simulation(mdp, P):
+    other = tc.FiniteHorizonMDP(P, mdp.r, mdp.H)
+    return tc.le(sup(tc.solve(mdp).V[0] - tc.solve(other).V[0]), distance(mdp.P, P))
+
+
 @tc.claim(
     mdp=spaces.mdps(states=(2, 10), actions=2, gamma=0.9),
     errors=spaces.arrays("K", "S", values=(-1, 1), K=(1, 8)),

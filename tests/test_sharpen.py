@@ -165,6 +165,7 @@ def test_the_same_seed_gives_the_same_result():
         "(1 + gamma)/(1 - gamma)",
         "gamma/(8*(2 - gamma))",
         "20/19",
+        "(10 - 7*gamma)/(13 + gamma)",
         "1 - gamma**5",
     ],
 )

@@ -3,15 +3,21 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from flint import fmpz_poly
+
+from theorycheck.validation import Array
 
 Polynomial = tuple[int, ...]
 """Whole coefficients, from the constant term up."""
+
+Shape = tuple[tuple[Polynomial, int], ...]
 
 _X, _ONE_LESS_X = (0, 1), (1, -1)
 _POWERS_OF_X, _POWERS_OF_ONE_LESS_X = range(-3, 11), range(-5, 4)
@@ -19,7 +25,11 @@ _LARGEST_COEFFICIENT = 4
 _LONGEST_SUM = 10  # of 1 + x + x² + …, which a finite number of steps gives
 _ROUNDING = 1e-12
 _CLOSEST = 1e-6  # a search is not expected to come nearer, so a closer fit earns nothing more
+_FIT_WEIGHT = 2  # a bit that is explained at every setting is worth two that are written
 _MOST_FITS = 200
+_MOST_DEGREE = 3
+_SPARE_SETTINGS = 1  # a fit must predict at least one ratio
+_NEAR_COEFFICIENTS = (1e-3, 1e-5, 1e-8)
 
 
 @dataclass(frozen=True)
@@ -27,7 +37,7 @@ class Factor:
     """A ``constant`` times a product of polynomials, each to a whole power."""
 
     constant: Fraction
-    powers: tuple[tuple[Polynomial, int], ...] = ()
+    powers: Shape = ()
 
     def parts(self, x: Any) -> tuple[Any, Any]:
         """The numerator and the denominator at ``x``, which may be a float, a fraction or a symbol."""
@@ -87,45 +97,69 @@ def guesses(values: Sequence[float], ratios: Sequence[float], within: float) -> 
     One is the likelier the fewer symbols it has, and the more digits of the ratios it explains.
     """
     x, y = np.array(values, dtype=float), np.array(ratios)
-    shapes = _shapes()
+    shapes = list(dict.fromkeys([*_usual_shapes(), *_fitted_shapes(x, y)]))
     with np.errstate(all="ignore"):
-        bases = {p: _value(p, x) for p in (_X, _ONE_LESS_X, *_others())}
-        powers = {(p, n): abs(base) ** n for p, base in bases.items() for n in range(-5, 11)}
+        powers = {(p, n): abs(_value(p, x)) ** n for p, n in set(itertools.chain.from_iterable(shapes))}
         table = np.array(
-            [math.prod((powers[pair] for pair in shape), start=np.ones(len(x))) for shape in shapes]
+            [math.prod(map(powers.__getitem__, shape), start=np.ones(len(x))) for shape in shapes]
         )
         constants = (y / table)[:, y > 0]
         misfits = 1 - constants.min(axis=1) / constants.max(axis=1)
     misfits[~(table[:, y <= 0] == 0).all(axis=1) | ~np.isfinite(misfits)] = np.inf
-    ranked = []
-    for i in np.flatnonzero(misfits <= within)[:_MOST_FITS]:
-        signed = [(_positive(p, bases[p][y > 0]), n) for p, n in shapes[i]]
-        least, most = constants[i].max() * (1 - _ROUNDING), constants[i].min() / (1 - within)
+    costs = {}
+    for i in sorted(np.flatnonzero(misfits <= within), key=lambda i: _length(shapes[i]))[:_MOST_FITS]:
+        signed = tuple((_positive(p, x[y > 0]), n) for p, n in shapes[i])
         if not all(p for p, _ in signed):
             continue
-        slacks = (within, within / 10, within / 100, _CLOSEST)
-        for constant in {simplest_between(least, min(most, least * (1 + slack))) for slack in slacks}:
-            factor = Factor(constant, tuple(signed))
-            digits = np.log2(np.maximum(1 - constants[i] / float(constant), _CLOSEST)).mean()
-            ranked.append((_length(factor) + 2 * digits, factor))
-    return [factor for _, factor in sorted(ranked, key=lambda pair: (pair[0], pair[1].constant))]
+        least, most = constants[i].max() * (1 - _ROUNDING), constants[i].min() / (1 - within)
+        for slack in (within, within / 10, within / 100, _CLOSEST):
+            constant = simplest_between(least, min(most, least * (1 + slack)))
+            unexplained = np.log2(np.maximum(1 - constants[i] / float(constant), _CLOSEST)).mean()
+            written = math.log2(constant.numerator * constant.denominator) + _length(signed)
+            costs[Factor(constant, signed)] = written + _FIT_WEIGHT * unexplained
+    return sorted((factor for factor, cost in costs.items() if cost < 0), key=costs.__getitem__)
 
 
-def _positive(polynomial: Polynomial, values: np.ndarray) -> Polynomial:
+def _positive(polynomial: Polynomial, x: Array) -> Polynomial:
     """The polynomial or its negative, whichever is positive at every setting. It is empty if neither is."""
-    if (values < 0).all():
+    if (_value(polynomial, x) < 0).all():
         return tuple(-c for c in polynomial)
-    return polynomial if (values > 0).all() else ()
+    return polynomial if (_value(polynomial, x) > 0).all() else ()
 
 
-def _length(factor: Factor) -> float:
+def _length(shape: Shape) -> float:
     """About the bits that it takes to write down."""
-    return math.log2(factor.constant.numerator * factor.constant.denominator) + _shape_length(factor.powers)
+    length = sum(1 + math.log2(abs(power)) for _, power in shape)
+    unusual = (p for p, _ in shape if p not in (_X, _ONE_LESS_X, (-1, 1)))
+    return length + sum(2 + sum(math.log2(1 + abs(c)) for c in p) for p in unusual)
 
 
-def _shape_length(powers: Sequence[tuple[Polynomial, int]]) -> float:
-    usual = (_X, _ONE_LESS_X)
-    return sum(1 + math.log2(abs(n)) + (0 if p in usual else 2 + sum(map(abs, p))) for p, n in powers)
+def _fitted_shapes(x: Array, y: Array) -> Iterator[Shape]:
+    """Quotients of short polynomials with any coefficients. Only ratios that are nearly exact reveal those."""
+    for above, below, pole in itertools.product(range(_MOST_DEGREE + 1), repeat=3):
+        if not 0 < above + below <= len(x) - _SPARE_SETTINGS - 1:
+            continue
+        # p(x) − y·(1 − x)^pole·q(x) = 0 is linear in the coefficients.
+        columns = [x**n for n in range(above + 1)] + [-y * (1 - x) ** pole * x**n for n in range(below + 1)]
+        if not np.isfinite(columns).all():
+            continue
+        solution = np.linalg.svd(np.transpose(columns))[2][-1]
+        for near in _NEAR_COEFFICIENTS:
+            p, q = (_factored(part, near) for part in (solution[: above + 1], solution[above + 1 :]))
+            powers = Counter(p)
+            powers.subtract(q + Counter({_ONE_LESS_X: pole}))
+            yield tuple((polynomial, n) for polynomial, n in powers.items() if n)
+
+
+def _factored(coefficients: Array, near: float) -> Counter[Polynomial]:
+    """The irreducible factors of a simple polynomial that is nearly a multiple of this one."""
+    simple = [simplest_between(c - near, c + near) for c in coefficients / (abs(coefficients).max() or 1)]
+    whole = [int(c * math.lcm(*(c.denominator for c in simple))) for c in simple]
+    found: Counter[Polynomial] = Counter()
+    for factor, power in fmpz_poly(whole).factor()[1]:
+        sign = -1 if factor[0] < 0 else 1
+        found[tuple(sign * int(c) for c in factor.coeffs())] = power
+    return found
 
 
 @functools.cache
@@ -141,16 +175,15 @@ def _others() -> list[Polynomial]:
 
 
 @functools.cache
-def _shapes() -> list[tuple[tuple[Polynomial, int], ...]]:
-    """Powers of x and of 1 − x, times one other polynomial and a power of 1 + x. The shortest come first."""
+def _usual_shapes() -> list[Shape]:
+    """Powers of x and of 1 − x, times one other polynomial and a power of 1 + x."""
     extras: list[list[tuple[Polynomial, int]]] = [[], [((1, 1), 2)], [((1, 1), -2)]]
     extras += [[(p, n)] for p in _others() for n in (1, -1)]
     extras += [[(p, 1), ((1, 1), n)] for p in _others() if len(p) == 2 and p != (1, 1) for n in (1, -1)]
     products = itertools.product(_POWERS_OF_X, _POWERS_OF_ONE_LESS_X, extras)
-    shapes = [
+    return [
         tuple(pair for pair in [(_X, a), *extra, (_ONE_LESS_X, b)] if pair[1]) for a, b, extra in products
     ]
-    return sorted(shapes, key=_shape_length)
 
 
 def simplest_between(lo: float | Fraction, hi: float | Fraction) -> Fraction:
