@@ -188,6 +188,11 @@ def power(base: Poly, exponent: Poly) -> Poly:
     extra = exponent.terms.get((), 0)
     if extra.denominator == 1 and 0 < extra <= _MOST_POWER and is_positive(exponent - extra, or_zero=True):
         return power(base, exponent - extra) * base ** int(extra)
+    return unsplit_power(base, exponent)
+
+
+def unsplit_power(base: Poly, exponent: Poly) -> Poly:
+    """base ** exponent as one atom. A reader wants γᵏ⁺¹ so, where `power` gives γ·γᵏ."""
     return _applied("pow", power, base, exponent, least=0)
 
 

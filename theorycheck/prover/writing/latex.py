@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Protocol
 
 from theorycheck.prover.ratios import Parameters, Ratio
-from theorycheck.prover.scalars import Applied, Enclosed, named
+from theorycheck.prover.scalars import Applied, Enclosed, named, unsplit_power
 from theorycheck.prover.solutions import Ball
 from theorycheck.prover.tensors import Entry, Function, Maximum, Sum, is_steps, law_over, total
 from theorycheck.prover.terms import (
@@ -30,6 +30,9 @@ Scope = Mapping[Atom, str]
 
 Piece = tuple[bool, str]
 """A term: whether it is subtracted, and its LaTeX."""
+
+Factors = list[tuple[Poly, int]]
+"""Polynomials with their powers."""
 
 _ROUND, _DIGITS = 16, 20  # a fraction over more than this is shown as a decimal, if that is exact
 _SHORT = 14  # characters, with a command as one: a longer term stands beside its fraction, not on top of it
@@ -107,10 +110,8 @@ class Printer:
         return bool(row) and all(_is_minus(m, ratio, parameters) for m, ratio in row.items())
 
     def sides(self, poly: Poly, scope: Scope) -> tuple[str, str]:
-        """What a polynomial adds, and what it subtracts."""
-        poly = _in_lowest_terms(poly)
-        plus = Poly({m: c for m, c in poly.terms.items() if (c < 0) == _is_flipped(m)})
-        return self.poly(plus, scope), self.poly(plus - poly, scope)
+        plus, minus = parted(poly)
+        return self.poly(plus, scope), self.poly(minus, scope)
 
     def _of_poly(self, poly: Poly, scope: Scope) -> list[Piece]:
         outer = [
@@ -180,6 +181,7 @@ class Printer:
         self, ratio: Ratio, parameters: Parameters, monomial: Monomial, scope: Scope, tail: str = ""
     ) -> Piece:
         number, factors = factored(ratio, parameters)
+        factors, monomial = _with_powers_joined(factors, monomial)
         above = [self._factor(factor, n, scope) for factor, n in factors if n > 0]
         below = [self._factor(factor, -n, scope) for factor, n in factors if n < 0]
         below += [self._power(atom, -n, scope) for atom, n in monomial if n < 0]
@@ -298,6 +300,27 @@ class Printer:
             return rf"[{more[0]} \;\mathrm{{if}}\; {plus} \ge {minus}, \;\mathrm{{else}}\; {more[1]}]"
         word = rf"\{atom.name}" if atom.name in ("exp", "log", "max") else rf"\mathrm{{{atom.name}}}"
         return f"{word}({', '.join([x, *more])})"
+
+
+def parted(poly: Poly) -> tuple[Poly, Poly]:
+    """What a polynomial adds, and what it subtracts."""
+    poly = _in_lowest_terms(poly)
+    plus = Poly({m: c for m, c in poly.terms.items() if (c < 0) == _is_flipped(m)})
+    return plus, plus - poly
+
+
+def _with_powers_joined(factors: Factors, monomial: Monomial) -> tuple[Factors, Monomial]:
+    """A product with γᵏ⁺¹ in place of γ·γᵏ. The base and its power may each be in either part."""
+    outer, inner = dict(factors), {atom.poly: n for atom, n in monomial}
+    for home in (outer, inner):
+        for power in [factor.atom for factor, n in home.items() if n == 1]:
+            if power is None or not named(power, "pow"):
+                continue
+            base, exponent = power.parts
+            if extra := sum(part.pop(base) for part in (outer, inner) if part.get(base, 0) > 0):
+                del home[power.poly]
+                home[unsplit_power(base, exponent + extra)] = 1
+    return list(outer.items()), tuple((atom, n) for factor, n in inner.items() for atom in factor.atoms())
 
 
 def _bare(factors: Sequence[str]) -> str:

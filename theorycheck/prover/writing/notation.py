@@ -90,6 +90,10 @@ class Notation:
                 self._name_solution(function)
         return self._names[function]
 
+    def introduced(self) -> list[Function]:
+        """The functions whose names the proof chose. Of the inputs, that is one with a prime, such as P′."""
+        return [f for f, name in self._names.items() if name and (f not in self._inputs or "'" in name)]
+
     def _take(self, function: Function, wishes: Iterable[str]) -> str:
         self._names[function] = name = next(wish for wish in wishes if not self.is_taken(wish, function))
         self._taken.add(name)

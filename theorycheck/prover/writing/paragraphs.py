@@ -37,9 +37,8 @@ def paragraphs(readings: Sequence[Reading]) -> list[Paragraph]:
     """The proof, for the last of the readings where there are several."""
     reading = readings[-1]
     parts = [part for part in reading.parts if not part.need]
-    goals = [argument.goal for part in parts for found in part.arguments for argument in found]
-    notation = Notation(reading.paths[0].symbols, goals)
-    writer = _Writer(notation, Phrases(notation))
+    notation = notation_for(reading, parts)
+    writer = Writer(notation, Phrases(notation))
     writer.write(reading, parts)
     opening = []
     if len(readings) > 1:
@@ -49,6 +48,11 @@ def paragraphs(readings: Sequence[Reading]) -> list[Paragraph]:
     opening += notation.sentences
     found = [_paragraph(0, " ".join(opening))] if opening else []
     return found + writer.paragraphs
+
+
+def notation_for(reading: Reading, parts: Sequence[Part]) -> Notation:
+    goals = [argument.goal for part in parts for found in part.arguments for argument in found]
+    return Notation(reading.paths[0].symbols, goals)
 
 
 def facts_alone(readings: Sequence[Reading]) -> list[Paragraph]:
@@ -96,7 +100,9 @@ def _paragraph(depth: int, text: str = "", title: str = "") -> Paragraph:
 
 
 @dataclass
-class _Writer:
+class Writer:
+    """Sets out the parts of one reading."""
+
     notation: Notation
     phrases: Phrases
     paragraphs: list[Paragraph] = field(default_factory=list)
@@ -283,14 +289,17 @@ class _Writer:
         words = f" from {listed(grounds)}" if grounds else ""
         self.say(depth, f"It follows by real arithmetic{words}{':' if facts else '.'}")
         for fact in facts:
-            reason = self.phrases.why(fact, scope)
-            if fact.guards:
-                reason = f"{reason}, if {self.phrases.tests(fact.guards, scope)}".removeprefix("this case, ")
-            plus, minus = self.notation.printer.sides(fact.poly, scope)
-            if plus.isdigit() and fact.sign == ">=":
-                self.line(minus, "<=", plus, reason)
-            else:
-                self.line(plus, fact.sign, minus, reason)
+            self.fact(fact, scope)
+
+    def fact(self, fact: Fact, scope: Scope) -> None:
+        reason = self.phrases.why(fact, scope)
+        if fact.guards:
+            reason = f"{reason}, if {self.phrases.tests(fact.guards, scope)}".removeprefix("this case, ")
+        plus, minus = self.notation.printer.sides(fact.poly, scope)
+        if plus.isdigit() and fact.sign == ">=":
+            self.line(minus, "<=", plus, reason)
+        else:
+            self.line(plus, fact.sign, minus, reason)
 
     def introduce(self, polys: Iterable[Poly], depth: int, scope: Scope) -> Scope:
         """Give a letter to each witness that has none yet, and say what it is."""
