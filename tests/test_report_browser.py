@@ -103,31 +103,6 @@ def test_formulas_and_diagrams_are_laid_out(visit, record):
     assert claim.locator(".variant .diagram").first.bounding_box()["width"] > 50
 
 
-def test_a_lesson_can_be_worked_through(visit, record):
-    lesson, data = visit(record, "#lesson-gradients").locator("#lesson-gradients"), record.lessons[1]
-    assert not lesson.locator(".if-right").is_visible()
-    lesson.get_by_label("Ten times as many steps").click()
-    assert "Not quite" in lesson.locator(".predict").inner_text()
-    lesson.page.keyboard.press("ArrowDown")
-    assert "Yes." in lesson.locator(".predict").inner_text()
-
-    assert lesson.locator(".broken:visible").count() == 0
-    lesson.get_by_label("drop natural").click()
-    assert "Step 2 breaks first" in lesson.inner_text()
-    assert lesson.locator(".broken:visible").first.inner_text().startswith("2")
-
-    first, second = lesson.locator("[type=range]").all()
-    first.press("ArrowRight")
-    second.click(position={"x": second.bounding_box()["width"] - 2, "y": 5})
-    assert lesson.locator(".sliders output").all_inner_texts() == ["0.1", "0.5"]
-    assert lesson.locator(".frame:visible > p").inner_text() == data["figure"]["frames"][1 * 3 + 2]["says"]
-
-    for answer, reply in [("0.88", "Right"), ("1/2", "Not yet"), ("22/25", "Right"), ("", "Give a number")]:
-        lesson.get_by_label("Your answer").fill(answer)
-        lesson.get_by_label("Your answer").press("Enter")
-        assert reply in lesson.locator(".exercise output").inner_text()
-
-
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_a_phone_needs_no_sideways_scrolling(visit, record, scheme):
     page = visit(record, viewport={"width": 360, "height": 700}, color_scheme=scheme)

@@ -77,7 +77,7 @@ def test_a_diagram_has_an_arrow_for_each_move_that_is_offered():
     ((name, picture),) = diagrams(Case(encode({"m": mdp})))
     svg = ElementTree.fromstring(picture)
     labels = sorted(text.text for text in svg.iter("text") if not text.get("class"))
-    assert (name, labels) == ("m", ["a0", "a0 (1/4) +1/2", "a0 (3/4) +1/2", "a1 -1"])
+    assert (name, labels) == ("m", ["a0", "a0 (0.25) +0.5", "a0 (0.75) +0.5", "a1 -1"])
     states = [(float(circle.get("cx")), float(circle.get("cy"))) for circle in svg.iter("circle")]
 
     def state_at(point):

@@ -1,6 +1,10 @@
 """``theorycheck explain``: what a claim says, why it holds, and what breaks it."""
 
-from collections.abc import Iterator
+import contextlib
+import shlex
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,45 +14,72 @@ from theorycheck.errors import InputError
 
 if TYPE_CHECKING:
     from theorycheck.engine.claims import Claim
+    from theorycheck.engine.lessons import Chain
     from theorycheck.lessons.lesson import Lesson
+    from theorycheck.mdp.model import MDP
 
 
 def explain(
-    id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="A claim or a lesson. With none, list the lessons.")
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[FILE.py] [ID]",
+            help="A lesson, or a claim of the catalogue or of your file. With none, list the lessons.",
+        ),
     ] = None,
     mdp: Model = None,
-    gamma: Annotated[
-        float | None, typer.Option(metavar="G", help="The discount of the lesson's model.")
-    ] = None,
+    gamma: Annotated[float | None, typer.Option(metavar="G", help="The discount of the model.")] = None,
     drop: Annotated[str, typer.Option(metavar="NAME", help="Drop one assumption of the proof.")] = "",
     answer: Annotated[
-        str | None, typer.Option(metavar="X", help="Check your answer to the exercise.")
+        str | None, typer.Option(metavar="X", help="Check your answer to a lesson's exercise.")
     ] = None,
 ) -> None:
     """Explain a claim, and walk through its proof with live numbers."""
+    from theorycheck.engine.lessons import Chain
     from theorycheck.lessons import LESSONS
+    from theorycheck.report.terminal import printable
 
-    claim = None if id is None or any(id == lesson.name for lesson in LESSONS) else _claim(id)
-    lesson = next((lesson for lesson in LESSONS if id in (lesson.name, *lesson.claims)), None)
-    if lesson is None and (drop or (mdp, gamma, answer) != (None, None, None)):
-        names = ", ".join(lesson.name for lesson in LESSONS)
-        raise InputError(f"--mdp, --gamma, --drop and --answer need a lesson or one of its claims: {names}")
-    if lesson and answer is not None:
-        raise typer.Exit(_mark(lesson, answer))
-    parts = [_statement(claim)] if claim else []
-    if lesson:
-        parts.append(_lesson(lesson, mdp, gamma, drop))
-    listing = "\n".join(f"{lesson.name:16}{lesson.title}" for lesson in LESSONS)
-    print("\n\n".join("\n".join(lines) for lines in parts) or listing)
+    names = names or []
+    file, patterns = (Path(names[0]), names[1:]) if names and names[0].endswith(".py") else (None, names)
+    if len(patterns) > 1:
+        raise InputError(f"explain takes one lesson or claim, not {len(patterns)}")
+    with contextlib.redirect_stdout(sys.stderr):  # what a user's code prints is no part of an explanation
+        lessons = () if file else LESSONS
+        named = next((lesson for lesson in lessons if [lesson.name] == patterns), None)
+        claim = _claim(file, patterns) if names and not named else None
+        lesson = named or next((x for x in lessons if claim and claim.id in x.claims), None)
+        if lesson is None and (answer is not None or (drop and not isinstance(claim, Chain))):
+            raise InputError(f"--drop and --answer need a lesson or one of its claims: {_names(LESSONS)}")
+        status = 0
+        if lesson and answer is not None:
+            status, lines = _marked(lesson, answer)
+        elif claim:
+            check = shlex.join(["check", str(file), claim.id] if file else ["verify", claim.id])
+            lines = [*_statement(claim), ""]
+            if argument := list(_argument(claim, lesson, mdp, gamma, drop)):
+                lines += [*argument, ""]
+            lines += [f"Check the claim: theorycheck {check}"]
+        elif lesson:
+            lines = list(_lesson(lesson, mdp, gamma, drop))
+        elif (mdp, gamma) != (None, None):
+            raise InputError(f"--mdp and --gamma need a claim or a lesson: {_names(LESSONS)}")
+        else:
+            lines = [f"{lesson.name:16}{lesson.title}" for lesson in LESSONS]
+    print(*map(printable, lines), sep="\n")
+    raise typer.Exit(status)
 
 
-def _claim(id: str) -> "Claim":
-    from theorycheck.claims import catalogue
+def _names(lessons: Iterable["Lesson"]) -> str:
+    return ", ".join(lesson.name for lesson in lessons)
 
-    matches = catalogue(id)
+
+def _claim(file: Path | None, patterns: list[str]) -> "Claim":
+    from theorycheck.cli.running import selected_in
+
+    matches = selected_in(file, patterns, on_model=False)
     if len(matches) > 1:
-        raise InputError(f"{id!r} matches {len(matches)} claims; explain takes one, such as {matches[0].id}")
+        named = repr(patterns[0]) + " matches" if patterns else f"{file} has"
+        raise InputError(f"{named} {len(matches)} claims; explain takes one, such as {matches[0].id}")
     return matches[0]
 
 
@@ -72,45 +103,82 @@ def _statement(claim: "Claim") -> Iterator[str]:
     own = [pinned("", claim)] if claim.expected else []
     variants = [pinned(variant.name, claim.broken(variant)) for variant in claim.variants]
     yield from claim_lines(statement, [*(result for result in own if result.case), *variants])
-    yield from ("", f"  Check it: theorycheck verify {claim.id}")
+
+
+def _argument(
+    claim: "Claim", lesson: "Lesson | None", file: str | None, gamma: float | None, drop: str
+) -> Iterator[str]:
+    """One proof of a claim: its own lines, its lesson's where that says the same, or else the prover's."""
+    from theorycheck.engine.lessons import Chain
+    from theorycheck.engine.run import prove
+    from theorycheck.engine.worked_proofs import worked_proof
+    from theorycheck.report.explanation import chain_lines, proof_lines
+    from theorycheck.report.terminal import wrapped
+
+    if isinstance(claim, Chain):
+        model, about = _model([claim], file, gamma, drop)
+        yield from (*about, *chain_lines(claim.worked(model), drop))
+        return
+    is_lessons = lesson is not None and (bool(drop) or claim.id in lesson.proves)
+    result = None if is_lessons or claim.experimental or claim.expected == "refuted" else prove(claim)
+    if result is not None and result.verdict == "proved":
+        model, about = _read(file, gamma) if file else (None, [])
+        yield from (*wrapped(f"Proved for {result.scope}."), "", *about)
+        yield from proof_lines(worked_proof(claim, model, gamma))
+        if lesson:
+            yield from ("", *wrapped(f"Lesson: {lesson.title} (theorycheck explain {lesson.name})"))
+    elif lesson:
+        yield from _lesson(lesson, file, gamma, drop)
+    elif (file, gamma) != (None, None):
+        raise InputError(f"--mdp and --gamma need a proof or a lesson, and {claim.id} has neither")
+    elif claim.exhaustive:
+        yield from wrapped(f"Its proof has no steps: it checks each of its {claim.domain.count():,} cases.")
+    elif result is not None:
+        yield from wrapped(f"There is no proof to work through. {result.reason}")
 
 
 def _lesson(lesson: "Lesson", file: str | None, gamma: float | None, drop: str) -> Iterator[str]:
+    from theorycheck.report.explanation import lesson_lines
+
+    model, about = _model(lesson.chains, file, gamma, drop)
+    yield from (*about, *lesson_lines(lesson.worked(model, figure=False), drop))
+
+
+def _model(
+    chains: Sequence["Chain"], file: str | None, gamma: float | None, drop: str
+) -> tuple["MDP | None", list[str]]:
+    """The model that the options ask some chains to use, if any, with lines that say so."""
+    drops = [entry.name for chain in chains for entry in chain.drops]
+    if drop and drop not in drops:
+        raise InputError(f"there is no assumption {drop!r}; you can drop {' or '.join(drops) or 'none'}")
+    if (file, gamma) == (None, None):
+        return None, []
+    default = next((chain.model for chain in chains if chain.model), None)
+    if default is None:
+        raise InputError("this proof has its own example, and takes no --mdp or --gamma")
+    return _read(file, gamma) if file else (default.replace(gamma=gamma), [])
+
+
+def _read(file: str, gamma: float | None) -> tuple["MDP", list[str]]:
     from theorycheck.engine.user_model import standard_form
     from theorycheck.mdp.storage import read_model
-    from theorycheck.report.explanation import lesson_lines
     from theorycheck.report.terminal import wrapped
 
-    drops = [entry.name for chain in lesson.chains for entry in chain.drops]
-    if drop and drop not in drops:
-        raise InputError(f"this lesson has no assumption {drop!r}; you can drop {' or '.join(drops)}")
-    model, notes = next((chain.model for chain in lesson.chains if chain.model), None), []
-    if model is None and (file or gamma is not None):
-        raise InputError(f"the lesson {lesson.name} has its own example, and takes no --mdp or --gamma")
-    if file:
-        named = read_model(file, gamma)
-        model, changes = standard_form(named.mdp)
-        notes = [*named.notes, *changes]
-    elif model and gamma is not None:
-        model = model.replace(gamma=gamma)
-    worked = lesson.worked(model, figure=False)
-    if model:
-        size = f"S = {model.S}, A = {model.A}, γ = {model.gamma:g}"
-        about = f"The numbers are for {file or 'the default model'}: {size}"
-        yield from (*wrapped("; ".join([about, *notes]) + "."), "")
-    yield from lesson_lines(worked, drop)
+    named = read_model(file, gamma)
+    model, changes = standard_form(named.mdp)
+    about = f"The numbers are for {file}: S = {model.S}, A = {model.A}, γ = {model.gamma:g}"
+    return model, [*wrapped("; ".join([about, *named.notes, *changes]) + "."), ""]
 
 
-def _mark(lesson: "Lesson", answer: str) -> int:
+def _marked(lesson: "Lesson", answer: str) -> tuple[int, list[str]]:
+    """The exit status for an answer, and the reply."""
+    from theorycheck.report import answers
     from theorycheck.report.formulas import as_unicode
     from theorycheck.report.terminal import wrapped
 
-    top, divided, bottom = answer.partition("/")
-    try:
-        given = float(top) / (float(bottom) if divided else 1)
-    except (ValueError, ZeroDivisionError):
-        raise InputError(f"--answer takes a number such as 0.25 or 1/4, not {answer!r}") from None
-    true = lesson.exercise.answer()
-    right = abs(given - true) <= lesson.exercise.tolerance * abs(true)
-    print(*wrapped(f"✓ Right. {as_unicode(lesson.exercise.solution)}" if right else "✗ Not yet."), sep="\n")
-    return 0 if right else 1
+    verdict = answers.mark(answer, float(lesson.exercise.answer()))
+    if verdict == "unread":
+        raise InputError(f"--answer takes a number, not {answer!r}. {answers.HINT}")
+    if verdict != "right":
+        return 1, [answers.REPLIES[verdict]]
+    return 0, wrapped(f"{answers.REPLIES[verdict]} {as_unicode(lesson.exercise.solution)}")

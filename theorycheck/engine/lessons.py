@@ -6,21 +6,19 @@ one before it, so the same function gives a reader live numbers and gives the se
 
 import functools
 import itertools
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
 
-from theorycheck.engine.claims import Claim, Function, Variant, claim, described
-from theorycheck.engine.probe import Probe
+from theorycheck.engine.claims import Claim, Function, Variant, described
 from theorycheck.engine.relations import Relation, Unmet
 from theorycheck.engine.run import check
+from theorycheck.engine.worked_chains import slack, worked_runs
 from theorycheck.equations import defined_by
 from theorycheck.errors import InputError
 from theorycheck.mdp.model import MDP
-from theorycheck.spaces.library import fixed
 from theorycheck.spaces.space import Space
 
 MOST_STATES = 1000
@@ -35,17 +33,38 @@ _SIGNS = {
 
 
 @dataclass(frozen=True)
+class Symbol:
+    """A ``name`` in a formula. Its ``value`` has an axis for each of the ``indices``.
+
+    ``definition`` is LaTeX, and is empty for a symbol that is given and not derived from others.
+    """
+
+    name: str
+    meaning: str
+    value: Any
+    indices: tuple[str, ...] = ()
+    definition: str = ""
+
+
+@dataclass(frozen=True)
 class Line:
     """One line of a `Chain`.
 
     ``sign`` relates it to the line before: "=", "<=" or ">=", also in Unicode or LaTeX, and "" on the first
     line. ``formula`` is LaTeX, ``value`` is its number or array, and ``why`` is the reason for the sign.
+
+    The rest is for a reader. ``indices`` names the axes of the value, ``symbols`` are those of the formula,
+    and ``cause(entry)`` says why the step fails at an entry.
     """
 
     sign: str
     formula: str
     value: Any
     why: str = ""
+    _: KW_ONLY
+    indices: tuple[str, ...] = ()
+    symbols: Sequence[Symbol] = ()
+    cause: Callable[[tuple[int, ...]], str] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.sign, str) or self.sign.strip() not in _SIGNS:
@@ -55,11 +74,15 @@ class Line:
 
 @dataclass(frozen=True)
 class Drop:
-    """An assumption taken away, by passing ``changes`` to the chain's function."""
+    """An assumption taken away, by passing ``changes`` to the chain's function.
+
+    ``text`` says what is so in its place, and ``assumption`` states it in a few words.
+    """
 
     name: str
     text: str
     changes: Mapping[str, Any]
+    assumption: str = ""
 
 
 @dataclass(eq=False, kw_only=True, repr=False)
@@ -126,10 +149,7 @@ class Chain(Claim):
         or tightest case of a search. Of arrays, the tightest entry counts.
         """
         lines = self.lines(**(self._shown(None) if case is None else case))
-        return [
-            float(min(_slack(before, b.sign, after) for before, after in np.broadcast(a.value, b.value)))
-            for a, b in itertools.pairwise(lines)
-        ]
+        return [float(slack(a.value, b.sign, b.value).min()) for a, b in itertools.pairwise(lines)]
 
     def _shown(self, mdp: MDP | None) -> dict[str, Any]:
         if self.example is not None:
@@ -146,34 +166,19 @@ class Chain(Claim):
         if mdp is not None and mdp.S > MOST_STATES:
             raise InputError(f"a lesson takes a model of up to {MOST_STATES:,} states, not {mdp.S:,}")
         inputs = self._shown(mdp)
+        drops = [Drop("", "", {}), *self.drops]
+        runs = worked_runs([self._lines_if_met({**inputs, **drop.changes}) for drop in drops], inputs)
         runs = [
-            {"drop": drop.name, "text": drop.text, **self._run(inputs, drop.changes)}
-            for drop in (Drop("", "", {}), *self.drops)
+            {"drop": drop.name, "text": drop.text, "assumption": drop.assumption, **run}
+            for drop, run in zip(drops, runs, strict=True)
         ]
         return {"title": self.title, "setting": self.statement, "runs": runs}
 
-    def _run(self, inputs: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-        """Every entry is checked. The one shown is where a step first breaks, or else the largest."""
+    def _lines_if_met(self, inputs: Mapping[str, Any]) -> list[Line]:
         try:
-            lines = self.lines(**{**inputs, **changes})
+            return self.lines(**inputs)
         except Unmet:
-            return {"lines": [], "entry": [], "broken": None}
-        values = np.array(np.broadcast_arrays(*(line.value for line in lines)), dtype=float)
-        steps = itertools.pairwise(values)
-        failures = [
-            _failure(inputs, Relation(a, line.sign, b)) for line, (a, b) in zip(lines[1:], steps, strict=True)
-        ]
-        broken = next((i for i, failure in enumerate(failures, 1) if failure is not None), None)
-        entry = failures[broken - 1] if broken else np.unravel_index(values[0].argmax(), values[0].shape)
-        shown = [float(value[entry]) for value in values]
-        worked = [
-            {"sign": line.sign, "formula": line.formula, "why": line.why, "value": now, "holds": bad is None}
-            | {"slack": _slack(before, line.sign, now, rounding=1e-9)}
-            for line, before, now, bad in zip(
-                lines, [shown[0], *shown], shown, [None, *failures], strict=False
-            )
-        ]
-        return {"lines": worked, "entry": list(map(int, entry or ())), "broken": broken}
+            return []
 
 
 def _lines(function: Function, inputs: Mapping[str, Any]) -> list[Line]:
@@ -201,17 +206,3 @@ def _steps(function: Function, /, **inputs: Any) -> list[Relation]:
         informative = np.any(a.value != 0) or np.any(b.value != 0)
         steps.append(Relation(a.value, b.sign, b.value, {f"step {i}": informative}, f"step {i}"))
     return steps
-
-
-def _failure(inputs: dict[str, Any], step: Relation) -> tuple[int, ...] | None:
-    """The worst entry of a step that fails on a case, by the engine's tolerance for that case."""
-    on_case = claim(**{name: fixed(value) for name, value in inputs.items()})(lambda **_: step)
-    probe, point = Probe(on_case), on_case.domain.point(inputs)
-    worst = probe.worst(point)
-    return worst[2] if worst and probe.read(point).score > 0 else None
-
-
-def _slack(before: float, sign: str, after: float, rounding: float = 0.0) -> float:
-    """What a step gives away. It is negative where the step fails, and zero within ``rounding``."""
-    gap = {"<=": after - before, ">=": before - after}.get(sign, -abs(after - before))
-    return 0.0 if math.isclose(before, after, rel_tol=1e-9, abs_tol=rounding) else gap

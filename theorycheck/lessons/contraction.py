@@ -6,49 +6,67 @@ import numpy as np
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.iteration import policy_iteration, value_iteration
-from theorycheck.algorithms.planning import bellman, evaluate, solve
+from theorycheck.algorithms.planning import evaluate, solve
 from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.lessons.common import RIVER
+from theorycheck.lessons.common import DISCOUNTED, RIVER, discount, kernel, reward
 from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question
+from theorycheck.lessons.terms import Named, Step, defined, given, largest, proof, total
 from theorycheck.mdp.model import MDP
 from theorycheck.notation import sup
 from theorycheck.validation import Array
 
 
+def _backup(gamma: Named, r: Named, P: Named, Q: Named) -> Named:
+    after = r + gamma * total("s'", P * largest("a'", Q("s'", "a'")))
+    return defined(f"T{Q.stem}", after, f"the backup of ${Q.stem}$")
+
+
 def contraction(mdp: MDP, Q1: Array, Q2: Array, mass: float = 1) -> list[Line]:
-    gamma, P, dV = mdp.gamma, mass * mdp.P, Q1.max(axis=1) - Q2.max(axis=1)
-    moved = bellman(mdp, mass * Q1) - bellman(mdp, mass * Q2)  # scaling Q scales the kernel
-    return [
-        Line("", r"|TQ_1 - TQ_2|(s,a)", abs(moved)),
-        Line("==", r"\gamma\,|P(V_1 - V_2)|", gamma * abs(P @ dV), "The rewards cancel."),
-        Line("<=", r"\gamma\,P|V_1 - V_2|", gamma * P @ abs(dV), "Errors of opposite sign stop cancelling."),
-        Line(
+    (gamma, _), r, P = discount(mdp), reward(mdp.r), kernel(mass * mdp.P)
+    one, two = given("Q_1", Q1, "the first table", "s a"), given("Q_2", Q2, "the second table", "s a")
+    V1 = defined("V_1", largest("a", one), "the best of $Q_1$")
+    V2 = defined("V_2", largest("a", two), "the best of $Q_2$")
+    error = V1("s'") - V2("s'")
+    return proof(
+        abs(_backup(gamma, r, P, one) - _backup(gamma, r, P, two)),
+        Step("==", gamma * abs(total("s'", P * error)), "The rewards cancel."),
+        Step("<=", gamma * total("s'", P * abs(error)), "Errors of opposite sign stop cancelling."),
+        Step(
             "<=",
-            r"\gamma\,P \max_a |Q_1 - Q_2|",
-            gamma * P @ abs(Q1 - Q2).max(axis=1),
+            gamma * total("s'", P * largest("a'", abs(one("s'", "a'") - two("s'", "a'")))),
             "A maximum moves no further than its entries do.",
         ),
-        Line(
-            "<=", r"\gamma\,\|Q_1 - Q_2\|_\infty", gamma * sup(Q1 - Q2), "An average is at most the maximum."
+        Step(
+            "<=",
+            gamma * largest("s a", abs(one - two)),
+            "An average is at most the maximum.",
+            "The sum is no longer an average, and can exceed its largest error: {}.",
+            total("s'", P),
         ),
-    ]
+    )
 
 
 def improvement(mdp: MDP, policy: Array, greedy: bool = True) -> list[Line]:
-    best, Q = solve(mdp).Q, evaluate(mdp, policy).Q
-    after = evaluate(mdp, (Q if greedy else -Q).argmax(axis=1)).Q
-    return [
-        Line("", r"(Q^* - Q^{\pi'})(s,a)", best - after),
-        Line(
+    (gamma, _), r, P = discount(mdp), reward(mdp.r), kernel(mdp.P)
+    best = given("Q^*", solve(mdp).Q, "the optimal values", "s a")
+    old = given(r"Q^\pi", evaluate(mdp, policy).Q, "the values of the old policy", "s a")
+    chosen = (old.value if greedy else -old.value).argmax(axis=1)
+    new = given(r"Q^{\pi'}", evaluate(mdp, chosen).Q, "the values of the new policy", "s a")
+    backed_up = _backup(gamma, r, P, old)
+    return proof(
+        best - new,
+        Step(
             "<=",
-            r"Q^* - TQ^\pi",
-            best - bellman(mdp, Q),
+            best - backed_up,
             r"$TQ^\pi$ is greedy for one step, and $\pi'$ is greedy at every step.",
+            "The new policy earns less than one greedy step would: {}, but {}.",
+            new,
+            backed_up,
         ),
-        Line("==", r"TQ^* - TQ^\pi", bellman(mdp, best) - bellman(mdp, Q), "$Q^*$ is the fixed point."),
-        Line("<=", r"\gamma\,\|Q^* - Q^\pi\|_\infty", mdp.gamma * sup(best - Q), "The contraction above."),
-    ]
+        Step("==", _backup(gamma, r, P, best) - backed_up, "A backup leaves $Q^*$ as it is."),
+        Step("<=", gamma * largest("s a", abs(best - old)), "The contraction above."),
+    )
 
 
 def _two_guesses(mdp: MDP) -> dict[str, Any]:
@@ -76,11 +94,19 @@ def _race(gamma: float) -> tuple[Plot, str]:
         Series("policy iteration", k[: len(policies)], policies / values[0]),
         Series("the bound γᵏ", k, gamma**k, style="bound"),
     ]
-    says = f"Policy iteration is exact after {len(policies) - 1} steps. After 40, value iteration is off by "
-    plot = Plot(
-        "A corridor of eight states", "iteration k", "share of the first error left", series, False, False
+    says = (
+        f"Policy iteration is exact after {len(policies) - 1} steps. After 40, value iteration has "
+        f"{series[0].y[-1]:.2g} of its first error left, and the bound allows {series[2].y[-1]:.2g}."
     )
-    return plot, f"{says}{values[-1]:.2g}."
+    plot = Plot(
+        "The largest error in Q, as a share of the first",
+        "iteration k",
+        "share of the first error left",
+        series,
+        False,
+        False,
+    )
+    return plot, says
 
 
 def _steps_to_a_tenth() -> float:
@@ -92,14 +118,22 @@ LESSON = Lesson(
     name="contraction",
     title="Why the Bellman operator contracts",
     claims=["dp.bellman-contraction", "dp.bellman-fixed-point", "dp.vi-rate", "dp.pi-rate"],
-    idea=r"A backup $TQ = r + \gamma PV$, with $V = \max_a Q$, does three things to an error in $Q$: it "
-    r"takes a maximum, averages over next states, and multiplies by $\gamma$. The first two cannot enlarge "
-    "the worst error, and the third shrinks it.",
+    proves=["dp.bellman-contraction"],
+    scene=DISCOUNTED,
+    idea="A backup turns any table $Q$ into "
+    r"$TQ(s,a) = r(s,a) + \gamma \sum_{s'} P(s' \mid s,a) \max_{a'} Q(s',a')$. It does three things to an "
+    r"error in $Q$: it takes a maximum, averages over next states, and multiplies by $\gamma$. The first two "
+    "cannot enlarge the worst error, and the third shrinks it.",
     predict=Question(
         r"Add 1 to every entry of $Q$. By how much does $TQ$ change?",
-        ["By 1", "By exactly γ", "By less than γ, if transitions are random"],
+        {
+            "By 1": r"The 1 is earned a step later, so it is discounted: it arrives as $\gamma$.",
+            "By exactly γ": "A constant passes through a maximum and an average unchanged. So no constant "
+            r"below $\gamma$ works.",
+            "By less than γ, if transitions are random": "Averaging shrinks an error only where it differs "
+            "between next states. This one is 1 at all of them, so its average is 1.",
+        },
         1,
-        r"A constant passes through a maximum and an average unchanged. So no constant below $\gamma$ works.",
     ),
     chains=[
         Chain(
@@ -110,31 +144,47 @@ LESSON = Lesson(
             spaces={"mdp": spaces.mdps(), "Q1": spaces.q_functions(), "Q2": spaces.q_functions()},
             example=_two_guesses,
             model=RIVER,
-            drops=[Drop("probabilities", "The rows of P sum to 1.5, not to 1.", {"mass": 1.5})],
+            drops=[
+                Drop(
+                    "probabilities",
+                    "Each row of $P$ now sums to 1.5.",
+                    {"mass": 1.5},
+                    "the rows of $P$ sum to 1",
+                )
+            ],
         ),
         Chain(
             name="improvement",
             title="A step of policy iteration is at least as good as a backup",
-            setting=r"Here $\pi$ always takes action 0, and $\pi'$ is greedy for $Q^\pi$.",
+            setting=r"The policy $\pi$ always takes action 0. The new policy $\pi'$ is greedy: in each state "
+            r"it takes the action with the largest $Q^\pi$.",
             function=improvement,
             spaces={"mdp": spaces.mdps(), "policy": spaces.policies()},
             example=lambda mdp: {"mdp": mdp, "policy": np.zeros(mdp.S, dtype=int)},
             model=RIVER,
-            drops=[Drop("greedy", "The new policy takes the worst-looking action.", {"greedy": False})],
+            drops=[
+                Drop(
+                    "greedy",
+                    "The new policy now takes the worst-looking action.",
+                    {"greedy": False},
+                    "the new policy is greedy",
+                )
+            ],
         ),
     ],
     figure=Figure(
-        "Both methods start from the value of the same policy.",
+        "A corridor has eight states, and only its right end pays. Value iteration repeats the backup, and "
+        "policy iteration repeats the step above. Both start from the values of the same policy.",
         _race,
         {"γ": [0.5, 0.7, 0.8, 0.9, 0.95, 0.99]},
     ),
     takeaway=r"Both methods gain a factor $\gamma$ or better in each step. Value iteration often gains no "
     "more than that, while policy iteration stops as soon as its actions are right.",
     exercise=Exercise(
-        r"One state pays 1 for ever, and $\gamma = 0.9$. From $Q_0 = 0$, how many backups bring the error to "
+        r"One state pays 1 for ever, and $\gamma = 0.9$. From $Q = 0$, how many backups bring the error to "
         "0.1 or less?",
         _steps_to_a_tenth,
-        r"The error is exactly $10 \cdot 0.9^k$, so $k = \lceil \log 100 / \log(1/0.9) \rceil$.",
-        tolerance=0,
+        r"After $k$ backups the error is exactly $10 \cdot 0.9^k$, so "
+        r"$k = \lceil \log 100 / \log(1/0.9) \rceil$.",
     ),
 )

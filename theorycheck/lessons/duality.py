@@ -9,53 +9,70 @@ from theorycheck.algorithms.planning import solve
 from theorycheck.algorithms.robust import worst_case
 from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.lessons.common import RIVER, variances
+from theorycheck.lessons.common import DISCOUNTED, RIVER
 from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question
+from theorycheck.lessons.terms import Named, Step, defined, given, least, proof, smaller, total
 from theorycheck.mdp.model import MDP
-from theorycheck.notation import span
+from theorycheck.notation import span, variance
 from theorycheck.validation import Array
+
+
+def _symbols(p: Array, q: Array, V: Array, alpha: float, sigma: float) -> tuple[Named, ...]:
+    """p, q, V, α and σ, and then the clipped values and the mass moved."""
+    law, moved_law = (
+        given("p", p, "the law of the next state", "s"),
+        given("q", q, "the adversary's law", "s"),
+    )
+    values, ceiling = given("V", V, "the values", "s"), given(r"\alpha", alpha, "the ceiling")
+    clipped = defined(r"V_\alpha", smaller(values, ceiling), "the clipped values")
+    moved = defined("m", total("s", abs(moved_law - law)) / 2, "the mass moved")
+    return law, moved_law, values, ceiling, given(r"\sigma", sigma, "the budget"), clipped, moved
 
 
 def weak_duality(p: Array, aim: Array, V: Array, alpha: float, sigma: float, reach: float = 1) -> list[Line]:
     distance = abs(aim - p).sum() / 2
-    q = aim if distance <= reach * sigma else p + reach * sigma / distance * (aim - p)
-    clipped = np.minimum(V, alpha)
-    return [
-        Line("", "qV", q @ V),
-        Line(">=", r"q[V]_\alpha", q @ clipped, "Clipping only lowers values."),
-        Line(
-            ">=",
-            r"p[V]_\alpha - \mathrm{TV}(p, q)\,(\alpha - \min [V]_\alpha)",
-            p @ clipped - abs(q - p).sum() / 2 * (alpha - clipped.min()),
-            "Each unit of moved mass falls at most from the ceiling to the lowest value.",
+    reached = aim if distance <= reach * sigma else p + reach * sigma / distance * (aim - p)
+    law, q, values, ceiling, budget, clipped, moved = _symbols(p, reached, V, alpha, sigma)
+    mean, fall = total("s", law * clipped), ceiling - least("s", clipped)
+    return proof(
+        total("s", q * values),
+        Step(">=", total("s", q * clipped), "Clipping only lowers values."),
+        Step(
+            ">=", mean - moved * fall, "Each unit of moved mass falls at most from the ceiling to the floor."
         ),
-        Line(
+        Step(
             ">=",
-            r"p[V]_\alpha - \sigma (\alpha - \min [V]_\alpha)",
-            _dual(p, V, alpha, sigma),
-            "$q$ is in the ball.",
+            mean - budget * fall,
+            "The mass moved is within the budget.",
+            "More mass has moved than the budget allows: {}, but {}.",
+            moved,
+            budget,
         ),
-    ]
+    )
 
 
 def strong_duality(p: Array, V: Array, sigma: float, reach: float = 1) -> list[Line]:
     worst, order = worst_case(p, V, reach * sigma), np.argsort(-V)
     alpha = V[order[min(int((np.cumsum(p[order]) < sigma).sum()), len(p) - 1)]]
-    return [
-        Line("", r"\inf_q qV", worst.value),
-        Line(
+    law, q, values, ceiling, budget, clipped, moved = _symbols(p, worst.q, V, alpha, sigma)
+    return proof(
+        total("s", q * values),
+        Step(
             "==",
-            r"q^*[V]_\alpha",
-            worst.q @ np.minimum(V, alpha),
+            total("s", q * clipped),
             r"No mass is left above $\alpha$, so clipping changes nothing.",
+            "Mass is left above the ceiling, and clipping takes away {}.",
+            total("s", q * (values - clipped)),
         ),
-        Line(
+        Step(
             "==",
-            r"p[V]_\alpha - \sigma (\alpha - \min V)",
-            _dual(p, V, alpha, sigma),
-            "All the moved mass fell from the ceiling to the lowest value.",
+            total("s", law * clipped) - budget * (ceiling - least("s", clipped)),
+            "The whole budget fell from the ceiling to the floor.",
+            "Less mass has fallen than this line charges for: {}, but {}.",
+            moved,
+            budget,
         ),
-    ]
+    )
 
 
 def _dual(p: Array, V: Array, alpha: float, sigma: float) -> float:
@@ -64,7 +81,7 @@ def _dual(p: Array, V: Array, alpha: float, sigma: float) -> float:
 
 def _riskiest(mdp: MDP) -> dict[str, Any]:
     V = solve(mdp).V
-    return {"p": mdp.P.reshape(-1, mdp.S)[variances(mdp.P, V).argmax()], "V": V, "sigma": 0.3}
+    return {"p": mdp.P.reshape(-1, mdp.S)[variance(mdp.P, V).argmax()], "V": V, "sigma": 0.3}
 
 
 def _towards_the_worst(mdp: MDP) -> dict[str, Any]:
@@ -100,14 +117,19 @@ LESSON = Lesson(
     name="duality",
     title="Robust duality: moving mass is clipping values",
     claims=["robust.tv-duality", "robust.contraction", "robust.bellman-fixed-point"],
-    idea=r"An adversary may move a mass $\sigma$ of the next-state law $p$. It takes that mass from the best "
-    r"states and drops it on the worst. Emptying the best states looks like putting a ceiling on the values, "
-    r"$[V]_\alpha = \min\{V, \alpha\}$, so a search over laws becomes a search over one number.",
+    scene=DISCOUNTED,
+    idea=r"Let $p$ be one row of $P$. An adversary may move a mass $\sigma$ of it, and a robust backup takes "
+    "the worst mean of the values $V$ that can result. The adversary takes that mass from the best states "
+    r"and drops it on the worst. Emptying the best states looks like putting a ceiling $\alpha$ on the "
+    r"values, $V_\alpha = \min(V, \alpha)$, so a search over laws becomes a search over one number.",
     predict=Question(
         "The worst state has probability 0 under $p$. Does its value affect the robust backup?",
-        ["No: it cannot be reached", "Yes: the moved mass lands there"],
+        {
+            "No: it cannot be reached": "It cannot be reached under $p$, but the adversary may put the moved "
+            "mass anywhere. Only a budget in Kullback–Leibler divergence would forbid that.",
+            "Yes: the moved mass lands there": "The budget limits how much mass moves, and not where to.",
+        },
         1,
-        "A total variation ball allows mass outside the support of $p$. A KL ball does not.",
     ),
     chains=[
         Chain(
@@ -120,26 +142,41 @@ LESSON = Lesson(
             spaces={**_SPACES, "aim": spaces.distributions(), "alpha": spaces.reals(0, 10)},
             example=_towards_the_worst,
             model=RIVER,
-            drops=[Drop("ball", "The adversary moves twice the mass allowed.", {"reach": 2})],
+            drops=[
+                Drop(
+                    "ball",
+                    "The adversary now moves twice the mass allowed.",
+                    {"reach": 2},
+                    "the adversary keeps to its budget",
+                )
+            ],
         ),
         Chain(
             name="strong-duality",
             title="One ceiling leaves no slack",
-            setting=r"Now $q^*$ is the worst law, and $\alpha$ is the value at which the top $\sigma$ of the "
+            setting=r"Now $q$ is the worst law, and $\alpha$ is the value at which the top $\sigma$ of the "
             "mass ends.",
             function=strong_duality,
             spaces=_SPACES,
             example=_riskiest,
             model=RIVER,
-            drops=[Drop("whole-budget", "The adversary uses only half of its budget.", {"reach": 0.5})],
+            drops=[
+                Drop(
+                    "whole-budget",
+                    "The adversary now uses only half of its budget.",
+                    {"reach": 0.5},
+                    "the whole budget is used",
+                )
+            ],
         ),
     ],
     figure=Figure(
-        "The dual is concave, bends only at entries of $V$, and just touches the worst mean.",
+        r"The last line above, as a function of $\alpha$, is called the dual. It is concave, "
+        "bends only at entries of $V$, and just touches the worst mean.",
         _dual_curve,
         {"σ": [0, 0.1, 0.25, 0.35, 0.45, 0.6, 0.75, 0.95]},
     ),
-    takeaway=r"The worst mean is $\max_\alpha\,p[V]_\alpha - \sigma(\alpha - \min V)$. A robust backup "
+    takeaway=r"The worst mean is the largest value of the dual. A robust backup "
     "therefore costs one sort more than an ordinary one, and needs no linear programme.",
     exercise=Exercise(
         r"$V = (0, 4, 10)$, $p = (0, 0.8, 0.2)$ and $\sigma = 0.3$. What is the worst mean?",

@@ -10,62 +10,74 @@ from theorycheck.algorithms.policy_gradient import npg, npg_step, soft_npg, soft
 from theorycheck.algorithms.soft import soft_solve
 from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.lessons.common import RIVER
+from theorycheck.lessons.common import DISCOUNTED, RIVER, discount
 from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question
+from theorycheck.lessons.terms import Named, Step, defined, exp, given, largest, log, proof, total
 from theorycheck.mdp.model import MDP
 from theorycheck.validation import Array
 
 _BANDIT = MDP(np.ones((1, 3, 1)), [[1, 0.9, 0.1]], 0.5)
 
 
+def _policy(mdp: MDP, pi: Array) -> tuple[Named, Named, Named]:
+    """π, its values and its advantages."""
+    now = evaluate(mdp, pi)
+    V = given(r"V^\pi", now.V, "the policy's values", "s")
+    Q = given(r"Q^\pi", now.Q, "the policy's values after a first action", "s a")
+    return given(r"\pi", pi, "the policy", "s a", law=True), V, defined(r"A^\pi", Q - V, "the advantage")
+
+
 def plateau(mdp: MDP, pi: Array, pay: float = 1) -> list[Line]:
     mdp, rho = mdp.replace(r=pay * mdp.r), np.full(mdp.S, 1 / mdp.S)
-    now, star = evaluate(mdp, pi), (np.arange(mdp.S), solve(mdp).policy)
-    d = occupancy(mdp, pi, rho)[star]
-    return [
-        Line("", r"\partial V(\rho) / \partial \theta(s,a^*)", softmax_gradient(mdp, pi, rho)[star]),
-        Line(
-            "==",
-            r"h\,d^\pi(s)\,\pi(a^* \mid s)\,A^\pi(s,a^*)",
-            mdp.h * d * (now.Q[star] - now.V),
-            "The policy gradient theorem.",
-        ),
-        Line(
+    (_, h), (policy, _, advantage) = discount(mdp), _policy(mdp, pi)
+    d = given(r"d^\pi", occupancy(mdp, pi, rho).sum(axis=1), "the policy's share of visits", "s")
+    return proof(
+        given("g", softmax_gradient(mdp, pi, rho), r"the derivative of the value in $\theta(s,a)$", "s a"),
+        Step("==", h * d * policy * advantage, "The policy gradient theorem."),
+        Step(
             "<=",
-            r"h^2\,d^\pi(s)\,\pi(a^* \mid s)",
-            mdp.h**2 * d,
+            h**2 * d * policy,
             "An advantage is at most $h$. So a rare action, or a rare state, barely moves.",
+            "The advantage exceeds the horizon: {}, but {}.",
+            advantage,
+            h,
         ),
-    ]
+    )
 
 
 def natural_step(mdp: MDP, pi: Array, eta: float, natural: bool = True) -> list[Line]:
-    h, best, rho = mdp.h, solve(mdp), np.full(mdp.S, 1 / mdp.S)
-    now, star = evaluate(mdp, pi), (np.arange(mdp.S), best.policy)
-    d, advantage = occupancy(mdp, best.policy, rho).sum(axis=1), now.Q - now.V[:, None]
-    after = npg_step(mdp, pi, eta) if natural else softmax_pg(mdp, steps=1, eta=eta, policy=pi).policy
-    closer = d @ np.log(after[star] / pi[star]) / eta
-    return [
-        Line("", r"V^*(\rho) - V^\pi(\rho)", rho @ (best.V - now.V)),
-        Line(
+    (_, h), (policy, V, advantage), best = discount(mdp), _policy(mdp, pi), solve(mdp)
+    rho = given(r"\rho", np.full(mdp.S, 1 / mdp.S), "the law of the first state", "s")
+    d = given("d^*", occupancy(mdp, best.policy, rho.value), "the optimal policy's share of visits", "s a")
+    size = given(r"\eta", eta, "the step size")
+    stepped = npg_step(mdp, pi, eta) if natural else softmax_pg(mdp, steps=1, eta=eta, policy=pi).policy
+    after = given(r"\pi'", stepped, "the policy after the step", "s a", law=True)
+    gain = given(r"V^{\pi'}", evaluate(mdp, stepped).V, "the values after the step", "s") - V
+    tilted = policy * exp(size * h * advantage)
+    Z = defined("Z", total("a", tilted), "the normaliser")
+    closer = defined(
+        "K", total("s a", d * log(after / policy)), "how far the divergence from the optimum falls"
+    )
+    owed, gained = total("s a", d * log(Z)) / size, h * total("s a", d * gain)
+    return proof(
+        total("s", rho * (given("V^*", best.V, "the optimal values", "s") - V)),
+        Step("==", h * total("s a", d * advantage), "The performance difference lemma."),
+        Step(
             "==",
-            r"h\,\mathbb{E}_{d^*} A^\pi(s, a^*)",
-            h * d @ advantage[star],
-            "The performance difference lemma.",
-        ),
-        Line(
-            "==",
-            r"\mathbb{E}_{d^*} [K - K' + \log Z] / \eta",
-            closer + d @ np.log((pi * np.exp(eta * h * advantage)).sum(axis=1)) / eta,
+            closer / size + owed,
             r"Solve the update for $A^\pi$. No factor $\pi$ or $d^\pi$ is in the way.",
+            "The new policy is not the update that was solved: {}.",
+            largest("s a", abs(after - tilted / Z)),
         ),
-        Line(
+        Step(
             "<=",
-            r"\mathbb{E}_{d^*} [(K - K')/\eta + h (V^{\pi'} - V^\pi)]",
-            closer + h * d @ (evaluate(mdp, after).V - now.V),
+            closer / size + gained,
             r"The step gains at least $\log Z/(\eta h)$ at every state. Both terms now telescope.",
+            "The step gains too little: {}, where a natural step gains at least {}.",
+            gained,
+            owed,
         ),
-    ]
+    )
 
 
 def _bad_start(mdp: MDP) -> dict[str, Any]:
@@ -107,51 +119,75 @@ LESSON = Lesson(
         "pg.entropy-bias",
         "pg.soft-npg-sup-rate",
     ],
-    idea=r"The softmax gradient of an action is proportional to its probability, so a good action that has "
-    r"become rare can stay rare for a long time. The natural gradient divides that factor out. With $h = "
-    r"1/(1-\gamma)$ and the advantage $A^\pi = Q^\pi - V^\pi$, its step is $\pi' = \pi \exp(\eta h "
-    r"A^\pi)/Z$.",
+    scene=DISCOUNTED,
+    idea=r"A softmax policy takes $a$ with a probability $\pi(a \mid s)$ in proportion to "
+    r"$\exp \theta(s,a)$, and policy gradient (PG) climbs in the parameters $\theta$. An action's gradient "
+    "is proportional to its probability, so a good action that has become rare can stay rare for a long "
+    r"time. The natural gradient (NPG) divides that factor out. With the advantage $A^\pi = Q^\pi - V^\pi$, "
+    r"its step of size $\eta$ is $\pi' = \pi \exp(\eta h A^\pi)/Z$, where $Z$ makes the probabilities sum to "
+    "1.",
     predict=Question(
         "The best action starts with a tenth of its former probability. What does that cost NPG?",
-        ["Ten times as many steps", "A fixed number of extra steps", "It never recovers"],
+        {
+            "Ten times as many steps": "That is plain PG, whose speed is proportional to the probability. "
+            "NPG's step multiplies the probability by a factor, however small it is.",
+            "A fixed number of extra steps": "NPG adds to log-probabilities at a speed that does not depend "
+            r"on them, so it pays only $\log 10$.",
+            "It never recovers": "Only a probability of exactly 0 stays there. Any other is multiplied at "
+            "each step, for as long as the action has an advantage.",
+        },
         1,
-        "NPG adds to log-probabilities at a speed that does not depend on them, so it pays only $\\log 10$.",
     ),
     chains=[
         Chain(
             name="plateau",
             title="Where the softmax gradient vanishes",
-            setting=r"$a^*$ is the optimal action. The policy takes the worst one at least 98% of the time, "
-            r"and the start $\rho$ is uniform.",
+            setting="The policy takes the worst action at least 98% of the time, and the first state is "
+            "uniform.",
             function=plateau,
             spaces=_SPACES,
             example=_bad_start,
             model=RIVER,
-            drops=[Drop("bounded-rewards", "Rewards are 100 times as large.", {"pay": 100})],
+            drops=[
+                Drop(
+                    "bounded-rewards",
+                    "Rewards are now 100 times as large.",
+                    {"pay": 100},
+                    "rewards are at most 1",
+                )
+            ],
             cases=400,
         ),
         Chain(
             name="natural-step",
             title="Each step of NPG pays for the present gap",
-            setting=r"$K$ and $K'$ are the divergences $\mathrm{KL}(\pi^* \| \pi)$ before and after a step "
-            r"of size $\eta = 10/h^2$. Summing $T$ steps from the uniform policy gives a gap of at most "
-            r"$(\log|A|/\eta + h^2)/T$.",
+            setting=r"The same policy takes one step of size $\eta = 10/h^2$. With $n$ actions, summing $T$ "
+            r"such steps from the uniform policy gives a gap of at most $(\log n/\eta + h^2)/T$.",
             function=natural_step,
             spaces={**_SPACES, "eta": spaces.reals(0.01, 1)},
             example=lambda mdp: {**_bad_start(mdp), "eta": 10 / mdp.h**2},
             model=RIVER,
-            drops=[Drop("natural", "The step follows the plain softmax gradient.", {"natural": False})],
+            drops=[
+                Drop(
+                    "natural",
+                    "The step now follows the plain softmax gradient.",
+                    {"natural": False},
+                    "the step is the natural one",
+                )
+            ],
             cases=400,
         ),
     ],
     figure=Figure(
-        "All three start by favouring the second-best action, and use the same step size.",
+        "One state has three actions. All three methods start by favouring the second best, and use the same "
+        r"step size. The third adds $\tau$ times the policy's entropy to the reward, which moves the "
+        "optimum.",
         _gaps,
         {"first probability of the best": [0.2, 0.1, 0.03, 0.01], "entropy τ": [0.01, 0.1, 0.5]},
     ),
     takeaway=r"NPG's $1/T$ bound does not depend on the number of states or on how rarely they are seen. "
     r"Entropy buys a geometric rate $(1-\eta\tau)^T$, however close the actions are, at the price of a bias "
-    r"of up to $\tau h \log|A|$.",
+    r"of up to $\tau h \log n$, with $n$ actions.",
     exercise=Exercise(
         r"One state has two actions that pay 1 and 0, and $\gamma = 1/2$. From the uniform policy, what is "
         r"the probability of the better action after one NPG step with $\eta = 1$?",

@@ -1,4 +1,4 @@
-"""The parts of a lesson: a question to predict, proofs as chains, a figure and an exercise."""
+"""The parts of a lesson: a model, a question to predict, proofs as chains, a figure and an exercise."""
 
 import dataclasses
 import itertools
@@ -6,19 +6,40 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from theorycheck.engine.cases import encode
 from theorycheck.engine.lessons import Chain
 from theorycheck.engine.rates import Plot
-from theorycheck.mdp.model import MDP
+from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+
+_MOST_PAIRS = 24  # in a model whose table is worth reading
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The ``models`` of a lesson by name, what they are in words, and the ``notation`` for any such model."""
+
+    story: str
+    models: Mapping[str, MDP | FiniteHorizonMDP]
+    notation: str
+
+    def worked(self, mdp: MDP | None) -> dict[str, Any]:
+        """The models as a stored case. A reader's own takes their place, and is left out if it is large."""
+        if mdp is None:
+            return {"story": self.story, "models": encode(self.models), "notation": self.notation}
+        models = {"the model": mdp} if mdp.S * mdp.A <= _MOST_PAIRS else {}
+        return {"story": "", "models": encode(models), "notation": self.notation}
 
 
 @dataclass(frozen=True)
 class Question:
-    """Something to predict before reading on. ``answer`` is a position in ``options``."""
+    """Something to predict. ``options`` says why each is right or wrong, and ``answer`` is a position."""
 
     question: str
-    options: Sequence[str]
+    options: Mapping[str, str]
     answer: int
-    why: str
+
+    def worked(self) -> dict[str, Any]:
+        return {**vars(self), "options": list(self.options), "reasons": list(self.options.values())}
 
 
 @dataclass(frozen=True)
@@ -28,8 +49,6 @@ class Exercise:
     question: str
     answer: Callable[[], float]
     solution: str
-    tolerance: float = 0.01
-    """How far off a right answer may be, relative to the true one."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +78,9 @@ class Lesson:
     name: str
     title: str
     claims: Sequence[str]
+    proves: Sequence[str] = ()
+    """The claims that a chain here proves by the prover's own argument. A reader is shown only the chain."""
+    scene: Scene
     idea: str
     predict: Question
     chains: Sequence[Chain]
@@ -71,7 +93,8 @@ class Lesson:
         return {
             **{name: getattr(self, name) for name in ("name", "title", "idea", "takeaway")},
             "claims": list(self.claims),
-            "predict": dataclasses.asdict(self.predict),
+            "scene": self.scene.worked(mdp),
+            "predict": self.predict.worked(),
             "chains": [chain.worked(mdp) for chain in self.chains],
             "figure": self.figure.worked() if figure else None,
             "exercise": {**vars(self.exercise), "answer": float(self.exercise.answer())},

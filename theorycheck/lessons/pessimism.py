@@ -15,47 +15,58 @@ from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
 from theorycheck.engine.relations import assume, le
 from theorycheck.instances.floors import binomial
-from theorycheck.lessons.common import RIVER
+from theorycheck.lessons.common import DISCOUNTED, RIVER, discount
 from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question
+from theorycheck.lessons.terms import Step, given, largest, proof, sqrt, total
 from theorycheck.mdp.model import MDP
 from theorycheck.validation import Array
 
 
 def suboptimality(mdp: MDP, habit: Array, c_b: float = 1, covered: bool = True) -> list[Line]:
-    best, rho, logged = solve(mdp), np.full(mdp.S, 1 / mdp.S), habit / mdp.S
-    counts = offline_dataset(mdp, logged, 100_000 * mdp.S * mdp.A)
+    (_, h), best = discount(mdp), solve(mdp)
+    rho = given(r"\rho", np.full(mdp.S, 1 / mdp.S), "the law of the first state", "s")
+    logged = given(r"\mu", habit / mdp.S, "the law of the log's pairs", "s a")
+    counts = offline_dataset(mdp, logged.value, 100_000 * mdp.S * mdp.A)
     plan = pessimistic_fixed_point(counts, mdp.r, mdp.gamma, c_b=c_b)
-    b = lcb_penalty(counts, plan.V, mdp.gamma, c_b=c_b)
+    b = given("b", lcb_penalty(counts, plan.V, mdp.gamma, c_b=c_b), "the penalty", "s a")
+    errors = abs((empirical_kernel(counts) - mdp.P) @ plan.V)
     if c_b:
-        assume(le(abs((empirical_kernel(counts) - mdp.P) @ plan.V), b))
-    d, C = occupancy(mdp, best.policy, rho), concentrability(mdp, logged, rho) if covered else 1
-    return [
-        Line("", r"V^*(\rho) - V^{\hat\pi}(\rho)", rho @ (best.V - evaluate(mdp, plan.policy).V)),
-        Line(
+        assume(le(errors, b.value))
+    error = given("e", errors, r"the size of the error in the mean of $\hat V$", "s a")
+    V = given("V^*", best.V, "the optimal values", "s")
+    earned = given(r"V^{\hat\pi}", evaluate(mdp, plan.policy).V, "what the learner's policy earns", "s")
+    V_hat = given(r"\hat V", plan.V, "the learner's estimate of its value", "s")
+    d = given("d^*", occupancy(mdp, best.policy, rho.value), "the optimal policy's share of visits", "s a")
+    bound = concentrability(mdp, logged.value, rho.value) if covered else 1
+    C = given("C^*", bound, r"the coverage, taken as a bound on $d^*/\mu$")
+    return proof(
+        total("s", rho * (V - earned)),
+        Step(
             "<=",
-            r"V^*(\rho) - \hat V(\rho)",
-            rho @ (best.V - plan.V),
-            r"Pessimism: $\hat\pi$ earns at least its estimate. From here on only $\pi^*$ appears.",
+            total("s", rho * (V - V_hat)),
+            "Pessimism: the learner earns at least its estimate. From here on its policy does not appear.",
+            "The estimate is too high: {}, but the policy earns {}.",
+            total("s", rho * V_hat),
+            total("s", rho * earned),
         ),
-        Line(
+        Step(
             "<=",
-            r"2h\,\mathbb{E}_{d^*} b",
-            2 * mdp.h * (d * b).sum(),
+            2 * h * total("s a", d * b),
             "Along the optimal policy, each step loses a penalty, and an error no larger than it.",
+            "The errors exceed the penalties: {}, but {}.",
+            total("s a", d * error),
+            total("s a", d * b),
         ),
-        Line(
+        Step("<=", 2 * h * sqrt(total("s a", d * b**2)), "Jensen's inequality."),
+        Step(
             "<=",
-            r"2h \sqrt{\mathbb{E}_{d^*} b^2}",
-            2 * mdp.h * np.sqrt((d * b**2).sum()),
-            "Jensen's inequality.",
+            2 * h * sqrt(C * total("s a", logged * b**2)),
+            r"Coverage: $d^* \le C^* \mu$ at every pair.",
+            "The log is short of a pair that the optimal policy needs: {}, but {}.",
+            largest("s a", d / logged),
+            C,
         ),
-        Line(
-            "<=",
-            r"2h \sqrt{C^*\,\mathbb{E}_{d^b} b^2}",
-            2 * mdp.h * np.sqrt(C * (logged * b**2).sum()),
-            r"Coverage: $d^* \le C^* d^b$, where $d^b$ is the law of the log.",
-        ),
-    ]
+    )
 
 
 def _mostly_action_0(mdp: MDP) -> dict[str, MDP | Array]:
@@ -75,34 +86,40 @@ def _penalties(p: float) -> tuple[Plot, str]:
         penalties.append(lcb_penalty(counts, V, 0.9, c_b=1)[0, 0])
     by_range = 10 * np.sqrt(np.log(2 * sizes * 10 / 0.1) / 4 / sizes)
     series = [
-        Series("a penalty from the range alone", sizes, by_range, style="bound"),
-        Series("VI-LCB's penalty, c_b = 1", sizes, penalties, style="line"),
+        Series("Hoeffding's penalty, from the range", sizes, by_range, style="bound"),
+        Series("VI-LCB's penalty", sizes, penalties, style="line"),
         Series("the error, 99th percentile", sizes, errors),
     ]
-    says = f"At the far right, the range alone charges {by_range[-1] / penalties[-1]:.2g} times as much."
-    return Plot("The next value is 10, or else 0", "count N(s, a)", "error in the mean", series), says
+    says = f"At the far right, Hoeffding's penalty is {by_range[-1] / penalties[-1]:.2g} times VI-LCB's."
+    return Plot("The next value is 10, or else 0", "samples N", "error in the mean", series), says
 
 
 LESSON = Lesson(
     name="pessimism",
     title="Pessimism, coverage, and the shape of the penalty",
     claims=["offline.pessimism", "offline.vi-lcb-iterates", "offline.vi-lcb-rate", "offline.single-vs-all"],
-    idea="A learner with a fixed log cannot go and check a pair that looks good by luck. So VI-LCB subtracts "
-    r"a penalty $b$ that covers the error: $\hat Q = \max\{r + \gamma \hat P \hat V - b, 0\}$. Poorly known "
-    "pairs then look bad, and do no harm unless the optimal policy needs them.",
+    scene=DISCOUNTED,
+    idea="A learner with a fixed log of transitions cannot go and check a pair that looks good by luck. So "
+    r"the learner VI-LCB subtracts from each backup a penalty $b(s,a)$ that covers the error of $\hat P$. "
+    "Poorly known pairs then look bad, and do no harm unless the optimal policy needs them.",
     predict=Question(
         "For the pessimistic policy to be nearly optimal, what must the log cover?",
-        ["Every state and action", "Whatever any policy could visit", "What one optimal policy visits"],
+        {
+            "Every state and action": "A learner that trusts its model needs that, as any pair may look "
+            "good by luck. The penalty makes an unseen pair look bad, so it is simply avoided.",
+            "Whatever any policy could visit": "That would let the learner judge every policy. It needs "
+            "only to underrate none of the optimal one's pairs by much, and to overrate no other.",
+            "What one optimal policy visits": "After step 1 the learner's policy has left the bound, and "
+            "only the optimal policy's visits remain.",
+        },
         2,
-        "After step 1 the learner's policy has left the bound, and only the optimal occupancy $d^*$ remains.",
     ),
     chains=[
         Chain(
             name="pessimism",
             title="From pessimism to single-policy coverage",
-            setting=r"The log has 100,000 samples a pair on average, and mostly takes action 0. The start "
-            r"$\rho$ is uniform, $h = 1/(1-\gamma)$ and $c_b = 1$. The proof assumes $|(\hat P - P)\hat V| "
-            r"\le b$.",
+            setting="The log has 100,000 samples a pair on average, and mostly takes action 0. The proof "
+            r"assumes that the penalty covers the error, $e \le b$.",
             function=suboptimality,
             spaces={
                 "mdp": spaces.mdps(states=(1, 3), actions=(1, 3), gamma=(0.5, 0.9)),
@@ -111,15 +128,26 @@ LESSON = Lesson(
             example=_mostly_action_0,
             model=RIVER,
             drops=[
-                Drop("penalty", "The learner trusts its model: the penalty's constant is 0.", {"c_b": 0}),
-                Drop("coverage", "The log is taken for an expert's, with C* = 1.", {"covered": False}),
+                Drop(
+                    "penalty",
+                    "The learner now trusts its model, with next to no penalty.",
+                    {"c_b": 0},
+                    "the penalty covers the error",
+                ),
+                Drop(
+                    "coverage",
+                    "The log is now taken for an expert's, with $C^* = 1$.",
+                    {"covered": False},
+                    "the log covers the optimal policy",
+                ),
             ],
             cases=150,
         )
     ],
     figure=Figure(
-        r"The penalty is the larger of a variance term, of order $\sqrt{\mathrm{Var}/N}$, and a range term, "
-        "of order $h/N$. The second guards against rare events that the log has hardly seen.",
+        r"A mean is estimated from $N$ samples. Hoeffding's penalty knows only the range $h = 10$, and falls "
+        r"as $h/\sqrt{N}$. VI-LCB's is the larger of two terms. One falls as $\sqrt{v/N}$, where $v$ is the "
+        "variance. The other falls as $h/N$: it is the steep start of the solid curve when 0 is rare.",
         _penalties,
         {"probability of 0": [0.001, 0.003, 0.01, 0.03, 0.1, 0.5]},
     ),

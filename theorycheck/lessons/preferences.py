@@ -6,66 +6,79 @@ import numpy as np
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.preferences import dpo, vpo
-from theorycheck.algorithms.rlhf import (
-    calibrate,
-    dpo_loss,
-    kl_policy,
-    kl_value,
-    log_partition,
-    optimal_kl_value,
-    preference_loss,
-)
+from theorycheck.algorithms.rlhf import calibrate, kl_policy
 from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question
+from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question, Scene
+from theorycheck.lessons.terms import Named, Step, Term, defined, exp, given, largest, log, proof, total
+from theorycheck.mdp.model import FiniteHorizonMDP
 from theorycheck.validation import Array
 
 
+def _symbols(r: Array, pi_ref: Array, beta: float, tilt: float = 1) -> tuple[Named, ...]:
+    """r, π_ref, β, Z and π_r, for the one prompt."""
+    reward, weight = (
+        given("r", r[0], "the reward", "y"),
+        given(r"\beta", beta, "the weight of the divergence"),
+    )
+    reference = given(r"\pi_{\text{ref}}", pi_ref[0], "the reference policy", "y")
+    Z = defined("Z", total("y", reference * exp(reward / weight)), "the normaliser")
+    tilted = given(r"\pi_r", kl_policy(tilt * r, beta, pi_ref=pi_ref)[0], "the tilted policy", "y")
+    return reward, reference, weight, Z, tilted
+
+
 def tilting(r: Array, pi: Array, pi_ref: Array, beta: float, tilt: float = 1) -> list[Line]:
-    value = beta * log_partition(r, beta, pi_ref=pi_ref).mean()
-    divergence = (pi * np.log(pi / kl_policy(tilt * r, beta, pi_ref=pi_ref))).sum(axis=1).mean()
-    return [
-        Line(
-            "",
-            r"\mathbb{E}_\pi r - \beta\,\mathrm{KL}(\pi \| \pi_{\text{ref}})",
-            kl_value(r, pi, beta, pi_ref=pi_ref),
-        ),
-        Line(
+    reward, reference, weight, Z, tilted = _symbols(r, pi_ref, beta, tilt)
+    policy = given(r"\pi", pi[0], "any policy", "y")
+    return proof(
+        total("y", policy * (reward - weight * log(policy / reference))),
+        Step(
             "==",
-            r"\beta \log Z - \beta\,\mathrm{KL}(\pi \| \pi_r)",
-            value - beta * divergence,
+            weight * log(Z) - weight * total("y", policy * log(policy / tilted)),
             r"Substitute $r = \beta \log(\pi_r/\pi_{\text{ref}}) + \beta \log Z$.",
+            "This policy does not give the reward back: {}.",
+            largest("y", abs(reward - weight * log(Z * tilted / reference))),
         ),
-        Line(
+        Step(
             "<=",
-            r"\beta \log Z = J^*(r)",
-            value,
-            r"A divergence is never negative, and is 0 at $\pi = \pi_r$.",
+            weight * log(Z),
+            r"The sum is a divergence: it is never negative, and is 0 at $\pi = \pi_r$. So this is $J^*$.",
         ),
-    ]
+    )
 
 
 def objective(
-    r: Array, wins: Array, pi_ref: Array, beta: float, shift: float = 0, reference: bool = True
+    r: Array, wins: Array, pi_ref: Array, beta: float, shift: float = 0, by_reference: bool = True
 ) -> list[Line]:
-    r = calibrate(r, pi_cal=pi_ref) + shift
-    pi, value = kl_policy(r, beta, pi_ref=pi_ref), optimal_kl_value(r, beta, pi_ref=pi_ref)
-    loss = dpo_loss(pi, wins, beta, pi_ref=pi_ref if reference else None)
-    return [
-        Line("", r"\ell(r) + J^*(r)", preference_loss(r, wins) + value),
-        Line(
+    reward, reference, weight, Z, tilted = _symbols(calibrate(r, pi_cal=pi_ref) + shift, pi_ref, beta)
+    won = given("w", wins[0], "how often $y$ was preferred to $y'$", "y y'")
+    compared = pi_ref[0] if by_reference else np.full(len(pi_ref[0]), 1 / len(pi_ref[0]))
+    base = given(r"\pi_0", compared, "the policy that DPO compares with", "y")
+    implied = defined("u", weight * log(tilted / base), "the reward that the policy implies")
+
+    def unlikelihood(x: Named) -> Term:
+        return total("y y'", won * log(exp(x("y'") - x) + 1))
+
+    loss = defined(r"\ell", unlikelihood(reward), "the negative log-likelihood")
+    dpo_loss = defined(r"\ell_{\text{DPO}}", unlikelihood(implied), "the same loss, of $u$")
+    value = defined("J^*", weight * log(Z), "the best value")
+    return proof(
+        loss + value,
+        Step(
             "==",
-            r"\ell_{\text{DPO}}(\pi_r) + J^*(r)",
-            loss + value,
+            dpo_loss + value,
             r"The likelihood sees only differences of $r$, in which $\log Z$ cancels. This step is DPO.",
+            "The differences of $u$ are not those of $r$: {}.",
+            largest("y y'", implied - implied("y'") - (reward - reward("y'"))),
         ),
-        Line(
+        Step(
             "==",
-            r"\ell_{\text{DPO}}(\pi_r) + \beta\,\mathrm{KL}(\pi_{\text{ref}} \| \pi_r)",
-            loss + beta * (pi_ref * np.log(pi_ref / pi)).sum(axis=1).mean(),
+            dpo_loss + weight * total("y", reference * log(reference / tilted)),
             r"Average the same substitution over $\pi_{\text{ref}}$, where $r$ has mean 0. This step is VPO.",
+            "The average leaves behind the reward's mean, {}.",
+            total("y", reference * reward),
         ),
-    ]
+    )
 
 
 def _policies(alpha: float) -> tuple[Plot, str]:
@@ -88,7 +101,7 @@ def _policies(alpha: float) -> tuple[Plot, str]:
 
 _CASE: dict[str, Any] = {"r": np.array([[1, 0.5, -1]]), "pi_ref": np.array([[0.2, 0.5, 0.3]]), "beta": 0.5}
 _SPACES = {
-    "r": spaces.rewards(states=(1, 3), values=(-2, 2)),
+    "r": spaces.rewards(states=(1, 1), values=(-2, 2)),
     "pi_ref": spaces.policies(least=0.01),
     "beta": spaces.reals(0.2, 3),
 }
@@ -103,46 +116,68 @@ LESSON = Lesson(
         "rlhf.calibrated-value",
         "rlhf.vpo-objective",
     ],
-    idea=r"In the Bradley–Terry model an answer beats another with log-odds equal to their difference in "
-    r"reward; $\ell(r)$ is the negative log-likelihood. The best policy near a reference is $\pi_r = "
-    r"\pi_{\text{ref}} \exp(r/\beta)/Z$. That formula can be read backwards, so any loss on rewards is a "
-    "loss on policies.",
+    scene=Scene(
+        "One prompt, drawn as a state, has three answers, drawn as its actions.",
+        {"the prompt": FiniteHorizonMDP(np.ones((1, 3, 1)), _CASE["r"], 1)},
+        r"An answer $y$ has the reward $r(y)$, and a policy gives it with probability $\pi(y)$. A policy's "
+        r"value is its mean reward, less $\beta$ times its Kullback–Leibler divergence from a reference "
+        r"policy $\pi_{\text{ref}}$. The best value is $J^*$.",
+    ),
+    idea="In the Bradley–Terry model an answer beats another with log-odds equal to their difference in "
+    r"reward. The best policy is $\pi_r = \pi_{\text{ref}} \exp(r/\beta)/Z$, where $Z$ makes it sum to 1. "
+    "That formula can be read backwards, so any loss on rewards is a loss on policies. Direct preference "
+    "optimisation (DPO) and value-incentivised preference optimisation (VPO) are two such losses.",
     predict=Question(
         "Add 5 to the reward of every answer. What changes?",
-        ["The likelihood", "The best policy", "Only the best value"],
+        {
+            "The likelihood": "It depends only on differences of rewards, and the 5 cancels in each.",
+            "The best policy": r"Every weight $\exp(r/\beta)$ grows by the same factor, and so does $Z$.",
+            "Only the best value": "Preferences cannot see a shift, and the value can. So VPO, which uses "
+            "the value, must first fix the shift.",
+        },
         2,
-        "Preferences cannot see a shift, and the value can. So VPO, which uses the value, must first fix the "
-        "shift.",
     ),
     chains=[
         Chain(
             name="tilting",
             title="The best policy tilts the reference",
-            setting=r"One prompt has answers with $r = (1, 0.5, -1)$ and $\pi_{\text{ref}} = (0.2, 0.5, "
-            r"0.3)$. $\beta = 1/2$, and $\pi$ is uniform.",
+            setting=r"The first line is the value of a policy $\pi$, here the uniform one.",
             function=tilting,
             spaces={**_SPACES, "pi": spaces.policies(least=0.01)},
             example=lambda _: {**_CASE, "pi": np.full((1, 3), 1 / 3)},
-            drops=[Drop("temperature", "The tilt is only half as strong as 1/β.", {"tilt": 0.5})],
+            drops=[
+                Drop(
+                    "temperature",
+                    r"The tilt is now only half as strong as $1/\beta$.",
+                    {"tilt": 0.5},
+                    r"the tilt is $1/\beta$",
+                )
+            ],
             cases=500,
         ),
         Chain(
             name="vpo",
             title="The reward drops out of the objective",
-            setting=r"Offline VPO minimises $\ell(r) + \alpha J^*(r)$ over rewards of mean 0. Here $\alpha = "
-            "1$, the mean is under the reference, and there are 12 comparisons.",
+            setting=r"Offline VPO minimises the negative log-likelihood plus $\alpha J^*$, over rewards of "
+            r"mean 0 under the reference. Here the weight $\alpha$ is 1, and there are 12 comparisons.",
             function=objective,
             spaces={**_SPACES, "wins": spaces.arrays("S", "A", "A", values=(0, 5), whole=True)},
             example=lambda _: {**_CASE, "wins": np.array([[[0, 3, 3], [1, 0, 3], [1, 1, 0]]])},
             drops=[
-                Drop("reference", "The DPO loss leaves out the reference policy.", {"reference": False}),
-                Drop("calibration", "The reward has mean 1, not 0.", {"shift": 1}),
+                Drop(
+                    "reference",
+                    "The DPO loss now compares with the uniform policy.",
+                    {"by_reference": False},
+                    "DPO compares with the reference",
+                ),
+                Drop("calibration", "The reward now has mean 1.", {"shift": 1}, "the reward has mean 0"),
             ],
             cases=500,
         ),
     ],
     figure=Figure(
-        "The reference is uniform and β = 1. The value term matters most when comparisons are few.",
+        r"There are two answers, the reference is uniform, and $\beta = 1$. Online VPO subtracts the value "
+        "term that offline VPO adds. That term matters most when comparisons are few.",
         _policies,
         {"α": [0.25, 0.5, 1, 2, 4]},
     ),

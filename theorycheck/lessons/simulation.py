@@ -10,74 +10,85 @@ from theorycheck.algorithms.planning import evaluate, solve
 from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
 from theorycheck.instances.stochastic_approximation import RewardProcess
-from theorycheck.lessons.common import RIVER, variances
+from theorycheck.lessons.common import DISCOUNTED, RIVER, discount
 from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question
+from theorycheck.lessons.terms import Named, Step, defined, given, largest, least, proof, sqrt, total
 from theorycheck.mdp.model import MDP
-from theorycheck.notation import span, sup
 from theorycheck.validation import Array
 
 
+def _visits(stem: str, P: Array, gamma: float, meaning: str) -> Named:
+    return given(stem, np.linalg.inv(np.eye(len(P)) - gamma * P), meaning, "s s'")
+
+
+def _moves(mdp: MDP, policy: Array) -> Named:
+    return given("P", mdp.P[np.arange(mdp.S), policy], "where the policy moves", "s s'", law=True)
+
+
 def simulation(mdp: MDP, P_hat: Array, policy: Array, pay: float = 1) -> list[Line]:
-    gamma, h, true = mdp.gamma, mdp.h, mdp.replace(r=pay * mdp.r)
-    V, taken = evaluate(true, policy).V, (np.arange(mdp.S), policy)
-    error, tv = (P_hat - mdp.P) @ V, abs(P_hat - mdp.P)[taken].sum(axis=1).max() / 2
-
-    def summed(r: Array) -> Array:
-        return evaluate(MDP(P_hat, r, gamma), policy).V
-
-    return [
-        Line("", r"|\hat V - V|(s)", abs(summed(true.r) - V)),
-        Line(
+    (gamma, h), P, r = discount(mdp), _moves(mdp, policy), pay * mdp.r
+    guess = given(r"\hat P", P_hat[np.arange(mdp.S), policy], "the estimate of $P$", "s s'", law=True)
+    V = given("V", evaluate(mdp.replace(r=r), policy).V, "the policy's value", "s")
+    V_hat = given(r"\hat V", evaluate(MDP(P_hat, r, mdp.gamma), policy).V, "the value in the estimate", "s")
+    G = _visits(r"\hat G", guess.value, mdp.gamma, "the discounted visits to $s'$ from $s$, in the estimate")
+    error = defined("e", total("s'", (guess - P) * V("s'")), "the error of one step")
+    moved = defined(r"\varepsilon", largest("s", total("s'", abs(guess - P))) / 2, "the most mass misplaced")
+    spread = largest("s", V) - least("s", V)
+    return proof(
+        abs(V_hat - V),
+        Step(
             "==",
-            r"\gamma\,|(I - \gamma \hat P)^{-1} (\hat P - P) V|",
-            gamma * abs(summed(error)),
+            gamma * abs(total("s'", G * error("s'"))),
             "Subtract the two Bellman equations: one-step errors add up like rewards.",
         ),
-        Line(
+        Step(
             "<=",
-            r"\gamma h\,\|(\hat P - P) V\|_\infty",
-            gamma * h * sup(error[taken]),
-            "Suppose the worst error is made at every step. This is the first $h$.",
+            gamma * h * largest("s", abs(error)),
+            "Suppose the worst error is made at every visit. The visits total $h$: this is the first $h$.",
         ),
-        Line(
+        Step(
             "<=",
-            r"\gamma h\,\varepsilon\,(\max V - \min V)",
-            gamma * h * tv * span(V),
+            gamma * h * moved * spread,
             "Suppose the misplaced probability goes from the best state to the worst.",
         ),
-        Line(
+        Step(
             "<=",
-            r"\gamma h^2 \varepsilon",
-            gamma * h**2 * tv,
+            gamma * h**2 * moved,
             "Values lie in $[0, h]$. This is the second $h$.",
+            "The values spread further than the horizon: {}, but {}.",
+            spread,
+            h,
         ),
-    ]
+    )
 
 
 def total_variance(mdp: MDP, policy: Array, own_values: bool = True) -> list[Line]:
-    gamma, h = mdp.gamma, mdp.h
-    V = evaluate(mdp, policy).V if own_values else h * (np.arange(mdp.S) % 2)
-    local = gamma**2 * variances(mdp.P, V)
-
-    def summed(r: Array, discount: float) -> Array:
-        return evaluate(MDP(mdp.P, r, discount), policy).V
-
-    return [
-        Line("", r"((I - \gamma P)^{-1} \sigma)(s)^2", summed(np.sqrt(local), gamma) ** 2),
-        Line("<=", r"h\,(I - \gamma P)^{-1} \sigma^2", h * summed(local, gamma), "Jensen's inequality."),
-        Line(
+    (gamma, h), P = discount(mdp), _moves(mdp, policy)
+    values = evaluate(mdp, policy).V if own_values else mdp.h * (np.arange(mdp.S) % 2)
+    V = given("V", values, "the values whose mean is estimated", "s")
+    mean = defined("m", total("s'", P * V("s'")), "the mean of the next value")
+    v = defined("v", gamma**2 * total("s'", P * (V("s'") - mean) ** 2), "the variance of one step")
+    G = _visits("G", P.value, mdp.gamma, r"the visits to $s'$ from $s$, discounted by $\gamma$")
+    G2 = _visits("G_2", P.value, mdp.gamma**2, r"the visits to $s'$ from $s$, discounted by $\gamma^2$")
+    whole = largest("s", total("s'", G2 * v("s'")))
+    return proof(
+        total("s'", G * sqrt(v("s'"))) ** 2,
+        Step("<=", h * total("s'", G * v("s'")), "Cauchy–Schwarz, as the visits total $h$."),
+        Step(
             "<=",
-            r"2h\,\|(I - \gamma^2 P)^{-1} \sigma^2\|_\infty",
-            2 * h * sup(summed(local, gamma**2)),
-            r"Discounting by $\gamma^2$ loses at most half of a sum.",
+            2 * h * whole,
+            r"As matrices, $G = M G_2$, where $M \ge 0$ has rows that sum to $1 + \gamma \le 2$. So each sum "
+            "under $G$ is at most twice the largest under $G_2$.",
         ),
-        Line(
+        Step(
             "<=",
-            r"h^3/2",
             h**3 / 2,
             "That sum is the variance of the whole return, which lies in $[0, h]$: it is at most $h^2/4$.",
+            "The sum is too large to be the variance of a return: {}, but {}.",
+            whole,
+            h**2 / 4,
         ),
-    ]
+    )
 
 
 def _estimated(mdp: MDP) -> dict[str, Any]:
@@ -93,7 +104,7 @@ def _errors(samples: float) -> tuple[Plot, str]:
         Series("exact", h, exact),
     ]
     slope = np.polyfit(np.log(h), np.log(exact), 1)[0]
-    says = f"The exact error grows as h to the power {slope:.2f}. At h = 80 it is {exact[-1]:.2g}."
+    says = f"The exact error has slope {slope:.2f} over this range. At h = 80 it is {exact[-1]:.2g}."
     return Plot("A state that pays 1 until it falls", "h = 1/(1−γ)", "root mean squared error", series), says
 
 
@@ -107,33 +118,46 @@ LESSON = Lesson(
     name="simulation",
     title="The simulation lemma, and what variance saves",
     claims=["generative.model-based-rate", "lemma.simulation", "lemma.total-variance"],
-    idea=r"Estimate each row of $P$ from $N$ samples, and evaluate a policy in the estimate $\hat P$. With "
-    r"$h = 1/(1-\gamma)$, each step errs by up to $h/\sqrt{N}$ and about $h$ steps matter, which suggests "
+    scene=DISCOUNTED,
+    idea=r"Estimate each row of $P$ from $N$ samples, and evaluate a policy in the estimate $\hat P$. Each "
+    r"step errs by up to $h/\sqrt{N}$ and about $h$ steps matter, which suggests "
     "$N \\approx h^4$. But a trajectory cannot be that surprising at every step.",
     predict=Question(
         "The horizon $h$ doubles. On the hardest MDP, how many more samples keep the error the same?",
-        ["4 times", "8 times", "16 times"],
+        {
+            "4 times": "That pays for values twice as large, in one step. The errors of twice as many steps "
+            "also add up, which costs another factor 2.",
+            "8 times": "The sample size grows as $h^3$. The first proof gives $h^4$, and the second recovers "
+            "one factor.",
+            "16 times": "That charges every step the largest possible variance. But the steps' variances "
+            "add up to that of one return, so they cannot all be large.",
+        },
         1,
-        "The sample size grows as $h^3$. The first proof gives $h^4$, and the second recovers one factor.",
     ),
     chains=[
         Chain(
             name="simulation",
             title="The simulation lemma",
-            setting=r"The policy is the optimal one, and $\hat P$ comes from 50 samples of each pair. "
-            r"$\varepsilon$ is the largest total variation distance between a row and its estimate.",
+            setting=r"The policy is the optimal one, and $\hat P$ comes from 50 samples of each pair.",
             function=simulation,
             spaces={"mdp": spaces.mdps(gamma=(0, 0.99)), "P_hat": spaces.kernels(), "policy": _POLICIES},
             example=_estimated,
             model=RIVER,
-            drops=[Drop("bounded-rewards", "Rewards are 20 times as large.", {"pay": 20})],
+            drops=[
+                Drop(
+                    "bounded-rewards",
+                    "Rewards are now 20 times as large.",
+                    {"pay": 20},
+                    "rewards are at most 1",
+                )
+            ],
             cases=500,
         ),
         Chain(
             name="total-variance",
             title="The variances along a trajectory share one budget",
-            setting=r"The one-step error is really of size $\sigma/\sqrt{N}$, where $\sigma^2 = \gamma^2 "
-            r"\mathrm{Var}_P(V)$. So $N$ times the squared error is about the first line.",
+            setting=r"With $N$ samples, a step with variance $v$ errs by about $\sqrt{v/N}$. So the first "
+            "line is about $N$ times the squared error of the optimal policy's value.",
             function=total_variance,
             spaces={"mdp": spaces.mdps(gamma=(0, 0.99)), "policy": _POLICIES},
             example=lambda mdp: {"mdp": mdp, "policy": solve(mdp).policy},
@@ -141,15 +165,18 @@ LESSON = Lesson(
             drops=[
                 Drop(
                     "own-values",
-                    "V alternates between 0 and h: it is no policy's value.",
+                    "$V$ now alternates between 0 and $h$, as no policy's values do.",
                     {"own_values": False},
+                    "$V$ is the policy's own value",
                 )
             ],
             cases=500,
         ),
     ],
     figure=Figure(
-        "The error of the plug-in value, against the leading terms of the two bounds.",
+        "A state pays 1 until it falls, after order $h$ steps. Its value is computed from an estimate of "
+        "the chance of falling. The dashed lines are the leading terms of the two bounds, with slopes 2 and "
+        "1.5.",
         _errors,
         {"samples N": [1000, 3000, 10_000, 30_000, 100_000]},
     ),

@@ -5,9 +5,11 @@ import numpy as np
 import theorycheck.spaces as spaces
 from theorycheck.engine.lessons import Chain, Drop, Line
 from theorycheck.engine.rates import Plot, Series
-from theorycheck.instances.floors import binomial, kl, two_point_error
+from theorycheck.instances.floors import binomial, two_point_error
 from theorycheck.instances.generative import ValueEstimation
-from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question
+from theorycheck.lessons.lesson import Exercise, Figure, Lesson, Question, Scene
+from theorycheck.lessons.terms import Step, defined, exp, given, largest, log, proof, smaller, total
+from theorycheck.mdp.model import MDP
 from theorycheck.validation import Array
 
 
@@ -18,30 +20,37 @@ def _whole_law(n: int, p: float) -> Array:
 
 
 def le_cam(n: int, p: float, q: float, cut: float, told: float = 0) -> list[Line]:
-    k, f_p, f_q = np.arange(n + 1), _whole_law(n, p), _whole_law(n, q)
-    wrong = (1 - told) * (f_p[k > cut * n].sum() + f_q[k <= cut * n].sum()) / 2
-    return [
-        Line("", r"\Pr(\text{the guess is wrong})", wrong),
-        Line(
+    says_q = np.where(np.arange(n + 1) > cut * n, 1 - told, 0)
+    f_p = given("f_p", _whole_law(n, p), "the chance of $k$ stays in world $p$", "k")
+    f_q = given("f_q", _whole_law(n, q), "the chance of $k$ stays in world $q$", "k")
+    g_p = given("g_p", says_q, "the chance of guessing $q$ after $k$ stays, in world $p$", "k")
+    g_q = given("g_q", says_q + told, "the chance of guessing $q$ after $k$ stays, in world $q$", "k")
+    samples = given("n", n, "the number of samples")
+    one, two = given("p", p, "one chance of staying"), given("q", q, "the other chance of staying")
+    divergence = one * log(one / two) + (1 - one) * log((1 - one) / (1 - two))
+    D = defined("D", divergence, "the Kullback–Leibler divergence of one sample")
+    wrong = defined("e", total("k", f_p * g_p + f_q * (1 - g_q)) / 2, "the chance that the guess is wrong")
+    return proof(
+        wrong,
+        Step(
             ">=",
-            r"\frac{1}{2} \sum_k \min\{f_p(k), f_q(k)\}",
-            np.minimum(f_p, f_q).sum() / 2,
-            "On seeing $k$ stays, any rule is wrong in one of the two worlds.",
+            total("k", smaller(f_p, f_q)) / 2,
+            "The rule sees only $k$, so $g_p = g_q$: whatever it guesses is wrong in one of the two worlds.",
+            "On the same data the rule guesses differently in the two worlds: {}.",
+            largest("k", g_q - g_p),
         ),
-        Line(
+        Step(
             ">=",
-            r"\frac{1}{4} \exp(-n\,\mathrm{KL}(p, q))",
-            np.exp(-n * kl(p, q)) / 4,
+            exp(-(samples * D)) / 4,
             "The Bretagnolle–Huber inequality. Divergence adds up over independent samples.",
         ),
-        Line(
+        Step(
             ">=",
-            r"\frac{1}{4} \exp\left(-\frac{n (q-p)^2}{q(1-q)}\right)",
-            np.exp(-n * (q - p) ** 2 / (q * (1 - q))) / 4,
-            r"KL is at most $\chi^2$. With $1 - q \approx 1/h$ and $q - p \approx \varepsilon/h^2$, the "
-            r"exponent is of order $n\varepsilon^2/h^3$.",
+            exp(-(samples * (two - one) ** 2 / (two * (1 - two)))) / 4,
+            r"Use $\log x \le x - 1$ in $D$. With $1 - q$ of order $1/h$ and $q - p$ of order "
+            r"$\varepsilon/h^2$, the exponent is of order $n\varepsilon^2/h^3$.",
         ),
-    ]
+    )
 
 
 def _stays(gamma: float) -> tuple[float, float]:
@@ -62,9 +71,14 @@ def _laws(gamma: float, n: int) -> tuple[Plot, str]:
         return Series(label, n - counts[seen], chances[seen], style="line")
 
     p, q = _stays(gamma)
-    series = [law("V = 3h/4", *binomial(n, p)), law("V = 3h/4 + ½", *binomial(n, q))]
+    series = [law("world p", *binomial(n, p)), law("world q, worth ½ more", *binomial(n, q))]
     plot = Plot("What the learner sees", "falls among the n samples", "probability", series, False, False)
     return plot, f"The best rule errs with probability {two_point_error(n, p, q):.2g}."
+
+
+def _world(stay: float) -> MDP:
+    """One of the two models, rounded for its picture."""
+    return MDP(np.round([[[stay, 1 - stay]], [[0.0, 1.0]]], 4), [[1], [0]], 0.9)
 
 
 _BIASES = spaces.reals(0.02, 0.98)
@@ -73,28 +87,46 @@ LESSON = Lesson(
     name="two-points",
     title="Lower bounds: two MDPs that cannot be told apart",
     claims=["generative.minimax-lower", "generative.td-lower", "offline.minimax-lower", "robust.tv-lower"],
+    scene=Scene(
+        "State 0 pays 1 until it falls to state 1, which pays nothing. Two worlds differ only in the chance "
+        "of staying: it is $p$ in one and $q$ in the other.",
+        {f"world {name}": _world(stay) for name, stay in zip("pq", _stays(0.9), strict=True)},
+        r"Each later reward is discounted by a further factor $\gamma$, so about $h = 1/(1-\gamma)$ steps "
+        r"matter. In world $p$, state 0 is worth $V = 1/(1-\gamma p)$. A learner sees $n$ samples of the "
+        r"next state, like tosses of a coin, and must find $V$ to within $\varepsilon$.",
+    ),
     idea=r"To show that no algorithm can succeed, build two MDPs with different answers and nearly the same "
-    r"data. A state pays 1 and stays with probability $p$, so $V = 1/(1-\gamma p)$. With $h = 1/(1-\gamma)$, "
-    r"raising $p$ by order $\varepsilon/h^2$ raises $V$ by $2\varepsilon$. Whoever knows $V$ to within "
+    r"data. Raising $p$ by order $\varepsilon/h^2$ raises $V$ by $2\varepsilon$. Whoever knows $V$ to within "
     r"$\varepsilon$ can tell the two coins apart.",
     predict=Question(
         "Two coins differ in bias by a fixed small amount. Where are they easier to tell apart?",
-        ["Near bias ½", "Near bias 1", "It makes no difference"],
+        {
+            "Near bias ½": "A fair coin is the noisiest: its variance $p(1-p)$ is largest there, and hides "
+            "the difference best.",
+            "Near bias 1": "A coin that nearly always stays has a variance of only about $1/h$. That is why "
+            "the bound is $h^3$, and not $h^4$.",
+            "It makes no difference": "The signal is the same, but the noise is not: one toss has the "
+            "variance $p(1-p)$, which vanishes as $p$ nears 1.",
+        },
         1,
-        "A coin that nearly always stays has a variance of only about $1/h$. That is why the bound is $h^3$, "
-        "and not $h^4$.",
     ),
     chains=[
         Chain(
             name="two-points",
             title="Every rule is often wrong",
-            setting=r"Here $\gamma = 0.9$, $\varepsilon = 1/4$ and $n = 500$. The world is $p$ or $q$ with "
-            "equal probability, $f$ is the binomial law, and the rule guesses the bias nearer to the "
-            "frequency seen.",
+            setting=r"The two worlds are equally likely, and their values differ by $2\varepsilon = 1/2$. "
+            "The rule sees $k$ stays in $n$ samples, and guesses the world whose chance is nearer to $k/n$.",
             function=le_cam,
             spaces={"n": spaces.integers(1, 300), "p": _BIASES, "q": _BIASES, "cut": spaces.reals(0, 1)},
             example=_midway,
-            drops=[Drop("data-only", "Half of the time the rule is told the answer.", {"told": 0.5})],
+            drops=[
+                Drop(
+                    "data-only",
+                    "Half of the time the rule is now told the answer.",
+                    {"told": 0.5},
+                    "the rule sees only the data",
+                )
+            ],
             cases=400,
         )
     ],

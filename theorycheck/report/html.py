@@ -13,7 +13,7 @@ from markupsafe import Markup
 from theorycheck.engine.rates import Plot, Series
 from theorycheck.engine.results import Record, Result
 from theorycheck.errors import InputError
-from theorycheck.report import cases, navigation, opening, proofs, sheets, wording
+from theorycheck.report import answers, cases, navigation, opening, proofs, sheets, teaching, wording
 from theorycheck.report.charts import chart
 from theorycheck.report.diagrams import diagrams
 from theorycheck.report.formulas import as_html
@@ -31,7 +31,7 @@ _SYMBOLS = {
 
 def page(record: Record) -> str:
     """The whole report. Its security policy allows no request, and no script but its own."""
-    script = _asset("page.js") + _asset("lessons.js")
+    script = _asset("page.js") + _asset("answers.js") + _asset("lessons.js")
     return _render(
         "page.html",
         record=record,
@@ -80,9 +80,11 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
+        answers=answers,
         cases=cases,
         proofs=proofs,
         sheets=sheets,
+        teaching=teaching,
         wording=wording,
         chart=chart,
         diagrams=diagrams,

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from theorycheck.engine.rates import Exponent
 from theorycheck.engine.results import Record, Result
@@ -299,16 +298,3 @@ def totals(record: Record) -> Totals:
             f"{counted(bare, 'passing claim')} with no broken variant to show that the check can fail"
         )
     return Totals(headline, {name: counts[name] for name in MEANINGS if counts[name]}, unexpected, trust)
-
-
-def line_formula(line: Mapping[str, Any]) -> str:
-    """One line of a lesson's proof, as LaTeX between dollars."""
-    sign = {"": "", "<=": r"\le ", ">=": r"\ge ", "==": "= "}[line["sign"]]
-    return f"${sign}{line['formula']}$"
-
-
-def first_break(run: Mapping[str, Any]) -> str:
-    """What became of a lesson's proof on one case."""
-    if not run["lines"]:
-        return "This case does not meet the proof's assumptions."
-    return f"Step {run['broken']} breaks first." if run["broken"] else "Every step holds on this case."
