@@ -103,6 +103,7 @@ from .engine.run import prove as prove
 from .engine.run import replay as replay
 from .engine.seeds import seed_for as seed_for
 from .engine.sharpening.run import sharpen as sharpen
+from .engine.sharpening.sharpened import Sharpened as Sharpened
 from .errors import Inaccurate as Inaccurate
 from .errors import InputError as InputError
 from .exact.markers import exactly as exactly

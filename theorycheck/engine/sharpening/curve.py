@@ -111,9 +111,9 @@ class Curve:
         targets = [bound.at(value) for value in exact]
         places = sorted((i for i, target in enumerate(targets) if target), key=lambda i: exact[i].denominator)
         for i in places:
-            if i not in known and (found := self._witness(i, targets[i], known, cases)):
-                known[i] = found
-                self._keep(i, found.found)
+            if i not in known and (shown := self._witness(i, targets[i], known, cases)):
+                known[i] = shown
+                self._keep(i, shown.found)
         shares = {i: found.ratio / targets[i] for i in places if (found := self.best[i])}
         if max(shares.values()) > 1 + _ROUNDING:
             raise AssertionError(f"a case of {seeker.claim.id} exceeds a proved bound; please report this")

@@ -135,7 +135,7 @@ def _length(shape: Shape) -> float:
 
 
 def _fitted_shapes(x: Array, y: Array) -> Iterator[Shape]:
-    """Quotients of short polynomials with any coefficients. Only ratios that are nearly exact reveal those."""
+    """Quotients of short polynomials with any coefficients, which only nearly exact ratios reveal."""
     for above, below, pole in itertools.product(range(_MOST_DEGREE + 1), repeat=3):
         if not 0 < above + below <= len(x) - _SPARE_SETTINGS - 1:
             continue

@@ -91,8 +91,8 @@ def sharpen(
     )
     if "verdict" in found:  # the claim's own code ended the run
         raise InputError(f"cannot sharpen {claim.id}: {found['reason']}")
-    names = {"id": claim.id, "over": variable.name, "symbol": variable.symbol, "domain": str(claim.domain)}
-    return Sharpened(**names, **found, seed=checker.seed, seconds=round(time.perf_counter() - start, 3))
+    found |= {"id": claim.id, "over": variable.name, "symbol": variable.symbol, "domain": str(claim.domain)}
+    return Sharpened(**found, seed=checker.seed, seconds=round(time.perf_counter() - start, 3))
 
 
 def _traced(

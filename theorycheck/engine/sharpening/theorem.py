@@ -40,8 +40,10 @@ def _nonnegative(small: Any, large: Any, inputs: Mapping[str, Any]) -> tuple[Any
 
 def proved(claim: Claim, before_call: Callable[[Point], None]) -> Result:
     """The prover's result on a claim, with its check on concrete cases."""
-    outcome = {"verdict": "inconclusive", "expected": "proved", "domain": str(claim.domain), "file": ""}
-    return Result(**declared(claim) | outcome | proof_of(claim, _EFFORT, before_call))
+    outcome = declared(claim) | proof_of(claim, _EFFORT, before_call)
+    outcome.setdefault("verdict", "inconclusive")
+    outcome.update(expected="proved", domain=str(claim.domain), file="")  # no file holds this claim
+    return Result(**outcome)
 
 
 def is_measure(claim: Claim, before_call: Callable[[Point], None]) -> bool:

@@ -54,10 +54,7 @@ class Variable:
     def pinned(self, claim: Claim, value: float) -> dict[str, Space]:
         """The claim's spaces at one setting. Their cases are laid out as the claim's own are."""
         if self.kind == "input":
-            return {
-                **claim.spaces,
-                self.name: (spaces.integers if self.whole else spaces.reals)(value, value),
-            }
+            return {**claim.spaces, self.name: spaces.arrays(values=value, whole=self.whole)}
         name, space = next(iter(claim.spaces.items()))
         if self.kind == "discount":
             return {**claim.spaces, name: dataclasses.replace(space, gamma=(value, value))}
