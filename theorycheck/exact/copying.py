@@ -96,7 +96,7 @@ class Copier:
         """The copy of the function to be replayed. Its own package is followed, even if it is installed."""
         inner = function
         while isinstance(inner, functools.partial):
-            inner = inner.func
+            inner = getattr(inner, "__wrapped__", inner.func)
         if isinstance(inner, FunctionType) and inner.__module__ in sys.modules:
             self._home = inner.__module__.partition(".")[0]
         if self._home in ("numpy", "scipy", *sys.stdlib_module_names):
