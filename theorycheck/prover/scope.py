@@ -8,8 +8,9 @@ from theorycheck.prover.attempt import Reading, choice_blocks
 from theorycheck.prover.goals import Argument
 from theorycheck.prover.ledger import BRANCH
 from theorycheck.prover.recurrences import Carried, functions_in
+from theorycheck.prover.scalars import named
 from theorycheck.prover.tensors import Function
-from theorycheck.prover.terms import Poly, is_positive
+from theorycheck.prover.terms import ZERO, Atom, Group, Monomial, Poly, Variable, is_positive, product
 from theorycheck.prover.tracing import Subject
 
 
@@ -74,9 +75,8 @@ def scope(claim: Subject, readings: Sequence[Reading]) -> Scope:
     ):
         text += f"; with {_listed(trusted)} as printed"
     has_fixed = any(isinstance(axis, int) for block in domain.blocks for axis in block.axes)
-    skips_sizes = any(
-        _bounds_a_size(fork.poly) for path in paths if not path.relations for fork in path.ledger.forks
-    )
+    skipped = (fork for path in paths if not path.relations for fork in path.ledger.forks)
+    skips_sizes = any(_bounds_a_size(fork.negated().poly) for fork in skipped)
     every_size = len(free) == len(domain.ranges) and not (
         counted or has_fixed or skips_sizes or used & bounds
     )
@@ -84,13 +84,40 @@ def scope(claim: Subject, readings: Sequence[Reading]) -> Scope:
 
 
 def _bounds_a_size(poly: Poly) -> bool:
-    """Whether poly ≥ 0 is about the sizes alone, or puts a ceiling on one integer input."""
+    """Whether poly ≥ 0 is about the sizes alone, or may put a ceiling on every size and count in it."""
     if functions := functions_in([poly]):
         return any(type(function) is Carried for function in functions)  # it may count the turns
     if poly.free and all(v.role in ("size", "horizon") for v in poly.free):
         return True
-    is_count = len(poly.free) == 1 and all(v.role == "integer" for v in poly.free)
-    return is_count and not is_positive(poly - poly.terms.get((), 0), or_zero=True)
+    counts = [v for v in poly.free if v.role in ("size", "horizon", "integer")]
+    return bool(counts) and not any(_rises(poly, count) for count in counts)
+
+
+def _rises(poly: Poly, count: Variable) -> bool:
+    """Whether its form shows that a polynomial does not fall as a count grows."""
+    coefficients: dict[Monomial, Poly] = {}
+    for monomial, c in poly.terms.items():
+        if moving := tuple(pair for pair in monomial if count in pair[0].free):
+            rest = product(pair for pair in monomial if pair not in moving)
+            coefficients[moving] = coefficients.get(moving, ZERO) + rest * c
+    for ((atom, power), *others), coefficient in coefficients.items():
+        direction = _direction(atom, count)
+        if others or not direction or not is_positive(coefficient * direction * power, or_zero=True):
+            return False
+    return True
+
+
+def _direction(atom: Atom, count: Variable) -> int:
+    """1 if an atom rises with a count, −1 if it falls, and 0 if its form does not tell."""
+    if atom is count or (
+        (type(atom) is Group or named(atom, "sqrt", "log")) and _rises(atom.parts[0], count)
+    ):
+        return 1
+    if named(atom, "pow"):
+        base, exponent = atom.parts
+        if count not in base.free and is_positive(1 - base, or_zero=True) and _rises(exponent, count):
+            return -1
+    return 0
 
 
 def _span(lo: float, hi: float) -> str:
