@@ -12,6 +12,7 @@ from theorycheck.engine.relations import Relation, Unmet, aligned, evaluation, r
 from theorycheck.engine.search import climb
 from theorycheck.exact.code import Branch, recording
 from theorycheck.exact.copying import Copier
+from theorycheck.kernels.moves import INTEGER
 from theorycheck.prover.attempt import Reading
 from theorycheck.prover.concrete import Concrete
 from theorycheck.prover.goals import Argument
@@ -90,12 +91,21 @@ def _cases(probe: Probe, given: Given, rng: np.random.Generator, count: int) -> 
         except Mistake as mistake:
             raise Mismatch(str(mistake)) from mistake
         yield point, True
+    yield _with_least_integers(drawn({axis: lo for axis, (lo, _) in domain.ranges.items()}), given), True
     # A proof for every size covers one state too, where a kernel may well take another path.
     is_plain = all(part.text.isidentifier() for block in domain.blocks for part in block.lengths)
     if is_plain and len(domain.ranges) > 1:  # with equal sizes, a shape may be read in another way
         yield drawn(dict.fromkeys(domain.ranges, 2)), False
     if is_plain and any(lo > 1 and axis not in given for axis, (lo, _) in domain.ranges.items()):
         yield drawn(dict.fromkeys(domain.ranges, 1)), False
+
+
+def _with_least_integers(point: Point, given: Given) -> Point:
+    """The case in which loops are shortest and slices may be empty, which a random one seldom is."""
+    for b, block in enumerate(point.layout.domain.blocks):
+        if block.kind == INTEGER and not block.axes and not block.limits and b not in given:
+            point.x[point.layout.slices[b]] = block.lo
+    return point
 
 
 def _run(probe: Probe, point: Point) -> tuple[list[Branch], list[Relation] | None]:
@@ -158,15 +168,20 @@ def _check_trace(
 
 
 def _check_facts(concrete: Concrete, argument: Argument) -> None:
-    """Every fact is true, but for those that come from a premise which this case does not meet."""
+    """Every fact is true, and so is the goal, but for what rests on a premise that this case fails."""
     if argument.derivation is None:
         return
     goal, denial = argument.goal, argument.derivation.denial
     unmet = denial.uses.union(*(fact.uses for fact in argument.premises if not concrete.is_true(fact)))
-    for fact in argument.derivation.used():
+    used = argument.derivation.used()
+    for fact in used:
         if fact.uses.isdisjoint(unmet) and not concrete.is_true(fact):
             raise Mismatch(f"a fact is false on a concrete case ({fact.why})")
     excess = goal.small - goal.large
     gaps = [concrete.value(excess, indices) for indices in concrete.every(goal.indices)]
     if gaps and not abs(max(gaps) - concrete.value(denial.poly)) <= concrete.allowance(denial.poly):
         raise Mismatch("the goal that was proved is not the claim's")
+    # Rounding is allowed for in each fact, so a strict one passes at equality. What follows from it need not.
+    is_covered = all(fact.uses.isdisjoint(unmet - denial.uses) for fact in used)
+    if is_covered and gaps and max(gaps) > concrete.allowance(denial.poly):
+        raise Mismatch("the goal that was proved fails on a concrete case")
