@@ -595,6 +595,84 @@ def a_branch_on_a_size(mdp):
     return failing_if(mdp.A == 4 and mdp.S == 1)
 
 
+# What holds of each turn, or of each entry, says nothing where there is none
+
+
+@false(k=(COUNT, 0))
+def a_divisor_before_the_first_turn(k):
+    x = 1.0
+    for t in range(k):
+        x = -1 / ((t + 1) * (t + 2))
+    return tc.le(x, 0)
+
+
+@false(x=(spaces.arrays("H"), [0.5]))
+def a_divisor_before_the_first_row(x):
+    V = np.ones(len(x) + 1)
+    for h in range(len(x)):
+        V[h + 1] = -1 / ((h + 1) * (h + 2))
+    return tc.le(V, 0)
+
+
+@false(k=(COUNT, 0), w=(VECTOR, [0.25, 0.75]), v=(VECTOR, [0.75, 0.5]))
+def weights_before_the_first_turn(k, w, v):
+    p, w, v = w * 0, abs(w), abs(v)
+    tc.assume([k <= 0, (v - w).sum() > 0, v.sum() > 0])
+    for t in range(k):
+        p = (t * w + v) / (t * w + v).sum()
+    return tc.le(w + p, v)
+
+
+@false(x=(VECTOR, [0.5]), c=(SIGNED, -1.0))
+def an_assumption_about_pairs_of_no_entries(x, c):
+    tc.assume(x[1:, None] - x[None, 1:] <= c)
+    return tc.ge(c + abs(x[1:]).sum(), 0)
+
+
+# Data that is shared only at some values, and state that is easily overlooked
+
+
+@false(x=(VECTOR, [0.5]), c=(UNIT, 0.5))
+def a_conversion_that_may_not_copy(x, c):
+    first = np.full(len(x), max(c, 0))
+    second = np.asarray(first, dtype=float)
+    second += 1
+    return tc.le(first, 1)
+
+
+class Tally(tuple):
+    turns = 0
+
+
+@false(k=(COUNT, 5))
+def a_loop_that_writes_to_a_tuple(k):
+    tally = Tally()
+    for _ in range(k):
+        tally.turns += 1
+    return tc.le(tally.turns, 2)
+
+
+@false(k=(COUNT, 5))
+def a_loop_that_renames_a_function(k):
+    def f():
+        pass
+
+    for _ in range(k):
+        f.__name__ += "f"
+    return tc.le(len(f.__name__), 3)
+
+
+@false(k=(COUNT, 3))
+def an_integer_that_turns_real_late(k):
+    a = b = c = 0
+    for _ in range(k):
+        a, b, c = b, c, 0.5
+    first = np.full(2, a)
+    second = np.asarray(first, dtype=float)
+    second += 1
+    return tc.eq(first, a)
+
+
 @pytest.fixture
 def unchecked(monkeypatch):
     monkeypatch.setattr(proving, "check", lambda *_, **__: True)
@@ -731,6 +809,42 @@ def says_nothing_of_many_states(x):
 def test_a_proof_that_needs_a_bound_on_a_size_is_not_for_every_size(function, space):
     result = tc.prove(tc.claim(x=space)(function))
     assert result.verdict == "proved" and not result.every_size
+
+
+def assuming(condition):
+    def claim(k, n, x, gamma):
+        tc.assume(holds := condition(k, n, x, gamma))
+        return tc.ge(1 * holds, 1)
+
+    return claim
+
+
+def saying_nothing_unless(condition):
+    def claim(k, n, x, gamma):
+        holds = condition(k, n, x, gamma)
+        return tc.ge(1 * holds, 1) if holds else []
+
+    return claim
+
+
+@pytest.mark.parametrize("form", [assuming, saying_nothing_unless])
+@pytest.mark.parametrize(
+    ("condition", "is_ceiling"),
+    [
+        (lambda k, n, x, gamma: k <= 3, True),
+        (lambda k, n, x, gamma: k + n <= 6, True),
+        (lambda k, n, x, gamma: k <= 10 * x, True),
+        (lambda k, n, x, gamma: gamma**k >= x, True),
+        (lambda k, n, x, gamma: k >= 2, False),
+        (lambda k, n, x, gamma: k <= n, False),
+        (lambda k, n, x, gamma: k * (1 - gamma) >= x, False),
+        (lambda k, n, x, gamma: 1 / np.sqrt(k + 1) <= x, False),
+        (lambda k, n, x, gamma: gamma**k <= x, False),
+    ],
+)
+def test_a_ceiling_on_a_count_is_not_every_size_and_a_floor_is(form, condition, is_ceiling):
+    result = tc.prove(tc.claim(k=COUNT, n=COUNT, x=UNIT, gamma=spaces.discounts(0, 0.9))(form(condition)))
+    assert result.verdict == "proved" and result.every_size != is_ceiling
 
 
 def test_a_state_as_an_input_bounds_no_size():

@@ -1,6 +1,5 @@
 """A claim's own loops: proved by induction where one turn says it all, and never where it does not."""
 
-import contextlib
 import functools
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -10,23 +9,27 @@ import pytest
 
 import theorycheck as tc
 from theorycheck import spaces
-from theorycheck.engine.relations import relations_of
-from theorycheck.errors import NotExact
-from theorycheck.prover import attempt, terms
-from theorycheck.prover.tracing import Subject
+from theorycheck.engine import proving
+from theorycheck.prover.loops import ONLY_UNROLLED
 
 _TRUE, _FALSE = [], []
 COUNT = spaces.integers(0, 100)
 UNIT = spaces.reals(0, 1)
 EPISODIC = spaces.finite_horizon_mdps(states=(1, 3), actions=(1, 2), horizon=(1, 70))
+UNPROVED = "no proof of the claim was found"
+SOLVES = "it solves for something that changes in each turn"
+SHARED = "it writes to an array that shares its data"
 
 
 def true(**inputs):
     return lambda function: _TRUE.append(tc.claim(**inputs)(function))
 
 
-def false(**inputs):
-    return lambda function: _FALSE.append(tc.claim(**inputs)(function))
+def false(obstacle, **inputs):
+    """``obstacle`` is what must stop the prover, so that a refusal for any other cause fails the test."""
+    return lambda function: _FALSE.append(
+        pytest.param(tc.claim(**inputs)(function), obstacle, id=function.__name__)
+    )
 
 
 def sup(x):
@@ -154,7 +157,15 @@ def with_an_object_of_its_own(x, weight, k):
     return tc.le(x, 1)
 
 
-@false(mdp=EPISODIC)
+@true(x=spaces.arrays("S"), k=COUNT)
+def an_integer_stays_one(x, k):
+    place = 0
+    for t in range(k):
+        place = place + t
+    return tc.le(x[place % len(x)], x.max())
+
+
+@false(UNPROVED, mdp=EPISODIC)
 def unwritten_rows_do_not_cancel(mdp):
     B = mdp.r + 0
     for h in range(mdp.H):
@@ -162,7 +173,7 @@ def unwritten_rows_do_not_cancel(mdp):
     return tc.ge(B, 0)
 
 
-@false(mdp=EPISODIC)
+@false(ONLY_UNROLLED, mdp=EPISODIC)
 def far_rows_do_not_cancel(mdp):
     B = mdp.r + 0
     for h in range(mdp.H):
@@ -170,7 +181,7 @@ def far_rows_do_not_cancel(mdp):
     return tc.ge(B, 0)
 
 
-@false(k=COUNT)
+@false(ONLY_UNROLLED, k=COUNT)
 def counted_in_a_local_class(k):
     class Log:
         n = 0
@@ -181,7 +192,7 @@ def counted_in_a_local_class(k):
     return tc.le(log.n, 2)
 
 
-@false(k=COUNT)
+@false(ONLY_UNROLLED, k=COUNT)
 def counted_beside_the_items_of_a_list(k):
     class Log(list):
         n = 0
@@ -192,7 +203,7 @@ def counted_beside_the_items_of_a_list(k):
     return tc.le(log.n, 2)
 
 
-@false(k=COUNT)
+@false("a cache made inside the claim", k=COUNT)
 def counted_behind_a_cache(k):
     seen = functools.cache(list)
     for _ in range(k):
@@ -200,7 +211,7 @@ def counted_behind_a_cache(k):
     return tc.le(len(seen()), 2)
 
 
-@false(mdp=spaces.mdps(), pi=spaces.policies(deterministic=True), k=spaces.integers(2, 100))
+@false(SOLVES, mdp=spaces.mdps(), pi=spaces.policies(deterministic=True), k=spaces.integers(2, 100))
 def iterations_differ_by_turn(mdp, pi, k):
     before = now = 0
     for t in range(k):
@@ -208,7 +219,11 @@ def iterations_differ_by_turn(mdp, pi, k):
     return tc.eq(before, now)
 
 
-@false(mdp=spaces.finite_horizon_mdps(horizon=(1, 2)), pi=spaces.policies(deterministic=True))
+@false(
+    "it writes to part of an array",
+    mdp=spaces.finite_horizon_mdps(horizon=(1, 2)),
+    pi=spaces.policies(deterministic=True),
+)
 def integers_are_actions_at_equal_sizes(mdp, pi):
     hot = np.zeros((mdp.S, mdp.A), dtype=int)
     hot[np.arange(mdp.S), pi] = 1
@@ -216,7 +231,7 @@ def integers_are_actions_at_equal_sizes(mdp, pi):
     return tc.eq(tc.evaluate(mdp, hot).V, tc.evaluate(mdp, pi).V)
 
 
-@false(mdp=EPISODIC)
+@false(ONLY_UNROLLED, mdp=EPISODIC)
 def a_view_sees_the_write(mdp):
     B = np.zeros((mdp.H, mdp.S, mdp.A))
     for h in range(mdp.H):
@@ -226,7 +241,7 @@ def a_view_sees_the_write(mdp):
     return tc.le(seen, 0)
 
 
-@false(mdp=EPISODIC)
+@false(SOLVES, mdp=EPISODIC)
 def a_stale_view_is_solved_for(mdp):
     B, W = np.zeros((mdp.H, mdp.S, mdp.A)), np.zeros((mdp.H, mdp.S))
     for h in range(mdp.H):
@@ -237,7 +252,7 @@ def a_stale_view_is_solved_for(mdp):
     return tc.le(W[mdp.H - 1], W[0])
 
 
-@false(mdp=EPISODIC)
+@false(ONLY_UNROLLED, mdp=EPISODIC)
 def a_list_from_the_loop_extends_another(mdp):
     first = second = [0]
     for h in range(mdp.H):
@@ -246,28 +261,28 @@ def a_list_from_the_loop_extends_another(mdp):
     return tc.le(second[-1], 0)
 
 
-@false(mdp=EPISODIC)
+@false(ONLY_UNROLLED, mdp=EPISODIC)
 def none_within_a_variable_of_the_loop(mdp):
     for _ in range(mdp.H):
         box = (None,)
     return tc.le((box[0] is None) * mdp.H, 0)
 
 
-@false(x=UNIT)
+@false("a number meets a list", x=UNIT)
 def an_unread_number_repeats_a_list(x):
     first = second = [1]
     first *= np.allclose(x, x) + 1
     return tc.le(len(second), 1)
 
 
-@false(x=UNIT)
+@false("does not read this (in `np.exp(", x=UNIT)
 def an_unread_result_fills_an_array(x):
     W = np.zeros(2)
     np.exp(np.ones(2) * np.allclose(x, x), W)
     return tc.le(W, 0)
 
 
-@false(k=COUNT)
+@false(UNPROVED, k=COUNT)
 def false_only_when_long(k):
     total = 0
     for _ in range(1, k + 1):
@@ -275,7 +290,7 @@ def false_only_when_long(k):
     return tc.le(total, 90)
 
 
-@false(k=COUNT)
+@false(ONLY_UNROLLED, k=COUNT)
 def appended(k):
     seen = []
     for _ in range(k):
@@ -288,14 +303,14 @@ def _call_often(function, k):
         function(1)
 
 
-@false(k=COUNT)
+@false(ONLY_UNROLLED, k=COUNT)
 def appended_through_a_method(k):
     seen = []
     _call_often(seen.append, k)
     return tc.le(len(seen), 2)
 
 
-@false(k=COUNT)
+@false(ONLY_UNROLLED, k=COUNT)
 def counted_in_an_attribute(k):
     state = SimpleNamespace(turns=0)
     for _ in range(k):
@@ -303,7 +318,7 @@ def counted_in_an_attribute(k):
     return tc.le(state.turns, 2)
 
 
-@false(k=COUNT)
+@false(ONLY_UNROLLED, k=COUNT)
 def counted_in_a_closure(k):
     turns = 0
 
@@ -316,7 +331,7 @@ def counted_in_a_closure(k):
     return tc.le(turns, 2)
 
 
-@false(k=COUNT)
+@false(ONLY_UNROLLED, k=COUNT)
 def drawn_from_an_iterator(k):
     numbers, last = iter(range(1000)), 0
     for _ in range(k):
@@ -324,12 +339,12 @@ def drawn_from_an_iterator(k):
     return tc.le(last, 2)
 
 
-@false(k=COUNT)
+@false(ONLY_UNROLLED, k=COUNT)
 def in_a_comprehension(k):
     return tc.le(len([1 for _ in (0,) for _ in range(k)]), 2)
 
 
-@false(k=COUNT)
+@false(ONLY_UNROLLED, k=COUNT)
 def left_early(k):
     x = 1
     for _ in range(k):
@@ -338,7 +353,7 @@ def left_early(k):
     return tc.le(x, 0)
 
 
-@false(k=COUNT)
+@false(ONLY_UNROLLED, k=COUNT)
 def first_turn_differs(k):
     x, previous = 0, None
     for _ in range(k):
@@ -347,7 +362,7 @@ def first_turn_differs(k):
     return tc.le(x, 0)
 
 
-@false(k=COUNT)
+@false(ONLY_UNROLLED, k=COUNT)
 def late_branch(k):
     x = 0
     for t in range(k):
@@ -356,7 +371,7 @@ def late_branch(k):
     return tc.le(x, 0)
 
 
-@false(k=spaces.integers(1, 100))
+@false(UNPROVED, k=spaces.integers(1, 100))
 def step_depends_on_the_count(k):
     x = 0.0
     for _ in range(k):
@@ -364,7 +379,7 @@ def step_depends_on_the_count(k):
     return tc.le(x, k * (k + 1) / 2)
 
 
-@false(V=spaces.value_functions(), k=COUNT)
+@false(SHARED, V=spaces.value_functions(), k=COUNT)
 def alias_after_no_turn(V, k):
     U = V + 0
     W = U
@@ -374,7 +389,7 @@ def alias_after_no_turn(V, k):
     return tc.eq(U, V)
 
 
-@false(V=spaces.value_functions(), k=COUNT)
+@false(SHARED, V=spaces.value_functions(), k=COUNT)
 def alias_changed_in_place(V, k):
     U = V + 0
     W = U
@@ -383,7 +398,7 @@ def alias_changed_in_place(V, k):
     return tc.eq(U, V)
 
 
-@false(mdp=EPISODIC)
+@false(ONLY_UNROLLED, mdp=EPISODIC)
 def reads_a_row_not_yet_written(mdp):
     V = np.zeros((mdp.H + 1, mdp.S))
     for h in range(mdp.H):
@@ -391,7 +406,7 @@ def reads_a_row_not_yet_written(mdp):
     return tc.eq(V[0], mdp.H)
 
 
-@false(mdp=EPISODIC)
+@false(ONLY_UNROLLED, mdp=EPISODIC)
 def reads_every_row(mdp):
     V, seen = np.zeros((mdp.H + 1, mdp.S)), 0.0
     for h in reversed(range(mdp.H)):
@@ -400,7 +415,7 @@ def reads_every_row(mdp):
     return tc.le(seen, 0)
 
 
-@false(mdp=EPISODIC)
+@false(ONLY_UNROLLED, mdp=EPISODIC)
 def second_name_for_the_filled_array(mdp):
     V = np.zeros((mdp.H, mdp.S))
     for h in range(mdp.H):
@@ -413,7 +428,7 @@ def _add_one(table):
     table += 1
 
 
-@false(mdp=EPISODIC)
+@false(SHARED, mdp=EPISODIC)
 def changed_by_a_helper_too(mdp):
     V = np.zeros((mdp.H, mdp.S))
     for h in range(mdp.H):
@@ -422,7 +437,7 @@ def changed_by_a_helper_too(mdp):
     return tc.le(V, 1)
 
 
-@false(mdp=EPISODIC)
+@false(ONLY_UNROLLED, mdp=EPISODIC)
 def exhausted_iterator(mdp):
     steps, total = reversed(range(mdp.H)), 0
     for _ in steps:
@@ -432,7 +447,7 @@ def exhausted_iterator(mdp):
     return tc.eq(total, 2 * mdp.H)
 
 
-@false(mdp=EPISODIC)
+@false(UNPROVED, mdp=EPISODIC)
 def wrong_direction(mdp):
     V = np.zeros(mdp.S)
     for h in range(mdp.H):
@@ -440,7 +455,7 @@ def wrong_direction(mdp):
     return tc.eq(V, tc.solve(mdp).V[0])
 
 
-@false(mdp=spaces.mdps(), k=spaces.integers(1, 100))
+@false(SOLVES, mdp=spaces.mdps(), k=spaces.integers(1, 100))
 def solved_anew_in_each_turn(mdp, k):
     r = mdp.r
     for _ in range(k):
@@ -456,12 +471,36 @@ def test_a_loop_is_proved_for_every_length(claim):
     assert "from" not in result.scope
 
 
-@pytest.mark.parametrize("claim", _FALSE, ids=lambda claim: claim.id)
-def test_a_false_claim_has_no_proof_even_before_the_check_on_cases(claim):
+@pytest.mark.parametrize(("claim", "obstacle"), _FALSE)
+def test_a_false_claim_has_no_proof_even_before_the_check_on_cases(claim, obstacle, monkeypatch):
     assert tc.check(claim, cases=300).verdict == "refuted"
-    subject = Subject(claim.__wrapped__, claim.domain, claim.code.co_filename, relations_of)
-    with terms.session(200_000), contextlib.suppress(NotExact, TypeError):
-        assert any(reading.unproved for reading in attempt.proved_readings(subject))
+    monkeypatch.setattr(proving, "check", lambda *_, **__: True)
+    result = tc.prove(claim)
+    assert result.verdict == "inconclusive" and obstacle in result.reason
+
+
+def improved_by_the_library(mdp, pi):
+    return tc.evaluate(mdp, pi).Q.argmax(1)
+
+
+def improved_by_hand(mdp, pi):
+    states = np.arange(mdp.S)
+    V = np.linalg.solve(np.eye(mdp.S) - mdp.gamma * mdp.P[states, pi], mdp.r[states, pi])
+    return (mdp.r + mdp.gamma * mdp.P @ V).argmax(1)
+
+
+@pytest.mark.parametrize("improved", [improved_by_the_library, improved_by_hand])
+def test_policy_iteration_is_unrolled_or_says_why_not(improved):
+    @tc.claim(mdp=spaces.mdps(), pi=spaces.policies(deterministic=True), k=COUNT)
+    def never_worse(mdp, pi, k):
+        first = tc.evaluate(mdp, pi).V
+        for _ in range(k):
+            pi = improved(mdp, pi)
+        return tc.ge(tc.evaluate(mdp, pi).V, first)
+
+    reason = tc.prove(never_worse).reason
+    assert SOLVES in reason and "101 declared values are more than the 64" in reason
+    assert "k from 0 to 1" in tc.prove(never_worse.changed(k=spaces.integers(0, 1))).scope
 
 
 def test_a_loop_with_a_list_is_unrolled_at_the_declared_counts():

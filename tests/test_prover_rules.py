@@ -12,7 +12,7 @@ import pytest
 import theorycheck as tc
 from theorycheck import spaces
 from theorycheck.engine import proving
-from theorycheck.prover import indexing, rules, tensors
+from theorycheck.prover import indexing, rules, tensors, terms
 from theorycheck.prover.ledger import Fact
 
 check_every_fact = runpy.run_path(str(Path(__file__).with_name("prover_support.py")))["check_every_fact"]
@@ -163,6 +163,21 @@ def written_twice(x):
 def test_a_planted_fault_in_the_tracer_is_caught(owner, name, fault, function, monkeypatch):
     monkeypatch.setattr(owner, name, fault)
     is_caught_only_by_the_check(claim_of(function), monkeypatch)
+
+
+def test_a_strict_fact_that_fails_only_at_equality_and_only_with_no_turn_is_caught(monkeypatch):
+    def trusting_divisors(atom, by_nature=rules.by_nature):
+        return [Fact(atom.poly, ">")] if type(atom) is terms.Group else by_nature(atom)
+
+    @tc.claim(k=spaces.integers(0, 100))
+    def last_term(k):
+        x = 1.0
+        for t in range(k):
+            x = -1 / ((t + 1) * (t + 2))
+        return tc.le(x, 0)
+
+    monkeypatch.setattr(rules, "by_nature", trusting_divisors)
+    is_caught_only_by_the_check(last_term, monkeypatch)
 
 
 def is_caught_only_by_the_check(claim, monkeypatch):

@@ -74,7 +74,9 @@ def divide(a: Any, b: Any) -> Table:
     if is_total and all(is_positive(x, or_zero=True) for x in a.entries()):
         for index in a.slots:  # weights over their total are a distribution
             shares = entrywise(lambda x, y, i=index: tensors.total([i], x) == y, [a, b], "bool")
-            if all(shares.entries()) and all(index in x.free for x in a.entries()):
+            if all(shares.entries()) and all(
+                index in x.free and tensors.is_always_positive(x, or_zero=True) for x in a.entries()
+            ):
                 return entrywise(functools.partial(tensors.normalised, index), [a], "real")
     return entrywise(lambda x, y: x * y**-1, [a, b], "real")
 

@@ -77,8 +77,13 @@ def _traced(claim: Subject, fixed: set[Any]) -> list[Reading]:
         except NeedsSize as error:
             more = ({v.key for v in error.variables} or set(domain.ranges)) - fixed
             fixed = fixed | more
-            if not more or not more <= ranges.keys() or _count(ranges, fixed) > _MOST_READINGS:
+            if not more or not more <= ranges.keys():
                 raise
+            if (count := _count(ranges, fixed)) > _MOST_READINGS:
+                limit = (
+                    f"{count:,} declared values are more than the {_MOST_READINGS} that can be tried in turn"
+                )
+                raise Untraceable(f"{error}, and {limit}").with_traceback(error.__traceback__) from None
 
 
 def _ranges(claim: Subject) -> dict[Any, tuple[int, int]]:

@@ -32,9 +32,9 @@ def _converted(x: Any, dtype: Any = None) -> Table:
     if not real and (dtype not in (int, Integer) or table.kind in ("real", "mixed")):
         raise Untraceable("it converts an array to a type that may change its values")
     kind = "real" if real else "int"
-    if table.kind == kind:
-        return table.copy().view_of(table)  # NumPy copies if the widths differ, and otherwise does not
-    return Table(table.axes, as_numbers(table).cells.copy(), kind)
+    made = Table(table.axes, as_numbers(table).cells.copy(), kind)
+    # NumPy copies only if the type differs, which may depend on its width or on the values.
+    return made.view_of(table) if table.kind in (kind, "mixed") else made
 
 
 def array(x: Any, dtype: Any = None) -> Table:

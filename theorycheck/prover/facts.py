@@ -22,7 +22,7 @@ from theorycheck.prover.families import (
     next_state,
 )
 from theorycheck.prover.ledger import Fact
-from theorycheck.prover.scalars import Applied, named
+from theorycheck.prover.scalars import Applied, Condition, named
 from theorycheck.prover.sites import Place, Sites, context, depth, is_ball, reads, steps_in
 from theorycheck.prover.tensors import (
     Entry,
@@ -509,14 +509,16 @@ class Facts:
             offered = self._next_state.get(length(family.index), [])
             spend(len(offered) / 20)
             facts = [fact for fact, parts in offered if parts and parts <= family.averaged.keys()]
+        has_entries = Condition(length(family.index) - 1)  # no sum needs this guard, as an empty one is 0
         for weight in list(family.weights.values()):
             for fact in list(facts):
                 if (key := (id(fact), id(weight))) not in family.done:
                     family.done.add(key)
                     poly = total([family.index], weight.poly * fact.poly)
                     sign = "==" if fact.sign == "==" else ">="
+                    guards = tuple(guard for guard in fact.guards if guard != has_entries)
                     uses = fact.uses | weight.uses
-                    self.add(Fact(poly, sign, fact.why, (), fact.guards, uses, (fact, weight)), opened=False)
+                    self.add(Fact(poly, sign, fact.why, (), guards, uses, (fact, weight)), opened=False)
         if family.has_logarithms and not family.under_kernel:
             for law in family.laws():
                 if self._is_new(("entropy", law)):

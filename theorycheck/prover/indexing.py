@@ -64,7 +64,7 @@ def by_numpy(function: Callable[[np.ndarray], Any], table: Table) -> Table:
     if not isinstance(found, np.ndarray):
         return moved
     if np.may_share_memory(found, table.cells):
-        moved.sharing = table.sharing
+        moved.storage = table.storage
     return moved.as_array()
 
 
@@ -162,7 +162,7 @@ def assign(table: Table, key: Any, value: Any) -> None:
         return
     if table.is_numbered and (plain := _plain(key)) is not None:
         part = select(table, key).copy()
-        part.sharing = table.sharing
+        part.storage = table.storage
         table.cells[plain] = (
             overwrite(part, value).cells if part.ndim else overwrite(part, value).entries()[0]
         )

@@ -1,10 +1,12 @@
 """``for t in range(n)``, where n is the horizon or an integer input: one turn, traced at an unknown step.
 
 The body runs twice. The first run shows what it depends on, and which arrays it fills row by row. In the
-second, each variable that it carries is a `Recurrence`, which that turn then defines. Any other effect of
-the body ends the trace, and the loop is unrolled at the declared sizes instead.
+second, each variable that it carries is a `Recurrence`, which that turn then defines. It runs once more if
+an integer has turned real in the last run. Any other effect of the body ends the trace, and the loop is
+unrolled at the declared sizes instead.
 """
 
+import itertools
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -95,6 +97,7 @@ class Loop:
             for name in stored
             if name in self.before and type(self.before[name]) is not Gone
         }
+        self.kinds = {name: first.kind for name, first in self.first.items()}  # which hold in every turn
         tables = {name: x for name, x in self.before.items() if type(x) is Table}
         self.writable = {id(x): name for name, x in tables.items() if not x.shared}
         self.filled: dict[str, _Filled] = {}
@@ -111,17 +114,21 @@ class Loop:
         ledger.need(Condition(count), [], "a number of turns that is not negative")
         needed, fixed = len(ledger.needed), self._unchanging()
         free = frozenset[Variable]()
-        for _ in range(2):
+        for run in itertools.count(1):
             del ledger.needed[needed:]
             self._enter(declared := free)
             yield scalar(self.steps.lowest + self.t.poly, "int")
             results = self._leave()
-            polys = [poly for table in self._made(results) for poly in _polys(table)]
+            polys = [poly for table in self._made(results) for poly in table.polys()]
             firsts = [*self.first.values(), *(filled.before for filled in self.filled.values())]
-            variables = (poly.free for poly in (*polys, *(p for table in firsts for p in _polys(table))))
+            variables = (poly.free for poly in (*polys, *(p for table in firsts for p in table.polys())))
             free = frozenset(v for v in self.length.free.union(*variables) if v.role not in ("slot", "loop"))
             if self._unchanging() != fixed:
                 self.steps.refuse()
+            widened = [name for name, kind in self.kinds.items() if kind == "int" != results[name].kind]
+            self.kinds |= dict.fromkeys(widened, "mixed")
+            if run > 1 and not widened:
+                break
         read = functions_in(polys)
         if self.unsettled & read or not free <= declared:
             self.steps.refuse()
@@ -147,8 +154,7 @@ class Loop:
         t, values = self.t.poly, {}
         for name, first in self.first.items():
             self.carried[name] = sequence = Recurrence(name, self.length, first.axes, free)
-            kind = "real" if first.kind == "real" else "mixed"
-            values[name] = self._frozen(sequence.at(t + int(self.steps.backwards), kind))
+            values[name] = self._frozen(sequence.at(t + int(self.steps.backwards), self.kinds[name]))
         rebind(self.frame, values)
         for name, filled in self.filled.items():
             self._enter_rows(name, filled, free)
@@ -192,10 +198,10 @@ class Loop:
 
     def _spoil_views(self, table: Table) -> None:
         """NumPy's earlier views of a table see what is written to it. Ours would not, so none may be read."""
-        stale = {id(table.sharing)}
+        stale = {table.storage}
         for view, base in self.views:
-            if id(base.sharing) in stale:
-                stale.add(id(view.sharing))
+            if base.storage in stale:
+                stale.add(view.storage)
                 unknown = Function("", tuple(map(as_poly, view.axes)), free=self.t.free)
                 self.unsettled.add(unknown)
                 view.cells[...] = build(view.axes, lambda indices, f=unknown: f(*indices)).cells  # type: ignore[misc]
@@ -219,7 +225,8 @@ class Loop:
         rebind(self.frame, {name: self.before[name] for name in results if name in self.before})
         for filled in self.filled.values():
             filled.table.cells[...] = filled.before.cells
-        self.kept.check()
+        if self.kept.has_changed():
+            self.steps.refuse()
         return results
 
     def _made(self, results: dict[str, Any]) -> list[Table]:
@@ -266,8 +273,7 @@ class Loop:
             sequence.define(
                 count if backwards else ZERO, first, self._by_turn(result), int(not backwards), backwards
             )
-            kind = "real" if first.kind == "real" else "mixed"
-            return self._frozen(sequence.at(ZERO if backwards else count, kind))
+            return self._frozen(sequence.at(ZERO if backwards else count, self.kinds[name]))
         is_number = type(result) is Table and result.kind != "bool"
         if not (has_run and is_number):
             return Gone()
@@ -276,7 +282,3 @@ class Loop:
         return self._frozen(
             build(result.axes, lambda indices: result.at(indices).replaced(last), result.kind)
         )
-
-
-def _polys(table: Table) -> list[Poly]:
-    return [*table.entries(), *map(as_poly, table.axes)]

@@ -13,6 +13,7 @@ from theorycheck.prover.terms import (
     ONE,
     ZERO,
     Atom,
+    Group,
     Number,
     Poly,
     Variable,
@@ -30,6 +31,8 @@ _DIGITS = 10**15  # of an irrational constant
 
 def by_nature(atom: Atom) -> Iterator[Fact]:
     """The bounds that an atom has by what it is."""
+    if type(atom) is Group and not is_positive(atom.parts[0]):
+        return  # a divisor may be 0 here: under a guard, an equation is also read a step before its first
     is_law = type(atom) is Entry and atom.function.law
     if atom.least is not None and (atom.axis is None or is_positive(atom.axis)):
         why = "a probability is not negative" if is_law else SIGN

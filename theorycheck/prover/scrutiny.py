@@ -1,5 +1,6 @@
 """What would let a claim act on symbols otherwise than on numbers: telling them apart, or keeping state."""
 
+import abc
 import collections
 import dataclasses
 import dis
@@ -20,7 +21,7 @@ from types import (
     NoneType,
     SimpleNamespace,
 )
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 
@@ -31,6 +32,7 @@ from theorycheck.prover.terms import Untraceable
 
 _KEEPS_STATE = "it changes something that it keeps between calls"
 _HARMLESS_ATTRIBUTES = ("__init__", "__post_init__", "__call__", "__name__", "__setattr__")
+_OPEN_BASES = (object, tuple, abc.ABC, Generic)  # any other could hold state of its own
 _PLAIN = {
     *(NoneType, EllipsisType, bool, int, float, str, bytes, range, slice, Fraction, np.int64, np.bool_),
     *(dict, list, tuple, set, frozenset, collections.deque, SimpleNamespace, np.ndarray, np.ufunc),
@@ -59,6 +61,8 @@ def _obstacle(code: CodeType) -> str:
         if step.opname in ("MATCH_CLASS", "MATCH_SEQUENCE", "MATCH_MAPPING"):
             return f"{code.co_name} matches a class, and a symbol has another than a number"
         if step.opname in ("STORE_GLOBAL", "DELETE_GLOBAL"):
+            return f"{_KEEPS_STATE}, {step.argval}"
+        if step.opname == "STORE_ATTR" and step.argval.startswith("__"):  # `Kept` does not look at these
             return f"{_KEEPS_STATE}, {step.argval}"
         if step.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_CONST") and _is_special(step.argval):
             return f"{code.co_name} reads {step.argval}, which differs between a symbol and a number"
@@ -102,12 +106,17 @@ class Kept:
                     self._held[id(item)] = item, contents
                     queue += contents
 
-    def check(self) -> None:
-        """Raise `Untraceable` if any of it has changed. One call then says nothing of the next."""
+    def has_changed(self) -> bool:
         for item, before in self._held.values():
             now = _contents(item) or []
             if len(now) != len(before) or not all(map(_is_unchanged, before, now)):
-                raise Untraceable(_KEEPS_STATE)
+                return True
+        return False
+
+    def check(self) -> None:
+        """Raise `Untraceable` if any of it has changed. One call then says nothing of the next."""
+        if self.has_changed():
+            raise Untraceable(_KEEPS_STATE)
 
 
 def _is_unchanged(x: Any, y: Any) -> bool:
@@ -119,14 +128,23 @@ def _hides_nothing(x: Any) -> bool:
     owner = x if isinstance(x, type) else type(x)
     if isinstance(x, Iterator):
         return False
-    if "_is_copy" in vars(owner):  # on a base such as list, an instance has both items and attributes
-        return issubclass(owner, tuple) or not any(base in _PLAIN for base in owner.__mro__[1:])
+    if "_is_copy" in vars(owner):
+        return all(base in _OPEN_BASES or "_is_copy" in vars(base) for base in owner.__mro__)
     is_fixed_class = x is owner and is_immutable(owner)
     return owner in _PLAIN or is_fixed_class or is_ours(owner.__module__) or inspect.isdatadescriptor(x)
 
 
 def _contents(x: Any) -> list[Any] | None:
     """The objects that ``x`` holds, or None if it cannot hold any of the claim's."""
+    kind = type(x)
+    is_record = kind is SimpleNamespace or issubclass(kind, Model) or dataclasses.is_dataclass(kind)
+    if is_record or "_is_copy" in vars(kind):
+        return [kind, *vars(x), *vars(x).values(), *(_items(x) or ())]
+    return _items(x)
+
+
+def _items(x: Any) -> list[Any] | None:
+    """What an object holds by virtue of a built-in type, and not as an attribute of its own."""
     kind = type(x)
     if kind is Table or issubclass(kind, np.ndarray):
         array = x.cells if kind is Table else np.asarray(x)
@@ -154,6 +172,4 @@ def _contents(x: Any) -> list[Any] | None:
     if issubclass(kind, type) and "_is_copy" in vars(x):
         named = vars(x).items()
         return [*x.__bases__, *(v for name, v in named if callable(v) or not name.startswith("__"))]
-    is_copied = "_is_copy" in vars(kind)
-    is_record = kind is SimpleNamespace or issubclass(kind, Model) or dataclasses.is_dataclass(kind)
-    return [kind, *vars(x).values()] if is_copied or is_record else None
+    return None

@@ -33,8 +33,7 @@ def _key(data: tuple[Any, ...]) -> Hashable:
 
 def _scalars(data: tuple[Any, ...]) -> frozenset[Variable]:
     tables = [part for x in data for part in _parts(x) if type(part) is Table]
-    polys = [poly for table in tables for poly in (*table.entries(), *map(as_poly, table.axes))]
-    return frozenset(v for poly in polys for v in poly.free if v.role != "slot")
+    return frozenset(v for table in tables for poly in table.polys() for v in poly.free if v.role != "slot")
 
 
 def _changes_by_turn(data: tuple[Any, ...]) -> bool:

@@ -8,6 +8,7 @@ lengths match only if they are the same polynomial.
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NoReturn
 
@@ -36,6 +37,13 @@ Indices = Sequence[Poly]
 _MOST_ENTRIES = 2000
 
 
+@dataclass(eq=False)
+class Storage:
+    """Where entries lie. Tables have the same one only if a write to either shows in the other."""
+
+    shared: bool = False
+
+
 class Table:
     """``kind`` is "real", "int" or "bool", or "mixed" where NumPy's type depends on the values, as that of
     ``max(x, 0)`` does. The entries of a "bool" table are conditions.
@@ -44,20 +52,20 @@ class Table:
     operators are attached in `methods`.
     """
 
-    __slots__ = ("axes", "cells", "kind", "sharing")
+    __slots__ = ("axes", "cells", "kind", "storage")
     __array_ufunc__ = None  # so NumPy's operators leave the work to ours
 
     def __init__(self, axes: Sequence[Axis], cells: np.ndarray, kind: str = "real") -> None:
         self.axes, self.cells, self.kind = tuple(axes), cells, kind
-        self.sharing = [False]  # one list for all the tables whose cells are truly the same
+        self.storage = Storage()
 
     @property
     def shared(self) -> bool:
-        return self.sharing[0]
+        return self.storage.shared
 
     def as_array(self) -> "Table":
         """Mark this as an array even if it has no axes. ``+=`` changes that, and leaves a scalar alone."""
-        self.sharing[0] |= not self.ndim
+        self.storage.shared |= not self.ndim
         return self
 
     @property
@@ -108,6 +116,10 @@ class Table:
         """Every entry, in the slots of the table."""
         return list(self.cells.flat)
 
+    def polys(self) -> list[Poly]:
+        """All that a table of numbers depends on: its entries, and the lengths of its axes."""
+        return [*self.entries(), *map(as_poly, self.axes)]
+
     def item(self) -> "Table":
         if any(n != 1 for n in self.axes):
             raise Untraceable("an array is used as one number")
@@ -119,7 +131,7 @@ class Table:
 
     def view_of(self, base: "Table") -> "Table":
         """Mark this as what NumPy would make a view of ``base``."""
-        self.sharing[0] = base.sharing[0] = True
+        self.storage.shared = base.storage.shared = True
         if self is not base and (loop := getattr(current, "ledger", None) and current.ledger.loop):
             loop.views.append((self, base))
         return self

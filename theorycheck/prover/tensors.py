@@ -185,9 +185,11 @@ def _standard(indices: list[Variable], body: Poly) -> Poly:
 
 def within(index: Poly, axis: Poly | None) -> list[Condition] | None:
     """What must hold for an index to lie on an axis: nothing if it surely does, and None if it cannot."""
-    # A witness lies on its own axis only if that has some entry.
-    witnesses = (atom for atom in index.atoms() if type(atom) is Entry and atom.axis is not None)
-    exists = [Condition(length(atom) - 1) for atom in witnesses if not is_positive(length(atom))]
+    # An index that stands alone, and runs through nothing, lies on its own axis only if that has some entry.
+    alone = (
+        a for a in index.atoms() if a.axis is not None and (type(a) is not Variable or a.role == "generic")
+    )
+    exists = [Condition(length(atom) - 1) for atom in alone if not is_positive(length(atom))]
     if axis is None or (index.atom is not None and index.atom.axis == axis):
         return exists
     ceiling = index
@@ -217,13 +219,18 @@ def counts_iterations(axis: Poly | None) -> bool:
     return is_steps(axis) and (axis is None or all(v.role != "horizon" for v in axis.free))
 
 
+def _hidden(body: Poly) -> set[Variable]:
+    """The variables that the functions in a body were made from. No other value can be put for them."""
+    return {v for atom in inner_atoms([body]) if type(atom) is Entry for v in atom.function.free}
+
+
 def _abstracted(body: Poly, indices: Sequence[Variable]) -> tuple[list[Variable], tuple[Variable, ...], Poly]:
     """The other integer variables of a body; standard names for them and the indices; the body in those."""
     others = [v for v in body.free if v not in indices and (v.axis is not None or v.role == "integer")]
     others.sort(key=lambda v: ([a.order for a in (v.axis or ONE).atoms()], v.order))
     if any(not length(index).free.isdisjoint(others) for index in indices):
         raise Untraceable("the length of an axis depends on an integer input")
-    hidden = {v for atom in inner_atoms([body]) if type(atom) is Entry for v in atom.function.free}
+    hidden = _hidden(body)
     others = [v for v in others if v not in hidden]
     names = tuple(_argument(place, v) for place, v in enumerate([*others, *indices]))
     return (
@@ -244,12 +251,13 @@ def _argument(place: int, like: Variable) -> Variable:
     return remembered(("argument", place, like.axis, like.least), make)
 
 
-def _is_signed(body: Poly, arguments: Sequence[Variable]) -> bool:
-    """Whether a body is never negative, even at a step before the first, where a guarded fact may read it."""
+def is_always_positive(body: Poly, or_zero: bool = False) -> bool:
+    """As `is_positive`, but even at a step before the first, where a guarded fact may read the body."""
     operands = (part for atom in inner_atoms([body]) if type(atom) is not Entry for part in atom.parts)
-    numbers = {atom for poly in (body, *operands) for atom in poly.atoms()}
-    unsigned = {v: Variable("", "argument").poly for v in arguments if v in numbers}
-    return is_positive(body.replaced(unsigned), or_zero=True)
+    numbers = (atom for poly in (body, *operands) for atom in poly.atoms() if type(atom) is Variable)
+    movable = body.free - _hidden(body)
+    steps = dict.fromkeys(v for v in numbers if v in movable and v.whole and v.least == 0)
+    return is_positive(body.replaced({v: Variable("", "argument").poly for v in steps}), or_zero)
 
 
 class Maximum(Function):
@@ -261,7 +269,7 @@ class Maximum(Function):
     def __init__(self, arguments: Sequence[Variable], indices: Sequence[Variable], body: Poly) -> None:
         free = body.free.union(*(length(index).free for index in indices)) - {*arguments, *indices}
         axes = tuple(v.axis for v in arguments)
-        super().__init__("", axes, least=0 if _is_signed(body, arguments) else None, free=free)
+        super().__init__("", axes, least=0 if is_always_positive(body, or_zero=True) else None, free=free)
         self.arguments, self.indices, self.body = arguments, indices, body
         self.witnesses = [Witness("", axes, target=index.axis, free=free) for index in indices]
         for place, witness in enumerate(self.witnesses):
@@ -314,7 +322,7 @@ class Normalised(Function):
 
     def __init__(self, names: tuple[Variable, ...], body: Poly) -> None:
         axes, free = tuple(v.axis for v in names), (body.free | length(names[-1]).free) - set(names)
-        super().__init__("", axes, law=True, positive=is_positive(body), free=free)
+        super().__init__("", axes, law=True, positive=is_always_positive(body), free=free)
         self.names, self.body = names, body
 
     def weight(self, *indices: Poly) -> Poly:
