@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from theorycheck.prover.facts import EVERYTHING, EXTREMES, HYPOTHESIS, PLAIN, Facts
+from theorycheck.prover.facts import Facts
 from theorycheck.prover.ledger import PREMISE, Fact
+from theorycheck.prover.pool import EVERYTHING, EXTREMES, HYPOTHESIS, PLAIN
 from theorycheck.prover.products import add_products
 from theorycheck.prover.scalars import Condition, condition, named
 from theorycheck.prover.solving import Derivation, by_real_arithmetic, is_scalar, linearly

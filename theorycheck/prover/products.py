@@ -19,7 +19,7 @@ _MOST_PAIRED = 5  # of the exponentials, or the logarithms, in one goal
 
 def add_products(facts: Facts) -> None:
     facts.takes_logarithms = False  # Jensen's inequality makes logarithms of sums, which would have no end
-    for family in list(facts.families.values()):
+    for family in list(facts.averages.families.values()):
         squares = [f for f in family.averaged if all(power % 2 == 0 for _, power in next(iter(f.terms)))]
         roots = [product((atom, power // 2) for atom, power in next(iter(f.terms))) for f in squares]
         for law, function in itertools.product(family.laws(), list(family.averaged)):
