@@ -159,6 +159,14 @@ def test_the_provers_numbers_are_those_of_value_iteration():
     assert last["formula"] == r"\gamma^{k + 1} \varepsilon"
 
 
+def test_a_proof_with_no_chain_still_gives_its_slack():
+    @tc.claim(x=spaces.reals(2, 2.01))
+    def square(x):
+        return tc.le(2 * x - 1, x * x)
+
+    assert worked_proof(square)["paragraphs"][-1]["text"].endswith("the sides are 3 and 4, a slack of 1.")
+
+
 def test_a_claim_has_one_proof():
     by_the_lesson, by_the_prover = explain("dp.bellman-contraction"), explain("dp.vi-rate")
     assert "The rewards cancel" in by_the_lesson and "on this example" not in by_the_lesson

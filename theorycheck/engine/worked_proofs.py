@@ -44,7 +44,7 @@ def worked_proof(claim: Claim, mdp: MDP | None = None, gamma: float | None = Non
         try:
             for reading in _nearest_first(proved_readings(subject), sizes, mdp is not None):
                 for point in _examples(probe, {**sizes, **blocks, **reading.given}):
-                    concrete = Concrete(reading.paths[0].symbols, point, probe.floor(point))
+                    concrete = Concrete(reading.paths[0].symbols, point, _floor(probe, point))
                     if path := next((path for path in reading.paths if _is_taken(path, concrete)), None):
                         return {"inputs": encode(point.described()), **worked(reading, path, concrete)}
         except OutOfEffort:
@@ -140,6 +140,11 @@ def _plain_draw(layout: Layout, gamma: float, rng: np.random.Generator, grid: in
         if block.kind == BOX and grid:  # the grid divides a range, whose ends need not be round
             x[cut] = [float(f"{entry:.2g}") for entry in x[cut]]
     return x
+
+
+def _floor(probe: Probe, point: Point) -> float:
+    """Below what a value is shown as 0. It shrinks with the inputs, where all of those are small."""
+    return probe.floor(point) * min(1.0, float(abs(point.x[1:]).max(initial=0)))
 
 
 def _is_taken(path: Path, concrete: Concrete) -> bool:

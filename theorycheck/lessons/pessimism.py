@@ -38,7 +38,7 @@ def suboptimality(mdp: MDP, habit: Array, c_b: float = 1, covered: bool = True) 
     V_hat = given(r"\hat V", plan.V, "the learner's estimate of its value", "s")
     d = given("d^*", occupancy(mdp, best.policy, rho.value), "the optimal policy's share of visits", "s a")
     bound = concentrability(mdp, logged.value, rho.value) if covered else 1
-    C = given("C^*", bound, r"the coverage, taken as a bound on $d^*/\mu$")
+    C = given("C^*", bound, "the coverage constant")
     return proof(
         total("s", rho * (V - earned)),
         Step(
@@ -61,7 +61,7 @@ def suboptimality(mdp: MDP, habit: Array, c_b: float = 1, covered: bool = True) 
         Step(
             "<=",
             2 * h * sqrt(C * total("s a", logged * b**2)),
-            r"Coverage: $d^* \le C^* \mu$ at every pair.",
+            r"Coverage: $d^* \le C^* \mu$ at every pair. The least such constant is the log's coverage.",
             "The log is short of a pair that the optimal policy needs: {}, but {}.",
             largest("s a", d / logged),
             C,
@@ -119,7 +119,7 @@ LESSON = Lesson(
             name="pessimism",
             title="From pessimism to single-policy coverage",
             setting="The log has 100,000 samples a pair on average, and mostly takes action 0. The proof "
-            r"assumes that the penalty covers the error, $e \le b$.",
+            "assumes that the penalty covers the error.",
             function=suboptimality,
             spaces={
                 "mdp": spaces.mdps(states=(1, 3), actions=(1, 3), gamma=(0.5, 0.9)),

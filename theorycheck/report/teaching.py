@@ -90,8 +90,9 @@ def share(lines: Sequence[Data], line: Data) -> float:
 
 
 def new_symbols(run: Data, known: Iterable[Data]) -> list[Data]:
-    """The symbols of a run that are not among some others with the same values."""
-    return [symbol for symbol in run["symbols"] if symbol not in known]
+    """The symbols of a run that are not among some others with the same numbers, as those are shown."""
+    seen = [(definition(symbol), values(symbol)) for symbol in known]
+    return [symbol for symbol in run["symbols"] if (definition(symbol), values(symbol)) not in seen]
 
 
 def definition(symbol: Data) -> str:

@@ -5,6 +5,7 @@ says whether it ``holds``. Only a fact that is drawn from supposing the claim fa
 """
 
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -49,10 +50,13 @@ def worked(reading: Reading, path: Path, concrete: Concrete) -> dict[str, Any]:
 @dataclass
 class _Worker(Writer):
     concrete: Concrete = field(kw_only=True)
+    has_chain: bool = False
+    """Whether the present goal has one, and so already shows its two sides."""
 
     def goal(self, found: Sequence[Argument], reverse: Sequence[Argument]) -> bool:
+        self.has_chain = False
         number, does_for_reverse = self.number, super().goal(found, reverse)
-        if self.number == number and self._is_reached(found[-1]):
+        if (self.number == number or not self.has_chain) and self._is_reached(found[-1]):
             self._sides(found[-1].goal)
         return does_for_reverse
 
@@ -91,6 +95,7 @@ class _Worker(Writer):
 
     def chain(self, chain: Chain, parameters: Parameters, depth: int, scope: Scope) -> None:
         super().chain(chain, parameters, depth, scope)
+        self.has_chain = True
         turn = -1 if self.notation.printer.looks_negative(chain.start, parameters) else 1
         rows = [_as_poly(row, parameters) * turn for row in (chain.start, *(row for _, row in chain.lines))]
         steps = list(itertools.pairwise(rows))
@@ -125,12 +130,13 @@ class _Worker(Writer):
         return f"${self.notation.printer.poly(poly, scope)} = {self.concrete.whole(poly)}$"
 
     def _sides(self, goal: Goal) -> None:
-        """The two sides of a goal that has no lines, at its tightest entry."""
+        """The two sides of a goal, at its tightest entry."""
         value, places = self.concrete.value, self.concrete.every(goal.indices)
         if sides := [(float(value(goal.small, at)), float(value(goal.large, at))) for at in places]:
             small, large = min(sides, key=lambda pair: pair[1] - pair[0])
             where = "At the tightest entry" if len(sides) > 1 else "Here"
-            self.say(0, f"{where} the sides are {small:.4g} and {large:.4g}.")
+            slack = "" if math.isclose(small, large, rel_tol=1e-7) else f", a slack of {large - small:.3g}"
+            self.say(0, f"{where} the sides are {small:.4g} and {large:.4g}{slack}.")
 
 
 def _as_poly(row: Row, parameters: Parameters) -> Poly:
