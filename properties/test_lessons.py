@@ -59,7 +59,7 @@ def test_the_example_holds_and_breaks_where_an_assumption_is_used(name):
 
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.name)
 def test_a_lesson_is_about_real_claims_and_has_the_right_answer(lesson):
-    assert {claim.id for claim in catalogue(*lesson.claims)} == set(lesson.claims)
+    assert {claim.id for claim in catalogue(*lesson.claims)} == set(lesson.claims) >= set(lesson.proves)
     worked = json.loads(json.dumps(lesson.worked(), allow_nan=False))
     assert worked["exercise"]["answer"] == pytest.approx(CLOSED_FORMS[lesson.name], rel=1e-9)
     assert len({json.dumps(frame) for frame in worked["figure"]["frames"]}) == math.prod(

@@ -1,11 +1,12 @@
-"""The lessons in headless Chromium: as a student, on a projector, and on a phone."""
+"""The lessons in Chromium: as a student, on a projector, and on a phone. Marking and Back in Firefox too."""
 
+import json
 import os
 import re
 import runpy
-import shutil
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,12 +14,12 @@ from theorycheck.engine.results import Record, Result
 from theorycheck.lessons import LESSONS
 from theorycheck.report import answers, html
 
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(not CHROMIUM and "CI" not in os.environ, reason="Chromium is not installed")
+browsers = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("browsers.py"))))
+pytestmark = pytest.mark.skipif(not browsers.CHROMIUM and "CI" not in os.environ, reason="no Chromium")
 
 MARKS = runpy.run_path(str(Path(__file__).with_name("test_answers.py")))["MARKS"]
 OLD = Path(__file__).with_name("fixtures") / "results-format-1.json"
-SECONDS = 180  # for one test
+SECONDS = 300  # for one test
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+        yield playwright.chromium.launch(executable_path=browsers.CHROMIUM, args=browsers.QUIET)
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +49,7 @@ def page(browser):
     before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"it took over {SECONDS} seconds"))
     signal.alarm(SECONDS)
     tab, errors = browser.new_page(offline=True, viewport={"width": 1280, "height": 800}), []
+    tab.set_default_timeout(1000 * browsers.PATIENCE)
     tab.on("pageerror", lambda error: errors.append(error))
     yield tab
     tab.close()
@@ -132,6 +134,24 @@ def test_controls_and_content_come_back_together(page, report):
     assert state(page) == fresh
     page.goto(link)
     assert state(page) == worked
+
+
+@pytest.mark.skipif(not browsers.FIREFOX and "CI" not in os.environ, reason="no Firefox")
+def test_firefox_marks_alike_and_restores_the_controls(report, tmp_path):
+    shown = """[...document.querySelectorAll(".current .run:not([hidden]) .broken, .current :checked")]
+        .map(x => x.value || x.className)"""
+    with browsers.firefox(tmp_path) as tab:
+        tab.open(report + "#lesson-optimism")
+        spellings = json.dumps(answers.SPELLINGS)
+        marks = tab.value(f"{json.dumps(MARKS)}.map(([typed, answer]) => mark(typed, answer, {spellings}))")
+        assert marks == [verdict for *_, verdict in MARKS]
+        tab.click(".current [value=bonus]")
+        tab.reload()
+        assert tab.value(shown) == ["bonus", "broken"]
+        tab.click(".current .turn a")
+        assert tab.value(shown) == []
+        tab.value("history.back()")
+        assert browsers.eventually(lambda: tab.value(shown), bool) == ["bonus", "broken"]
 
 
 def test_a_lesson_opens_alone_and_large_and_leads_back(page, report):

@@ -19,10 +19,8 @@ from theorycheck.validation import Array
 
 def _symbols(p: Array, q: Array, V: Array, alpha: float, sigma: float) -> tuple[Named, ...]:
     """p, q, V, α and σ, and then the clipped values and the mass moved."""
-    law, moved_law = (
-        given("p", p, "the law of the next state", "s"),
-        given("q", q, "the adversary's law", "s"),
-    )
+    law = given("p", p, "the law of the next state", "s")
+    moved_law = given("q", q, "the adversary's law", "s")
     values, ceiling = given("V", V, "the values", "s"), given(r"\alpha", alpha, "the ceiling")
     clipped = defined(r"V_\alpha", smaller(values, ceiling), "the clipped values")
     moved = defined("m", total("s", abs(moved_law - law)) / 2, "the mass moved")
@@ -116,7 +114,13 @@ _SPACES = {
 LESSON = Lesson(
     name="duality",
     title="Robust duality: moving mass is clipping values",
-    claims=["robust.tv-duality", "robust.contraction", "robust.bellman-fixed-point"],
+    claims=[
+        "robust.tv-duality",
+        "robust.tv-weak-duality",
+        "robust.contraction",
+        "robust.bellman-fixed-point",
+    ],
+    proves=["robust.tv-weak-duality"],
     scene=DISCOUNTED,
     idea=r"Let $p$ be one row of $P$. An adversary may move a mass $\sigma$ of it, and a robust backup takes "
     "the worst mean of the values $V$ that can result. The adversary takes that mass from the best states "

@@ -93,7 +93,14 @@ def _estimates(alpha: float) -> tuple[Plot, str]:
 LESSON = Lesson(
     name="optimism",
     title="Optimism by induction",
-    claims=["online.optimism", "online.ucbvi-optimism", "online.bonus-lemma", "online.greedy-optimism"],
+    claims=[
+        "online.optimism",
+        "online.optimism-on-event",
+        "online.ucbvi-optimism",
+        "online.bonus-lemma",
+        "online.greedy-optimism",
+    ],
+    proves=["online.optimism-on-event"],
     scene=episodic(_episodic(RIVER)),
     idea=r"The learner UCB-VI plans in its estimate $\hat P$, with a bonus $b$ added to each reward. If $b$ "
     r"covers the model's error, then $\hat V_t \ge V^*_t$ everywhere. Both are 0 at $t = H$, and each backup "

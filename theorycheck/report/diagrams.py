@@ -97,9 +97,7 @@ def _drawn(S: int, arrows: Arrows, spread: float) -> tuple[Markup, list[Box]]:
         else:
             crossing = (successor - s) % S not in (1, S - 1)
             side, bend = -1j * (b - a) / abs(b - a), 26 if (successor, s) in arrows else 0.0
-            if (
-                S > 2 and not crossing
-            ):  # there is no room inside the ring, so arrows and labels keep out of it
+            if S > 2 and not crossing:  # labels inside the ring would run into each other
                 is_inner = (side / (a + b)).real < 0
                 if is_inner and bend:
                     side, bend = 0j, 0  # straight, with its label on it
