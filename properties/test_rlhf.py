@@ -15,6 +15,7 @@ from theorycheck.algorithms.rlhf import (
     vpo_objective,
 )
 from theorycheck.claims import catalogue
+from theorycheck.engine.claims import Run
 from theorycheck.oracles.rlhf import best_kl_policy, pessimistic_reward
 
 pytestmark = pytest.mark.theory
@@ -25,6 +26,12 @@ ONE_WIN, SIX_TO_FOUR = [[[0, 1], [0, 0]]], [[[0, 6], [4, 0]]]
 R = np.array([[0.5, -0.3, 0.0], [-0.6, 0.2, 0.9]])
 PI_REF, RHO = np.array([[0.2, 0.3, 0.5], [0.6, 0.3, 0.1]]), np.array([0.3, 0.7])
 LAWS = {"pi_ref": PI_REF, "pi_cal": PI_REF[::-1], "rho": RHO}
+
+
+def test_the_online_rate_is_met_with_no_optimism_as_it_says():
+    [rate] = catalogue("rlhf.vpo-online-rate")
+    found = rate(Run(0, thorough=False), growth=-math.inf)
+    assert found.verdict == "consistent" and "α = 0 passes" in found.not_shown
 
 
 def test_six_wins_to_four():

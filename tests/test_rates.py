@@ -138,3 +138,13 @@ def test_crossing():
 def test_bad_input(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_pooled_parts_are_run_up_to_the_first_that_is_refuted():
+    unsure = Findings([Exponent("vague", 1, 0, 2, 1)], trials=1)
+    good, bad = (Findings([], [rates.compare("size", x, "<=", 1)], trials=10) for x in (0, 2))
+    assert rates.pooled([good, unsure, good], "").verdict == "inconclusive"
+    parts = iter([unsure, good, bad, good])
+    found = rates.pooled(parts, "The rest.")
+    assert (found.verdict, found.trials, found.not_shown) == ("refuted", 21, "The rest.")
+    assert list(parts) == [good]

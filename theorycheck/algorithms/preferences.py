@@ -187,10 +187,11 @@ def vpo_online(
     trials: int = 1,
     seed: int = 0,
 ) -> PreferenceRun:
-    """Online VPO, starting from π_ref.
+    """Online VPO with a local search for each update, starting from π_ref.
 
     Each round draws a prompt and two answers from the current policy, observes their comparison (78), and
-    minimises (91) locally, from the last estimate.
+    descends on (91) from the last estimate to a local minimiser. (91) is not convex, so this is not the
+    tutorial's exact update: for small β and few rounds, the global minimiser often lies elsewhere.
 
     Args:
         r: The true rewards ``[x, y]``.

@@ -28,11 +28,6 @@ _ENUMERABLE = spaces.mdps(states=(1, 3), actions=(1, 3))
 _ANY_Q, _ANY_V = spaces.q_functions(values=(-10, 10)), spaces.value_functions(values=(-10, 10))
 _RADII, _BALLS, _TV = spaces.reals(0, 1), spaces.choices(*DIVERGENCES), spaces.choices("tv")
 _RECTANGULAR = "the adversary chooses each pair's distribution separately"
-_TWINS = {
-    "mdp": MDP([[[1, 0], [1, 0]], [[0, 1], [0, 1]]], [[1, 1], [0, 0]], 0.5),
-    "pi": np.full((2, 2), 0.5),
-    "sigma": 0.5,
-}
 
 
 @claim(
@@ -65,17 +60,22 @@ def _with_shared_budget(mdp: MDP, pi: Array, sigma: float) -> Array:
 
 @claim(
     "robust.optimal-policy",
-    mdp=_ENUMERABLE,
+    mdp=spaces.mdps(states=(2, 3), actions=(2, 3)),
     pi=spaces.policies(),
     sigma=_RADII,
     source="Tutorial, (65)–(66)",
     assumptions=[_RECTANGULAR],
     variants=[
-        Variant("one budget shared by a state's actions", value=_with_shared_budget, examples=[_TWINS]),
+        # Only a policy that really mixes gains from this, while every greedy one is a near miss.
+        Variant(
+            "one budget shared by a state's actions",
+            value=_with_shared_budget,
+            pi=spaces.policies(least=0.25),
+        ),
         Variant("the nominal optimum", plan=lambda mdp, sigma: solve(mdp)),
     ],
     provable=True,
-    cases=600,
+    cases=1200,
 )
 def optimal_policy(
     mdp: MDP, pi: Array, sigma: float, value: Formula = _robust_value, plan: Formula = robust_solve
@@ -85,7 +85,7 @@ def optimal_policy(
     Let $V^{\pi,\sigma}$ be the least value of $\pi$ over all kernels within total variation $\sigma$ of $P$.
     Some deterministic $\pi^*$ has $V^{\pi^*,\sigma} \ge V^{\pi,\sigma}$ for every policy $\pi$, mixed or not.
     """
-    V, counts = _robust_value(mdp, plan(mdp, sigma).policy, sigma), mdp.A > 1 and mdp.S > 1 and sigma > 0
+    V, counts = _robust_value(mdp, plan(mdp, sigma).policy, sigma), sigma > 0
     return [
         eq(V, robust_solve(mdp, sigma).V, informative=counts, label="attains the optimum"),
         ge(V, value(mdp, pi, sigma), informative=counts, label="a mixed policy"),
@@ -276,6 +276,7 @@ def _least_on_support(rows: Array, V: Array) -> Array:
     V=_ANY_V,
     sigma=spaces.reals(0, 1.25),
     state=spaces.integers(0, 599),
+    level=spaces.reals(0, 1),
     source="Tutorial, Lemma 7.1",
     variants=[
         Variant("the radius measured in L1", factor=0.5),
@@ -285,7 +286,13 @@ def _least_on_support(rows: Array, V: Array) -> Array:
     models_up_to=600,
 )
 def tv_duality(
-    mdp: MDP, V: Array, sigma: float, state: int, factor: float = 1, floor: Formula = lambda rows, V: V.min()
+    mdp: MDP,
+    V: Array,
+    sigma: float,
+    state: int,
+    level: float,
+    factor: float = 1,
+    floor: Formula = lambda rows, V: V.min(),
 ) -> list[Relation]:
     r"""The worst case in total variation has a one-dimensional dual
 
@@ -294,14 +301,15 @@ def tv_duality(
     $[V]_\alpha = \min(V, \alpha)$. It is attained at an entry of $V$, and $V$ may be negative.
     """
     s = state % mdp.S
-    rows, alpha = mdp.P[s], V
+    rows, alpha = mdp.P[s], np.append(V, V.min() + level * span(V))
     lowest = floor(rows, V)
     dual = rows @ np.minimum(V[:, None], alpha) - factor * sigma * (alpha - np.minimum(lowest, alpha))
     least, worst = primal(rows, V, sigma), worst_kernel(mdp, V, sigma)[s]
     backup = robust_bellman(mdp, np.repeat(V[:, None], mdp.A, axis=1), sigma)[s]
     counts = sigma > 0 and span(V) > 0
     return [
-        eq(dual.max(axis=1), least, informative=counts, label="the dual"),
+        eq(dual[:, :-1].max(axis=1), least, informative=counts, label="the dual, at the entries of V"),
+        le(dual[:, -1], least, informative=counts, label="the dual, at any α"),
         eq(backup, mdp.r[s] + mdp.gamma * least, informative=counts, label="the backup"),
         eq(worst @ V, least, informative=counts, label="the worst kernel"),
         le(abs(worst - rows).sum(axis=1) / 2, sigma, informative=counts, label="in the ball"),

@@ -1,7 +1,7 @@
 """Model-based robust learning in total variation: §7.2 of the tutorial."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,10 @@ from theorycheck.engine.rates import (
     Findings,
     Plot,
     Series,
+    compare,
     crossing,
     fit_exponent,
+    pooled,
     proportion_interval,
 )
 from theorycheck.engine.relations import Relation, assume, eq, le
@@ -28,6 +30,7 @@ from theorycheck.engine.seeds import seed_for
 from theorycheck.instances.robust import RobustPair
 from theorycheck.mdp.model import MDP
 from theorycheck.notation import Formula, horizon, sup
+from theorycheck.validation import Array
 
 E2 = Erratum(
     "E2",
@@ -142,55 +145,88 @@ _SWEEPS: dict[str, tuple[float, tuple[float, float], Callable[[float], RobustPai
 }
 
 
-def _samples_needed(pair: RobustPair, trials: int, seed: int) -> Estimate:
+def _policies(pair: RobustPair, mdp: MDP, N: int, radius: float, trials: int, seed: int) -> Array:
+    """What the learner returns, if it plans for ``radius`` times the true σ."""
+    T = math.ceil(math.log(N * mdp.h) / max(1 - pair.gamma, pair.sigma))
+    steps = T if T <= 100 else None
+    return robust_model_based(
+        mdp, radius * pair.sigma, samples=N, steps=steps, trials=trials, seed=seed
+    ).policy
+
+
+def _against_a_safe_action(run: Run, radius: float) -> Findings:
+    """The hard pair ranks its actions alike at every radius, so these two models put the radius on trial.
+
+    One action is replaced by staying put, for a value 2ε above or below the robust value of the other.
+    """
+    pair, trials, comparisons = RobustPair(0.95, 0.1, 0.3), 2000 if run.thorough else 200, []
+    N = round(pair.h**2 / (pair.sigma * pair.epsilon**2))
+    for name, lead in [("better", 2 * pair.epsilon), ("worse", -2 * pair.epsilon)]:
+        P, r = pair.mdp(1).P.copy(), pair.mdp(1).r.copy()
+        P[0, 0], r[0, 0] = [1, 0], (pair.value(pair.p) + lead) / pair.h
+        stays = (
+            _policies(pair, pair.mdp(1).replace(P=P, r=r), N, radius, trials, seed_for(run, name))[:, 0] == 0
+        )
+        rate = proportion_interval(int(np.count_nonzero(stays != (lead > 0))), trials)
+        comparisons.append(compare(f"failure rate where staying put is {name}", rate, "<=", _DELTA))
+    return Findings([], comparisons, trials=2 * trials)
+
+
+def _samples_needed(pair: RobustPair, radius: float, trials: int, seed: int) -> Estimate:
     """The N at which the learner is ε-optimal with probability ⅞. The best action loses ties."""
     guess = 3 * pair.p * (1 - pair.p) / (pair.p - pair.q) ** 2  # only places the budgets tried
     mdp, sizes = pair.mdp(1), [round(rung * guess) for rung in _RUNGS]
     rates = []
     for rung, N in enumerate(sizes):
-        T = math.ceil(math.log(N * mdp.h) / max(1 - pair.gamma, pair.sigma))
-        steps = T if T <= 100 else None
-        learnt = robust_model_based(mdp, pair.sigma, samples=N, steps=steps, trials=trials, seed=seed ^ rung)
-        rates.append(proportion_interval(int(pair.errors(1, learnt.policy).sum()), trials))
+        policies = _policies(pair, mdp, N, radius, trials, seed ^ rung)
+        rates.append(proportion_interval(int(pair.errors(1, policies).sum()), trials))
     return crossing(sizes, rates, _DELTA)
 
 
 @experiment(
     "robust.sample-rate",
     source="Tutorial, Theorem 7.2 and (76)–(77)",
-    assumptions=[r"$\gamma \ge 1/4$", r"$0 < \sigma < 1$", r"$\varepsilon \le 1/\sqrt{m}$"],
+    assumptions=[
+        r"$\gamma \ge 1/4$",
+        r"$0 < \sigma < 1$",
+        r"$\varepsilon \le 1/\sqrt{m}$",
+        r"$\delta = 1/8$",
+    ],
     erratum=E2,
     variants=[
+        Variant("a planner that ignores the adversary", radius=0),
+        Variant("a planner whose radius is a tenth too large", radius=1.1),
         Variant("h³ at a constant radius", theory={"N in h, σ = 0.3": 3}),
-        Variant("h² at every radius", theory={"N in h, σ ≪ 1−γ": 2}),
         Variant("1/σ² in place of 1/σ", theory={"N in σ": -2}),
-        Variant("1/ε in place of 1/ε²", theory={"N in ε": -1}),
     ],
 )
-def sample_rate(run: Run) -> Findings:
+def sample_rate(run: Run, radius: float = 1) -> Findings:
     r"""Model-based robust learning needs h²/(max{1−γ, σ}·ε²) samples a pair
 
-    Let $m = \max\{1-\gamma, \sigma\}$. With $N \ge C_2 h^2 \log(SANh/\delta) / (m\varepsilon^2)$ samples of
-    each pair and $T \ge C_1 \log(Nh)/m$ backups, the greedy policy is $\varepsilon$-optimal with probability
-    $1 - \delta$.
+    Let $m = \max\{1-\gamma, \sigma\}$, and let the planner make $\log(Nh)/m$ backups, or solve its model if
+    that is over 100. On a state that hides a better action among two, the least $N$ at which its policy is
+    $\varepsilon$-optimal with probability $1 - \delta$ has order $h^2/(m\varepsilon^2)$, as in (76). So many
+    samples also tell a risky action from a safe one whose robust value is $2\varepsilon$ away.
     """
     count, trials = (5, 1000) if run.thorough else (2, 300)
-    exponents, constants, plots = [], [], []
-    for name, (theory, ends, family) in _SWEEPS.items():
-        grid = np.geomspace(*ends, count)
-        pairs = [family(float(x)) for x in grid]
-        needed = [_samples_needed(pair, trials, seed_for(run, f"{name} {pair}")) for pair in pairs]
-        exponents.append(fit_exponent(f"N in {name}", grid, needed, theory))
-        last = pairs[-1]
-        unit = max(1 - last.gamma, last.sigma) * (last.epsilon / last.h) ** 2
-        constants.append(needed[-1].scaled(unit, f"N·mε²/h² at δ = ⅛, at the end of the sweep in {name}"))
-        curve = Series.of("robust plug-in", grid, needed)
-        plots.append(Plot(f"Samples needed against {name}", name[0], "samples of each pair", [curve]))
-    return Findings(
-        exponents,
-        constants=constants,
-        plots=plots,
-        trials=len(_SWEEPS) * count * len(_RUNGS) * trials,
-        not_shown="One two-state family is sampled, so neither the factor SA nor the logarithm is tested. "
-        "Where the theorem asks for more than 100 backups, the empirical model is solved directly.",
+
+    def parts() -> Iterator[Findings]:
+        yield _against_a_safe_action(run, radius)
+        for name, (theory, ends, family) in _SWEEPS.items():
+            grid = np.geomspace(*ends, count)
+            pairs = [family(float(x)) for x in grid]
+            needed = [
+                _samples_needed(pair, radius, trials, seed_for(run, f"{name} {pair}")) for pair in pairs
+            ]
+            last, curve = pairs[-1], Series.of("robust plug-in", grid, needed)
+            unit = max(1 - last.gamma, last.sigma) * (last.epsilon / last.h) ** 2
+            yield Findings(
+                [fit_exponent(f"N in {name}", grid, needed, theory)],
+                constants=[needed[-1].scaled(unit, f"N·mε²/h² at the end of the sweep in {name}")],
+                plots=[Plot(f"Samples needed against {name}", name[0], "samples of each pair", [curve])],
+                trials=count * len(_RUNGS) * trials,
+            )
+
+    return pooled(
+        parts(), "The models have two states, so neither the factor SA nor the logarithm is tested."
     )

@@ -6,7 +6,7 @@ means, and for slopes, rest on a normal approximation that is widened for skew a
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -186,6 +186,12 @@ class Moments:
     third: float
     fourth: float
 
+    @classmethod
+    def of(cls, x: Array) -> "Moments":
+        """The moments of the samples ``x[trial]``."""
+        second, third, fourth = (float(np.mean((x - x.mean()) ** k)) for k in (2, 3, 4))
+        return cls(len(x), float(x.mean()), second, third, fourth)
+
     def interval(self, name: str = "mean", *, level: float = LEVEL) -> Estimate:
         """The interval of the mean. For rare events use `proportion_interval` or `bounded_interval`.
 
@@ -201,6 +207,23 @@ class Moments:
         t = -stdtrit(2 * (n - 1) / (max(kurtosis, 3) - 1), level / 2)
         shift, error = skew * (2 * t**2 + 1) / (6 * math.sqrt(n)), math.sqrt(self.second / (n - 1))
         return Estimate(name, mean, mean - (t - min(shift, 0)) * error, mean + (t + max(shift, 0)) * error)
+
+
+def pooled(parts: Iterable[Findings], not_shown: str) -> Findings:
+    """The parts of one experiment together. Those after a refuted part cannot save it, and are not run."""
+    done = []
+    for part in parts:
+        done.append(part)
+        if part.verdict == "refuted":
+            break
+    return Findings(
+        [exponent for part in done for exponent in part.exponents],
+        [comparison for part in done for comparison in part.comparisons],
+        [constant for part in done for constant in part.constants],
+        [plot for part in done for plot in part.plots],
+        sum(part.trials for part in done),
+        not_shown,
+    )
 
 
 def compare(name: str, value: Estimate | float, relation: str, reference: float) -> Comparison:
@@ -227,8 +250,7 @@ def mean_interval(samples: ArrayLike, name: str = "mean", *, level: float = LEVE
     x = as_array(samples, "samples")
     if x.ndim != 1 or len(x) < 2:
         raise InputError(f"samples must be a list of at least two numbers, not an array of shape {x.shape}")
-    second, third, fourth = (float(np.mean((x - x.mean()) ** k)) for k in (2, 3, 4))
-    return Moments(len(x), float(x.mean()), second, third, fourth).interval(name, level=level)
+    return Moments.of(x).interval(name, level=level)
 
 
 def normal_interval(mean: float, error: float, name: str = "mean", *, level: float = LEVEL) -> Estimate:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.errors import InputError
+from theorycheck.instances.coins import Coins
 from theorycheck.instances.floors import samples_needed
 from theorycheck.validation import Array, as_array, as_count, as_distributions, as_numbers
 
@@ -96,6 +97,19 @@ class DecisionFamily(Family):
     def samples_needed(self, delta: float) -> int:
         """The least budget at which the floor falls to ``delta``."""
         return samples_needed(self.floor, delta)
+
+
+class CoinFamily(DecisionFamily):
+    """A family for a generative model, each of whose uncertain pairs has two next states."""
+
+    @property
+    @abstractmethod
+    def coins(self) -> Coins:
+        """The uncertain pairs, as coins to be told apart."""
+
+    def floor(self, n: int, /) -> float:
+        """The least probability of a wrong answer, with ``n`` samples of each pair."""
+        return self.coins.floor(n)
 
 
 def as_choices(x: ArrayLike | None, name: str, shape: tuple[int, ...], options: int) -> Array:

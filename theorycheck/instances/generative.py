@@ -10,14 +10,14 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from theorycheck.instances.coins import Coins
 from theorycheck.instances.family import (
-    DecisionFamily,
+    CoinFamily,
     Provenance,
     as_stack,
     first_action_only,
     weights_on,
 )
-from theorycheck.instances.floors import any_copy_error, best_arm_error, two_point_error
 from theorycheck.mdp.model import MDP
 from theorycheck.validation import Array, as_array, as_count, as_numbers, as_real, check_size
 
@@ -30,7 +30,7 @@ def stay_probability(gamma: float) -> float:
 
 
 @dataclass(frozen=True)
-class _Loops(DecisionFamily):
+class _Loops(CoinFamily):
     gamma: float
     epsilon: float
     K: int = 1
@@ -134,9 +134,9 @@ class HiddenAction(_Loops):
         """‖V* − V^π‖∞."""
         return self._value(np.ones(1)) - self._values(hidden, policies).min(axis=1)
 
-    def floor(self, n: int, /) -> float:
-        """The least probability of losing more than ε at some state, with ``n`` samples of each pair."""
-        return any_copy_error(best_arm_error(n, self.p, min(self.p + self.alpha, 1), self.L), self.K)
+    @property
+    def coins(self) -> Coins:
+        return Coins(self.p, min(self.p + self.alpha, 1), self.K, self.L)
 
 
 @dataclass(frozen=True)
@@ -180,9 +180,9 @@ class ValueEstimation(_Loops):
         limit = self.epsilon - 8 * self.h * np.spacing(self.h)
         return (self._losses(hidden, as_numbers(answers, "V")) >= limit).astype(float)
 
-    def floor(self, n: int, /) -> float:
-        """The least probability of an error of ε or more at some state, with ``n`` samples of each."""
-        return any_copy_error(two_point_error(n, self.p, min(self.p + self.alpha, 1)), self.K)
+    @property
+    def coins(self) -> Coins:
+        return Coins(self.p, min(self.p + self.alpha, 1), self.K)
 
 
 @dataclass(frozen=True)
@@ -244,6 +244,6 @@ class QEstimation(_Loops):
         decisions = as_stack(Q, "Q", (self.K + 2 * self.K * self.L, self.L))[:, : self.K]
         return np.abs(as_array(decisions, "Q") - self.q_values(hidden)).max(axis=(1, 2))
 
-    def floor(self, n: int, /) -> float:
-        """The least probability of an error above ε at some pair, with ``n`` samples of each."""
-        return any_copy_error(two_point_error(n, self.p, self.p + self.alpha), self.K * self.L)
+    @property
+    def coins(self) -> Coins:
+        return Coins(self.p, self.p + self.alpha, self.K * self.L)

@@ -8,19 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from theorycheck.errors import InputError
+from theorycheck.instances.coins import Coins
 from theorycheck.instances.family import (
-    DecisionFamily,
+    CoinFamily,
     Provenance,
     first_action_only,
     weights_on,
 )
-from theorycheck.instances.floors import any_copy_error, best_arm_error
 from theorycheck.mdp.model import MDP
 from theorycheck.validation import Array, as_count, as_numbers, as_real, check_size
 
 
 @dataclass(frozen=True)
-class RobustPair(DecisionFamily):
+class RobustPair(CoinFamily):
     """``K`` states with reward 0, in each of which one hidden action among ``L`` reaches the goal sooner.
 
     The goal, state K, pays 1 and is nominally absorbing. Action ``hidden[s]`` moves there with probability p
@@ -112,9 +112,9 @@ class RobustPair(DecisionFamily):
     def errors(self, hidden: ArrayLike, answers: ArrayLike) -> Array:
         return (self._losses(hidden, as_numbers(answers, "policy")) >= self.accuracy).astype(float)
 
-    def floor(self, n: int, /) -> float:
-        """The least probability of a wrong policy, with ``n`` samples of each pair."""
-        return any_copy_error(best_arm_error(n, self.q, self.p, self.L), self.K)
+    @property
+    def coins(self) -> Coins:
+        return Coins(self.q, self.p, self.K, self.L)
 
     @property
     def _leak(self) -> float:

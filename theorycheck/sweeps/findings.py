@@ -1,50 +1,65 @@
-"""Sweeps as parts of an experiment: sized for a run, with their findings pooled."""
+"""Sweeps as parts of an experiment, sized for a run."""
 
 import dataclasses
-import functools
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from typing import Any
 
 from theorycheck.engine.claims import Run
-from theorycheck.engine.rates import Estimate, Exponent, Findings, fit_exponent
+from theorycheck.engine.rates import Estimate, Findings, Moments, fit_exponent
 from theorycheck.engine.seeds import seed_for
-from theorycheck.instances.family import DecisionFamily
-from theorycheck.sweeps.learners import Hard
+from theorycheck.instances.coins import Coins
+from theorycheck.instances.family import CoinFamily, DecisionFamily
+from theorycheck.instances.floors import samples_needed
+from theorycheck.sweeps.learners import Hard, Learner
 from theorycheck.sweeps.named import NAMED
-from theorycheck.sweeps.run import sweep
-from theorycheck.sweeps.summary import natural_budget
-
-FIXED_SAMPLES = "The floors are for learners that sample every pair equally often, not for adaptive ones."
+from theorycheck.sweeps.run import changed, sweep
+from theorycheck.sweeps.summary import SYMBOLS, TARGET, Curve, natural_budget, summarise
 
 
-@functools.lru_cache(maxsize=64)  # a broken variant judges the same measurements
 def scaling(run: Run, name: str, suffix: str = "", trials: int = 2000) -> Findings:
     """A named sweep, on every other grid point unless the run is thorough. ``suffix`` ends each name."""
     named = NAMED[name]
+    values = named.values if run.thorough else named.values[::2]
     found = sweep(
         name,
-        over={named.parameter: named.values if run.thorough else named.values[::2]},
+        over={named.parameter: values},
         theory=named.theory,
         trials=trials * (5 if run.thorough else 1),
         seed=seed_for(run, name),
     ).findings
-    where = f" (the sweep {name})"
+    exponents, where = list(found.exponents), f" (the sweep {name})"
+    if isinstance(named.family, CoinFamily) and named.theory is not None:
+        floors = [changed(named.family, {named.parameter: x}).coins.adaptive_floor(TARGET) for x in values]
+        symbol = SYMBOLS.get(named.parameter, named.parameter)
+        exponents.append(fit_exponent(f"adaptive floor in {symbol}", values, floors, named.theory))
     return dataclasses.replace(
         found,
-        exponents=[dataclasses.replace(e, name=e.name + suffix) for e in found.exponents],
+        exponents=[dataclasses.replace(e, name=e.name + suffix) for e in exponents],
         comparisons=[dataclasses.replace(c, name=c.name + where) for c in found.comparisons],
         plots=[dataclasses.replace(found.plots[-1], title=found.plots[-1].title + suffix)],
     )
 
 
-@functools.lru_cache(maxsize=64)
 def curve(
-    run: Run, family: Hard, learner: str, where: str, rungs: Sequence[float], **options: Any
+    run: Run,
+    family: Hard,
+    learner: str,
+    where: str,
+    rungs: Sequence[float] = (0.25, 1, 4),
+    draws: float = 1,
+    **options: Any,
 ) -> Findings:
-    """One learner's error against the floor, at multiples of the budget where the floor is ⅛."""
-    budgets = [round(m * natural_budget(family)) for m in rungs]
-    trials, seed = 5000 if run.thorough else 1000, seed_for(run, learner + where)
-    found = sweep(family, learner, budgets=budgets, options=options, trials=trials, seed=seed).findings
+    """One learner's error against the floor, at multiples of the budget where the floor is ⅛.
+
+    The learner reads ``draws`` times its budget, which is 1 unless a variant breaks it.
+    """
+    budgets, trials = [round(m * natural_budget(family)) for m in rungs], 5000 if run.thorough else 1000
+    player, moments = Learner(learner, options), []
+    for n in budgets:
+        seed = seed_for(run, f"{learner}, {where}, {n}")
+        moments.append(Moments.of(player.outcomes(family, round(draws * n), trials, seed)))
+    found = summarise([Curve(family, 1, budgets, moments)], "", learner, None)
     return dataclasses.replace(
         found,
         comparisons=[dataclasses.replace(c, name=f"{c.name} ({where})") for c in found.comparisons],
@@ -58,28 +73,22 @@ def attained(findings: Findings) -> Findings:
     return dataclasses.replace(findings, comparisons=equal)
 
 
-def total_samples(name: str, sizes: Sequence[int], family: Callable[[int], DecisionFamily]) -> Exponent:
-    """The exponent, 1 up to a logarithm, of the exact floor's samples of all pairs in their number."""
-    return fit_exponent(name, sizes, [size * natural_budget(family(size)) for size in sizes], 1)
+def logarithm(coins: Coins, groups: str) -> Findings:
+    """The exact floor's samples of each pair against log(groups/δ), as δ falls and as the groups grow."""
+    deltas, sizes = (1e-3, 1e-12), (10**3, 10**9)
+    by_delta = [samples_needed(coins.floor, delta) for delta in deltas]
+    by_size = [samples_needed(dataclasses.replace(coins, groups=n).floor, TARGET) for n in sizes]
+    return Findings(
+        [
+            fit_exponent("exact floor in log(1/δ)", [-math.log(delta) for delta in deltas], by_delta, 1),
+            fit_exponent(
+                f"exact floor in log({groups}/δ)", [math.log(n / TARGET) for n in sizes], by_size, 1
+            ),
+        ]
+    )
 
 
-def sample_constant(name: str, family: DecisionFamily, unit: float) -> Estimate:
+def sample_constant(name: str, family: DecisionFamily, unit: float) -> Findings:
     """The budget at which the exact floor is ⅛, times ``unit``."""
     n = natural_budget(family)
-    return Estimate(name, n, n, n).scaled(unit)
-
-
-def pooled(*parts: Findings, floor: float, not_shown: str) -> Findings:
-    """All the parts together. The parts' exact floors are multiplied by ``floor``, which a variant raises."""
-    return Findings(
-        [e for part in parts for e in part.exponents],
-        [
-            dataclasses.replace(c, reference=floor * c.reference) if "the floor" in c.name else c
-            for part in parts
-            for c in part.comparisons
-        ],
-        [c for part in parts for c in part.constants],
-        [plot for part in parts for plot in part.plots],
-        sum(part.trials for part in parts),
-        not_shown,
-    )
+    return Findings(constants=[Estimate(name, n, n, n).scaled(unit)])

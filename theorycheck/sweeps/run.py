@@ -74,7 +74,7 @@ def sweep(
     player = Learner(built_in(family)[0] if learner is None else learner, dict(options or {}))
     player.check(family)
     parameter, values = _grid(over, theory)
-    members = [_changed(family, {**(fixed or {}), **({parameter: x} if parameter else {})}) for x in values]
+    members = [changed(family, {**(fixed or {}), **({parameter: x} if parameter else {})}) for x in values]
     chunks = [_chunk(member, player) for member in members]
     ladders = [_budgets(member, budgets, ladder) for member in members]
     points = [
@@ -131,7 +131,8 @@ def _listed(values: Any) -> list[Any]:
     return np.asarray(values, dtype=object).ravel().tolist()
 
 
-def _changed(family: Any, changes: dict[str, Any]) -> Hard:
+def changed(family: Any, changes: dict[str, Any]) -> Any:
+    """The family with other parameters, among which h stands for 1/(1−γ)."""
     known = [field.name for field in dataclasses.fields(family)]
     if "h" in changes and "gamma" in known:
         if "gamma" in changes:

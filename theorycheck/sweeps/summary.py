@@ -17,7 +17,7 @@ from theorycheck.sweeps.learners import Hard
 TARGET = 1 / 8
 """The error at which sample sizes are read off."""
 
-_SYMBOLS = {"epsilon": "ε", "sigma": "σ", "gamma": "γ", "lam": "λ"}
+SYMBOLS = {"epsilon": "ε", "sigma": "σ", "gamma": "γ", "lam": "λ"}
 
 
 @functools.lru_cache(maxsize=256)
@@ -77,7 +77,7 @@ class Curve:
 
 def summarise(curves: Sequence[Curve], parameter: str, learner: str, theory: float | None) -> Findings:
     """The curves against their floors and, over a parameter, how the learner and the floor scale."""
-    family, symbol = curves[0].family, _SYMBOLS.get(parameter, parameter)
+    family, symbol = curves[0].family, SYMBOLS.get(parameter, parameter)
     budget, outcome, exact = _labels(family)
     series = []
     for curve in curves:

@@ -11,20 +11,17 @@ from theorycheck.algorithms.iteration import policy_iteration, value_iteration
 from theorycheck.algorithms.planning import evaluate, solve
 from theorycheck.engine.claims import Proof, Run, Variant, claim, experiment
 from theorycheck.engine.rates import (
-    Comparison,
     Estimate,
     Findings,
     Plot,
     Series,
     bounded_interval,
     compare,
-    crossing,
     fit_exponent,
     proportion_interval,
 )
 from theorycheck.engine.relations import Chance, Relation, eq, ge, le, whp
 from theorycheck.engine.seeds import next_seed, seed_for
-from theorycheck.instances.generative import HiddenAction
 from theorycheck.mdp.model import MDP
 from theorycheck.notation import Formula, horizon, itself
 from theorycheck.validation import Array
@@ -111,7 +108,7 @@ def _pairs(mdp: MDP) -> int:
     samples=spaces.integers(1, 20),
     xi=spaces.reals(0.001, 1),
     source="Tutorial, (20)–(21), with our constant",
-    assumptions=[r"$A \ge 2$"],
+    assumptions=[r"$A \ge 2$", rf"$\delta = {DELTA}$"],
     variants=[
         Variant("no perturbation", plan=lambda mdp, xi, **sampling: model_based(mdp, **sampling)),
         Variant("no union bound over the pairs", pairs=lambda mdp: 1),
@@ -138,58 +135,6 @@ def perturbation_gap(
     return whp(trials, delta=DELTA, batched=True)
 
 
-@experiment(
-    "generative.model-based-rate",
-    source="Tutorial, Theorem 3.1",
-    assumptions=[r"$0 < \varepsilon \le h$", r"$\xi = c_1 \varepsilon / (h S^5 A^5)$"],
-    variants=[
-        Variant("h² in place of h³", theory={"samples in h": 2}),
-        Variant("1/ε in place of 1/ε²", theory={"samples in ε": -1}),
-    ],
-)
-def model_based_rate(run: Run) -> Findings:
-    r"""Perturbed model-based planning needs h³/ε² samples of each pair
-
-    If $N \ge c_0 h^3 \varepsilon^{-2} \log(SAh/(\varepsilon\delta))$, then with probability at least
-    $1 - \delta$ the optimal policy of the perturbed empirical model is $\varepsilon$-optimal in every state.
-    """
-    horizons, accuracies, trials = [10, 100, 1000], [0.05, 2, 50], 100_000 if run.thorough else 10_000
-    by_h = [_samples_needed(HiddenAction(1 - 1 / h, 0.1), trials, run) for h in horizons]
-    by_epsilon = [_samples_needed(HiddenAction(1 - 1 / 1000, e), trials, run) for e in accuracies]
-    title = f"Samples of each pair for a failure rate of {DELTA}"
-    in_h, in_epsilon = ([needed for needed, _, _ in found] for found in (by_h, by_epsilon))
-    return Findings(
-        [
-            fit_exponent("samples in h", horizons, in_h, 3),
-            fit_exponent("samples in ε", accuracies, in_epsilon, -2),
-        ],
-        [comparison for _, comparison, _ in by_h + by_epsilon],
-        [constant for _, _, constant in by_h + by_epsilon],
-        [
-            Plot(f"{title}, ε = 0.1", "h = 1/(1−γ)", "samples", [Series.of("measured", horizons, in_h)]),
-            Plot(f"{title}, h = 1000", "ε", "samples", [Series.of("measured", accuracies, in_epsilon)]),
-        ],
-        trials=42 * trials,
-        not_shown="One family is run, with two states, two actions and ε up to h/20, so the fitted c₀ is a "
-        "floor for the universal one. The logarithm is not measured.",
-    )
-
-
-def _samples_needed(family: HiddenAction, trials: int, run: Run) -> tuple[Estimate, Comparison, Estimate]:
-    """The N at which failures fall to δ, their rate against its exact value, and the c₀ of that N."""
-    mdp, h, epsilon, centre = family.mdp(0), family.h, family.epsilon, family.samples_needed(DELTA)
-    sizes, rates, xi = [round(centre * 2**k) for k in range(-3, 4)], [], perturbation_size(mdp, epsilon)
-    for N in sizes:
-        plan = model_based(mdp, samples=N, trials=trials, seed=seed_for(run, f"{family}, {N}"), xi=xi)
-        rates.append(proportion_interval(family.errors(0, plan.policy).sum(), trials))
-    needed, where = crossing(sizes, rates, DELTA), f"h = {h:.0f}, ε = {epsilon:g}"
-    return (
-        needed,
-        compare(f"failure rate at {where}, N = {centre}", rates[3], "==", family.floor(centre)),
-        needed.scaled(epsilon**2 / (h**3 * logarithm(mdp, epsilon)), f"c₀ at {where}"),
-    )
-
-
 def _iterations(mdp: MDP, epsilon: float) -> int:
     return _gap_and_steps(mdp, epsilon)[1]
 
@@ -197,18 +142,19 @@ def _iterations(mdp: MDP, epsilon: float) -> int:
 @experiment(
     "generative.exact-recovery",
     source="Tutorial, Theorem 3.1",
-    assumptions=[r"$\xi = c_1 \varepsilon / (h S^5 A^5)$"],
+    assumptions=[r"$\xi = \varepsilon / (h S^5 A^5)$", rf"$\varepsilon = 0.1$ and $\delta = {DELTA}$"],
     variants=[
         Variant("no factor h for value iteration", theory={"value iterations ÷ logarithm, in h": 0}),
-        Variant("h iterations, with no logarithm", iterations=lambda mdp, epsilon: round(mdp.h)),
+        Variant("planners that stop after h iterations", iterations=lambda mdp, epsilon: round(mdp.h)),
     ],
 )
 def exact_recovery(run: Run, iterations: Formula = _iterations) -> Findings:
     r"""Value and policy iteration find the perturbed optimum in h·log iterations
 
-    With probability at least $1 - \delta$, both return exactly the optimal policy of the perturbed empirical
-    model within $O(h \log(SAh/(\varepsilon\delta)))$ iterations. The count used here is
-    $h \log(2 (1 + \xi) h / \omega)$, where $\omega = \xi\delta/(SA)$ is the gap that the perturbation leaves.
+    Let a state have two tied actions, one of which pays slowly, and let $\omega = \xi\delta/(SA)$ be the gap
+    that the perturbation leaves. With probability at least $1 - \delta$, both methods return exactly the
+    optimal policy of the perturbed model after $h \log(2 (1 + \xi) h / \omega)$ iterations. That is
+    $O(h \log(SAh/(\varepsilon\delta)))$, and at the gap $\omega$ value iteration needs that order in $h$.
     """
     epsilon, horizons, trials = 0.1, [10, 30, 100, 300], 5000 if run.thorough else 500
     ratios = []  # the iterations after which the greedy policy stays right, at the least gap ω
@@ -243,8 +189,8 @@ def exact_recovery(run: Run, iterations: Formula = _iterations) -> Findings:
             )
         ],
         trials=trials,
-        not_shown="One three-state model is run. Policy iteration ends on it within two steps, so only value "
-        "iteration tests the order of the bound.",
+        not_shown="The model's moves are certain, so only the perturbation is random. Policy iteration ends "
+        "on it within two steps, so only value iteration tests the order of the bound.",
     )
 
 
@@ -288,9 +234,9 @@ def _prove_full_range(fewest: Formula) -> list[Relation]:
     cases=500,
 )
 def full_range(gamma: float, shrink: float, odds: float, fewest: Formula = itself) -> list[Relation]:
-    r"""Theorem 3.1 applies from about h samples of each pair
+    r"""The bound of Theorem 3.1 is least at about h samples of each pair
 
     Over $0 < \varepsilon \le h$, the right side of (23) is least at $\varepsilon = h$, where it equals
-    $c_0 h \log(SA/\delta)$.
+    $c_0 h \log(SA/\delta)$. This is algebra; generative.no-burn-in runs the planner.
     """
     return _full_range(1 / (1 - gamma), shrink, odds, np.log, fewest)

@@ -144,17 +144,16 @@ def _admissible(gamma: Any, T: Any, t: Any, log: Any, c1: Any, c2: Any, power: i
         le(linear, most, label="rescaled linear, from above"),
         ge(constant, least, label="constant, from below"),
         le(constant, most, label="constant, from above"),
+        le(constant, log**3 / (c1 * (1 - gamma) * T), label="constant, its size"),
     ]
 
 
 def _prove_steps(power: int = 3) -> list[Relation]:
     import sympy
 
-    h, t, log, c2, c3, epsilon, confidence = sympy.symbols("h t L c2 c3 epsilon C", positive=True)
+    h, t, log, c2 = sympy.symbols("h t L c2", positive=True)
     later, more = sympy.symbols("later more", nonnegative=True)
-    gamma, c1, T = 1 - 1 / h, c2 + more, c3 * log**4 * confidence * h**4 / epsilon**2
-    size = le(rescaled_linear(gamma, T, c1 / log**power), epsilon**2 / (c1 * c3 * h**3 * log * confidence))
-    return [*_admissible(gamma, t + later, t, log, c1, c2, power), size]
+    return _admissible(1 - 1 / h, t + later, t, log, c2 + more, c2, power)
 
 
 T6 = Erratum(
@@ -186,8 +185,8 @@ def q_learning_steps(
     r"""Rescaled-linear and constant step sizes both satisfy (29a)
 
     The steps $1/(1 + c_2 (1-\gamma) t / \log^3 T)$ and $1/(1 + c_1 (1-\gamma) T / \log^3 T)$ lie in the range
-    (29a). When $T$ meets (29b) with equality, the constant step is at most
-    $\varepsilon^2 / (c_1 c_3 h^3 \log T \log(SAT/\delta))$.
+    (29a). The constant one is at most $h \log^3 T / (c_1 T)$, which is $\tilde O(\varepsilon^2/h^3)$ at the
+    $T$ of (29b).
     """
     return _admissible(gamma, T, elapsed * T, np.log(T), c1, ratio * c1, power)
 

@@ -1,26 +1,20 @@
 """Minimax lower bounds with a generative model: for policies, for Q* and for the value of a policy."""
 
-import math
+import operator
+from collections.abc import Iterator
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, solve
+from theorycheck.claims.lower_bounds.shared import OVERDRAWN, WASTEFUL
 from theorycheck.engine.claims import Erratum, Run, Variant, claim, experiment
-from theorycheck.engine.rates import Findings, compare, fit_exponent
+from theorycheck.engine.rates import Findings, fit_exponent, pooled
 from theorycheck.engine.relations import Relation, ge, le
 from theorycheck.instances.generative import HiddenAction, QEstimation, ValueEstimation
 from theorycheck.instances.stochastic_approximation import RewardProcess
 from theorycheck.mdp.model import MDP
-from theorycheck.notation import sup
-from theorycheck.sweeps.findings import (
-    FIXED_SAMPLES,
-    attained,
-    curve,
-    pooled,
-    sample_constant,
-    scaling,
-    total_samples,
-)
-from theorycheck.sweeps.summary import TARGET, natural_budget
+from theorycheck.notation import Formula, sup
+from theorycheck.sweeps.findings import attained, curve, logarithm, sample_constant, scaling
+from theorycheck.sweeps.sequential import adaptively
 
 E6 = Erratum(
     "E6",
@@ -30,53 +24,47 @@ E6 = Erratum(
     "form asks for S, A ≥ 2, γ away from 0, and small ε/h and δ. It also picks the hard MDP after the "
     "algorithm, not before: on any one MDP, some algorithm is right without looking.",
 )
-_MANY = (10**3, 10**5, 10**7, 10**9)
-_AROUND = (0.25, 1, 4)
 
 
 @experiment(
     "generative.minimax-lower",
-    source="Tutorial, Theorem 3.2",
+    source="Tutorial, Theorem 3.2; the floors are ours",
     assumptions=["S, A ≥ 2", "γ ≥ 0.4", "ε ≤ h/8", "δ ≤ ⅛"],
     erratum=E6,
     variants=[
-        Variant("h⁴ samples are needed", theory={"exact floor in h": 4}),
+        OVERDRAWN,
+        WASTEFUL,
+        Variant("a sequential test that counts a quarter of its samples", counted=1 / 4),
+        Variant("a sequential test that risks δ in every state", risk=lambda delta, states: delta),
         Variant("h² samples are enough", theory={"plug-in in h": 2}),
-        Variant("1/ε for 1/ε²", theory={"plug-in in ε": -1}),
         Variant("no logarithm", theory={"exact floor in log(S/δ)": 0}),
-        Variant("a floor half as high again", floor=1.5),
-        Variant("the printed range", accuracy=0.75),
     ],
 )
-def minimax_lower(run: Run, floor: float = 1.0, accuracy: float = 1 / 8) -> Findings:
+def minimax_lower(
+    run: Run, draws: float = 1, counted: float = 1, risk: Formula = operator.truediv
+) -> Findings:
     r"""Learning a policy takes as many samples as the plug-in planner uses
 
-    With $h = 1/(1-\gamma)$, every algorithm needs of order $SA\,h^3 \varepsilon^{-2} \log(SA/\delta)$
-    samples, on some MDP, to return an $\varepsilon$-optimal policy with probability $1-\delta$.
+    Let each of $S$ states hide one better action among $A$, and $n = h^3/\varepsilon^2$. To return an
+    $\varepsilon$-optimal policy with probability $1-\delta$, with equally many samples of every pair, any
+    learner needs of order $n \log(S/\delta)$ of each. The plug-in planner attains that floor. One that
+    samples adaptively needs of order $S (A + \log(S/\delta))\,n$ in all, and a sequential test takes no more.
     """
-    needed = [natural_budget(HiddenAction(0.9, 0.1, K)) for K in _MANY]
-    exact = Findings(
-        [
-            fit_exponent("exact floor in log(S/δ)", [math.log(K / TARGET) for K in _MANY], needed, 1),
-            total_samples("exact floor in A, all pairs", _MANY, lambda L: HiddenAction(0.9, 0.1, L=L)),
-        ],
-        [
-            compare(
-                "worst loss with no samples at γ = ½, against ε", _worst_myopic_loss(0.5), ">=", 2 * accuracy
-            )
-        ],
-        [sample_constant("n·ε²/h³ at error ⅛", HiddenAction(0.99, 0.1), 0.1**2 / 100**3)],
-    )
+
+    def parts() -> Iterator[Findings]:
+        family, several = HiddenAction(0.9, 0.1), HiddenAction(0.9, 0.1, K=4, L=3)
+        yield attained(curve(run, several, "plug-in", "4 states, 3 actions", draws=draws))
+        yield from adaptively(run, family.coins, "S", counted, risk)
+        yield attained(scaling(run, "generative-horizon"))
+        yield attained(scaling(run, "generative-accuracy"))
+        yield curve(run, family, "q-learning", "1 state")
+        yield logarithm(family.coins, "S")
+        yield sample_constant("n·ε²/h³ at error ⅛", HiddenAction(0.99, 0.1), 0.1**2 / 100**3)
+
     return pooled(
-        attained(scaling(run, "generative-horizon")),
-        attained(scaling(run, "generative-accuracy")),
-        attained(curve(run, HiddenAction(0.9, 0.1, K=4, L=3), "plug-in", "4 states, 3 actions", _AROUND)),
-        attained(curve(run, HiddenAction(0.9, 0.1, K=16), "plug-in", "16 states", _AROUND)),
-        curve(run, HiddenAction(0.9, 0.1), "q-learning", "1 state", _AROUND),
-        exact,
-        floor=floor,
-        not_shown=f"{FIXED_SAMPLES} The growth in S and A is that of the exact floor, which is simulated up "
-        "to 16 states.",
+        parts(),
+        "The theorem multiplies A by the logarithm. On this family an adaptive learner pays only their sum, "
+        "so the product is shown for equal sampling alone.",
     )
 
 
@@ -130,68 +118,70 @@ def _worst_myopic_loss(gamma: float) -> float:
 @experiment(
     "generative.estimation-lower",
     source="Azar, Munos and Kappen (2013), Theorem 3, which the tutorial restates as Theorem 3.2",
-    assumptions=["γ ≥ 0.4", "ε ≤ 3γh/64"],
-    variants=[
-        Variant("h⁴ samples are needed", theory={"exact floor in h": 4}),
-        Variant("h² samples are enough", theory={"plug-in in h": 2}),
-        Variant("a floor three times as high", floor=3),
-    ],
+    assumptions=["γ ≥ 0.4", "ε ≤ 3γh/64", "δ ≤ ⅛"],
+    variants=[OVERDRAWN, Variant("h² samples are enough", theory={"plug-in in h": 2})],
 )
-def estimation_lower(run: Run, floor: float = 1.0) -> Findings:
+def estimation_lower(run: Run, draws: float = 1) -> Findings:
     r"""Estimating the optimal Q-function is as hard as learning a policy
 
-    With $h = 1/(1-\gamma)$, every estimator needs of order $SA\,h^3 \varepsilon^{-2} \log(SA/\delta)$
-    samples, on some MDP, to reach $\|\hat{Q} - Q^*\|_\infty \leq \varepsilon$ with probability $1-\delta$.
+    Let each of $SA$ pairs have one of two values, more than $2\varepsilon$ apart. To reach
+    $\|\hat{Q} - Q^*\|_\infty \leq \varepsilon$ with probability $1-\delta$, any estimator needs of order
+    $SA\,h^3 \varepsilon^{-2} \log(SA/\delta)$ samples, even if it samples adaptively. The plug-in estimate
+    has that order in $h$ and $\varepsilon$, and a sequential test in $SA$ and $\delta$.
     """
-    needed = [natural_budget(QEstimation(0.9, 0.1, K)) for K in _MANY]
-    exact = Findings(
-        [fit_exponent("exact floor in log(SA/δ)", [math.log(K / TARGET) for K in _MANY], needed, 1)],
-        constants=[sample_constant("n·ε²/h³ at error ⅛", QEstimation(0.99, 0.1), 0.1**2 / 100**3)],
-    )
+
+    def parts() -> Iterator[Findings]:
+        family = QEstimation(0.9, 0.1)
+        yield curve(run, QEstimation(0.9, 0.1, K=2, L=2), "plug-in", "4 uncertain pairs", draws=draws)
+        yield scaling(run, "estimation-horizon")
+        yield scaling(run, "estimation-accuracy")
+        yield from adaptively(run, family.coins, "SA")
+        yield logarithm(family.coins, "SA")
+        yield sample_constant("n·ε²/h³ at error ⅛", QEstimation(0.99, 0.1), 0.1**2 / 100**3)
+
     return pooled(
-        scaling(run, "estimation-horizon"),
-        scaling(run, "estimation-accuracy"),
-        curve(run, QEstimation(0.9, 0.1, K=2, L=2), "plug-in", "4 uncertain pairs", _AROUND),
-        exact,
-        floor=floor,
-        not_shown=f"{FIXED_SAMPLES} The plug-in estimate does not know that only two values are possible, so "
-        "it stays above the floor by a constant factor.",
+        parts(),
+        "The plug-in estimate does not know that only two values are possible, so it stays above the floor "
+        "by a constant factor.",
     )
 
 
 @experiment(
     "generative.td-lower",
-    source="Tutorial, (35)",
-    assumptions=["S ≥ 2", "γ ≥ 0.4", "ε ≤ h/8"],
+    source="Tutorial, (35); the floors are ours",
+    assumptions=["S ≥ 2", "γ ≥ 0.4", "ε ≤ h/8", "δ ≤ ⅛"],
     variants=[
-        Variant("h⁴ samples are needed", theory={"exact floor in h": 4}),
+        OVERDRAWN,
         Variant("h³ on every reward process", theory={"exact plug-in error in h, λ = ½": 3}),
-        Variant("a floor three times as high", floor=3),
     ],
 )
-def td_lower(run: Run, floor: float = 1.0) -> Findings:
+def td_lower(run: Run, draws: float = 1) -> Findings:
     r"""No way of evaluating a policy has a better rate than TD
 
-    With $h = 1/(1-\gamma)$, every estimator needs of order $S h^3 \varepsilon^{-2}$ samples, on some reward
-    process, to reach $\|\hat{V} - V\|_\infty < \varepsilon$.
+    Let each of $S$ states have one of two values, $2\varepsilon$ apart. To reach
+    $\|\hat{V} - V\|_\infty < \varepsilon$ with probability $1-\delta$, any estimator needs of order
+    $S h^3 \varepsilon^{-2} \log(S/\delta)$ samples, even if it samples adaptively. TD's mean squared error on
+    such a state has order $h^3$ too.
     """
-    horizons, T = (10, 20, 40, 80, 160), 200_000
-    td = [RewardProcess(1 - 1 / h).td_mse(T) for h in horizons]
-    easier = [RewardProcess(1 - 1 / h, lam=0.5).plug_in_mse(T) for h in horizons]
-    exact = Findings(
-        [
-            total_samples("exact floor in S, all states", _MANY, lambda K: ValueEstimation(0.9, 0.1, K)),
-            fit_exponent("exact TD error in h", horizons, td, 3),
-            fit_exponent("exact plug-in error in h, λ = ½", horizons, easier, 2),
-        ],
-        constants=[sample_constant("n·ε²/h³ at error ⅛", ValueEstimation(0.99, 0.1), 0.1**2 / 100**3)],
-    )
+
+    def parts() -> Iterator[Findings]:
+        several, horizons, T = ValueEstimation(0.9, 0.25, K=3), (10, 40, 160), 200_000
+        yield curve(run, several, "q-learning", "3 one-action states, so TD", draws=draws)
+        yield scaling(run, "evaluation-horizon")
+        yield scaling(run, "evaluation-accuracy")
+        yield from adaptively(run, several.coins, "S")
+        td = [RewardProcess(1 - 1 / h).td_mse(T) for h in horizons]
+        easier = [RewardProcess(1 - 1 / h, lam=0.5).plug_in_mse(T) for h in horizons]
+        yield Findings(
+            [
+                fit_exponent("exact TD error in h", horizons, td, 3),
+                fit_exponent("exact plug-in error in h, λ = ½", horizons, easier, 2),
+            ]
+        )
+        yield sample_constant("n·ε²/h³ at error ⅛", ValueEstimation(0.99, 0.1), 0.1**2 / 100**3)
+
     return pooled(
-        scaling(run, "evaluation-horizon"),
-        scaling(run, "evaluation-accuracy"),
-        curve(run, ValueEstimation(0.9, 0.1, K=3), "q-learning", "3 one-action states, so TD", _AROUND),
-        exact,
-        floor=floor,
-        not_shown=f"{FIXED_SAMPLES} The rate is a worst case: TD does not match the plug-in estimate on the "
-        "easier processes, such as λ = 1.",
+        parts(),
+        "The rate is a worst case: TD does not match the plug-in estimate on the easier processes, such as "
+        "λ = 1.",
     )

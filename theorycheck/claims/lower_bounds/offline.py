@@ -1,18 +1,21 @@
 """The minimax lower bound for offline learning (Theorem 5.5)."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.offline import concentrability, offline_dataset
 from theorycheck.algorithms.planning import occupancy, solve
+from theorycheck.claims.lower_bounds.shared import OVERDRAWN
 from theorycheck.engine.claims import Run, Variant, claim, experiment
-from theorycheck.engine.rates import Estimate, Findings, compare, proportion_interval
+from theorycheck.engine.rates import Estimate, Findings, compare, pooled, proportion_interval
 from theorycheck.engine.relations import Relation, eq
 from theorycheck.engine.seeds import seed_for
 from theorycheck.instances.offline import OfflinePair
 from theorycheck.mdp.model import MDP
 from theorycheck.notation import Formula
-from theorycheck.sweeps.findings import curve, pooled, sample_constant, scaling
+from theorycheck.sweeps.findings import curve, sample_constant, scaling
 from theorycheck.sweeps.summary import TARGET, natural_budget
 from theorycheck.validation import Array
 
@@ -32,40 +35,35 @@ def _expert_data(mdp: MDP) -> Array:
     source="Tutorial, Theorem 5.5",
     assumptions=["γ ≥ ⅔", "S ≥ 2", "the clipped concentrability C is at least 8γ/S", "0 < ε ≤ h/42"],
     variants=[
+        OVERDRAWN,
+        Variant("expert data, whose unclipped C* is 1", behaviour=_expert_data),
         Variant("h⁴ samples are needed", theory={"exact floor in h": 4}),
         Variant("C² for C", theory={"exact floor in C": 2}),
-        Variant("no factor S", theory={"plug-in in copies": 0}),
-        Variant("a floor half as high again", floor=1.5),
-        Variant("expert data, whose unclipped C* is 1", behaviour=_expert_data),
     ],
 )
-def offline_lower(run: Run, floor: float = 1.0, behaviour: Formula = _hard_data) -> Findings:
+def offline_lower(run: Run, draws: float = 1, behaviour: Formula = _hard_data) -> Findings:
     r"""Offline learning takes as many samples as VI-LCB's bound
 
     With $h = 1/(1-\gamma)$ and $N \leq c_2 S C h^3 / \varepsilon^2$ transitions, on one of two MDPs any
-    estimator loses more than $\varepsilon$ with probability at least $1/8$.
+    estimator loses more than $\varepsilon$ with probability at least $1/8$. The plug-in planner needs that
+    order in $h$, $\varepsilon$ and $C$.
     """
-    one, many = OfflinePair(0.95, 0.1, S=2), OfflinePair(0.95, 0.1, S=2, copies=9)
-    unclipped = [concentrability(pair.mdp(), pair.behaviour, pair.rho) for pair in (one, many)]
-    rest = Findings(
-        comparisons=[
-            compare("unclipped C* of 9 copies against that of one", unclipped[1], "==", unclipped[0]),
-            compare("error of imitating the data", _imitation(run, behaviour), ">=", TARGET),
-        ],
-        constants=[sample_constant("c₂ = N·ε²/(SCh³) at error ⅛", _PAIR, 0.1**2 / (4 * 4 * 10**3))],
-    )
+
+    def parts() -> Iterator[Findings]:
+        yield Findings([], [compare("error of imitating the data", _imitation(run, behaviour), ">=", TARGET)])
+        yield curve(run, _PAIR, "vi-lcb", "c_b = 0.1", draws=draws, c_b=0.1)
+        yield curve(run, _PAIR, "vi-lcb", "c_b = 144", (0.25, 1, 4, 16, 64, 256, 1024))
+        yield scaling(run, "offline-horizon")
+        yield scaling(run, "offline-accuracy")
+        yield scaling(run, "offline-concentrability")
+        yield sample_constant("c₂ = N·ε²/(SCh³) at error ⅛", _PAIR, 0.1**2 / (4 * 4 * 10**3))
+
     return pooled(
-        scaling(run, "offline-horizon"),
-        scaling(run, "offline-accuracy"),
-        scaling(run, "offline-concentrability"),
-        scaling(run, "offline-states", trials=3000),
-        curve(run, _PAIR, "vi-lcb", "c_b = 144", (0.25, 1, 4, 16, 64, 256, 1024)),
-        curve(run, _PAIR, "vi-lcb", "c_b = 0.1", (0.25, 1, 4), c_b=0.1),
-        rest,
-        floor=floor,
-        not_shown="The factor S is measured on disjoint copies at a fixed unclipped C*, where the error is "
-        "the share of copies that are wrong. VI-LCB is only held against the floor: with the published "
-        "constant its penalty decides the policy at these sizes, so its error is not even monotone in N.",
+        parts(),
+        "S is not varied: it enters the pair only through the share 2/(SC) of the data at the state that "
+        "matters, so its exponent is that of C by construction. VI-LCB is only held against the floor: with "
+        "the published constant its penalty decides the policy at these sizes, so its error is not even "
+        "monotone in N.",
     )
 
 
@@ -89,14 +87,14 @@ def _imitation(run: Run, behaviour: Formula, trials: int = 1000) -> Estimate:
     hidden=spaces.integers(0, 1),
     source="Tutorial, Theorem 5.5 and Remark 5.2",
     assumptions=["γ ≥ ⅔", "C ≥ 8γ/S"],
+    remark="Theorem 5.5 writes C* for this clipped coefficient, and says so. It can be below 1.",
     cases=300,
     variants=[Variant("the unclipped coefficient", clipped=False)],
 )
 def hard_pair_coverage(gamma: float, states: int, C: float, hidden: int, clipped: bool = True) -> Relation:
     r"""The hard pair's data have the coverage that the lower bound names
 
-    On both MDPs, $\max_{s,a} \min\{d^*(s,a), 1/S\} / d^b(s,a) = C$. This is the clipped coefficient, which
-    Theorem 5.5 writes as $C^*$, and it can be below 1.
+    On both MDPs, $\max_{s,a} \min\{d^*(s,a), 1/S\} / d^b(s,a) = C$.
     """
     pair = OfflinePair(gamma, 0.05, states, C)
     return eq(concentrability(pair.mdp(hidden), pair.behaviour, pair.rho, clipped=clipped), C)

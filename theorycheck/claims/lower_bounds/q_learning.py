@@ -1,69 +1,104 @@
 """Q-learning needs h⁴ samples where h³ are enough (Theorem 3.5)."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from theorycheck.algorithms.generative import model_based
-from theorycheck.algorithms.q_learning import q_learning, variance_reduced_q_learning
+from theorycheck.algorithms.q_learning import (
+    StateValues,
+    q_learning,
+    td_learning,
+    variance_reduced_q_learning,
+)
 from theorycheck.engine.claims import Run, Variant, experiment
-from theorycheck.engine.rates import Estimate, Findings, Plot, Series, compare, fit_exponent, mean_interval
+from theorycheck.engine.rates import (
+    Estimate,
+    Findings,
+    Plot,
+    Series,
+    compare,
+    fit_exponent,
+    mean_interval,
+    pooled,
+)
 from theorycheck.engine.seeds import seed_for
 from theorycheck.instances.stochastic_approximation import FourStates
+from theorycheck.mdp.model import MDP
+from theorycheck.notation import Formula
 from theorycheck.validation import Array
 
-_THEORY = {
-    "Q-learning": 4,
-    "Q-learning, c = ¼": 4,
-    "Q-learning, constant step": 4,
-    "TD": 3,
-    "plug-in": 3,
-    "variance-reduced Q-learning": 3,
-}
+
+def _averaging(mdp: MDP, **options: Any) -> StateValues:
+    """The mean over a state's actions in place of their maximum, which is TD for the uniform policy."""
+    return td_learning(mdp, mdp.offered / mdp.offered.sum(axis=1, keepdims=True), **options)
 
 
 @experiment(
     "generative.q-learning-lower",
     source="Tutorial, Theorem 3.5",
-    assumptions=["γ ≥ ¾", "T ≥ c₃h²", "Q₀ = 0", "rescaled-linear or constant step sizes"],
+    assumptions=["γ ≥ ¾", "T = 16h²", "Q₀ = 0"],
     variants=[
+        Variant("the mean over actions in place of the maximum", learn=_averaging),
         Variant("h³ for Q-learning", theory={"Q-learning in h": 3}),
-        Variant("h⁵ for Q-learning", theory={"Q-learning in h": 5}),
-        Variant("the same for A = 1", theory={"TD in h": 4}),
         Variant("the same for every learner", theory={"variance-reduced Q-learning in h": 4}),
     ],
 )
-def q_learning_lower(run: Run) -> Findings:
+def q_learning_lower(run: Run, learn: Formula = q_learning) -> Findings:
     r"""Q-learning misses the minimax rate by a factor of the horizon
 
-    With $h = 1/(1-\gamma)$, on some MDP with four states and two actions,
-    $\max_s \mathbb{E}(V_T(s) - V^*(s))^2 \geq c\,h^4/(T \log^2 T)$. On the same MDP, TD, the plug-in
+    On an MDP with four states and two actions, Q-learning's $\mathbb{E}(V_T(s) - V^*(s))^2$ has order $h^4/T$
+    at one state, with the steps $1/(1 + t/h)$, $1/(1 + t/(4h))$ and $8h/T$. On the same MDP, TD, the plug-in
     estimate and variance-reduced Q-learning have errors of order $h^3/T$.
     """
-    horizons, trials = ([10, 20, 40, 80, 160], 6000) if run.thorough else ([10, 20, 40, 80], 3000)
+    horizons, effort = ([10, 20, 40, 80, 160], 4) if run.thorough else ([10, 25, 60], 1)
     families = [FourStates(1 - 1 / h) for h in horizons]
-    measured = [_errors(family, trials, run) for family in families]
-    curves = {name: [at[name] for at in measured] for name in _THEORY}
-    comparisons = []
-    for h, family, at in zip(horizons, families, measured, strict=True):
-        T = _steps(family)
-        comparisons += [
-            compare(f"T·MSE of TD at h = {h}", at["TD"], "==", T * family.td_mse(T)),
-            compare(f"T·MSE of plug-in at h = {h}", at["plug-in"], "==", T * family.plug_in_mse(T)),
+    few, many = 1024 * effort, 3000 * effort  # Q-learning's error is mostly bias, and varies little
+    series = []
+
+    def measured(
+        name: str, power: int, error: Formula, trials: int, exact: Formula | None = None
+    ) -> Findings:
+        points = [error(f, trials=trials, seed=seed_for(run, f"{name}, {f}")) for f in families]
+        series.append(Series.of(name, horizons, points))
+        comparisons = [
+            compare(f"T·MSE of {name} at h = {f.h:.0f}", point, "==", _steps(f) * exact(f, _steps(f)))
+            for f, point in zip(families, points, strict=True)
+            if exact
         ]
-    series = [Series.of(name, horizons, points) for name, points in curves.items()]
-    series.append(Series("TD, exact", horizons, [c.reference for c in comparisons[::2]], style="line"))
-    h = horizons[-1]
-    return Findings(
-        [fit_exponent(f"{name} in h", horizons, curves[name], power) for name, power in _THEORY.items()],
-        comparisons,
-        [
-            curves["Q-learning"][-1].scaled(h**-4, f"T·MSE/h⁴ of Q-learning at h = {h}"),
-            curves["TD"][-1].scaled(h**-3, f"T·MSE/h³ of TD at h = {h}"),
-        ],
-        [Plot("Four states, T = 16h²", "h = 1/(1−γ)", "samples × mean squared error", series)],
-        trials=5 * trials * len(horizons),
-        not_shown="The theorem covers every rescaled-linear and constant schedule, and three are run. With "
-        "smaller steps the initial error partly cancels the upward bias at these horizons. The factor log²T "
-        "is not measured.",
+        h = horizons[-1]
+        unit = f"h{'³' if power == 3 else '⁴'}"
+        return Findings(
+            [fit_exponent(f"{name} in h", horizons, points, power)],
+            comparisons,
+            [points[-1].scaled(h**-power, f"T·MSE/{unit} of {name} at h = {h}")],
+            trials=trials * len(families),
+        )
+
+    def stepping(step: Formula) -> Formula:
+        def error(family: FourStates, **sampling: int) -> Estimate:
+            T = _steps(family)
+            V = learn(family.mdp(), steps=T, eta=step(np.arange(1, T + 1), family.h), **sampling).V
+            return _cost(family, V[:, 1], T)
+
+        return error
+
+    def parts() -> Iterator[Findings]:
+        yield measured("Q-learning", 4, stepping(lambda t, h: 1 / (1 + t / h)), few)
+        yield measured("Q-learning, c = ¼", 4, stepping(lambda t, h: 1 / (1 + t / (4 * h))), few)
+        yield measured("Q-learning, constant step", 4, stepping(lambda t, h: 8 * h / len(t)), few)
+        yield measured("TD", 3, _td, many, FourStates.td_mse)
+        yield measured("plug-in", 3, _plug_in, many, FourStates.plug_in_mse)
+        yield measured("variance-reduced Q-learning", 3, _reduced, many)
+        title = "Four states, T = 16h²"
+        yield Findings(plots=[Plot(title, "h = 1/(1−γ)", "samples × mean squared error", series)])
+
+    return pooled(
+        parts(),
+        "The theorem covers every rescaled-linear and constant schedule, and three are run. With smaller "
+        "steps the initial error partly cancels the upward bias at these horizons. The factor log²T is not "
+        "measured.",
     )
 
 
@@ -71,22 +106,21 @@ def _steps(family: FourStates) -> int:
     return round(16 * family.h**2)
 
 
-def _errors(family: FourStates, trials: int, run: Run) -> dict[str, Estimate]:
-    """Samples × mean squared error of each learner: at state 2 for TD, and at state 1 for the others."""
-    mdp, T, seed = family.mdp(), _steps(family), seed_for(run, str(family))
+def _cost(family: FourStates, estimates: Array, samples: int) -> Estimate:
+    """Samples × mean squared error, at state 1 or at state 2, which has the same value."""
+    return mean_interval(samples * np.square(estimates - family.values()[1]))
 
-    def scaled(V: Array, samples: int = T, state: int = 1) -> Estimate:
-        return mean_interval(samples * np.square(V[:, state] - family.values()[state]))
 
-    default = q_learning(mdp, steps=T, trials=trials, seed=seed).V
-    bold = q_learning(mdp, steps=T, trials=trials, seed=seed, c=0.25).V
-    constant = q_learning(mdp, steps=T, trials=trials, seed=seed, eta=8 * family.h / T).V
-    reduced = variance_reduced_q_learning(mdp, epochs=6, trials=trials, seed=seed, c1=0.5 / family.h)
-    return {
-        "Q-learning": scaled(default),
-        "Q-learning, c = ¼": scaled(bold),
-        "Q-learning, constant step": scaled(constant),
-        "TD": scaled(default, state=2),
-        "plug-in": scaled(model_based(mdp, samples=T, trials=trials, seed=seed).V),
-        "variance-reduced Q-learning": scaled(reduced.V, reduced.samples[-1]),
-    }
+def _td(family: FourStates, **sampling: Any) -> Estimate:
+    T = _steps(family)
+    return _cost(family, td_learning(family.process.mdp(), steps=T, **sampling).V[:, 0], T)
+
+
+def _plug_in(family: FourStates, **sampling: Any) -> Estimate:
+    T = _steps(family)
+    return _cost(family, model_based(family.mdp(), samples=T, **sampling).V[:, 1], T)
+
+
+def _reduced(family: FourStates, **sampling: Any) -> Estimate:
+    found = variance_reduced_q_learning(family.mdp(), epochs=6, c1=0.5 / family.h, **sampling)
+    return _cost(family, found.V[:, 1], found.samples[-1])

@@ -7,7 +7,7 @@ import numpy as np
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.preferences import vpo
-from theorycheck.algorithms.rlhf import bradley_terry, preference_loss, vpo_objective
+from theorycheck.algorithms.rlhf import bradley_terry, kl_policy, preference_loss
 from theorycheck.claims.rlhf.setting import BETA, PROMPTS, SHIFTS, comparisons, policies, rewards
 from theorycheck.engine.claims import Proof, Variant, claim
 from theorycheck.engine.relations import Relation, eq, ge, le
@@ -88,11 +88,10 @@ def likelihood(
     alpha=spaces.reals(0, 10),
     features=spaces.arrays("X", "Y", "d", values=(-1, 1), d=(1, 4)),
     model=spaces.choices("tabular", "linear"),
-    towards=rewards(2),
-    step=spaces.choices(1, 0.1, 0.01, 0.001),
     source="Tutorial, (79), (85) and (92)",
     assumptions=["the rewards, or the parameters of linear rewards, lie in $[-2, 2]$"],
-    variants=[Variant("the minimiser over a smaller box", bound=1.9)],
+    remark="The tutorial leaves the class open. With no bound, one comparison has no MLE.",
+    variants=[Variant("the minimiser over a smaller box", bound=1.9), Variant("the sign reversed", sign=1)],
     cases=800,
 )
 def bounded_minimiser(
@@ -101,23 +100,29 @@ def bounded_minimiser(
     alpha: float,
     features: Array,
     model: str,
-    towards: Array,
-    step: float,
     pi_ref: Array,
     pi_cal: Array,
     rho: Array,
     bound: float = 2,
-) -> Relation:
+    sign: int = -1,
+) -> list[Relation]:
     r"""Over bounded rewards the MLE, DPO and offline VPO exist
 
-    For $\alpha \ge 0$, the reward $\hat r$ that `vpo` returns obeys
-    $\ell(\hat r) + \alpha J^*(\hat r) \le \ell(r) + \alpha J^*(r)$ for every $r$ of the class,
-    both calibrated. Without a bound the MLE need not exist, as after a single comparison.
+    For $\alpha \ge 0$, let $f(r) = \ell(r) + \alpha J^*(r)$ after calibration. The reward $\hat r$ that `vpo`
+    returns lies in the class, and $\langle \nabla f(\hat r), \hat r - r \rangle \le 10^{-6}$ for every $r$ of
+    the class. As $f$ is convex, $f(\hat r)$ is that close to the minimum.
     """
     phi = features if model == "linear" else None
-    laws: dict[str, Any] = {"pi_ref": pi_ref, "pi_cal": pi_cal, "rho": rho}
-    fit = vpo(wins, beta, alpha=alpha, sign=-1, features=phi, bound=bound, **laws)
-    theta = (1 - step) * fit.theta + step * np.resize(towards, fit.theta.shape)
-    rival = theta if phi is None else phi @ theta
-    least, other = (vpo_objective(r, wins, beta, alpha=alpha, sign=-1, **laws) for r in (fit.r, rival))
-    return le(least, other, informative={model: wins.any()})
+    fit = vpo(
+        wins, beta, alpha=alpha, sign=sign, features=phi, bound=bound, pi_ref=pi_ref, pi_cal=pi_cal, rho=rho
+    )
+    surprise = wins * (1 - bradley_terry(fit.r))  # [x, winner, loser]
+    pull = alpha * rho[:, None] * (kl_policy(fit.r, beta, pi_ref=pi_ref) - pi_cal)
+    slope = surprise.sum(axis=1) - surprise.sum(axis=2) + pull
+    if phi is not None:
+        slope = np.tensordot(slope, phi)
+    best_corner = -2 * np.sign(slope)
+    return [
+        le(abs(fit.theta), 2, informative=False, label="in the class"),
+        le((slope * (fit.theta - best_corner)).sum(), 1e-6, informative={model: wins.any()}, label="least"),
+    ]

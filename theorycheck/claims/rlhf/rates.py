@@ -1,99 +1,98 @@
 """The rates of VPO with linear rewards. The tutorial quotes them without their assumptions."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from theorycheck.algorithms.preferences import vpo, vpo_online
 from theorycheck.algorithms.rlhf import kl_value, optimal_kl_value, preference_dataset
 from theorycheck.engine.claims import Run, Variant, experiment
-from theorycheck.engine.rates import Estimate, Findings, Plot, Series, fit_exponent, mean_interval
-from theorycheck.engine.seeds import next_seed
+from theorycheck.engine.rates import Findings, Plot, Series, fit_exponent, pooled, quantile_interval
+from theorycheck.engine.seeds import next_seed, seed_for
 from theorycheck.validation import Array
 
+DELTA = 0.2
+_OURS = "The tutorial does not give the theorem's assumptions, so those listed are ours. "
+
+
+def _half_power(name: str, symbol: str, sizes: Sequence[int], samples: list[Array], power: float) -> Findings:
+    """The 1 − δ quantile of the ``samples[i]`` at each size, against at most that power of the size."""
+    points = [quantile_interval(x, 1 - DELTA) for x in samples]
+    line = points[-1].estimate * np.divide(sizes, sizes[-1]) ** power
+    series = [Series.of("VPO", sizes, points), Series(f"slope {power}", sizes, line, style="line")]
+    return Findings(
+        [fit_exponent(f"{name} against {symbol}", sizes, points, power, spacing=0.5, side="at most")],
+        constants=[points[-1].scaled(sizes[-1] ** -power, f"{name} ÷ {symbol}^{power}")],
+        plots=[Plot(f"The {name} of VPO", symbol, f"{name}, at the quantile 1 − δ", series)],
+        trials=sum(map(len, samples)),
+    )
+
+
 # Two prompts and three answers. Only the last answer, which is the best, shows the second parameter.
-FEATURES = np.array([[[1, 0], [-1, 0], [0, 1]], [[-0.5, 0], [0.5, 0], [0.5, 1]]]) / 2
-REWARD = FEATURES @ [0.4, 0.8]
-ASSUMPTIONS = [
-    r"$r^* = \langle \phi, \theta^* \rangle$ with $\|\theta^*\|_\infty \le 1$",
-    r"$\pi_{cal} = \pi_{ref}$",
-]
-ONE_PROBLEM = (
-    "The tutorial does not give the theorem's assumptions, so those listed are ours. This is one problem "
-    "with two features: the dependence on the dimension, the rewards' size and logarithms is not measured. "
-)
-
-
-def root_line(sizes: tuple[int, ...], last: Estimate, slope: float) -> Series:
-    return Series(f"slope {slope}", sizes, last.estimate * np.divide(sizes, sizes[-1]) ** slope, style="line")
+_FEATURES = np.array([[[1, 0], [-1, 0], [0, 1]], [[-0.5, 0], [0.5, 0], [0.5, 1]]]) / 2
 
 
 @experiment(
     "rlhf.vpo-online-rate",
     source="Tutorial, after (91)",
-    assumptions=[*ASSUMPTIONS, r"$\alpha = \sqrt{T}$", r"$\beta = 1$"],
-    variants=[Variant("α grows like T", growth=1.0)],
+    assumptions=[
+        r"$r^* = \langle \phi, \theta^* \rangle$ with $\|\theta^*\|_\infty \le 1$",
+        r"$\pi_{cal} = \pi_{ref}$",
+        rf"$\alpha = \sqrt{{T}}$, $\beta = 1$ and $\delta = {DELTA}$",
+    ],
+    variants=[Variant("α grows like T", growth=1.0), Variant("the data are ignored", bound=1e-9)],
 )
-def online_rate(run: Run, growth: float = 0.5) -> Findings:
-    r"""Online VPO has regret of order √T
+def online_rate(run: Run, growth: float = 0.5, bound: float = 1) -> Findings:
+    r"""The optimism of online VPO costs at most √T of regret
 
-    With linear rewards, $\sum_{t=1}^T (J^*(r^*) - J(r^*, \pi^{(t)})) = \tilde O(\sqrt{T})$.
+    In each round, descend on (91) from the last estimate to a local minimiser. On one problem with two
+    features, with probability $1 - \delta$, $\sum_{t=1}^T (J^*(r^*) - J(r^*, \pi^{(t)}))$ grows no faster
+    than $\sqrt{T}$.
     """
-    rng, rounds = np.random.default_rng(run.seed), (40, 400, 4000)
-    counts, regrets = [n * (10 if run.thorough else 1) for n in (400, 100, 100)], []
-    for T, trials in zip(rounds, counts, strict=True):
-        options = {"rounds": T, "trials": trials, "seed": next_seed(rng)}
-        played = vpo_online(REWARD / 4, 1.0, alpha=T**growth, features=FEATURES, bound=1, **options)
-        regrets.append(mean_interval(played.regret[:, -1]))
-    series = [Series.of("VPO", rounds, regrets), root_line(rounds, regrets[-1], 0.5)]
-    return Findings(
-        [fit_exponent("regret against T", rounds, regrets, 0.5, spacing=0.5, side="at most")],
-        constants=[regrets[-1].scaled(1 / math.sqrt(rounds[-1]), "regret / √T")],
-        plots=[Plot("Regret of online VPO", "T", "mean regret", series)],
-        trials=sum(counts),
-        not_shown=ONE_PROBLEM + "Each update is a local minimiser of (91). At this β every answer keeps "
-        "being drawn, so the run shows that optimism costs no more than √T, not that it is needed.",
+    r, rounds, regrets = _FEATURES @ [0.1, 0.2], (60, 2400), []
+    for T, trials in zip(rounds, (4000, 1500) if run.thorough else (800, 150), strict=True):
+        options = {"rounds": T, "trials": trials, "seed": seed_for(run, f"T = {T}")}
+        played = vpo_online(r, 1.0, alpha=T**growth, features=_FEATURES, bound=bound, **options)
+        regrets.append(played.regret[:, -1])
+    return pooled(
+        [_half_power("regret", "T", rounds, regrets, 0.5)],
+        _OURS + "This does not show that optimism is needed: at this β every answer keeps being drawn, and "
+        "α = 0 passes too. (91) is not convex, and its global minimiser is not run.",
     )
-
-
-def mean_gap(
-    N: int, scale: float, behaviour: Array | None, trials: int, rng: np.random.Generator
-) -> Estimate:
-    """J*(r*) − J(r*, π̂) of offline VPO, with the true reward and β both multiplied by ``scale``."""
-    r, beta, policies = scale * REWARD, scale / 4, []
-    for seed in rng.integers(2**62, size=trials):
-        wins = preference_dataset(r, N, behaviour=behaviour, seed=seed)
-        policies.append(vpo(wins, beta, alpha=math.sqrt(N), features=FEATURES, bound=1).policy)
-    return mean_interval(optimal_kl_value(r, beta) - np.array([kl_value(r, pi, beta) for pi in policies]))
 
 
 @experiment(
     "rlhf.vpo-offline-rate",
     source="Tutorial, after (92)",
-    assumptions=[*ASSUMPTIONS, r"$\alpha = \sqrt{N}$", "the data compare every pair of answers"],
+    assumptions=[
+        "tabular rewards in $[-1, 1]$",
+        r"$\pi_{cal}$ is the law of the data, and covers the optimal policy",
+        rf"$\alpha = \sqrt{{N}}$, $\beta = 0.05$ and $\delta = {DELTA}$",
+    ],
     variants=[
-        Variant("1/N on every problem", theory={"gap against N, shrinking problem": -1}),
-        Variant("the data never show the best answer", behaviour=np.array([[0.5, 0.5, 0]] * 2)),
+        Variant("no pessimism: α = 0", weight=0),
+        Variant("the sign reversed", sign=1),
+        Variant("the data are ignored", weight=1e9),
     ],
 )
-def offline_rate(run: Run, behaviour: Array | None = None) -> Findings:
+def offline_rate(run: Run, weight: float = 1, sign: int = -1) -> Findings:
     r"""Offline VPO loses at most about 1/√N
 
-    With linear rewards and enough coverage, $J^*(r^*) - J(r^*, \hat\pi) = \tilde O(1/\sqrt{N})$. One fixed
-    problem is learnt faster. The rate is attained when $r^*$ and $\beta$ shrink like $1/\sqrt{N}$.
+    Let the $N$ comparisons be almost all between two good answers, and draw each of eight bad ones with
+    probability $1/N$, so that some bad answer often wins all its few. With probability $1 - \delta$,
+    $J^*(r^*) - J(r^*, \hat\pi)$ still falls at least like $1/\sqrt{N}$.
     """
-    rng, sizes, trials = np.random.default_rng(run.seed), (10**3, 10**5, 10**7), 3000 if run.thorough else 300
-    fixed = [mean_gap(N, 1, behaviour, trials, rng) for N in sizes]
-    shrinking = [mean_gap(N, 10 / math.sqrt(N), behaviour, trials, rng) for N in sizes]
-    series = [Series.of("fixed problem", sizes, fixed), Series.of("shrinking problem", sizes, shrinking)]
-    return Findings(
-        [
-            fit_exponent("gap against N, fixed problem", sizes, fixed, -0.5, spacing=0.5, side="at most"),
-            fit_exponent("gap against N, shrinking problem", sizes, shrinking, -0.5, spacing=0.5),
-        ],
-        constants=[shrinking[-1].scaled(math.sqrt(sizes[-1]), "gap·√N, shrinking problem")],
-        plots=[Plot("Gap of offline VPO", "N", "mean gap", [*series, root_line(sizes, shrinking[-1], -0.5)])],
-        trials=2 * len(sizes) * trials,
-        not_shown=ONE_PROBLEM
-        + "Coverage is complete here, so the run does not show that pessimism is needed.",
+    r, beta, sizes, gaps = np.array([[0.5, 0.3] + [-0.5] * 8]), 0.05, (10**3, 10**7), []
+    for N in sizes:
+        rng, behaviour = np.random.default_rng(seed_for(run, f"N = {N}")), [[0.5 - 4 / N] * 2 + [1 / N] * 8]
+        values = []
+        for _ in range(2000 if run.thorough else 200):
+            wins = preference_dataset(r, N, behaviour=behaviour, seed=next_seed(rng))
+            fit = vpo(wins, beta, alpha=weight * math.sqrt(N), sign=sign, pi_cal=behaviour, bound=1)
+            values.append(kl_value(r, fit.policy, beta))
+        gaps.append(optimal_kl_value(r, beta) - np.array(values))
+    return pooled(
+        [_half_power("gap", "N", sizes, gaps, -0.5)],
+        _OURS + "The dependence on the number of features, on the coverage and on β is not measured.",
     )

@@ -48,6 +48,7 @@ def _uncentred(r: Array, **_: Array) -> Array:
     c=SHIFTS,
     source="Tutorial, (87)",
     assumptions=IN_THE_CLASS,
+    remark="The rewards themselves may still differ, by a shift of mean zero. Nothing after (87) needs more.",
     variants=[Variant("without the constraint", centre=_uncentred)],
     provable=True,
     cases=500,
@@ -57,8 +58,7 @@ def calibration(
 ) -> list[Relation]:
     r"""Calibration makes J* unambiguous
 
-    Two rewards of the class (87) that differ by some $c(x)$ have the same $J^*$ and the same $\pi_r$. The
-    rewards themselves may still differ, by a $c$ of mean zero.
+    Two rewards of the class (87) that differ by some $c(x)$ have the same $J^*$ and the same $\pi_r$.
     """
     both, differ = [centre(x, pi_cal=pi_cal, rho=rho) for x in (r, r + c[:, None])], (c != c[0]).any()
     values = [optimal_kl_value(x, beta, pi_ref=pi_ref, rho=rho) for x in both]
@@ -100,6 +100,7 @@ def calibrated_value(
     pi=policies(1e-9),
     source="Tutorial, after (90)",
     assumptions=[r"$\pi$ has the support of $\pi_{ref}$"],
+    remark="A policy that never gives some answer is a limit of these.",
     variants=[Variant("without subtracting the mean", centre=_uncentred)],
     provable=True,
     cases=600,
@@ -110,7 +111,7 @@ def representation(
     r"""Every positive policy is optimal for some calibrated reward
 
     Let $r$ be $\beta \log(\pi/\pi_{ref})$ less its mean under $(\rho, \pi_{cal})$. Then $r$ lies in the class
-    (87), and $\pi_r = \pi$. A policy that never gives some answer is a limit of these.
+    (87), and $\pi_r = \pi$.
     """
     r = implicit_reward(pi, beta, pi_ref=pi_ref)
     r = centre(r, pi_cal=pi_cal, rho=rho)
