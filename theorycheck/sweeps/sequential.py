@@ -48,7 +48,7 @@ def sequential_test(coins: Coins, risk: float, trials: int, rng: np.random.Gener
         sure = belief.max(axis=0) >= 1 - risk
         wrong[undecided[sure]] = belief[:, sure].argmax(axis=0) != truth[undecided[sure]]
         belief, undecided = belief.compress(~sure, axis=1), undecided[~sure]
-    return tosses.reshape(trials, -1).sum(axis=1), wrong.reshape(trials, -1).any(axis=1)
+    return tosses.reshape(trials, -1).sum(axis=1), wrong.reshape(trials, -1).sum(axis=1) > 0
 
 
 def adaptively(

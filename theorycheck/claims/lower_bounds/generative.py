@@ -64,7 +64,8 @@ def minimax_lower(
     return pooled(
         parts(),
         "The theorem multiplies A by the logarithm. On this family an adaptive learner pays only their sum, "
-        "so the product is shown for equal sampling alone.",
+        "so the product is shown for equal sampling alone. The sequential test is told the two staying "
+        "probabilities.",
     )
 
 
