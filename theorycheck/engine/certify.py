@@ -15,6 +15,7 @@ from theorycheck.engine.claims import shown
 from theorycheck.engine.probe import Probe, blame
 from theorycheck.engine.relations import Relation, Unmet, aligned, relations_of
 from theorycheck.engine.sides import written_sides
+from theorycheck.engine.solving import Solver
 from theorycheck.errors import NotExact, Undecided
 from theorycheck.mdp.description import Described, leaves
 from theorycheck.spaces.domain import Point
@@ -43,6 +44,7 @@ class ExactRun:
     ``disputed`` is a failure that cannot be one: it rests on a float from outside, or on a branch that
     floats do not take. ``undecided`` means that two balls overlap; if those are the sides, the violation is
     ``at_most`` so large. ``overflow`` says that it met an integer which a machine integer cannot hold.
+    ``solved`` is the case that was run, where its last digits had to move to meet an equality.
     """
 
     outcome: Literal["fails", "holds", "unmet", "disputed", "undecided", "impossible"]
@@ -54,6 +56,7 @@ class ExactRun:
     trusted: Sequence[str] = ()
     overflow: bool = False
     place: int = 0
+    solved: Point | None = None
 
     @property
     def is_in_order(self) -> bool:
@@ -72,7 +75,29 @@ def run_exactly(probe: Probe, point: Point, steps: int | None = None, proving: b
     """Run the claim's unchanged function on the rational form of a case.
 
     With ``proving``, a case that holds must also do so whatever rounding did to the floats from outside.
+    Otherwise a case that meets the assumed equalities within rounding gives way to one that does exactly.
     """
+    found = _run(probe, point, steps, proving)
+    if proving or found.outcome not in ("unmet", "fails"):
+        return found
+    spent = found.steps
+
+    def call(case: Point) -> None:
+        nonlocal spent
+        spent += attempt(probe, case, steps, _returned).steps
+
+    solver = Solver(probe, point, call)
+    if solved := solver.solution():
+        again = _run(probe, solved, steps, proving)
+        if found.outcome == "unmet" or again.outcome == "fails":
+            return dataclasses.replace(again, steps=spent + again.steps, solved=solved)
+    elif found.outcome == "unmet" and solver.has_root_nearby():
+        reason = f"{probe.claim.location}: no case in fractions was found that meets its equalities exactly"
+        return dataclasses.replace(found, outcome="undecided", reason=reason, steps=spent)
+    return dataclasses.replace(found, steps=spent)
+
+
+def _run(probe: Probe, point: Point, steps: int | None, proving: bool) -> ExactRun:
     found = attempt(probe, point, steps, _returned)
     if found.outcome == "fails" and (difference := other_branch(probe, point, found)):
         return dataclasses.replace(found, outcome="disputed", reason=difference)
@@ -205,6 +230,8 @@ def compared(relations: list[Relation]) -> ExactRun:
 
 def record(probe: Probe, point: Point, replayed: ExactRun | None = None) -> Case:
     """A case as data, with both sides where the claim yields them."""
+    if replayed and replayed.solved:
+        point = replayed.solved
     described = point.described()
     inputs = encode(point.exact()[1] if entries(point) <= MOST_EXACT else described)
     add_values(inputs, described)

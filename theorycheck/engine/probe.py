@@ -85,6 +85,7 @@ class Probe:
         self.trial_seed = 0
         self.scale = 1.0
         self.draws = 0  # how many runs of trials have used their generator
+        self.missed_equalities = 0  # how many readings have ended at one
         self.focus: float | None = None
         self.before_call: Callable[[Point], None] = lambda _: None  # told of each case that the claim runs on
         self.in_exact: Callable[[Point], bool | None] = lambda _: None  # whether a case holds exactly
@@ -145,6 +146,8 @@ class Probe:
                 return EXCUSED
             return self._read_chance(returned, point)
         except Unmet as unmet:
+            if unmet.is_equality:
+                self.missed_equalities += 1
             return Reading(UNMET - unmet.distance)
         except Inaccurate:
             return UNDECIDED

@@ -5,11 +5,12 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from types import CodeType, TracebackType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from theorycheck.engine.dropped import where_dropped
+from theorycheck.engine.written_equalities import equated
 from theorycheck.equations import defined_by
 from theorycheck.errors import InputError
 from theorycheck.exact.widths import LAST_DIGITS
@@ -23,18 +24,30 @@ SIDES_OWN_DIGITS = LAST_DIGITS * sys.float_info.epsilon
 _NEVER_CHECKED = "this relation is never checked: return it, in a list if there are several"
 
 
+class Residual(NamedTuple):
+    """One side of an assumed equality less the other, and whether that is more than rounding."""
+
+    values: Array
+    missed: bool
+
+
 class _Evaluation(threading.local):
     """The case that this thread is checking in floats.
 
     ``slack`` is how far rounding may move a value there, or None outside a check. ``stretched`` says that an
     assumption was met only within it. ``loose`` has the relations that seem thrown away, and where.
     While ``sites`` is set, it collects the code and the offset of the call that makes each relation.
+
+    While ``residuals`` is a list, each assumed equality is added to it. If ``wanted`` is positive, they are
+    not enforced, and the claim is left once there are so many.
     """
 
     slack: float | None = None
     stretched = False
     loose: tuple[tuple["Relation", TracebackType], ...] = ()
     sites: dict["Relation", tuple[CodeType, int]] | None = None
+    residuals: list[Residual] | None = None
+    wanted = 0
 
 
 evaluation = _Evaluation()
@@ -120,8 +133,8 @@ def whp(trial: Callable[..., Any], *, delta: float, batched: bool = False) -> Ch
 class Unmet(BaseException):
     """A case does not meet the claim's assumptions, and misses them by ``distance`` (0 to 1)."""
 
-    def __init__(self, distance: float) -> None:
-        self.distance = distance
+    def __init__(self, distance: float, is_equality: bool = False) -> None:
+        self.distance, self.is_equality = distance, is_equality
 
 
 def _assumption(let: Any, condition: Any) -> None:
@@ -142,20 +155,51 @@ def assume(condition: Any) -> None:
     """Skip this case unless the condition holds: at every entry of an array, a list or a generator.
 
     Given a relation, as in ``assume(le(distance, 0.01))``, the search is also led towards cases that meet it.
-    Floats let a relation pass within rounding, and an exact replay then decides.
+    Floats let a relation pass within rounding, and an exact replay then decides. The search moves its cases
+    onto an equality, written as ``eq(a, b)``, or inside the call as ``a == b`` or ``np.allclose(a, b)``.
     """
-    if condition is True or condition is np.True_:
+    is_true = condition is True or condition is np.True_
+    if is_true and evaluation.residuals is None:
         return
     if isinstance(condition, Relation):
         if evaluation.loose:
             evaluation.loose = tuple(pair for pair in evaluation.loose if pair[0] is not condition)
-        if missed := _missed(condition):
-            raise Unmet(missed / (1 + missed) if np.isfinite(missed) else 1.0)
+        _assume_relation(condition)
     elif isinstance(condition, list | tuple | Iterator):
         for part in condition:
             assume(part)
-    elif not truths(condition).all():
-        raise Unmet(1.0)
+    else:
+        holds = is_true or truths(condition).all()
+        if evaluation.residuals is not None or not (holds or evaluation.slack is None):
+            holds = _assume_as_written(equated(sys._getframe(1), evaluation.slack is None), holds)
+        if not holds:
+            raise Unmet(1.0)
+
+
+def _assume_relation(relation: Relation, enforced: bool = True) -> None:
+    missed = _missed(relation)
+    is_equality = relation.sign == "==" and (bool(missed) or evaluation.residuals is not None)
+    if is_equality:
+        left, right = aligned(relation.lhs, relation.rhs)
+        if evaluation.residuals is not None:
+            evaluation.residuals.append(Residual(np.ravel(left - right), bool(missed)))
+            if len(evaluation.residuals) == evaluation.wanted:
+                raise Unmet(0.0)
+            enforced = enforced and not evaluation.wanted
+        is_equality = "f" in (left.dtype.kind, right.dtype.kind)  # there is no way to slide integers together
+    if missed and enforced:
+        raise Unmet(missed / (1 + missed) if np.isfinite(missed) else 1.0, is_equality)
+
+
+def _assume_as_written(sides: list[tuple[Any, Any]], holds: bool) -> bool:
+    """Treat the sides that a condition compared as equalities. Says whether the claim may go on."""
+    for left, right in sides:
+        _assume_relation(Relation(left, "==", right), enforced=not holds)
+    in_floats = evaluation.slack is not None and not any(is_exact(side) for pair in sides for side in pair)
+    if sides and not holds and (in_floats or evaluation.wanted):
+        evaluation.stretched = True
+        return True
+    return holds
 
 
 def _missed(relation: Relation) -> float:

@@ -4,21 +4,24 @@ The chances and sizes here are heuristics. They decide how soon a counterexample
 counts as one; ``benchmarks/refuter.py`` measures a change to them.
 """
 
-import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from theorycheck.engine import patterns
+from theorycheck.engine.edges import Score, follow_edge
+from theorycheck.engine.probe import Spent
 from theorycheck.engine.reading import UNMET
 from theorycheck.engine.tally import Tally
 from theorycheck.kernels.moves import propose
 from theorycheck.kernels.random import streams
-from theorycheck.spaces.domain import Point
+from theorycheck.spaces.domain import Layout, Point
 from theorycheck.spaces.families import sample
 from theorycheck.validation import Array
 
-Score = Callable[[Point], float]
+Plan = tuple[str, str]
 
 # One climb. Its "reach" is the size of step that has been working, as a share of an entry's range.
 _TRAIL = 8  # earlier cases kept: the way from them to the present one points along a ridge
@@ -33,7 +36,7 @@ _LEAST_GAIN = 1e-7  # ends a climb that nears a tight bound, where that distance
 _EQUAL_WITHIN = 10  # tolerances: sides this close are equal but for rounding
 _SHUNNED = -2.0  # below every informative score, which is at least −1, and above the trivial ones
 
-# Setting up each climb, which is one "turn" of the search.
+# Setting up each climb.
 _BEST_STARTS = 2  # given cases that are climbed from; the rest of the budget goes to varied starts
 _FRESH_DRAWS = 4  # a fresh start is the best of these, which is cheap beside a climb from a poor one
 _FOCUS = 0.4  # the chance of following one entry alone, since one that is always tight hides the others
@@ -70,6 +73,38 @@ _PLANS = [
     ("gap", "fresh"),
 ]
 
+# Most false claims fall to a few plain climbs. After those the search goes "deep": it zooms, follows edges,
+# climbs on patterns, and persists where a climb has done well. A "kin" start has the sizes of the best case.
+_PLAIN_CASES = 1000
+_DEEP_SHARES = {  # of the cases, and not of the turns, since a climb on a pattern is far shorter than others
+    ("ratio", "pattern"): 5,
+    ("ratio", "fresh"): 3,
+    ("ratio", "kin"): 4,
+    ("ratio", "elite"): 2,
+    ("ratio", "grid"): 1,
+    ("spread", "pattern"): 1,
+    ("spread", "fresh"): 1,
+    ("spread", "elite"): 1,
+    ("spread", "grid"): 0.5,
+    ("gap", "grid"): 0.5,
+    ("gap", "fresh"): 0.5,
+}
+_LEADING = 3  # times its share, for the plan that has come nearest
+_CLEAR_LEAD = 1e-3  # so that a plan does not take the lead by polishing the same peak
+_DEEP_PATIENCE = 200  # more idle steps: the short climbs that a small case gets have failed by now
+_PROMISING = 0.7  # a climb that beat this share of the earlier ones goes on,
+_PERSISTENCE = 3  # with so many times the patience
+_FLAT = -0.9999  # a lower score has a side that is all but 0, and so no slope to follow
+_WORTH_ANOTHER = 0.05  # of the distance still to go: after such a gain on an edge, a climb may gain again
+_PATTERN_DRAWS = 20  # a pattern is all or nothing more often than a fresh case is
+
+# A count, such as a number of steps, rises only after long walks on the level, and mostly at the largest size.
+_FEW_RATIOS = 60  # a claim whose ratio has taken no more values than this is taken for a count
+_LEAST_RATIO = 1e-6  # a smaller one may be rounding beside a zero
+_WALKS = 0.9  # the chance that a turn is then such a walk
+_WALK_PATIENCE = 20  # times the usual
+_WALK_ON = 0.6  # the chance of going on from the best level so far, which took long to reach
+
 
 def climb(
     score: Score,
@@ -81,11 +116,13 @@ def climb(
     grid: int = 0,
     frozen: Array | None = None,
     heat: float = 0.0,
+    zoom: bool = False,
 ) -> tuple[Point, float]:
     """Improve a case until its score passes ``goal``, or ``patience`` steps bring no real gain.
 
     Sideways steps are taken, which crosses plateaus. With ``heat``, so are steps down by about that share of
-    the distance still to go. ``frozen`` marks entries that must not move.
+    the distance still to go. ``frozen`` marks entries that must not move. ``zoom`` adds moves on the scale
+    that the case has reached. ``score`` may itself move a case, in place, as `Tally.reach` does.
     """
     layout, x = point
     table, limits, state = layout.table, layout.limits, streams(int(rng.integers(2**62)), 1)[0]
@@ -95,7 +132,7 @@ def climb(
     while best <= goal and idle < patience:
         idle += 1
         y = np.empty(len(x))
-        step = propose(x, y, trail, table, limits, reach, grid, state)
+        step = propose(x, y, trail, table, limits, reach, grid, zoom, state)
         if frozen is not None:
             np.copyto(y, x, where=frozen)
             layout.confined(y)
@@ -118,73 +155,222 @@ def climb(
     return point, best
 
 
-def _guide(tally: Tally, measure: str, strict: bool = False) -> Score:
-    """A score for climbing. No one measure suits every way of writing a relation.
-
-    "ratio" is the gap relative to the sides. "gap" is the gap itself, which still guides where a side is
-    zero. "spread" is the gap relative to the slackest entry's, which cancels an offset that both sides
-    share. A ``strict`` score shuns cases where the sides are simply equal, which would trap a climb.
-    """
-
-    def score(point: Point) -> float:
-        reading = tally.read(point)
-        if not reading.informative or reading.score > 0:
-            return reading.score
-        value, gap, widest = reading.lead
-        if gap == -math.inf or (measure == "ratio" and not strict):
-            return value
-        slack = (floor := tally.probe.floor(point)) - min(gap, 0)
-        if strict and slack < _EQUAL_WITHIN * floor:
-            return _SHUNNED
-        return value if measure == "ratio" else -slack / (1 + slack if measure == "gap" else widest + floor)
-
-    return score
+def ascend(
+    score: Score,
+    point: Point,
+    rng: np.random.Generator,
+    patience: float,
+    goal: float = 0.0,
+    heat: float = 0.0,
+) -> tuple[Point, float]:
+    """A zoomed `climb`, by turns with `follow_edge` for as long as that gains."""
+    point, value = climb(score, point, rng, patience, goal=goal, heat=heat, zoom=True)
+    while _FLAT < value <= goal:
+        before = value
+        point, value = follow_edge(score, point, value, rng, goal)
+        if value <= before + _WORTH_ANOTHER * max(abs(before), _WORTH_ANOTHER):
+            break
+        point, value = climb(score, point, rng, patience / 2, goal=goal, zoom=True)
+    return point, value
 
 
 def search(tally: Tally, starts: list[Point], rng: np.random.Generator, goal: float) -> Iterator[Point]:
-    """Yield cases that fail in floats, until the tally's budget is spent.
+    """Yield cases that fail in floats, until the tally's budget is spent. See `Search`."""
+    run = Search(tally, rng, goal)
+    yield from run.begin(starts)
+    yield from run.turns()
+
+
+@dataclass
+class Search:
+    """One climb after another, each of which is a turn.
 
     A climb stops as soon as its score passes ``goal``; with no goal it goes on to the worst violation.
     """
-    probe, domain = tally.probe, tally.probe.claim.domain
-    ranked, several = [], False
-    for point in starts:
-        if (reading := tally.read(point)).score > 0:
-            yield point
-        else:
-            ranked.append((reading.score, point))
-        several |= reading.lead[2] > 0
-    queue = [point for _, point in sorted(ranked, key=lambda pair: pair[0])[-_BEST_STARTS:]]
-    elite: dict[str, dict[tuple[int, ...], tuple[float, Point]]] = {"ratio": {}, "gap": {}, "spread": {}}
 
-    for turn, (measure, origin) in enumerate(itertools.cycle(_PLANS)):
-        if queue or probe.probabilistic:
+    tally: Tally
+    rng: np.random.Generator
+    goal: float
+    turn: int = 0
+    deep: bool = False
+    several: bool = False
+    """Whether a relation has several entries."""
+    queue: list[Point] = field(default_factory=list)
+    """Cases to climb from before any other."""
+    elite: dict[str, dict[tuple[int, ...], tuple[float, Point]]] = field(default_factory=dict)
+    """By measure and sizes, the best case and its score."""
+    peaks: dict[str, list[float]] = field(default_factory=dict)
+    """By measure, the scores at which climbs ended."""
+    ratios: set[float] = field(default_factory=set)
+    """The values that the ratio has taken, until they are too many for a count."""
+    costs: dict[Plan, float] = field(default_factory=dict)
+    """What each deep plan has spent."""
+    leader: tuple[float, Plan | None] = (-1.0, None)
+    """The highest score that a climb on the ratio ended at, and its plan."""
+    _highest: tuple[float, Point] | None = None  # in this turn
+
+    def begin(self, starts: list[Point]) -> Iterator[Point]:
+        """Yield the starts that fail, and queue the best of the others."""
+        ranked = []
+        for start in starts:
+            reading = self.tally.reach(point := Point(start.layout, start.x.copy()))
+            if reading.score > 0:
+                yield start if np.array_equal(start.x, point.x) else point
+            else:
+                ranked.append((reading.score, point))
+            self.several |= reading.lead[2] > 0
+        self.queue = [point for _, point in sorted(ranked, key=lambda pair: pair[0])[-_BEST_STARTS:]]
+
+    def turns(self, until: float = math.inf) -> Iterator[Point]:
+        """Yield cases that fail. No turn begins once the tally has spent ``until``."""
+        probe = self.tally.probe
+        while self.tally.spent < until:
+            self._highest = None
+            try:
+                point, value = self._take_turn()
+            except Spent:
+                if self._highest:  # the budget may be renewed
+                    self.queue.append(self._highest[1])
+                raise
+            finally:
+                probe.focus, self.turn = None, self.turn + 1
+            if value > 0:
+                yield point
+
+    def remember(self, measure: str, point: Point, value: float) -> None:
+        """Let a case join the elite, if it is the best of its sizes."""
+        best, key = self.elite.setdefault(measure, {}), tuple(point.layout.sizes.values())
+        if value <= self.goal and value >= best.get(key, (-math.inf,))[0]:
+            best[key] = value, point
+
+    def _take_turn(self) -> tuple[Point, float]:
+        tally, rng, probe = self.tally, self.rng, self.tally.probe
+        self.deep |= not probe.probabilistic and (tally.spent > _PLAIN_CASES or self.goal == math.inf)
+        plan, before = self._plan(), tally.spent
+        measure, origin = plan
+        if self.queue or probe.probabilistic:
             measure = "ratio"
-        elif measure == "spread" and not several:
+        elif measure == "spread" and not self.several:
             measure = "gap" if origin == "grid" else "ratio"
         tally.rescale()
         probe.trial_seed = int(rng.integers(2**62))
         probe.focus = rng.random() if rng.random() < _FOCUS else None
         grid = int(rng.choice(_GRIDS)) if origin == "grid" and not probe.probabilistic else 0
-        score, best = _guide(tally, measure, strict=grid > 0 or measure == "spread"), elite[measure]
-        if queue:
-            start, grid = queue.pop(), 0
-        elif origin == "elite" and best:
-            start = _offspring(sorted(best.values(), key=lambda pair: -pair[0]), rng)
+        score = self._guide(measure, strict=grid > 0 or measure == "spread")
+        if self.deep and 2 < len(self.ratios) <= _FEW_RATIOS and (self.queue or rng.random() < _WALKS):
+            measure = "ratio"
+            point, value = self._walk()
+        elif self.queue:
+            point, value = self._climb(measure, score, self.queue.pop(), 0)
+        elif origin == "pattern" and (long := patterns.lengthened(self._layout(), rng)):
+            point, value = self._climb_pattern(measure, score, long)
         else:
-            layout = domain.layout({axis: _size(*span, turn, rng) for axis, span in domain.ranges.items()})
-            draws = (layout.confined(sample(layout, rng).x, grid) for _ in range(_FRESH_DRAWS))
-            start = max(draws, key=score)
-        patience = _patience(tally, start, turn)
-        point, value = climb(score, start, rng, patience, goal=goal, grid=grid, heat=rng.choice(_HEATS))
-        if grid and value <= goal:  # a shorter climb off the grid, as the peak may lie between its points
-            point, value = climb(_guide(tally, measure), point, rng, patience / 2, goal=goal)
-        probe.focus = None
-        if value > 0:
-            yield point
-        key = tuple(point.layout.sizes.values())
-        if value <= goal and value >= best.get(key, (-math.inf,))[0]:
-            best[key] = value, point
+            point, value = self._climb(measure, score, self._start(measure, origin, score, grid), grid)
+        self.remember(measure, point, value)
+        if self.deep:
+            self.costs[plan] = self.costs.get(plan, 0) + tally.spent - before
+            if measure == "ratio" and self.leader[0] + _CLEAR_LEAD < value <= self.goal:
+                self.leader = value, plan
+        return point, value
+
+    def _plan(self) -> Plan:
+        if not self.deep:
+            return _PLANS[self.turn % len(_PLANS)]
+
+        def used(plan: Plan) -> float:
+            share = _DEEP_SHARES[plan] * (_LEADING if plan == self.leader[1] else 1)
+            return (self.costs.get(plan, 0) + _PLAIN_CASES) / share  # so that the rarer plans start later
+
+        return min(_DEEP_SHARES, key=used)
+
+    def _layout(self) -> Layout:
+        domain = self.tally.probe.claim.domain
+        return domain.layout(
+            {axis: _size(*span, self.turn, self.rng) for axis, span in domain.ranges.items()}
+        )
+
+    def _start(self, measure: str, origin: str, score: Score, grid: int) -> Point:
+        if origin == "elite" and (best := self.elite.get(measure)):
+            return _offspring(sorted(best.values(), key=lambda pair: -pair[0]), self.rng)
+        layout = self._layout()
+        if origin == "kin" and (best := self.elite.get(measure)):
+            layout = _kindred(max(best.values(), key=lambda pair: pair[0])[1].layout, self.rng)
+        return max(
+            (layout.confined(sample(layout, self.rng).x, grid) for _ in range(_FRESH_DRAWS)), key=score
+        )
+
+    def _climb(self, measure: str, score: Score, start: Point, grid: int) -> tuple[Point, float]:
+        rng, goal = self.rng, self.goal
+        patience, heat = _patience(self.tally, start, self.turn), rng.choice(_HEATS)
+        if grid or not self.deep:
+            point, value = climb(score, start, rng, patience, goal=goal, grid=grid, heat=heat)
+            if grid and value <= goal:  # a shorter climb off the grid, as the peak may lie between its points
+                point, value = climb(self._guide(measure), point, rng, patience / 2, goal=goal)
+            return point, value
+        return self._persist(
+            measure, score, *ascend(score, start, rng, patience + _DEEP_PATIENCE, goal, heat)
+        )
+
+    def _persist(self, measure: str, score: Score, point: Point, value: float) -> tuple[Point, float]:
+        """Go on from the end of a climb, with more patience, if it did better than most."""
+        peaks = self.peaks.setdefault(measure, [])
+        is_promising = sum(peak < value - _LEAST_GAIN for peak in peaks) > _PROMISING * len(peaks)
+        peaks.append(value)
+        if not is_promising or not _FLAT < value <= self.goal:
+            return point, value
+        return ascend(
+            score, point, self.rng, _PERSISTENCE * _patience(self.tally, point, self.turn), self.goal
+        )
+
+    def _climb_pattern(self, measure: str, score: Score, layout: Layout) -> tuple[Point, float]:
+        pattern = patterns.Pattern(layout, self.rng)
+
+        def short_score(short: Point) -> float:
+            return score(pattern.expand(short))
+
+        start = max((sample(pattern.short, self.rng) for _ in range(_PATTERN_DRAWS)), key=short_score)
+        patience = _patience(self.tally, start, 0)
+        point = pattern.expand(ascend(short_score, start, self.rng, patience, self.goal)[0])
+        return self._persist(measure, score, point, score(point))
+
+    def _walk(self) -> tuple[Point, float]:
+        layout = self.tally.probe.claim.domain.largest().layout
+        best = self.elite.get("ratio", {}).get(tuple(layout.sizes.values()))
+        if self.queue:
+            start = self.queue.pop()
+        else:
+            start = best[1] if best and self.rng.random() < _WALK_ON else sample(layout, self.rng)
+        patience = _WALK_PATIENCE * _patience(self.tally, start, 0)
+        return climb(self._guide("ratio"), start, self.rng, patience, goal=self.goal)
+
+    def _guide(self, measure: str, strict: bool = False) -> Score:
+        """A score for climbing. No one measure suits every way of writing a relation.
+
+        "ratio" is the gap relative to the sides. "gap" is the gap itself, which still guides where a side is
+        zero. "spread" is the gap relative to the slackest entry's, which cancels an offset that both sides
+        share. A ``strict`` score shuns cases where the sides are simply equal, which would trap a climb.
+        """
+        tally, ratios = self.tally, self.ratios
+
+        def score(point: Point) -> float:
+            reading = tally.reach(point)
+            if self._highest is None or reading.score >= self._highest[0]:
+                self._highest = reading.score, point
+            if len(ratios) <= _FEW_RATIOS and reading.ratio > _LEAST_RATIO:
+                ratios.add(reading.ratio)
+            if not reading.informative or reading.score > 0:
+                return reading.score
+            value, gap, widest = reading.lead
+            if gap == -math.inf or (measure == "ratio" and not strict):
+                return value
+            slack = (floor := tally.probe.floor(point)) - min(gap, 0)
+            if strict and slack < _EQUAL_WITHIN * floor:
+                return _SHUNNED
+            return (
+                value if measure == "ratio" else -slack / (1 + slack if measure == "gap" else widest + floor)
+            )
+
+        return score
 
 
 def _patience(tally: Tally, start: Point, turn: int) -> float:
@@ -204,6 +390,14 @@ def _size(lo: int, hi: int, turn: int, rng: np.random.Generator) -> int:
             size += 1
         return min(hi, size)
     return hi if rng.random() < _LARGEST else int(lo * ((hi + 1) / lo) ** rng.random())
+
+
+def _kindred(layout: Layout, rng: np.random.Generator) -> Layout:
+    """The sizes of a good case, but small on the first axis. Spare states help a climb, and then slow it."""
+    sizes = dict(layout.sizes)
+    for axis, (lo, _) in list(layout.domain.ranges.items())[:1]:
+        sizes[axis] = min(sizes[axis], max(lo, 2) + int(rng.geometric(_STOP_GROWING)) - 1)
+    return layout.domain.layout(sizes)
 
 
 def _offspring(elite: list[tuple[float, Point]], rng: np.random.Generator) -> Point:

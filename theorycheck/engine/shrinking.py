@@ -8,15 +8,17 @@ import numpy as np
 
 from theorycheck.engine.certify import ExactRun, run_exactly
 from theorycheck.engine.chance import Test
+from theorycheck.engine.edges import Score
 from theorycheck.engine.evidence import Evidence, Finding, Judge
 from theorycheck.engine.probe import Mistake
+from theorycheck.engine.projecting import Projector
 from theorycheck.engine.reading import UNMET
-from theorycheck.engine.search import Score
 from theorycheck.engine.simplify import Simplifier
 from theorycheck.spaces.domain import Point
 
 _REPLAYED_STEPS = 300_000  # the exact operations that simplifying may take, where floats cannot guide it
 _MOST_REPLAYS = 200
+_PROJECTED_STEP = 6  # plain steps that take as long as one that must return to the equalities
 
 
 class Shrinker:
@@ -115,7 +117,12 @@ class Shrinker:
                 return 3 * UNMET
 
         deadline = time.perf_counter() + max(self.seconds, 3)
-        return Simplifier(guarded, self.rng, steps, deadline, confirm).run(point)
+        projector = Projector(self.probe)
+        if not projector.notice(point):
+            return Simplifier(guarded, self.rng, steps, deadline, confirm).run(point)
+        return Simplifier(guarded, self.rng, steps / _PROJECTED_STEP, deadline, confirm, projector.move).run(
+            point
+        )
 
 
 def _as_stored(point: Point) -> Point:

@@ -20,7 +20,10 @@ _DENOMINATORS = (1, 2, 4, 3, 5, 10, 8, 20, 50, 100, 1000, 10**4, 10**5, 10**6, 1
 
 
 class Simplifier:
-    """Simplifies a case while its score stays positive, and ``confirm`` agrees, within a budget."""
+    """Simplifies a case while its score stays positive, and ``confirm`` agrees, within a budget.
+
+    ``restore`` moves each case, in place, back onto any equalities. It is told which entries are frozen.
+    """
 
     def __init__(
         self,
@@ -29,7 +32,10 @@ class Simplifier:
         budget: float,
         deadline: float = math.inf,
         confirm: Callable[[Point], bool] = lambda _: True,
+        restore: Callable[[Point, Array | None], object] = lambda *_: None,
     ) -> None:
+        self.restore = restore
+        self.frozen: Array | None = None
         self._score, self.rng, self.deadline, self.confirm = score, rng, deadline, confirm
         self.budget, self.used, self.limit = budget, 0, 0.0
 
@@ -37,6 +43,7 @@ class Simplifier:
         self.used += 1
         if self.used > self.limit or time.perf_counter() > self.deadline:
             raise Spent
+        self.restore(point, self.frozen)
         return self._score(point)
 
     def run(self, point: Point) -> Point:
@@ -112,7 +119,7 @@ class Simplifier:
             parts += [(b, slice(i, i + step)) for i in range(start, start + rows * width, step)]
         for b in range(len(layout.slices)):
             any(self._accept(point) for point in self._rounded(b, layout.slices[b], _DENOMINATORS[:3]))
-        frozen = np.zeros(layout.size, dtype=bool)
+        self.frozen = frozen = np.zeros(layout.size, dtype=bool)
         for done, (b, part) in enumerate(parts):
             frozen[part] = True
             spare = (self.budget - self.used) / (len(parts) - done) - 15

@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from theorycheck.engine.probe import EXCUSED, UNDECIDED, Probe, Spent
+from theorycheck.engine.projecting import Projector
 from theorycheck.engine.reading import UNMET, Reading
 from theorycheck.spaces.domain import Point
 
 _TINY = 1e-4  # sides that stay below this share of the inputs' size get a tolerance of their own
 _MOST_SHOWN = 64
 _CONTENDERS = 8
+_PROJECTING_COST = 0.25  # in cases, for each call: it ends at the equalities, and is not scored
 _EXCUSE_COST = 20  # in cases: an excuse takes an exact replay
 
 
@@ -46,6 +48,8 @@ class Tally:
     most: float = math.inf
     deadline: float = math.inf
     cases: int = 0
+    charged: float = 0.0
+    """What it has cost, in cases, to move cases onto equalities."""
     informative: int = 0
     unmet: int = 0
     undecided: int = 0
@@ -67,17 +71,37 @@ class Tally:
     should_stop: Callable[[], bool] = lambda: False
     """Asked once, after ``pause_at`` cases."""
 
+    def __post_init__(self) -> None:
+        self.projector = Projector(self.probe)
+
     @property
     def timed_out(self) -> bool:
         return time.perf_counter() > self.deadline
+
+    @property
+    def spent(self) -> float:
+        return self.cases + self.charged
 
     def rescale(self) -> None:
         """Let the tolerance follow the sides, if they have only ever been tiny."""
         share = self.size / self.probe.unit
         self.probe.scale = share if 0 < share < _TINY else 1.0
 
+    def reach(self, point: Point) -> Reading:
+        """As `read`, but the case is first moved, in place, onto any equalities that the claim assumes."""
+        probe, projector = self.probe, self.projector
+        while True:
+            is_on = not projector.is_needed or projector.move(point)
+            missed = probe.missed_equalities
+            if projector.calls:
+                self.charged += _PROJECTING_COST * projector.calls
+                projector.calls = 0
+            reading = self.read(point)
+            if probe.missed_equalities == missed or not is_on or not projector.notice(point):
+                return reading
+
     def read(self, point: Point) -> Reading:
-        if self.cases >= self.most or time.perf_counter() > self.deadline:
+        if self.cases + self.charged >= self.most or time.perf_counter() > self.deadline:
             raise Spent
         if self.cases == self.pause_at and self.should_stop():
             raise Spent

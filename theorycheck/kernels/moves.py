@@ -50,6 +50,22 @@ _PULL_ALL_THE_WAY = 0.4  # and agree exactly elsewhere
 _TWIN_FOLLOWS = 0.3  # the twin makes the same move, so the two stay as close as they were
 _VALUES_FOLLOW = 0.7  # after a change of γ, values keep their share of 1/(1−γ)
 
+# Zoomed moves work at the scale that a case has reached. Near a limit, wider ones are lost.
+_OWN_RANGE = 0.35  # a box is moved within the range that its entries span, often the ε of the claim
+_CLOSE = 0.3  # twins within this share of their range are moved as a base and a difference
+_AS_A_PAIR = 0.85  # the rest of their moves may part them again
+_ERASE, _TO_A_CORNER, _REDIRECT, _TO_THE_WIDEST, _ADJUST, _SCALE_ALL = range(6)
+_DIFFERENCE_MOVES = (
+    _ERASE,
+    _TO_A_CORNER,
+    _TO_A_CORNER,
+    _REDIRECT,
+    _TO_THE_WIDEST,
+    _ADJUST,
+    _ADJUST,
+    _SCALE_ALL,
+)
+
 _ROUNDING = 1e-14  # a relative change this small is rounding, not a move
 _DUST = 1e-15  # a probability this small is lost in its row's sum
 _GRID_BIAS = 0.3  # under ½, so that probabilities tend to round down and leave the rest to the largest
@@ -190,6 +206,88 @@ def _pull(x: Array, start: int, twin: int, rows: int, width: int, step: float, s
 
 
 @kernel
+def _spanned(x: Array, start: int, stop: int, lo: float, hi: float, state: Array) -> tuple[float, float]:
+    """The range that some entries span, often made even about 0. It is (lo, hi) if they are all equal."""
+    least, most = hi, lo
+    for k in range(start, stop):
+        least, most = min(least, x[k]), max(most, x[k])
+    if lo < 0 < hi and _heads(state):
+        least, most = min(least, -most), max(most, -least)
+    return (least, most) if least < most else (lo, hi)
+
+
+@kernel
+def _distance(x: Array, start: int, twin: int, count: int, is_law: bool) -> float:
+    """Between a row and its twin: in total variation for distributions, and otherwise the largest."""
+    total = largest = 0.0
+    for k in range(count):
+        total += abs(x[start + k] - x[twin + k])
+        largest = max(largest, abs(x[start + k] - x[twin + k]))
+    return total / 2 if is_law else largest
+
+
+@kernel
+def _widest(x: Array, start: int, twin: int, rows: int, width: int, is_law: bool) -> float:
+    """The largest `_distance` over a block's rows."""
+    widest = 0.0
+    for row in range(0, rows * width, width):
+        widest = max(widest, _distance(x, start + row, twin + row, width, is_law))
+    return widest
+
+
+@kernel
+def _move_difference(
+    x: Array, start: int, twin: int, rows: int, width: int, is_law: bool, step: float, state: Array
+) -> None:
+    """Move a block relative to its twin, on the scale of their distance, and mostly no further from it."""
+    widest, first = _widest(x, start, twin, rows, width, is_law), width * below(state, rows)
+    row, other = start + first, twin + first
+    i = below(state, width)
+    j = (i + 1 + below(state, max(width - 1, 1))) % width
+    move = _DIFFERENCE_MOVES[below(state, len(_DIFFERENCE_MOVES))]
+    if move == _SCALE_ALL:
+        for k in range(rows * width):
+            x[start + k] = x[twin + k] + math.exp(_LEAP * step) * (x[start + k] - x[twin + k])
+    elif move in (_ERASE, _TO_THE_WIDEST):
+        own = _distance(x, row, other, width, is_law)
+        factor = widest / own if own > 0 and move == _TO_THE_WIDEST else 0.0
+        for k in range(width):
+            x[row + k] = x[other + k] + factor * (x[row + k] - x[other + k])
+    elif move == _TO_A_CORNER and is_law:
+        for k in range(width):
+            x[row + k] = x[other + k]
+        x[row + i] += widest
+        x[row + j] -= widest
+    elif move == _TO_A_CORNER:
+        x[row + i] = x[other + i] + (widest if _heads(state) else -widest)
+    else:
+        moved = x[row + i] - x[other + i] if move == _REDIRECT else widest * step
+        x[row + i] -= moved
+        if is_law:
+            x[row + j] += moved
+
+
+@kernel
+def _fit_pair(
+    x: Array, start: int, twin: int, rows: int, width: int, lo: float, hi: float, is_law: bool
+) -> None:
+    """Bring two blocks back inside their range by shifting both, which keeps their difference."""
+    for row in range(0, rows * width, width):
+        top, added = row, 0.0
+        for k in range(row, row + width):
+            shift = max(lo - min(x[start + k], x[twin + k]), 0.0)
+            if not is_law:
+                shift += min(hi - max(x[start + k], x[twin + k]), 0.0)
+            x[start + k] += shift
+            x[twin + k] += shift
+            added += shift
+            top = k if x[start + k] > x[start + top] else top
+        if is_law:
+            x[start + top] -= added
+            x[twin + top] -= added
+
+
+@kernel
 def _rescale(x: Array, table: Array, limits: Array, state: Array) -> None:
     """Scale together the distances of all the numbers that lie near an end of their range.
 
@@ -251,12 +349,40 @@ def _confine_discount(x: Array, limits: Array) -> None:
 
 
 @kernel
-def _move_a_block(parent: Array, x: Array, table: Array, limits: Array, step: float, state: Array) -> None:
+def _move_pair(x: Array, table: Array, limits: Array, b: int, step: float, state: Array) -> bool:
+    """If block b is close to its twin, move their difference or both alike. Says whether it was."""
+    start, twin = table[b, _START], table[table[b, _TWIN], _START]
+    rows, width, is_law = table[b, _ROWS], table[b, _WIDTH], table[b, _KIND] == SIMPLEX
+    lo, hi = _bounds(x, limits, b)
+    if not 0 < _widest(x, start, twin, rows, width, is_law) < _CLOSE * (hi - lo):
+        return False
+    if _heads(state):
+        _move_difference(x, start, twin, rows, width, is_law, step, state)
+    else:
+        for k in range(rows * width):  # the twin holds the difference meanwhile
+            x[twin + k] -= x[start + k]
+        if is_law:
+            _move_simplex(x, start, rows, width, False, step, state)
+        else:
+            _move_box(x, start, rows, width, lo, hi, step, state)
+        for k in range(rows * width):
+            x[twin + k] += x[start + k]
+    _fit_pair(x, start, twin, rows, width, lo, hi, is_law)
+    return True
+
+
+@kernel
+def _move_a_block(
+    parent: Array, x: Array, table: Array, limits: Array, step: float, zoom: bool, state: Array
+) -> None:
     b, pick = 0, uniform(state)
     while b < len(table) - 1 and pick >= limits[b, _CHANCE]:
         b += 1
     kind, start, twin = table[b, _KIND], table[b, _START], table[b, _TWIN]
     rows, width = table[b, _ROWS], table[b, _WIDTH]
+    may_pair = zoom and twin >= 0 and kind in (BOX, SIMPLEX) and uniform(state) < _AS_A_PAIR
+    if may_pair and _move_pair(x, table, limits, b, step, state):
+        return
     if twin >= 0 and uniform(state) < _PULL:
         _pull(x, start, table[twin, _START], rows, width, step, state)
     elif kind in (SIMPLEX, VERTEX):
@@ -265,6 +391,8 @@ def _move_a_block(parent: Array, x: Array, table: Array, limits: Array, step: fl
         x[start + below(state, rows * width)] += 1 if step > 0 else -1
     else:
         lo, hi = _bounds(x, limits, b)
+        if zoom and uniform(state) < _OWN_RANGE:
+            lo, hi = _spanned(x, start, start + rows * width, lo, hi, state)
         _move_box(x, start, rows, width, lo, hi, step, state)
         _confine_discount(x, limits)
     if twin >= 0 and uniform(state) < _TWIN_FOLLOWS:
@@ -285,12 +413,20 @@ def _follow_horizon(parent: Array, x: Array, table: Array, limits: Array) -> Non
 
 @kernel
 def propose(
-    parent: Array, x: Array, trail: Array, table: Array, limits: Array, reach: float, grid: int, state: Array
+    parent: Array,
+    x: Array,
+    trail: Array,
+    table: Array,
+    limits: Array,
+    reach: float,
+    grid: int,
+    zoom: bool,
+    state: Array,
 ) -> float:
     """Write a neighbour of ``parent`` into ``x``, and return the size of the step taken.
 
     ``trail`` holds earlier cases of the climb. Their differences point along ridges that no single
-    coordinate can follow.
+    coordinate can follow. ``zoom`` adds the moves that work at the case's own scale.
     """
     for _ in range(_ATTEMPTS):
         for k in range(len(x)):
@@ -307,7 +443,7 @@ def propose(
             _rescale(x, table, limits, state)
             moves -= 1
         for _ in range(moves):
-            _move_a_block(parent, x, table, limits, step, state)
+            _move_a_block(parent, x, table, limits, step, zoom, state)
             if not _heads(state):  # otherwise the next move is of the same size, and may offset this one
                 step = _step(state, reach)
             elif not _heads(state):
