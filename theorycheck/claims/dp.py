@@ -102,7 +102,7 @@ def policy_evaluation(mdp: MDP, pi: Array, oriented: Formula = itself) -> list[R
     rho=spaces.distributions(),
     source="Tutorial, (3) and (7)",
     variants=[Variant("the first step is discounted too", first=discount)],
-    cases=500,
+    cases=1200,
     models_up_to=200,
 )
 def series(mdp: MDP, pi: Array, rho: Array, first: Formula = lambda mdp: 1) -> list[Relation]:

@@ -48,7 +48,7 @@ VISITED = r"$d_\rho^\pi(s) > 0$ for every $s$, and $\pi > 0$"
     erratum=T3,
     variants=[Variant("no centring", centre=itself)],
     proof=Proof("all MDPs with 3 actions, given the softmax gradient", proofs.npg_parameter_step),
-    cases=400,
+    cases=700,
 )
 def npg_parameter_step(mdp: MDP, pi: Array, rho: Array, centre: Formula = centred) -> Relation:
     r"""The natural gradient is the centred advantage
