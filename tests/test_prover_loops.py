@@ -157,6 +157,13 @@ def with_an_object_of_its_own(x, weight, k):
     return tc.le(x, 1)
 
 
+@true(x=UNIT, k=COUNT)
+def with_an_exponential(x, k):
+    for _ in range(k):
+        x = np.exp(-x)
+    return tc.ge(x, 0)
+
+
 @true(x=spaces.arrays("S"), k=COUNT)
 def an_integer_stays_one(x, k):
     place = 0
@@ -475,7 +482,7 @@ def test_a_loop_is_proved_for_every_length(claim):
 def test_a_false_claim_has_no_proof_even_before_the_check_on_cases(claim, obstacle, monkeypatch):
     assert tc.check(claim, cases=300).verdict == "refuted"
     monkeypatch.setattr(proving, "check", lambda *_, **__: True)
-    result = tc.prove(claim)
+    result = tc.prove(claim, seconds=3)
     assert result.verdict == "inconclusive" and obstacle in result.reason
 
 

@@ -37,7 +37,7 @@ _PLAIN = {
     *(NoneType, EllipsisType, bool, int, float, str, bytes, range, slice, Fraction, np.int64, np.bool_),
     *(dict, list, tuple, set, frozenset, collections.deque, SimpleNamespace, np.ndarray, np.ufunc),
     *(FunctionType, CellType, MethodType, BuiltinMethodType, MethodWrapperType, ModuleType),
-    *(functools.partial, staticmethod, classmethod, dataclasses.FrozenInstanceError),
+    *(functools.partial, staticmethod, classmethod, dataclasses.FrozenInstanceError, inspect.Signature),
 }
 
 
