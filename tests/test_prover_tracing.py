@@ -42,6 +42,8 @@ INPUTS = {
     "soft": spaces.policies(least=0.05),
     "plan": spaces.policies(steps=True),
     "sigma": spaces.reals(0, 1),
+    "N": spaces.datasets(most=1),
+    "wins": spaces.arrays("S", "A", "A", values=(0, 3)),
 }
 NAMES = {"np": np, "math": math, "scipy": scipy, "tc": tc}
 
@@ -163,6 +165,17 @@ tc.npg_step(mdp, soft, t)
 tc.worst_case(p, y, sigma).value ¦ tc.robust_bellman(mdp, Q, sigma) ¦ tc.robust_bellman(mdp, Q, sigma, "chi2")
 tc.robust_solve(mdp, sigma).Q ¦ tc.robust_evaluate(mdp, pi, sigma).V
 tc.robust_value_iteration(mdp, sigma, steps=k).Q
+z = tc.solve(tc.MDP(P, 0 * Q, 0)); w = tc.solve(tc.FiniteHorizonMDP(P, Q, k + 1)); z.policy ¦ w.V ¦ w.policy
+z = tc.value_iteration(mdp, steps=0, Q0=Q, history=True); z.V ¦ z.history ¦ z.policy ¦ z.steps
+z = tc.policy_iteration(mdp, a); z.policy ¦ z.steps ¦ z.history ¦ z.policies
+z = tc.ucb_vi_plan(episodic, N, alpha=t); z.V ¦ z.policy ¦ tc.ucb_vi_bonus(n, k + 1, sigma)
+tc.ucb_vi_backup(episodic, tc.ucb_vi_estimate(N), 4 * Q, cap=True, unvisited=5 * c).Q
+z = tc.soft_value_iteration(mdp, steps=k, tau=t, Q0=Q); z.V ¦ z.Q ¦ z.policy ¦ z.values
+tc.npg_step(mdp, a, t) ¦ tc.npg_step(mdp, soft, sigma * (1 - mdp.gamma) / t, t)
+tc.direct_gradient(mdp, pi) ¦ tc.direct_gradient(mdp, a, p) ¦ tc.softmax_gradient(mdp, pi, p)
+tc.worst_case(p, x, t).value ¦ tc.robust_solve(mdp, sigma, "chi2").policy ¦ tc.robust_bellman(mdp, Q, t, "kl")
+tc.bradley_terry(Q) ¦ tc.preference_loss(Q, wins) ¦ tc.kl_policy(Q, t) ¦ tc.kl_value(Q, pi, t, pi_ref=soft)
+tc.vpo_objective(Q, wins, t, alpha=sigma, sign=-1, pi_ref=soft, pi_cal=pi)
 """
 
 
