@@ -18,3 +18,12 @@ def test_the_witness_breaks_the_false_constant_and_not_the_true_one(name):
     assert result.certified, result.reason
     if lemma.true is not None:
         assert tc.replay(lemma.at(lemma.true), lemma.witness).verdict == "held"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["realisable_fitted_iteration", "approximate_value_iteration_6", "episodic_simulation", "doubling_sum"],
+)
+def test_the_search_finds_one_of_each_kind(name):
+    lemma = LEMMAS[name]
+    assert tc.check(lemma.at(lemma.false).with_options(cases=150_000)).certified

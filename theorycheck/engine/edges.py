@@ -47,6 +47,11 @@ class _Lever(NamedTuple):
         """The case that would score ``gain`` more, were there no edge."""
         return self.moved(point, gain / self.slope)
 
+    def corrected(self, due: float, gained: float) -> "_Lever":
+        """With the slope that a lift has just shown."""
+        share = gained / due
+        return _Lever(self.part, self.slope * share) if 1 / _SAME_SLOPE < share < _SAME_SLOPE else self
+
 
 def follow_edge(
     score: Score, point: Point, now: float, rng: np.random.Generator, goal: float
@@ -85,25 +90,25 @@ def _find_lever(
             fall = now - score(_Lever(part, 0).moved(point, step))
             if _SMOOTH[0] < fall < _SMOOTH[1]:
                 lever, gain = _Lever(part, -fall / step), _gain(now)
-                point, now = _push(score, point, now, lever, gain)
+                point, now, lever = _push(score, point, now, lever, gain)
                 if score(lever.lifted(point, 2 * gain)) < now - _DROP * gain:
                     return point, now, lever
     return point, now, None
 
 
-def _push(score: Score, point: Point, now: float, lever: _Lever, gain: float) -> tuple[Point, float]:
+def _push(score: Score, point: Point, now: float, lever: _Lever, gain: float) -> tuple[Point, float, _Lever]:
     """Go on until the score is within about ``gain`` of the edge: in growing steps, and then by halves."""
     step, growing = 2 * gain, True
     for _ in range(_MOST_PUSHES):
         value = score(further := lever.lifted(point, step))
         if value > now + _LEVEL:
-            point, now = further, value
+            point, now, lever = further, value, lever.corrected(step, value - now)
         else:
             growing = False
         step = 4 * step if growing else step / 2
         if step < gain:
             break
-    return point, now
+    return point, now, lever
 
 
 def _try_move(
@@ -117,14 +122,11 @@ def _try_move(
         point, now = moved, value
     due = now + gain - value
     reached = score(lifted := lever.lifted(moved, due))
-    if 1 / _SAME_SLOPE < (share := (reached - value) / due) < _SAME_SLOPE:
-        corrected = lever._replace(slope=lever.slope * share)
-        if reached <= now:
-            reached = score(lifted := corrected.lifted(lifted, now + gain - reached))
-        if reached > now + _LEVEL:
-            lever = corrected
+    corrected = lever.corrected(due, reached - value)
+    if value < reached <= now:
+        reached = score(lifted := corrected.lifted(lifted, now + gain - reached))
     if reached > now + _LEVEL:
-        point, now = _push(score, lifted, reached, lever, gain)
+        return _push(score, lifted, reached, corrected, gain)
     return point, now, lever
 
 

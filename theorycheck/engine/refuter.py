@@ -15,10 +15,11 @@ from theorycheck.engine.certify import entries, run_exactly
 from theorycheck.engine.chance import Test
 from theorycheck.engine.claims import Claim
 from theorycheck.engine.evidence import Finding, Judge
+from theorycheck.engine.lanes import in_two_lanes
 from theorycheck.engine.outcomes import Outcome
 from theorycheck.engine.probe import Mistake, Probe, Spent
 from theorycheck.engine.reading import UNMET
-from theorycheck.engine.search import climb, search
+from theorycheck.engine.search import Search, climb
 from theorycheck.engine.shrinking import Shrinker
 from theorycheck.engine.starts import generate
 from theorycheck.engine.tally import Tally
@@ -184,7 +185,9 @@ class Refuter:
         if cases > 2 * _SHORT_SEARCH and not self.claim.cases:  # an author's own budget is spent in full
             tally.pause_at, tally.should_stop = _SHORT_SEARCH, self._is_proved
         starts = given + generate(domain, int(min(max(cases / 5, 1), 30 * self.budget.effort)), self.seed)
-        yield from search(tally, starts, self.rng, math.inf if self.sharpen else 0.0)
+        search = Search(tally, self.rng, math.inf if self.sharpen else 0.0)
+        yield from search.begin(starts)
+        yield from in_two_lanes(search, alone=_SHORT_SEARCH)
 
     def _warm_up(self) -> None:
         """Import and compile before the clock starts, and learn whether the claim is probabilistic."""

@@ -98,7 +98,7 @@ _FLAT = -0.9999  # a lower score has a side that is all but 0, and so no slope t
 _WORTH_ANOTHER = 0.05  # of the distance still to go: after such a gain on an edge, a climb may gain again
 _PATTERN_DRAWS = 20  # a pattern is all or nothing more often than a fresh case is
 
-# A count, such as a number of steps, rises only after long walks on the level, and mostly at the largest size.
+# A count, such as a number of steps, rises only after long walks on the level, mostly at the largest size.
 _FEW_RATIOS = 60  # a claim whose ratio has taken no more values than this is taken for a count
 _LEAST_RATIO = 1e-6  # a smaller one may be rounding beside a zero
 _WALKS = 0.9  # the chance that a turn is then such a walk
@@ -229,7 +229,7 @@ class Search:
             try:
                 point, value = self._take_turn()
             except Spent:
-                if self._highest:  # the budget may be renewed
+                if self._highest:  # the next round takes it up
                     self.queue.append(self._highest[1])
                 raise
             finally:
@@ -237,11 +237,18 @@ class Search:
             if value > 0:
                 yield point
 
-    def remember(self, measure: str, point: Point, value: float) -> None:
+    def _remember(self, measure: str, point: Point, value: float) -> None:
         """Let a case join the elite, if it is the best of its sizes."""
         best, key = self.elite.setdefault(measure, {}), tuple(point.layout.sizes.values())
         if value <= self.goal and value >= best.get(key, (-math.inf,))[0]:
             best[key] = value, point
+
+    def learn_from(self, other: "Search") -> None:
+        """Take over the best cases of another search of the same claim."""
+        self.ratios |= other.ratios
+        for measure, best in other.elite.items():
+            for value, point in best.values():
+                self._remember(measure, point, value)
 
     def _take_turn(self) -> tuple[Point, float]:
         tally, rng, probe = self.tally, self.rng, self.tally.probe
@@ -266,7 +273,7 @@ class Search:
             point, value = self._climb_pattern(measure, score, long)
         else:
             point, value = self._climb(measure, score, self._start(measure, origin, score, grid), grid)
-        self.remember(measure, point, value)
+        self._remember(measure, point, value)
         if self.deep:
             self.costs[plan] = self.costs.get(plan, 0) + tally.spent - before
             if measure == "ratio" and self.leader[0] + _CLEAR_LEAD < value <= self.goal:

@@ -39,6 +39,15 @@ class Misses:
         by_gap = [point for _, (_, point) in sorted(self.excesses.items(), reverse=True)]
         return [self.tightest, self.widest, *by_gap]
 
+    def absorb(self, other: "Misses") -> None:
+        if other.gap > self.gap:
+            self.gap, self.widest = other.gap, other.widest
+        if other.ratio > self.ratio:
+            self.ratio, self.tightest = other.ratio, other.tightest
+        for order, (excess, point) in other.excesses.items():
+            if order not in self.excesses or excess > self.excesses[order][0]:
+                self.excesses[order] = excess, point
+
 
 @dataclass
 class Tally:
@@ -49,7 +58,7 @@ class Tally:
     deadline: float = math.inf
     cases: int = 0
     charged: float = 0.0
-    """What it has cost, in cases, to move cases onto equalities."""
+    """What it has cost, in cases, to excuse cases and to move them onto equalities."""
     informative: int = 0
     unmet: int = 0
     undecided: int = 0
@@ -67,8 +76,10 @@ class Tally:
     """One for each relation that the claim returns."""
     contenders: list[tuple[float, int, Point]] = field(default_factory=list)
     """The cases of a probabilistic claim that looked hardest, as a heap."""
+    round_ends: float = math.inf
+    """What will have been spent when the present round of a lane ends."""
     pause_at: float = math.inf
-    should_stop: Callable[[], bool] = lambda: False
+    should_stop: Callable[[], bool] = bool
     """Asked once, after ``pause_at`` cases."""
 
     def __post_init__(self) -> None:
@@ -101,7 +112,8 @@ class Tally:
                 return reading
 
     def read(self, point: Point) -> Reading:
-        if self.cases + self.charged >= self.most or time.perf_counter() > self.deadline:
+        spent = self.cases + self.charged
+        if spent >= self.most or spent >= self.round_ends or time.perf_counter() > self.deadline:
             raise Spent
         if self.cases == self.pause_at and self.should_stop():
             raise Spent
@@ -114,13 +126,30 @@ class Tally:
         elif reading.score <= UNMET:
             self.unmet += 1
             if reading is EXCUSED:
-                self.most -= _EXCUSE_COST
+                self.charged += _EXCUSE_COST
         if reading.score <= 0:
             self._nominate(point, reading.margins)
         if reading.kinds:
             for kind, met in reading.kinds.items():
                 self.kinds[kind] += met
         return reading
+
+    def absorb(self, other: "Tally") -> None:
+        """Add the totals of another tally of the same claim, which is not probabilistic."""
+        self.cases += other.cases
+        self.charged += other.charged
+        self.informative += other.informative
+        self.unmet += other.unmet
+        self.undecided += other.undecided
+        self.kinds.update(other.kinds)
+        if (other.ratio, other.gap) > (self.ratio, self.gap):
+            self.ratio, self.tightest = other.ratio, other.tightest
+        self.gap, self.size = max(self.gap, other.gap), max(self.size, other.size)
+        for key, ratio in other.ratios.items():
+            self.ratios[key] = max(ratio, self.ratios.get(key, -math.inf))
+        for ours, theirs in zip(self.misses, other.misses, strict=False):
+            ours.absorb(theirs)
+        self.misses += other.misses[len(self.misses) :]
 
     def _count(self, point: Point, reading: Reading) -> None:
         self.informative += 1

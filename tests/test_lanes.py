@@ -1,0 +1,143 @@
+"""A long search on two cores: the same result as on one, and no trace of the second process."""
+
+import dataclasses
+import logging
+import os
+import sys
+import time
+
+import psutil
+import pytest
+
+import theorycheck as tc
+from theorycheck import spaces
+from theorycheck.engine import lanes, refuter, spare_core
+from theorycheck.engine.purity import state_of
+from theorycheck.engine.spare_core import SpareCore
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+
+VECTORS = spaces.arrays("n", values=(-1, 1), n=(2, 5))
+
+
+def declared(function, cases=None):
+    return tc.claim(x=VECTORS, y=VECTORS, cases=cases)(function)
+
+
+@pytest.fixture
+def check(monkeypatch):
+    """Checks a claim in short rounds, as if a core were free or not. Also gives each fork's fate."""
+    monkeypatch.setattr(lanes, "ROUND", 200)
+    monkeypatch.setattr(refuter, "_SHORT_SEARCH", 1200)
+    monkeypatch.setattr(spare_core, "_LATE", 60)
+    received, before = spare_core._received, psutil.Process().children()
+
+    def run(function, free, cases=2400):
+        answered = []
+
+        def noted(pipe):
+            answered.append((answer := received(pipe)) is not None)
+            return answer
+
+        monkeypatch.setattr(spare_core, "_received", noted)
+        monkeypatch.setattr(SpareCore, "is_free", lambda self: free)
+        result = tc.check(declared(function, cases))
+        assert set(psutil.Process().children()) <= set(before)
+        return dataclasses.replace(result, seconds=0), answered
+
+    return run
+
+
+def loose(x, y):
+    return [tc.le(abs(x.sum()), 1.5 * abs(x).sum()), tc.le(max(x * y) ** 3, 1.25)]
+
+
+def orthogonal(x, y):
+    tc.assume(tc.eq(x @ y, 0))
+    return tc.le((x + y) @ (x + y), 1.1 * (x @ x + y @ y))
+
+
+@pytest.mark.parametrize(("function", "cases"), [(loose, 2400), (orthogonal, 7000)])
+def test_two_cores_give_the_result_of_one(check, function, cases):
+    alone, no_forks = check(function, free=False, cases=cases)
+    together, forks = check(function, free=True, cases=cases)
+    assert no_forks == [] and any(forks)
+    assert together.verdict in ("held", "proved")
+    assert vars(together) | {"plots": ()} == vars(alone) | {"plots": ()}
+
+
+def test_the_two_lanes_spend_the_cases_that_were_asked_for(check):
+    assert check(loose, free=True, cases=2345)[0].cases == 2345
+
+
+def test_a_short_check_never_forks(check):
+    assert check(loose, free=True, cases=1000)[1] == []
+
+
+def test_a_claim_that_keeps_its_cases_is_given_them_all(check):
+    seen = []
+
+    def remembering(x, y):
+        seen.append(float(x[0]) if x.dtype == float else None)
+        return tc.le(x.sum(), 6)
+
+    check(remembering, free=False)
+    alone, seen[:] = list(seen), []
+    assert not any(check(remembering, free=True)[1])
+    assert seen == alone
+
+
+def test_a_claim_that_writes_a_file_writes_it_once(check, tmp_path):
+    path = tmp_path / "cases.txt"
+
+    def writing(x, y):
+        with open(path, "a") as file:
+            file.write("case\n")
+        return tc.le(x.sum(), 6)
+
+    check(writing, free=False)
+    alone = path.read_text()
+    path.unlink()
+    assert not any(check(writing, free=True)[1])
+    assert path.read_text() == alone
+
+
+@pytest.mark.parametrize("trouble", ["stalls", "dies", "raises"])
+def test_the_round_of_a_fork_in_trouble_is_run_again(check, monkeypatch, trouble):
+    alone, _ = check(loose, free=False)
+    home, real = os.getpid(), lanes._round
+
+    def troubled(lane):
+        if os.getpid() != home:
+            {"stalls": lambda: time.sleep(30), "dies": lambda: os._exit(3), "raises": lambda: 1 / 0}[
+                trouble
+            ]()
+        return real(lane)
+
+    monkeypatch.setattr(lanes, "_round", troubled)
+    monkeypatch.setattr(spare_core, "_LATE", 0.05)
+    together, forks = check(loose, free=True)
+    assert forks and not any(forks)
+    assert (together.reason, together.case) == (alone.reason, alone.case)
+
+
+def test_an_interruption_ends_the_fork():
+    before = psutil.Process().children()
+    with pytest.raises(KeyboardInterrupt), SpareCore().ahead(lambda: time.sleep(30) or b""):
+        raise KeyboardInterrupt
+    assert set(psutil.Process().children()) <= set(before)
+
+
+def test_a_claim_that_prints_or_logs_has_no_state_to_compare():
+    log = logging.getLogger("a user's")
+
+    def printing(x):
+        print(x)
+        return tc.le(x, 1)
+
+    def logged(x):
+        log.info("%s", x)
+        return tc.le(x, 1)
+
+    assert [state_of(tc.claim(x=spaces.reals(0, 1))(f)) for f in (printing, logged)] == [None, None]
+    assert state_of(declared(loose)) == state_of(declared(loose)) is not None
