@@ -112,11 +112,11 @@ def test_every_claim_is_in_exactly_one_suite():
 
 
 def test_claims_holds_declarations_alone():
-    """Each module declares a claim, or holds the errata, spaces, proofs or overview of those beside it."""
+    """Each module declares a claim, or holds the errata, spaces, proofs or wording of those beside it."""
     declaring = {Path(claim.code.co_filename).resolve() for claim in _CLAIMS}
     folder = Path(inspect.getfile(tc.catalogue)).resolve().parent
     others = {file for file in folder.rglob("*.py") if file.name != "__init__.py"} - declaring
-    assert {file.stem for file in others} <= {"shared", "setting", "proofs", "overview"}
+    assert {file.stem for file in others} <= {"shared", "setting", "proofs", "overview", "notation"}
 
 
 def test_every_erratum_appears_as_printed_and_corrected():

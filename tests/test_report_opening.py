@@ -1,6 +1,8 @@
 """What a report says first, and whether its numbers say what they are."""
 
+import ast
 import html as entities
+import inspect
 import re
 from fractions import Fraction
 
@@ -9,13 +11,14 @@ from typer.testing import CliRunner
 
 import theorycheck as tc
 from theorycheck import spaces
-from theorycheck.claims import overview
+from theorycheck.claims import notation, overview
 from theorycheck.cli import app
 from theorycheck.engine.cases import Case
 from theorycheck.engine.rates import Exponent
 from theorycheck.engine.results import Record, Result
 from theorycheck.engine.run import declared
 from theorycheck.report import cases, html, opening, sheets, wording
+from theorycheck.report.formulas import as_unicode
 
 
 def text_of(record, tag="body"):
@@ -44,6 +47,16 @@ def test_the_catalogue_opens_with_its_sources_headlines_and_errors(catalogue):
 def test_every_pattern_of_the_overview_names_a_claim():
     for patterns in (*(patterns for *_, patterns in overview.HEADLINES), *overview.KEYWORDS.values()):
         assert tc.catalogue(*patterns)  # which refuses a pattern with no match
+
+
+def test_the_catalogues_notation_names_inputs_and_sides_that_exist():
+    assert tc.catalogue(*notation.NOTATION)
+    for claim in (claim for claim in tc.catalogue() if claim.notation):
+        tree = ast.parse(inspect.getsource(inspect.getmodule(claim.function)))
+        calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
+        sides = {ast.unparse(x) for c in calls if ast.unparse(c.func) in ("le", "ge", "eq") for x in c.args}
+        assert not claim.notation.keys() - sides - claim.spaces.keys(), f"{claim.id}: see claims/notation.py"
+        assert not any("\\" in as_unicode(symbol) for symbol in claim.notation.values())
 
 
 def test_only_true_statements_are_offered_as_corrections(catalogue):
@@ -88,6 +101,16 @@ def test_sides_and_inputs_carry_their_names(tmp_path):
     assert "Here n2 = 36 bound = 31" in text_of(Record(results=[result])).replace("36bound", "36 bound")
 
 
+def test_a_call_over_several_lines_is_read_whole():
+    @tc.claim(x=spaces.integers(0, 9))
+    def spread(x):
+        return {"γ": tc.le(x + 1,
+                           x - 1, label="≤")}["γ"]  # fmt: skip
+
+    case = tc.replay(spread, {"x": 2}).case
+    assert (case.lhs_code, case.rhs_code) == ("x + 1", "x - 1")
+
+
 def test_a_changed_claim_keeps_the_notation_of_its_inputs_alone():
     assert squares.changed(c=1).notation == {"x": "$n$"}
     with pytest.raises(tc.InputError, match="notation"):
@@ -125,6 +148,11 @@ def test_a_failure_rate_is_not_called_a_ratio_of_sides():
 
     page = text_of(Record(results=[tc.check(rare)]), "main")
     assert "failures / δ" in page and "over the δ allowed" in page and "smaller side" not in page
+
+
+def test_plots_of_one_title_are_told_apart():
+    plots = [tc.Plot("Samples", x, "y", []) for x in ("h", "ε")]
+    assert [wording.caption(plot, plots) for plot in plots] == ["Samples, against h", "Samples, against ε"]
 
 
 def test_a_verdict_is_said_once():

@@ -14,6 +14,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from theorycheck.claims.notation import notation_of
 from theorycheck.engine.claims import Claim
 from theorycheck.errors import InputError
 
@@ -58,9 +59,11 @@ def _all() -> list[Claim]:
         for value in vars(importlib.import_module(entry.name)).values():
             if isinstance(value, Claim) and found.setdefault(value.id, value) is not value:
                 raise InputError(f"{value.location}: the id {value.id} is taken")
-    return sorted(map(_pinned, found.values()), key=lambda claim: TOPICS.index(claim.id.partition(".")[0]))
+    return sorted(map(_completed, found.values()), key=lambda claim: TOPICS.index(claim.id.partition(".")[0]))
 
 
-def _pinned(claim: Claim) -> Claim:
+def _completed(claim: Claim) -> Claim:
+    """The claim with what is kept apart from its declaration: its notation and its pins."""
     file = PINS / f"{claim.id}.json"
-    return dataclasses.replace(claim, pins=json.loads(file.read_bytes())) if file.exists() else claim
+    pins = json.loads(file.read_bytes()) if file.exists() else claim.pins
+    return dataclasses.replace(claim, pins=pins, notation={**notation_of(claim.id), **claim.notation})

@@ -6,6 +6,12 @@ from typing import Any
 
 SUBJECT = "tabular reinforcement learning"
 
+CONVENTIONS = (
+    r"A model has $S$ states and $A$ actions, and a discount $\gamma$ or $H$ steps. "
+    r"$h = 1/(1-\gamma)$ is its effective horizon. "
+    "A number in brackets, such as (13), is an equation of the claim's source."
+)
+
 SOURCES = (
     {
         "name": "Tutorial",
@@ -64,6 +70,7 @@ def overview(ids: Sequence[str]) -> dict[str, Any]:
     headlines = [{"name": name, "text": text, "claims": among(of)} for name, text, of in HEADLINES]
     return {
         "subject": SUBJECT,
+        "conventions": CONVENTIONS,
         "sources": list(SOURCES),
         "headlines": [headline for headline in headlines if headline["claims"]],
         "keywords": {words: among(patterns) for words, patterns in KEYWORDS.items()},

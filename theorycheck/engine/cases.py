@@ -63,7 +63,7 @@ class Case:
     exact_rhs: str | None = None
     lhs_code: str = ""
     rhs_code: str = ""
-    notation: dict[str, str] = field(default_factory=dict)
+    notation: dict[str, str] = field(default_factory=dict, kw_only=True)
     live: Live = field(default_factory=Live, compare=False, repr=False, kw_only=True)  # never stored
 
     def values(self) -> dict[str, Any]:

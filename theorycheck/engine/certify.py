@@ -235,8 +235,8 @@ def record(probe: Probe, point: Point, replayed: ExactRun | None = None) -> Case
     described = point.described()
     inputs = encode(point.exact()[1] if entries(point) <= MOST_EXACT else described)
     add_values(inputs, described)
-    case = Case(inputs, *_sides(probe, point, replayed), live=Live(described))
-    return dataclasses.replace(case, notation=dict(probe.claim.notation))
+    notation = dict(probe.claim.notation)
+    return Case(inputs, *_sides(probe, point, replayed), notation=notation, live=Live(described))
 
 
 def _sides(probe: Probe, point: Point, replayed: ExactRun | None) -> tuple[Any, ...]:

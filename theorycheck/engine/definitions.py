@@ -41,7 +41,7 @@ def class_tree(cls: type, files: Iterable[str]) -> tuple[ast.ClassDef, set[str]]
     found = [
         (node, around)
         for file in files
-        for path, node, around in _classes(parsed(file), "", set())
+        for path, node, around in _classes(_parsed(file), "", set())
         if path == cls.__qualname__
     ]
     if len(found) != 1:
@@ -66,7 +66,7 @@ def global_names(code: CodeType) -> Iterator[str]:
             yield from (name for name in global_names(inner) if name not in inner.co_freevars)
 
 
-def parsed(file: str) -> ast.Module:
+def _parsed(file: str) -> ast.Module:
     return ast.parse("".join(linecache.getlines(file)))
 
 
@@ -76,7 +76,7 @@ def _lambda(code: CodeType) -> ast.Lambda:
     starts: list[Any] = [(p.lineno, p.col_offset) for p in places if p and p.end_col_offset]
     found = [
         node
-        for node in ast.walk(parsed(code.co_filename))
+        for node in ast.walk(_parsed(code.co_filename))
         if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno
         if all((node.body.lineno, node.body.col_offset) <= start < _end(node) for start in starts)
     ]

@@ -198,7 +198,8 @@ class Record:
     """One run, as ``results.json`` holds it.
 
     ``model`` describes the user's model, if the run had one, and ``lessons`` holds the lessons' numbers.
-    ``overview`` has the ``subject``, ``sources``, ``headlines`` and search ``keywords`` of a body of claims.
+    ``overview`` has the ``subject``, ``conventions``, ``sources``, ``headlines`` and search ``keywords``
+    that a body of claims declares.
     """
 
     results: Sequence[Result]

@@ -2,11 +2,11 @@
 
 import ast
 import itertools
+import linecache
 from types import CodeType
 
-from theorycheck.engine.definitions import parsed
 from theorycheck.engine.probe import Probe
-from theorycheck.engine.relations import Unmet, evaluation, relations_of
+from theorycheck.engine.relations import Relation, Unmet, evaluation, relations_of
 from theorycheck.spaces.domain import Point
 
 _LONGEST = 80  # characters; more is no longer a name
@@ -17,7 +17,8 @@ def written_sides(probe: Probe, point: Point, position: int) -> tuple[str, str]:
 
     They are empty where the source is not at hand, or where the call does not spell them out.
     """
-    evaluation.sites = sites = {}
+    sites: dict[Relation, tuple[CodeType, int]] = {}
+    evaluation.sites = sites
     try:
         relation = relations_of(probe.call(point))[position]
         return _arguments(*sites[relation])
@@ -28,11 +29,17 @@ def written_sides(probe: Probe, point: Point, position: int) -> tuple[str, str]:
 
 
 def _arguments(code: CodeType, offset: int) -> tuple[str, str]:
-    _, line, _, column = next(itertools.islice(code.co_positions(), offset // 2, None))
-    for call in ast.walk(parsed(code.co_filename)):
-        if isinstance(call, ast.Call) and (call.end_lineno, call.end_col_offset) == (line, column):
-            direct = ast.unparse(call.func).rpartition(".")[2] in ("le", "ge", "eq")  # not map(le, …)
-            if direct and len(call.args) == 2 and not any(isinstance(x, ast.Starred) for x in call.args):
-                lhs, rhs = (text if len(text) <= _LONGEST else "" for text in map(ast.unparse, call.args))
-                return lhs, rhs
-    return "", ""
+    first, last, start, end = next(itertools.islice(code.co_positions(), offset // 2, None))
+    if first is None or last is None:
+        return "", ""
+    lines = [line.encode() for line in linecache.getlines(code.co_filename)[first - 1 : last]]
+    lines[-1] = lines[-1][:end]  # columns count bytes
+    match ast.parse(b"".join(lines)[start:], mode="eval").body:
+        case ast.Call(ast.Name(name) | ast.Attribute(attr=name), [lhs, rhs]) if name in ("le", "ge", "eq"):
+            return _text(lhs), _text(rhs)
+    return "", ""  # such as map(le, …)
+
+
+def _text(side: ast.expr) -> str:
+    text = ast.unparse(side)
+    return "" if isinstance(side, ast.Starred) or len(text) > _LONGEST else text

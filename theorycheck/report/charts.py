@@ -63,7 +63,9 @@ class _Axis:
         return [(self(value), _tick(value)) for value in values]
 
 
-def chart(plot: Plot, exponents: Sequence[Exponent] = (), peers: Sequence[Plot] = ()) -> Markup:
+def chart(
+    plot: Plot, exponents: Sequence[Exponent] = (), peers: Sequence[Plot] = (), caption: str = ""
+) -> Markup:
     """A figure with its legend. Points whose slope is one of ``exponents`` get their fit and the theory's.
 
     The axes also make room for the ``peers``, so that they stay still while a slider moves.
@@ -97,7 +99,7 @@ def chart(plot: Plot, exponents: Sequence[Exponent] = (), peers: Sequence[Plot] 
         swatch = f'<svg class="{colour}" width="22" height="12" aria-hidden="true">'
         legend.append(f'<li>{swatch}<path class="{shape}" d="{key}"/></svg>{escape(label)}</li>')
     return Markup(
-        f'<figure class="chart"><figcaption>{escape(plot.title)}</figcaption>'
+        f'<figure class="chart"><figcaption>{escape(caption or plot.title)}</figcaption>'
         f'<svg role="img" aria-label="{escape(plot.y_label)} against {escape(plot.x_label)}" '
         f'viewBox="0 0 {_WIDTH} {_HEIGHT}">{"".join(drawn + guides)}</svg><ul>{"".join(legend)}</ul></figure>'
     )

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from theorycheck.engine.rates import Exponent
+from theorycheck.engine.rates import Exponent, Plot
 from theorycheck.engine.results import Record, Result
 from theorycheck.report import proofs
 
@@ -181,6 +181,12 @@ def each_tightness(result: Result) -> str:
 
 def theory(exponent: Exponent) -> str:
     return {"equal": "", "at most": "≤ ", "at least": "≥ "}[exponent.side] + number(exponent.theory)
+
+
+def caption(plot: Plot, plots: Sequence[Plot]) -> str:
+    """A plot's title, with what it varies if others of its result have the same title."""
+    shared = sum(other.title == plot.title for other in plots) > 1
+    return f"{plot.title}, against {plot.x_label}" if shared else plot.title
 
 
 def band(exponent: Exponent) -> str:

@@ -14,7 +14,8 @@ function address(hash = location.hash) {
   const { q = "", only = "", open = "", ...settings } = Object.fromEntries(new URLSearchParams(query));
   const listed = (text) => text.split(",").filter(Boolean);
   const offered = (kind) => filters.some((button) => button.value === kind);
-  return { place, q, only: listed(only).filter(offered), open: hash ? listed(open) : openAtFirst, settings };
+  const opened = hash ? listed(open) : openAtFirst;
+  return { place, q: search ? q : "", only: listed(only).filter(offered), open: opened, settings };
 }
 
 function hashOf({ place, q, only, open, settings }) {
