@@ -95,6 +95,14 @@ def test_search_and_filters(visit, record):
     assert page.locator("#claim-dp\\.pi-rate > .body").is_visible()
 
 
+def test_search_finds_a_lesson_by_its_title(visit, record):
+    page, lesson = visit(record), record.lessons[1]
+    page.locator("[type=search]").fill(lesson["title"])
+    assert page.locator(".lesson:visible").evaluate_all("all => all.map(e => e.id)") == [
+        f"lesson-{lesson['name']}"
+    ]
+
+
 def test_formulas_and_diagrams_are_laid_out(visit, record):
     claim = visit(record, "#claim-dp.bellman-contraction").locator(".claim").first
     base, index = (claim.locator(".statement msub > *").nth(i).bounding_box() for i in (0, 1))

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 
 _SAMPLES = {"visits": "$N(s,a)$ in one copy of the data"}
 _FIXED_POINT = r"\hat Q^*_{pe}"
+_SAFE_STEP = {"fraction": r"$\eta$ over the largest step allowed"}
 _SOFT_STEP = {"fraction": r"$\eta\tau/(1-\gamma)$"}
 
 NOTATION = {
@@ -28,8 +29,10 @@ NOTATION = {
     "offline.vi-lcb-iterates": _SAMPLES,
     "offline.vi-lcb-accuracy": _SAMPLES,
     "offline.pessimism": {"digits": r"$\log_{10} N$"},
-    "pg.projected-ascent": {"fraction": r"$\eta$ over the largest step allowed"},
-    "pg.projected-rate": {"fraction": r"$\eta$ over the largest step allowed"},
+    "pg.projected-ascent": _SAFE_STEP,
+    "pg.projected-gap": _SAFE_STEP,
+    "pg.projected-rate": _SAFE_STEP,
+    "pg.softmax-ascent": {"fraction": r"$8\eta/(1-\gamma)^3$"},
     "pg.projected-complexity": {"coverage": "$C$"},
     "pg.soft-npg-*": _SOFT_STEP,
     "pg.soft-npg-complexity": {"reduction": "$K$"},
@@ -47,7 +50,7 @@ NOTATION = {
     "errata.e1-*": _SAMPLES,
     "errata.e1-pessimistic-contraction": {
         "sup(first.Q - second.Q)": r"$\|\hat T_{pe} Q_1 - \hat T_{pe} Q_2\|_\infty$",
-        "m(mdp.gamma) * sup(Q1 - Q2)": r"$\gamma \|Q_1 - Q_2\|_\infty$",
+        "bound": r"$\gamma \|Q_1 - Q_2\|_\infty$",
     },
     "errata.e1-vi-lcb-iterates": {"run.Q": r"$\hat Q_\tau$", "limit": f"${_FIXED_POINT}$"},
     "errata.e1-vi-lcb-accuracy": {"sup(run.Q - limit)": rf"$\|\hat Q_\tau - {_FIXED_POINT}\|_\infty$"},
@@ -57,7 +60,7 @@ NOTATION = {
         "1": r"$\varepsilon$",
     },
     "errata.e3-npg-lower": {
-        "(best.V - npg(mdp, steps=T, eta=eta).V[-1]).max()": "$V^* - V^{(T)}$",
+        "gap": "$V^* - V^{(T)}$",
         "bound": r"$\frac{\Delta}{(1-\gamma) A} \exp(-\eta \Delta T)$",
     },
     "errata.e3-npg-lower-peak": {
