@@ -149,7 +149,9 @@ def test_a_users_text_stays_text(visit):
         statement=f"{tag} {formulas}",
         assumptions=[tag, formulas],
         erratum=dict.fromkeys(("tag", "kind", "note"), tag),
-        case=Case({tag: {"type": "choice", "value": tag}}, 2, "<=", 1, tag, tag, tag, tag, "b", {"b": tag}),
+        case=Case(
+            {tag: {"type": "choice", "value": tag}}, 2, "<=", 1, tag, tag, tag, tag, "b", notation={"b": tag}
+        ),
         remark=tag,
         plots=[Plot(tag, tag, tag, [Series(tag, [1], [1])])],
         notes={tag: {tag: tag}, "test": tag},

@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 import theorycheck as tc
 
 ROOT = Path(__file__).parents[1]
-ERRATUM = "errata.t1-pi-rate"
+ERRATUM = "errata.e1-pessimistic-contraction"
 
 
 def main() -> None:

@@ -31,7 +31,14 @@ def kinds(record: Record, result: Result) -> list[str]:
 
 def keywords(record: Record, result: Result) -> str:
     """What the search box looks in. Greek is there both ways, so that "gamma" and "γ" are found alike."""
-    texts = [result.id, result.title, result.source, result.statement, result.remark, *result.assumptions]
+    texts = [
+        wording.heading(result),
+        result.title,
+        result.source,
+        result.statement,
+        result.remark,
+        *result.assumptions,
+    ]
     texts += [result.verdict, wording.topic(result), *(variant.name for variant in result.variants)]
     if result.erratum:
         texts += ["erratum errata", *result.erratum.values()]

@@ -42,7 +42,7 @@ function matches(row, { q, only }) {
   const kinds = row.dataset.kinds?.split(" ") ?? [];
   if (only.length && !only.some((kind) => kinds.includes(kind))) return false;
   if (!q.trim()) return true;
-  const text = `${row.querySelector(".name")?.textContent} ${row.dataset.words ?? row.textContent}`;
+  const text = row.dataset.words ?? `${row.id} ${row.querySelector(".title").textContent}`; // a lesson lists none
   if (!vocabularies.has(row)) vocabularies.set(row, ` ${words(text).join(" ")}`);
   const stems = words(q).map((word) => word.replace(/(?<=\p{L}{3})s$/u, ""));
   if (!stems.length) return text.includes(q.trim()); // a sign, such as ≤
