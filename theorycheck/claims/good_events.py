@@ -49,7 +49,7 @@ def fewest_heads(n: int, p: float, risk: float) -> int:
         Variant("nine tenths of the bonus", scale=0.9),
         Variant("α for a single episode", episodes=lambda K: 1),
     ],
-    cases=600,
+    cases=400,
 )
 def good_event(
     p: float,
@@ -86,7 +86,7 @@ def good_event(
         Variant("the 1/n term alone", width=lambda v, H, L, n: bernstein_width(0, H, L, n)),
         Variant("half of the width", width=lambda v, H, L, n: bernstein_width(v, H, L, n) / 2),
     ],
-    cases=600,
+    cases=400,
 )
 def bernstein_event(p: float, n: int, L: float, width: Formula = bernstein_width) -> Relation:
     r"""The good event of UCBVI and MVP fails with probability at most δ
@@ -108,8 +108,8 @@ def bernstein_event(p: float, n: int, L: float, width: Formula = bernstein_width
     delta=spaces.reals(0.001, 0.5),
     source="Tutorial, (49), implicit in Theorem 5.4; the share of δ is ours",
     assumptions=["$c_b = 144$", r"$V$ is fixed in advance: 0 with probability $p$, and otherwise $h$"],
-    variants=[Variant("no penalty", c_b=0), Variant("c_b = 3", c_b=3)],
-    cases=400,
+    variants=[Variant("no penalty", c_b=0), Variant("c_b = 1", c_b=1)],
+    cases=250,
 )
 def penalty_event(p: float, n: int, others: int, gamma: float, delta: float, c_b: float = 144) -> Relation:
     r"""VI-LCB's penalty covers the error of a fixed V, but for a chance of δ

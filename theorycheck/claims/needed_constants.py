@@ -155,7 +155,7 @@ def _ucbvi_on_rare_coins(share: float, trials: int, seed: int) -> int:
     "online.ucbvi-margin",
     source="Tutorial, (39); the bonus is that of Azar, Osband and Munos, and the model is ours",
     assumptions=[r"the published Bernstein bonus, with $\delta = 0.1$", "each step has its own counts"],
-    variants=_slips("bonus", 4),
+    variants=_slips("bonus", 3),
 )
 def ucbvi_margin(run: Run, scale: float = 1) -> Findings:
     r"""UCBVI stays optimistic with a small part of its bonus

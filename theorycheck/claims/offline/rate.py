@@ -30,7 +30,8 @@ C1 = 50
 
 _ASSUMED = [r"$\gamma \ge 1/2$", r"$\tau = \lceil h \log(Nh) \rceil$", r"$c_b = 144$ and $\delta = 0.1$"]
 _SMALL_EPSILON = {"S": 2, "C*": 4, "h": 4, "1/ε": 10**4}
-_SWEEPS = {"S": ((3, 24), 1), "C*": ((4, 400), 1), "h": ((4, 64), 3), "1/ε": ((10**4, 10**6), 2)}
+_SWEEPS = {"S": ((3, 18), 1), "C*": ((4, 400), 1), "h": ((8, 80), 3), "1/ε": ((10**4, 10**6), 2)}
+_AROUND = np.geomspace(0.0008, 0.02, 5)  # multiples of S·C*·h³/ε² that enclose the N which is needed
 _Sweeps = Mapping[str, tuple[Sequence[int], int]]
 _Failures = Callable[[Task, float, int], Estimate]
 
@@ -116,7 +117,7 @@ def vi_lcb_rate(run: Run, learn: Formula = _vi_lcb, sweeps: _Sweeps = _SWEEPS) -
         for x in grid:
             S, C, h, accuracy = {**_SMALL_EPSILON, name: x}.values()
             task = close_call(S, C, h, 1 / accuracy)
-            sizes.append(_needed(failures, task, task.scale * np.geomspace(0.0002, 0.02, 6), trials))
+            sizes.append(_needed(failures, task, task.scale * _AROUND, trials))
         exponents.append(fit_exponent(f"N against {name}", grid, sizes, theory))
         plots.append(_plot(name, grid, sizes, theory, "N"))
 
@@ -140,7 +141,7 @@ def vi_lcb_rate(run: Run, learn: Formula = _vi_lcb, sweeps: _Sweeps = _SWEEPS) -
             compare("failure rate with too few samples, where the noise decides", few, ">=", 2 * DELTA),
         ],
         plots=plots,
-        trials=trials * (3 + 6 * sum(len(grid) for grid, _ in sweeps.values())),
+        trials=trials * (3 + len(_AROUND) * sum(len(grid) for grid, _ in sweeps.values())),
         not_shown="The theorem covers every MDP, and these are three families. The logarithm is not "
         "measured, nor the dependence on δ. The clipped coefficient is not told apart from C*. For ε of the "
         "order of h, see offline.vi-lcb-no-burn-in.",

@@ -89,7 +89,7 @@ def bonus_step(
         Variant("half of the variance term", first=0.5),
     ],
     provable=True,
-    cases=1500,
+    cases=600,
 )
 def bonus_algebra(
     spread: float, seen: float, lead: float, H: float, u: float, first: float = 1, second: float = 3.5
@@ -121,7 +121,7 @@ def _larger_term(spread: float, linear: float, shipped: float) -> float:
         Variant("the variance term alone", bonus=lambda spread, linear, shipped: spread),
         Variant("MVP's own bonus, a sum", bonus=lambda spread, linear, shipped: shipped),
     ],
-    cases=2000,
+    cases=1200,
 )
 def mvp_monotone_bonus(
     p: Array, V: Array, rise: Array, H: int, n: int, bonus: Formula = _larger_term

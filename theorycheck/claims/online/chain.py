@@ -121,6 +121,8 @@ def chain_trajectory(H: int, rule: Formula = itself) -> list[Relation]:
     H=spaces.integers(2, 6),
     A=spaces.integers(2, 3),
     source="Lecture, third example",
+    remark="The lecture's rule of thumb is that a trajectory contains (s, a) with probability proportional "
+    "to 1/A^s. That is exact for a visit at the first chance, which is what is checked.",
     variants=[Variant("exponent s", last=0)],
     exhaustive=True,
     cases=30,
@@ -129,8 +131,7 @@ def chain_visit(H: int, A: int, last: int = 1) -> Relation:
     r"""Uniform play reaches a pair on time with probability 1/A^(s+1)
 
     On the chain, uniformly random actions have $s_t = s$ and $a_t = a$ at step $t = s$ with probability
-    $A^{-(s+1)}$. This is the exact form of the lecture's rule of thumb, that a trajectory contains $(s, a)$
-    with probability proportional to $1/A^s$.
+    $A^{-(s+1)}$.
     """
     d, s = occupancy(_chain(H, A), np.ones((H, A)) / A), np.arange(H)
     return eq(d[s, s], np.ones((H, A)) / A ** (s[:, None] + last))

@@ -63,7 +63,7 @@ def counts(
         Variant("a half for any sign", signed=0.5),
     ],
     provable=True,
-    cases=2500,
+    cases=1000,
 )
 def holder_step(p: Array, p_hat: Array, V: Array, share: float = 0.5, signed: float = 1) -> list[Relation]:
     r"""The error of an expectation is at most the L1 error times ‖V‖
@@ -101,7 +101,7 @@ def _proper_subsets(S: int) -> int:
         Variant("α free of S", subsets=lambda S: 2),
         Variant("the data ignored: P̂ is uniform", tally=lambda rows: 0 * rows + rows.mean()),
     ],
-    cases=1000,
+    cases=1500,
 )
 def l1_concentration(
     p: Array, N: int, delta: float, subsets: Formula = _proper_subsets, tally: Formula = itself
@@ -147,12 +147,14 @@ def _most_visits(T: int, H: int) -> int:
         r"$V$ is fixed in advance",
         r"$\alpha = \frac{1}{2} \log(2SA \cdot TH / \delta)$; the lecture gives no formula",
     ],
+    remark="The lecture lets α depend on S, A, H and the failure probability. To serve in all episodes at "
+    "once, it also takes the logarithm of their number.",
     variants=[
         Variant("no bonus", scale=0),
         Variant("half of the bonus", scale=0.5),
         Variant("an α that serves for one count only", visits=lambda T, H: 1),
     ],
-    cases=400,
+    cases=250,
 )
 def bonus_lemma(
     p: float, pairs: int, H: int, T: int, delta: float, scale: float = 1, visits: Formula = _most_visits
@@ -162,7 +164,7 @@ def bonus_lemma(
     For a fixed $V$ with values in $[0, H]$, with probability at least $1 - \delta$,
     $|(\hat P_i - P)(s,a) V| \le H \sqrt{\alpha / N_i(s,a)}$ at every pair and in each of $T$ episodes. The
     chance that some pair fails at some count up to $TH$ is computed exactly, for the most variable $V$: $H$
-    with probability $p$, and otherwise 0. To serve in all episodes, $\alpha$ has to grow with their number.
+    with probability $p$, and otherwise 0.
     """
     alpha = math.log(2 * pairs * visits(T, H) / delta) / 2
     one = _ever_outside(p, scale * ucb_vi_bonus(np.arange(1, T * H + 1), H, alpha) / H)

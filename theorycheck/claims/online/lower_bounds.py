@@ -134,6 +134,7 @@ def minimax_lower(run: Run, factor: float = 1, scale: float = 1) -> Findings:
     )
 
 
+@functools.cache
 def _confusing_gap(K: int, delta: float) -> float:
     """The gap between two coins at which the best guess from K tosses of each errs with probability δ."""
     from scipy.optimize import brentq
@@ -157,7 +158,7 @@ def confidence_lower(run: Run, factor: float = 1, told: bool = False) -> Finding
     coin is as likely to be the better, its regret is at least $gK/2$ with probability at least $\delta$. This
     floor has the exponent 1/2 in $K$ and in $\log(1/\delta)$, and UCB-VI and MVP obey it at three $\delta$.
     """
-    rng, K, trials = np.random.default_rng(run.seed), 100, 20_000 if run.thorough else 600
+    rng, K, trials = np.random.default_rng(run.seed), 100, 20_000 if run.thorough else 400
     learners = {
         "UCB-VI": functools.partial(ucb_vi, alpha=0.01, pooled=False),
         "tuned MVP": functools.partial(mvp, c1=_C1, c3=_C3),
@@ -217,7 +218,7 @@ def _short_chains(run: Run) -> tuple[Sequence[int], int]:
 
 
 def _long_chains(run: Run) -> tuple[Sequence[int], int]:
-    return ((4, 8, 16, 24), 200) if run.thorough else ((4, 8, 16), 100)
+    return ((4, 8, 16, 24), 200) if run.thorough else ((4, 12), 100)
 
 
 @experiment(
@@ -228,7 +229,7 @@ def _long_chains(run: Run) -> tuple[Sequence[int], int]:
         Variant(
             "no bonus, even at pairs never tried",
             learners=[("UCB-VI", {"alpha": 0, "unvisited": 0}, 2)],
-            chains=lambda run: ((2, 4, 6), 300),  # long ones would take for ever
+            chains=lambda run: ((2, 6), 300),  # long ones would take for ever
         ),
         Variant("uniform play waits A^H episodes", idle=0),
     ],

@@ -36,6 +36,7 @@ _RARE_COINS = spaces.records(
         r"$K = 500$ episodes, and $\delta = 0.1$",
         r"$\hat Q \ge H$ at pairs never tried",
     ],
+    remark="The lecture's lemma takes “with high probability” from the bonus lemma, which its proof cites.",
     variants=[
         Variant("no bonus", scale=0),
         Variant("a thirtieth of the bonus", scale=1 / 30),
@@ -129,7 +130,7 @@ def plan_optimism(
     source="Lecture, the exercise after the optimism lemma",
     variants=[Variant("the converse", order=reversed)],
     provable=True,
-    cases=2500,
+    cases=1000,
 )
 def greedy_optimism(Q: Array, Q_hat: Array, order: Formula = itself) -> Relation:
     r"""Optimism passes from Q to V

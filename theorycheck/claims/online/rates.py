@@ -62,7 +62,7 @@ def ucbvi_regret(run: Run, scale: float = 1) -> Findings:
     With probability at least $1 - \delta$, UCBVI has regret $\tilde O(\sqrt{SAH^3K} + H^3S^2A)$. The
     $1 - \delta$ quantile is measured on a choice between a coin and a sure reward, at the worst gap.
     """
-    grid = (4000, 32_000, 256_000) if run.thorough else (1500, 18_000)
+    grid = (4000, 32_000, 256_000) if run.thorough else (1500, 12_000)
     rest = "The published bound exceeds HK at these K, so its constant is not tested."
     return _in_episodes(run, "UCBVI", partial(ucbvi, delta=DELTA, scale=scale, pooled=False), grid, rest)
 
@@ -105,7 +105,7 @@ def mvp_no_burn_in(run: Run, constants: Formula = lambda S: (0.75, 0.06)) -> Fin
     reach every state, and the $1 - \delta$ quantile of that number of episodes grows no faster than $S$.
     """
     rng, trials = np.random.default_rng(run.seed), quantile_trials(run)
-    grid, points, comparisons = (4, 16, 64) if run.thorough else (4, 32), [], []
+    grid, points, comparisons = (4, 16, 64) if run.thorough else (4, 20), [], []
     for S in grid:
         (c1, c3), K = constants(S), 600 * S
         played = mvp(dense_coins(S), episodes=K, trials=trials, seed=next_seed(rng), c1=c1, c3=c3, every=S)

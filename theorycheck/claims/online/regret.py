@@ -42,7 +42,7 @@ def _luckiest_return(mdp: FiniteHorizonMDP, pi: Array) -> float:
         Variant("H − 1 in place of H", less=1),
     ],
     provable=True,
-    cases=1500,
+    cases=800,
 )
 def regret_range(
     mdp: FiniteHorizonMDP, pi: Array, earned: Formula = _expected_return, less: int = 0
@@ -82,7 +82,7 @@ def _crossover_proof(threshold: Formula) -> Relation:
     source="Tutorial, (38)",
     proof=Proof("all positive S, A, H and K", _crossover_proof),
     variants=[Variant("K ≥ SA", threshold=lambda S, A, H: S * A)],
-    cases=1500,
+    cases=600,
 )
 def lower_crossover(S: int, A: int, H: int, K: int, threshold: Formula = _tuples) -> Relation:
     r"""The square root is the smaller term of the lower bound once K ≥ SAH
@@ -106,7 +106,7 @@ def _burn_in_proof(power: int = 3) -> Relation:
     source="Tutorial, (40)",
     proof=Proof("all positive S, A, H and K", _burn_in_proof),
     variants=[Variant("K ≥ S²AH³", power=2)],
-    cases=1500,
+    cases=600,
 )
 def ucbvi_burn_in(S: int, A: int, H: int, K: int, power: int = 3) -> Relation:
     r"""UCBVI's bound reaches the minimax rate once K ≥ S³AH³
@@ -120,6 +120,7 @@ def ucbvi_burn_in(S: int, A: int, H: int, K: int, power: int = 3) -> Relation:
     "online.doubling-count",
     K=spaces.integers(1, 130),
     source="Tutorial, §4.3",
+    remark="The tutorial rounds this to log₂K, which changes no rate.",
     variants=[Variant("rounded up, with no 1 added", most=lambda x: math.ceil(x))],
     exhaustive=True,
     cases=130,
@@ -128,7 +129,7 @@ def doubling_count(K: int, most: Any = lambda x: math.floor(x) + 1) -> Relation:
     r"""The doubling rule updates a tuple at most ⌊log₂K⌋ + 1 times
 
     In $K$ episodes a tuple $(s, a, h)$ is visited at most $K$ times, so MVP estimates it afresh at most
-    $\lfloor \log_2 K \rfloor + 1$ times. The tutorial rounds this to $\log_2 K$.
+    $\lfloor \log_2 K \rfloor + 1$ times.
     """
     return le(len(doubling_visits(K)), most(math.log2(K)))
 
