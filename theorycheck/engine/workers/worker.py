@@ -8,6 +8,7 @@ import ctypes
 import dataclasses
 import faulthandler
 import functools
+import gc
 import logging
 import multiprocessing
 import os
@@ -134,6 +135,9 @@ def _answer(connection: Connection, board: Board) -> None:
     shares_the_cores = connection.recv()
     with threadpool_limits(1 if shares_the_cores else None):
         while True:
+            # What outlives a claim is mostly imported code, and scanning it again takes a tenth of a run.
+            gc.collect()
+            gc.freeze()
             task = connection.recv()
             if task == EXTRA and job.extra:
                 send(job.extra([claim.id for claim in job.claims]))
