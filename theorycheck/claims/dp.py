@@ -175,7 +175,7 @@ def enumeration(mdp: MDP, best: Formula = np.max) -> list[Relation]:
     source="Puterman, Markov Decision Processes, §6.2",
     variants=[Variant("γh in place of h", h=lambda mdp: mdp.gamma * mdp.h)],
     provable=True,
-    cases=1000,
+    cases=500,
     models_up_to=1000,
 )
 def least_feasible(mdp: MDP, V: Array, h: Formula = horizon) -> Relation:

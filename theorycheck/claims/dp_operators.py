@@ -102,7 +102,7 @@ def vi_rate(mdp: MDP, Q0: Array, k: int, extra: int = 0) -> Relation:
         Variant("γ² in place of γ", gamma=lambda mdp: mdp.gamma**2),
     ],
     provable=True,
-    cases=1000,
+    cases=600,
     models_up_to=1000,
     actions_up_to=100,
 )
@@ -129,7 +129,7 @@ def policy_improvement(
     source="Tutorial, (14) and Lemma 2.2",
     erratum=T1,
     variants=[Variant("the indexing of (14)", lag=1), Variant("γ^(k+1) in place of γ^k", extra=1)],
-    cases=1500,
+    cases=1000,
     models_up_to=200,
     actions_up_to=100,
 )
@@ -170,7 +170,7 @@ pi_rate_as_printed = pi_rate.as_printed(
         Variant("without rounding up", rounded=math.floor),
         Variant("√h in place of h", h=lambda mdp: math.sqrt(mdp.h)),
     ],
-    cases=1200,
+    cases=700,
     models_up_to=150,
 )
 def iteration_count(

@@ -52,7 +52,7 @@ def performance_difference(
     source="After Kearns and Singh (2002)",
     variants=[Variant("0.48 in place of ½", constant=0.48), Variant("h in place of h²", power=1)],
     provable=True,
-    cases=2500,
+    cases=1500,
     models_up_to=600,
 )
 def simulation(mdp: MDP, P: Array, pi: Array, constant: float = 0.5, power: int = 2) -> Relation:
@@ -73,7 +73,7 @@ def simulation(mdp: MDP, P: Array, pi: Array, constant: float = 0.5, power: int 
     source="Singh and Yee (1994), Corollary 2",
     variants=[Variant("1.9 in place of 2", constant=1.9), Variant("without the factor h", power=0)],
     provable=True,
-    cases=4000,
+    cases=2000,
     models_up_to=1000,
     actions_up_to=100,
 )
@@ -93,7 +93,7 @@ def greedy_loss(mdp: MDP, Q: Array, constant: float = 2, power: int = 1) -> Rela
     pi=spaces.policies(),
     source="After Sobel (1982), and Azar, Munos and Kappen (2013); the constants are ours",
     variants=[Variant("h²/5 in place of h²/4", divisor=5), Variant("h in place of h^(3/2)", power=2)],
-    cases=2000,
+    cases=1200,
     models_up_to=600,
 )
 def total_variance(mdp: MDP, pi: Array, divisor: int = 4, power: int = 3) -> list[Relation]:

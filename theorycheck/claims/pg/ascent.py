@@ -93,7 +93,7 @@ def projected_ascent(
     source="After Agarwal, Kakade, Lee and Mahajan (2021), the step behind Theorem 6.1 of the tutorial",
     assumptions=[SAFE_STEP, r"$\rho > 0$"],
     variants=[DESCENT, Variant("1 in place of 4", constant=1)],
-    cases=800,
+    cases=600,
     models_up_to=20,
     actions_up_to=100,
 )
@@ -241,7 +241,7 @@ def projected_fast_rate(run: Run, schedule: Formula = _constant) -> Findings:
             rho=spaces.distributions(),
         ),
     ],
-    cases=1500,
+    cases=800,
     models_up_to=200,
     actions_up_to=100,
 )

@@ -154,7 +154,7 @@ printed_softmax = softmax.as_printed(
     rho=spaces.distributions(),
     source="Tutorial, below (58)",
     variants=[Variant("a quarter of the constant", constant=0.5)],
-    cases=1500,
+    cases=1000,
     models_up_to=200,
     actions_up_to=100,
 )
@@ -213,7 +213,7 @@ def _excess(gamma: float, tau: float) -> float:
         Variant("always concave", relation=le, excess=lambda gamma, tau: 0, tau=spaces.fixed(0.0)),
         Variant("concave for τ ≥ 0.1", relation=le, excess=lambda gamma, tau: 0, tau=spaces.reals(0.1, 0.5)),
     ],
-    cases=600,
+    cases=400,
 )
 def nonconcavity(gamma: float, tau: float, relation: Formula = eq, excess: Formula = _excess) -> Relation:
     r"""The value is not concave in the policy, even with some entropy

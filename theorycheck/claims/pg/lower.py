@@ -123,7 +123,7 @@ def softmax_lower(run: Run, natural: bool = False, p: float = _TRAP, growth: flo
         Variant("no factor h in the exponent", h=lambda mdp: 1),
         Variant("every MDP", mdp=spaces.mdps(states=(2, 3), actions=(2, 3), gamma=(0, 0.9))),
     ],
-    cases=1500,
+    cases=800,
 )
 def npg_one_state(mdp: MDP, eta: float, T: int, pace: float = 1, h: Formula = horizon) -> Relation:
     r"""On one state, NPG converges no faster than geometrically

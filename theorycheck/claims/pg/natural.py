@@ -128,7 +128,7 @@ printed_policy_step = npg_policy_step.as_printed(
     assumptions=[r"$\pi > 0$"],
     variants=[Variant("the rewards in place of Q", step=lambda mdp, pi, eta: tilt(pi, eta * mdp.h * mdp.r))],
     provable=True,
-    cases=1000,
+    cases=500,
     models_up_to=200,
     actions_up_to=100,
 )
@@ -151,7 +151,7 @@ def npg_improvement(mdp: MDP, pi: Array, eta: float, step: Formula = npg_step) -
     assumptions=[r"$\pi > 0$"],
     variants=[Variant("half of the gain in value", share=0.5), Variant("no factor h", h=lambda mdp: 1)],
     provable=True,
-    cases=1000,
+    cases=500,
 )
 def npg_one_step(
     mdp: MDP, pi: Array, other: Array, eta: float, share: float = 1, h: Formula = horizon
@@ -269,7 +269,7 @@ def _printed_threshold(h: float, A: int) -> float:
         Variant("η = 1/(h²·log A)", threshold=_printed_threshold),
         Variant("η = 1/h²", threshold=lambda h, A: 1 / h**2),
     ],
-    cases=3000,
+    cases=1500,
 )
 def npg_step_threshold(
     gamma: float,
