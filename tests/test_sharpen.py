@@ -129,10 +129,10 @@ def test_a_search_that_has_not_converged_fits_no_exponent_and_clears_no_setting(
 def test_sweeps_that_disagree_have_not_converged(monkeypatch):
     sweep, shares = curve.sweep, iter([0.5, 1, 0.7, 0.6, *[0.4] * 100])
 
-    def unlucky(*args):
+    def unlucky(*args, **options):
         share = next(shares)
         return [
-            found and type(found)(found.point, share * found.ratio, found.replay) for found in sweep(*args)
+            found and type(found)(found.point, share * found.ratio, found.replay) for found in sweep(*args, **options)
         ]
 
     monkeypatch.setattr(curve, "sweep", unlucky)

@@ -91,10 +91,11 @@ def _power(polynomial: Polynomial, power: int, name: str) -> str:
     return text if power == 1 else f"{text}**{power}"
 
 
-def guesses(values: Sequence[float], ratios: Sequence[float], within: float) -> list[Factor]:
+def guesses(values: Sequence[float], ratios: Sequence[float], within: float, lagging: int = 0) -> list[Factor]:
     """Factors that are at least each ratio and at most a share ``within`` above it, the likeliest first.
 
-    One is the likelier the fewer symbols it has, and the more digits of the ratios it explains.
+    One is the likelier the fewer symbols it has, and the more digits of the ratios it explains. So many
+    ``lagging`` ratios may lie further below it.
     """
     x, y = np.array(values, dtype=float), np.array(ratios)
     shapes = list(dict.fromkeys([*_usual_shapes(), *_fitted_shapes(x, y)]))
@@ -103,15 +104,15 @@ def guesses(values: Sequence[float], ratios: Sequence[float], within: float) -> 
         table = np.array(
             [math.prod(map(powers.__getitem__, shape), start=np.ones(len(x))) for shape in shapes]
         )
-        constants = (y / table)[:, y > 0]
-        misfits = 1 - constants.min(axis=1) / constants.max(axis=1)
+        constants = np.sort((y / table)[:, y > 0])
+        misfits = 1 - constants[:, lagging] / constants[:, -1]
     misfits[~(table[:, y <= 0] == 0).all(axis=1) | ~np.isfinite(misfits)] = np.inf
     costs = {}
     for i in sorted(np.flatnonzero(misfits <= within), key=lambda i: _length(shapes[i]))[:_MOST_FITS]:
         signed = tuple((_positive(p, x[y > 0]), n) for p, n in shapes[i])
         if not all(p for p, _ in signed):
             continue
-        least, most = constants[i].max() * (1 - _ROUNDING), constants[i].min() / (1 - within)
+        least, most = constants[i, -1] * (1 - _ROUNDING), constants[i, lagging] / (1 - within)
         for slack in (within, within / 10, within / 100, _CLOSEST):
             constant = simplest_between(least, min(most, least * (1 + slack)))
             unexplained = np.log2(np.maximum(1 - constants[i] / float(constant), _CLOSEST)).mean()

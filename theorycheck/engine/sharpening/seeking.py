@@ -12,9 +12,11 @@ from theorycheck.engine.certify import ExactRun
 from theorycheck.engine.claims import Claim
 from theorycheck.engine.probe import Probe, Spent
 from theorycheck.engine.reading import Reading
-from theorycheck.engine.search import climb, search
+from theorycheck.engine.search import ascend, climb, search
 from theorycheck.engine.sharpening.ratios import exact_ratio, float_ratio, larger_side, replayed, with_factor
+from theorycheck.engine.sharpening.ridges import follow_ridge
 from theorycheck.engine.sharpening.variable import Variable
+from theorycheck.engine.simplify import Simplifier
 from theorycheck.engine.tally import Tally
 from theorycheck.errors import InputError
 from theorycheck.spaces.domain import Point
@@ -24,6 +26,7 @@ _ABOVE = 1.02  # a climb aims this far above the best ratio, and stops when it o
 _FIRST_LOOK = 0.15  # of a search's cases: enough to learn the size of the ratio
 _STARTS = 3  # of the carried cases, the best are climbed from
 _BASE_PATIENCE, _PATIENCE_PER_ENTRY = 40, 6
+_LOSS = 0.05  # of a ratio, which a ridge easily wins back
 _SAME = 1e-6  # an exact ratio this near to that of floats shows that they broke no tie differently
 
 
@@ -56,12 +59,11 @@ class Records(Tally):
         return reading
 
     def score(self, point: Point) -> float:
-        return self.read(self.own(point)).score
+        return self.reach(point).score
 
     def own(self, point: Point) -> Point:
-        """A case of the claim as one of this setting."""
-        domain = self.probe.claim.domain
-        return point if point.layout.domain is domain else Point(domain.layout(point.layout.sizes), point.x)
+        """A case of the claim as one of this setting. It is a copy, since `score` may move it."""
+        return Point(self.probe.claim.domain.layout(point.layout.sizes), point.x.copy())
 
 
 class Seeker:
@@ -74,6 +76,7 @@ class Seeker:
         self.probe = Probe(claim)
         self.probe.before_call = before_call
         self.cases, self.most, self.deadline = 0, math.inf, math.inf
+        self.scale = 1.0  # of the tolerance
 
     @property
     def is_spent(self) -> bool:
@@ -84,7 +87,7 @@ class Seeker:
         """A tally at one setting. The block ends quietly when its ``cases`` are spent."""
         factor = factor if 0 < factor < math.inf else 1.0
         probe = Probe(with_factor(self.claim, self.variable.pinned(self.claim, value), factor))
-        probe.before_call = self.probe.before_call
+        probe.before_call, probe.scale = self.probe.before_call, self.scale
         tally = Records(probe, min(cases, self.most - self.cases), self.deadline, factor=factor)
         with contextlib.suppress(Spent):
             yield tally
@@ -116,7 +119,8 @@ class Seeker:
             for start in {
                 p.x.tobytes(): p for p in self.variable.moved(found.point, value, self.rng)
             }.values():
-                starts.append((tally.score(start), start))
+                own = tally.own(start)
+                starts.append((tally.score(own), own))
         starts.sort(key=lambda pair: -pair[0])
         known = self.best(tally, known)
         return self.climbed([start for _, start in starts[:_STARTS]], value, known, cases - tally.cases)
@@ -126,7 +130,23 @@ class Seeker:
     ) -> Found | None:
         with self.counting(value, _ABOVE * known.ratio if known else 1, cases) as tally:
             for start in starts:
-                climb(tally.score, tally.own(start), self.rng, patience(start), goal=math.inf)
+                ascend(tally.score, tally.own(start), self.rng, patience(start), goal=math.inf)
+        return self.best(tally, known)
+
+    def refined(self, start: Found, value: float, known: Found | None, cases: float) -> Found | None:
+        """The top of the ridge that a case is on, or the ``known`` case if that is better.
+
+        The case is first made simple, at some loss: fewer numbers, and the moves certain.
+        """
+        if not 0 < start.ratio < math.inf:
+            return known
+        with self.counting(value, start.ratio, cases) as tally:
+
+            def is_near(point: Point) -> float:
+                return float_ratio(tally.reach(point)) - (1 - _LOSS)
+
+            simplifier = Simplifier(is_near, self.rng, cases / 4, self.deadline)
+            follow_ridge(tally.score, simplifier.run(tally.own(start.point)), self.rng, math.inf)
         return self.best(tally, known)
 
     def best(self, tally: Records, known: Found | None) -> Found | None:
@@ -167,7 +187,7 @@ def patience(point: Point) -> int:
     return _BASE_PATIENCE + _PATIENCE_PER_ENTRY * point.layout.size
 
 
-def sweep(seeker: Seeker, settings: Sequence[float], cases: float) -> list[Found | None]:
+def sweep(seeker: Seeker, settings: Sequence[float], cases: float, refine: bool) -> list[Found | None]:
     """The best case at each setting, from nothing, for about this many cases at each."""
     row: list[Found | None] = []
     last = None
@@ -175,6 +195,8 @@ def sweep(seeker: Seeker, settings: Sequence[float], cases: float) -> list[Found
         found = seeker.carried(last, value, None, cases / 4) if last else None
         found = seeker.searched(value, found, cases / 4 if last else cases)
         found = found and seeker.climbed([found.point], value, found, cases / 4)
+        if found and refine:
+            found = seeker.refined(found, value, found, cases)
         row.append(found)
         last = found if found and found.ratio > 0 else last
     carry_along(seeker, settings, row, cases / 4, range(len(settings))[::-1])

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.engine.search import climb
+from theorycheck.engine.search import ascend, climb
 from theorycheck.engine.sharpening.guessing import simplest_between
 from theorycheck.engine.sharpening.ratios import exact_ratio, float_ratio, replayed
 from theorycheck.engine.sharpening.seeking import Found, Seeker, patience
 from theorycheck.engine.simplify import Simplifier
-from theorycheck.exact.number import Exact
+from theorycheck.exact.number import Exact, rational
 from theorycheck.kernels.moves import BOX, SIMPLEX
 from theorycheck.spaces.domain import Point
 
 DIGITS = (20, 50, 90)
 """A family's ratio must agree with the factor in each of these many digits, once ε has ten more."""
 
-_FINE = 1e-4  # of the usual tolerance, which would hold a climb back from a limit; a replay decides anyway
+_GRIDS = (8, 16)  # cells to a range: at a simple setting, the numbers of a worst case are often on one
 _LAST_DIGITS = 1e-14
 _NEAR = (1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 1e-4, 1e-5, 1e-6, 1e-8)  # how far a number may be from its limit
 
@@ -57,31 +57,42 @@ def witness(
     """One try at a witness near a case. Simplifying it may cost its ratio a share ``loss``."""
     simple = None
     with seeker.counting(value, float(factor), cases) as tally:
-        tally.probe.scale = _FINE
 
         def score(point: Point) -> float:
-            reading = tally.read(point)
+            reading = tally.reach(point)
             return float_ratio(reading) - 1 + loss if reading.informative else min(reading.score, -2)
 
-        start, margin = climb(score, tally.own(found.point), seeker.rng, patience(found.point))
+        start, margin = ascend(score, tally.own(found.point), seeker.rng, patience(found.point))
         if margin > 0:
             simple = Simplifier(score, seeker.rng, tally.most - tally.cases, seeker.deadline).run(start)
-    if simple is None or not (member := seeker.certified(simple, 0)):
-        return None
-    return _from(seeker, member, factor)
+    member = simple and seeker.certified(simple, 0)
+    if member and (shown := _from(seeker, member, factor)):
+        return shown
+    if _attains(found, factor):
+        return Witness(found)
+    on_grid = simple and _on_a_grid(seeker, simple, value, factor, cases)
+    return Witness(on_grid) if on_grid and _attains(on_grid, factor) else None
 
 
-def attains(found: Found, factor: Fraction) -> bool:
+def _on_a_grid(seeker: Seeker, point: Point, value: float, factor: Fraction, cases: float) -> Found | None:
+    with seeker.counting(value, float(factor), cases) as tally:
+        for grid in _GRIDS if any(grid % rational(value).denominator == 0 for grid in _GRIDS) else ():
+            layout, x = tally.own(point)
+            climb(tally.score, layout.confined(x, grid), seeker.rng, 2 * patience(point), goal=-1e-7, grid=grid)
+    return seeker.best(tally, None)
+
+
+def _attains(found: Found, factor: Fraction) -> bool:
     ratio = exact_ratio(found.replay)
     return ratio is not None and ratio.is_rational and ratio.fraction() == factor
 
 
 def _from(seeker: Seeker, member: Found, factor: Fraction) -> Witness | None:
-    if attains(member, factor):
+    if _attains(member, factor):
         return Witness(member)
     limits = list(_limits(member.point))
     for limit in limits:
-        if (found := seeker.certified(limit, 0)) and attains(found, factor):
+        if (found := seeker.certified(limit, 0)) and _attains(found, factor):
             return Witness(found)
     for limit in limits if member.certified else ():
         if all(_is_near(seeker, member.point, limit, digits, factor) for digits in DIGITS):
