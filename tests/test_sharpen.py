@@ -132,7 +132,8 @@ def test_sweeps_that_disagree_have_not_converged(monkeypatch):
     def unlucky(*args, **options):
         share = next(shares)
         return [
-            found and type(found)(found.point, share * found.ratio, found.replay) for found in sweep(*args, **options)
+            found and type(found)(found.point, share * found.ratio, found.replay)
+            for found in sweep(*args, **options)
         ]
 
     monkeypatch.setattr(curve, "sweep", unlucky)

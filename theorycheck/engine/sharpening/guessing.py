@@ -91,7 +91,9 @@ def _power(polynomial: Polynomial, power: int, name: str) -> str:
     return text if power == 1 else f"{text}**{power}"
 
 
-def guesses(values: Sequence[float], ratios: Sequence[float], within: float, lagging: int = 0) -> list[Factor]:
+def guesses(
+    values: Sequence[float], ratios: Sequence[float], within: float, lagging: int = 0
+) -> list[Factor]:
     """Factors that are at least each ratio and at most a share ``within`` above it, the likeliest first.
 
     One is the likelier the fewer symbols it has, and the more digits of the ratios it explains. So many

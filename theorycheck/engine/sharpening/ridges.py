@@ -62,6 +62,8 @@ def follow_ridge(score: Score, point: Point, rng: np.random.Generator, goal: flo
         plain_path *= 1 - step_rate
         plain_path += math.sqrt(step_rate * (2 - step_rate) * parents) * (weights @ draws[chosen])
         covariance *= 1 - from_path - from_steps
-        covariance += from_path * np.outer(path, path) + from_steps * (moves[chosen].T * weights) @ moves[chosen]
+        covariance += (
+            from_path * np.outer(path, path) + from_steps * (moves[chosen].T * weights) @ moves[chosen]
+        )
         step *= math.exp(min(step_rate / (1 + step_rate) * (plain_path @ plain_path / n - 1) / 2, 1))
     return point

@@ -78,7 +78,9 @@ def _on_a_grid(seeker: Seeker, point: Point, value: float, factor: Fraction, cas
     with seeker.counting(value, float(factor), cases) as tally:
         for grid in _GRIDS if any(grid % rational(value).denominator == 0 for grid in _GRIDS) else ():
             layout, x = tally.own(point)
-            climb(tally.score, layout.confined(x, grid), seeker.rng, 2 * patience(point), goal=-1e-7, grid=grid)
+            climb(
+                tally.score, layout.confined(x, grid), seeker.rng, 2 * patience(point), goal=-1e-7, grid=grid
+            )
     return seeker.best(tally, None)
 
 
