@@ -160,7 +160,7 @@ class Result:
 
         if data["verdict"] not in get_args(Verdict):
             raise ValueError(f"unknown verdict {data['verdict']!r}")
-        parts = {
+        parts: dict[str, Any] = {
             "code": "",
             "assumptions": tuple(data.get("assumptions", ())),
             "case": Case(**data["case"], live=Live()) if data.get("case") else None,

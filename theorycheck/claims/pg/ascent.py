@@ -108,7 +108,7 @@ def projected_gap(
     """
     eta = fraction * _safe_step(mdp.gamma, mdp.A)
     moved = projected_pg(objective(mdp), steps=1, eta=eta, rho=rho, policy=pi).policy
-    gap, speed = loss(mdp, moved) @ rho, np.sqrt(((moved - pi) ** 2).sum()) / eta
+    gap, speed = (loss(mdp, moved) * rho).sum(), np.sqrt(((moved - pi) ** 2).sum()) / eta
     bound = constant * np.sqrt(mdp.S) * mdp.h * mismatch(mdp, rho) * speed
     return le(gap, bound, informative=gap > 1e-6 and bound < mdp.h)
 
@@ -151,7 +151,7 @@ def projected_rate(
     """
     eta = fraction * _safe_step(mdp.gamma, mdp.A)
     run = projected_pg(objective(mdp), steps=T, eta=pace * eta, rho=rho, policy=pi, every=T)
-    first, last = max(loss(mdp, pi) @ rho, 0), loss(mdp, run.policy) @ rho
+    first, last = max((loss(mdp, pi) * rho).sum(), 0), loss(mdp, run.policy) @ rho
     bound = constant / 4 * np.sqrt(_squared_bound(mdp.S, mdp.h, mismatch(mdp, rho), first, eta, T))
     return le(last, bound, informative=bound < first)
 
@@ -285,8 +285,9 @@ def softmax_convergence(run: Run, objective: Formula = itself, start: Formula = 
     r"""Softmax policy gradient nears the optimum at every state
 
     The theorem says that $V^{(t)}(s) \to V^*(s)$ for all $s$. On random models, from a random positive policy
-    and $\rho$, after $\eta t = 2000$ every state's gap is below 0.02 and still falling like $1/t$. Near the
-    optimum the gradient flow has $\eta t (V^*(\rho) - V^{(t)}(\rho)) \le S$, and so must these runs.
+    and $\rho$, after $\eta t = 2000$ every state's gap is still falling like $1/t$, and is below 0.02, a mark
+    of our own. Near the optimum the gradient flow has $\eta t (V^*(\rho) - V^{(t)}(\rho)) \le S$, and so must
+    these runs.
     """
     rng, times = np.random.default_rng(run.seed), np.array([500, 1000, 2000])
     shapes = [(2, 2, 0.5), (3, 3, 0.5), (4, 3, 0.5), (5, 2, 0.25), (4, 4, 0.25)]
