@@ -1,6 +1,7 @@
 """The refuter on subtly false lemmas: ``python benchmarks/refuter.py [SECTION ...]``.
 
-Sections: refute, hypothesis, true, throughput, chance. Runs warm, on one core, and prints CPU times.
+Sections: refute, hard, hypothesis, true, throughput, chance, cores. Runs warm, and but for the last on one
+core, in CPU time.
 """
 
 import contextlib
@@ -9,7 +10,9 @@ import resource
 import statistics
 import sys
 import time
+from unittest import mock
 
+import hard_lemmas
 import hypothesis
 import numpy as np
 from hypothesis import strategies as st
@@ -22,6 +25,7 @@ from theorycheck.engine.chance import Tester
 from theorycheck.engine.probe import Probe
 
 SEEDS = range(10)
+CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 GROUPS = {"listed": LISTED, "tuning": TUNING, "held out": HELD_OUT}
 
 
@@ -47,6 +51,37 @@ def refute():
                 f"| {statistics.median_low(states)} |",
                 flush=True,
             )
+
+
+def hard(names=None, seconds=5):
+    """A run counts if it ends with a certificate within the seconds, the simplifying included."""
+    groups = {"listed": hard_lemmas.LISTED, "tuning": hard_lemmas.TUNING, "held out": hard_lemmas.HELD_OUT}
+    print(f"| Lemma | Group | Certified within {seconds} s | Median | Slowest |\n|---|---|---|---|---|")
+    for group, lemmas in groups.items():
+        for name in (name for name in lemmas if names is None or name in names):
+            with mock.patch("time.perf_counter", time.process_time):  # so that a busy machine cuts no budget
+                results, times = refutations(lemmas[name])
+            count = sum(r.certified and t <= seconds for r, t in zip(results, times, strict=True))
+            print(
+                f"| {name} | {group} | {count}/{len(SEEDS)} "
+                f"| {statistics.median(times):.1f} s | {max(times):.1f} s |",
+                flush=True,
+            )
+
+
+def cores(cases=100_000):
+    """By the wall clock, so it needs an idle machine. Only Linux uses a second core."""
+    if len(CORES) < 2:
+        return
+    claim = hard_lemmas.trpo.at(hard_lemmas.trpo.true).with_options(cases=cases)
+    tc.check(claim, cases=2000)
+    print("| Cores | Seconds | Informative cases | Tightness |\n|---|---|---|---|")
+    for count in (1, 2):
+        os.sched_setaffinity(0, CORES[-count:])
+        result = tc.check(claim)
+        print(
+            f"| {count} | {result.seconds:.1f} | {result.informative:,} | {result.tightness!r} |", flush=True
+        )
 
 
 class Stop(BaseException):
@@ -150,15 +185,17 @@ def chance(runs=100):
 
 SECTIONS = {
     "refute": refute,
+    "hard": hard,
     "hypothesis": against_hypothesis,
     "true": true_constants,
     "throughput": throughput,
     "chance": chance,
+    "cores": cores,
 }
 
 if __name__ == "__main__":
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     for section in sys.argv[1:] or SECTIONS:
+        if CORES:
+            os.sched_setaffinity(0, CORES[-1:])
         SECTIONS[section]()
         print()

@@ -96,12 +96,13 @@ _PROMISING = 0.7  # a climb that beat this share of the earlier ones goes on,
 _PERSISTENCE = 3  # with so many times the patience
 _FLAT = -0.9999  # a lower score has a side that is all but 0, and so no slope to follow
 _WORTH_ANOTHER = 0.05  # of the distance still to go: after such a gain on an edge, a climb may gain again
+_PATTERN_GRIDS = (0, 0, 1, 2)  # a long chain mostly needs certain moves and exact ties
 _PATTERN_DRAWS = 20  # a pattern is all or nothing more often than a fresh case is
 
 # A count, such as a number of steps, rises only after long walks on the level, mostly at the largest size.
 _FEW_RATIOS = 60  # a claim whose ratio has taken no more values than this is taken for a count
 _LEAST_RATIO = 1e-6  # a smaller one may be rounding beside a zero
-_WALKS = 0.9  # the chance that a turn is then such a walk
+_WALK, _WALK_SHARE = ("ratio", "walk"), 60  # three quarters of the cases
 _WALK_PATIENCE = 20  # times the usual
 _WALK_ON = 0.6  # the chance of going on from the best level so far, which took long to reach
 
@@ -264,8 +265,7 @@ class Search:
         probe.focus = rng.random() if rng.random() < _FOCUS else None
         grid = int(rng.choice(_GRIDS)) if origin == "grid" and not probe.probabilistic else 0
         score = self._guide(measure, strict=grid > 0 or measure == "spread")
-        if self.deep and 2 < len(self.ratios) <= _FEW_RATIOS and (self.queue or rng.random() < _WALKS):
-            measure = "ratio"
+        if plan == _WALK:
             point, value = self._walk()
         elif self.queue:
             point, value = self._climb(measure, score, self.queue.pop(), 0)
@@ -283,12 +283,13 @@ class Search:
     def _plan(self) -> Plan:
         if not self.deep:
             return _PLANS[self.turn % len(_PLANS)]
+        shares = _DEEP_SHARES | {_WALK: _WALK_SHARE} if 2 < len(self.ratios) <= _FEW_RATIOS else _DEEP_SHARES
 
         def used(plan: Plan) -> float:
-            share = _DEEP_SHARES[plan] * (_LEADING if plan == self.leader[1] else 1)
+            share = shares[plan] * (_LEADING if plan == self.leader[1] else 1)
             return (self.costs.get(plan, 0) + _PLAIN_CASES) / share  # so that the rarer plans start later
 
-        return min(_DEEP_SHARES, key=used)
+        return min(shares, key=used)
 
     def _layout(self) -> Layout:
         domain = self.tally.probe.claim.domain
@@ -335,7 +336,11 @@ class Search:
         def short_score(short: Point) -> float:
             return score(pattern.expand(short))
 
-        start = max((sample(pattern.short, self.rng) for _ in range(_PATTERN_DRAWS)), key=short_score)
+        short, grid = pattern.short, int(self.rng.choice(_PATTERN_GRIDS))
+        draws = (short.confined(sample(short, self.rng).x, grid) for _ in range(_PATTERN_DRAWS))
+        value, start = max(((short_score(draw), draw) for draw in draws), key=lambda pair: pair[0])
+        if UNMET < value <= _FLAT:  # with nothing to climb, another pattern is the better try
+            return pattern.expand(start), value
         patience = _patience(self.tally, start, 0)
         point = pattern.expand(ascend(short_score, start, self.rng, patience, self.goal)[0])
         return self._persist(measure, score, point, score(point))
@@ -347,7 +352,7 @@ class Search:
             start = self.queue.pop()
         else:
             start = best[1] if best and self.rng.random() < _WALK_ON else sample(layout, self.rng)
-        patience = _WALK_PATIENCE * _patience(self.tally, start, 0)
+        patience = _patience(self.tally, start, 0, _WALK_PATIENCE)
         return climb(self._guide("ratio"), start, self.rng, patience, goal=self.goal)
 
     def _guide(self, measure: str, strict: bool = False) -> Score:
@@ -380,10 +385,10 @@ class Search:
         return score
 
 
-def _patience(tally: Tally, start: Point, turn: int) -> float:
+def _patience(tally: Tally, start: Point, turn: int, times: float = 1) -> float:
     """How many steps with no real gain end a climb."""
     patience = _BASE_PATIENCE + _PATIENCE_PER_ENTRY * min(start.layout.size, _MOST_ENTRIES)
-    patience *= (1 + turn / _PATIENCE_TURNS) ** 0.5
+    patience *= times * (1 + turn / _PATIENCE_TURNS) ** 0.5
     if tally.probe.probabilistic:
         patience /= _TRIALS_COST
     return min(patience, max(tally.most / _BUDGET_SHARES, _LEAST_PATIENCE))

@@ -46,7 +46,7 @@ class Shrinker:
 
         if probe.read(point).score > 0 and probe.read(point).gap < math.inf:
             score = self._as_tight(point) if keep_ratio else lambda case: probe.read(case).score
-            steps = max(min(self.cases, 5000 + 3 * spent, 25_000), min(15 * point.layout.size, 5000))
+            steps = max(min(self.cases, 5000 + 3 * spent, 12_000), min(15 * point.layout.size, 5000))
             # Replaying every step is slow, and needed only where the two break a tie differently.
             plans = [(score, lambda _: True), (score, lambda case: evidence_at(case) is not None)]
         else:  # floats cannot see this failure

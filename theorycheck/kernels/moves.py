@@ -52,6 +52,7 @@ _VALUES_FOLLOW = 0.7  # after a change of γ, values keep their share of 1/(1−
 
 # Zoomed moves work at the scale that a case has reached. Near a limit, wider ones are lost.
 _OWN_RANGE = 0.35  # a box is moved within the range that its entries span, often the ε of the claim
+_SCALE_A_RUN = 0.08  # in a sequence over many scales, a term can grow only if the later ones do
 _CLOSE = 0.3  # twins within this share of their range are moved as a base and a difference
 _AS_A_PAIR = 0.85  # the rest of their moves may part them again
 _ERASE, _TO_A_CORNER, _REDIRECT, _TO_THE_WIDEST, _ADJUST, _SCALE_ALL = range(6)
@@ -214,6 +215,15 @@ def _spanned(x: Array, start: int, stop: int, lo: float, hi: float, state: Array
     if lo < 0 < hi and _heads(state):
         least, most = min(least, -most), max(most, -least)
     return (least, most) if least < most else (lo, hi)
+
+
+@kernel
+def _scale_run(x: Array, start: int, stop: int, step: float, state: Array) -> None:
+    """Multiply one entry and all after it, or all before it, by one factor."""
+    i = start + below(state, stop - start)
+    first, last = (i, stop) if _heads(state) else (start, i + 1)
+    for k in range(first, last):
+        x[k] *= math.exp(step)
 
 
 @kernel
@@ -393,7 +403,10 @@ def _move_a_block(
         lo, hi = _bounds(x, limits, b)
         if zoom and uniform(state) < _OWN_RANGE:
             lo, hi = _spanned(x, start, start + rows * width, lo, hi, state)
-        _move_box(x, start, rows, width, lo, hi, step, state)
+        if zoom and uniform(state) < _SCALE_A_RUN:
+            _scale_run(x, start, start + rows * width, step, state)
+        else:
+            _move_box(x, start, rows, width, lo, hi, step, state)
         _confine_discount(x, limits)
     if twin >= 0 and uniform(state) < _TWIN_FOLLOWS:
         for k in range(rows * width):
