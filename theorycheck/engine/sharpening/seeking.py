@@ -43,6 +43,10 @@ class Found:
         return self.replay.broken is not None
 
 
+def better(known: Found | None, found: Found | None) -> Found | None:
+    return found if found and (not known or found.ratio > known.ratio) else known
+
+
 @dataclass
 class Records(Tally):
     """A tally of the claim with a ``factor`` in it. It keeps each case that beat all before it."""
@@ -88,10 +92,18 @@ class Seeker:
         factor = factor if 0 < factor < math.inf else 1.0
         probe = Probe(with_factor(self.claim, self.variable.pinned(self.claim, value), factor))
         probe.before_call, probe.scale = self.probe.before_call, self.scale
+        probe.in_exact = self._is_defined
         tally = Records(probe, min(cases, self.most - self.cases), self.deadline, factor=factor)
         with contextlib.suppress(Spent):
             yield tally
         self.cases += tally.cases
+
+    def _is_defined(self, point: Point) -> bool | None:
+        """True where exact numbers excuse a case that floats cannot compute, and otherwise None."""
+        return replayed(self.probe, self._of_the_claim(point), floats_agree=False).outcome in ("holds", "unmet") or None
+
+    def _of_the_claim(self, point: Point) -> Point:
+        return Point(self.claim.domain.layout(point.layout.sizes), point.x)
 
     def warm_up(self, value: float) -> None:
         """Import and compile before the clock starts. Raises `Mistake` if the claim draws random numbers."""
@@ -115,10 +127,9 @@ class Seeker:
     def carried(self, found: Found, value: float, known: Found | None, cases: float) -> Found | None:
         """The best case that one from another setting leads to, or the ``known`` one if that is better."""
         starts: list[tuple[float, Point]] = []
+        guesses = {guess.x.tobytes(): guess for guess in self.variable.moved(found.point, value, self.rng)}
         with self.counting(value, found.ratio, cases / 2) as tally:
-            for start in {
-                p.x.tobytes(): p for p in self.variable.moved(found.point, value, self.rng)
-            }.values():
+            for start in guesses.values():
                 own = tally.own(start)
                 starts.append((tally.score(own), own))
         starts.sort(key=lambda pair: -pair[0])
@@ -161,8 +172,7 @@ class Seeker:
             if known and ratio <= known.ratio:
                 break
             found = self.certified(point, ratio)
-            if found and (not known or found.ratio > known.ratio):
-                known = found
+            known = better(known, found)
             if found and found.ratio >= ratio * (1 - _SAME):
                 break
             back *= 2
@@ -170,7 +180,7 @@ class Seeker:
 
     def certified(self, point: Point, in_floats: float) -> Found | None:
         """A case with its exact ratio, or with that of floats if the claim cannot be replayed at all."""
-        point = Point(self.claim.domain.layout(point.layout.sizes), point.x)
+        point = self._of_the_claim(point)
         replay = replayed(self.probe, point)
         if (ratio := exact_ratio(replay)) is not None:
             if not ratio.is_finite and (large := larger_side(replay)) < 0:

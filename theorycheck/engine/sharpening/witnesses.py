@@ -92,7 +92,7 @@ def _attains(found: Found, factor: Fraction) -> bool:
 def _from(seeker: Seeker, member: Found, factor: Fraction) -> Witness | None:
     if _attains(member, factor):
         return Witness(member)
-    limits = list(_limits(member.point))
+    limits = list(_limits(member.point, seeker.variable.block))
     for limit in limits:
         if (found := seeker.certified(limit, 0)) and _attains(found, factor):
             return Witness(found)
@@ -109,13 +109,16 @@ def _is_near(seeker: Seeker, member: Point, limit: Point, digits: int, factor: F
     return ratio is not None and ratio.is_finite and (ratio / Exact(factor) - 1).bound() <= 10.0**-digits
 
 
-def _limits(point: Point) -> Iterator[Point]:
-    """The case with its numbers moved to simple fractions nearby, the coarsest first."""
+def _limits(point: Point, fixed: int) -> Iterator[Point]:
+    """The case with its numbers moved to simple fractions nearby, the coarsest first.
+
+    γ stays, and so does the ``fixed`` block, which holds the setting.
+    """
     layout, seen = point.layout, {point.x.tobytes()}
     for near in _NEAR:
         x = point.x.copy()
         for b, block in enumerate(layout.domain.blocks):
-            if b and block.kind in (BOX, SIMPLEX):
+            if b not in (0, fixed) and block.kind in (BOX, SIMPLEX):
                 cut = layout.slices[b]
                 x[cut] = [float(simplest_between(entry - near, entry + near)) for entry in x[cut]]
         limit = layout.confined(x)
