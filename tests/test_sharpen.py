@@ -14,7 +14,9 @@ from theorycheck import spaces
 from theorycheck.cli import app
 from theorycheck.engine.sharpening import curve
 from theorycheck.engine.sharpening.guessing import guesses
+from theorycheck.engine.sharpening.seeking import Seeker
 from theorycheck.engine.sharpening.variable import settings_of, variable_of
+from theorycheck.engine.sharpening.witnesses import witness
 
 GAMMA = sympy.Symbol("gamma")
 DISCOUNT, UNIT = spaces.discounts(0, 0.99), spaces.reals(0, 1)
@@ -104,6 +106,29 @@ def test_a_guess_that_fails_between_the_settings_is_no_formula():
     spiked = claim(lambda g, x: tc.le(x * (g + np.maximum(0, 0.01 - abs(g - 0.6))), 1))
     found = tc.sharpen(spiked, over="gamma", cases=10_000)
     assert found.formula is None and "gamma fits the ratios, but is only a guess" in found.reason
+
+
+def test_an_assumed_equality_is_met_exactly():
+    def fixed_point(g, x, v):
+        tc.assume(tc.eq(v, x + g * v))
+        return tc.le(v, x)
+
+    found = tc.sharpen(claim(fixed_point, g=DISCOUNT, x=UNIT, v=spaces.reals(0, 200)), over="gamma")
+    assert is_formula(found.formula, 1 / (1 - GAMMA))
+
+
+def test_a_case_that_only_floats_cannot_compute_is_passed_over():
+    root = claim(lambda g, x: tc.le(g * x + np.sqrt((x + 0.1) - x - 0.1), 1))  # the root of exactly 0
+    found = tc.sharpen(root, over="gamma", at=[0.5, 0.75], cases=1000)
+    assert [s.ratio for s in found.settings] == pytest.approx([0.5, 0.75], rel=0.02)
+
+
+def test_a_limit_stays_at_its_setting():
+    """The ratio would reach 1 at a = 1, which the setting is near to but short of."""
+    short = claim(lambda a, x: tc.le(a * x, 1), a=UNIT, x=UNIT)
+    seeker = Seeker(short, variable_of(short, "a"), 0, lambda _: None)
+    start = seeker.certified(short.domain.point({"a": 0.9995, "x": 1.0}), 0)
+    assert start.ratio == 0.9995 and witness(seeker, start, 0.9995, Fraction(1), 1e-2, 200) is None
 
 
 def test_over_a_size():

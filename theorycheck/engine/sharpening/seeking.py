@@ -1,6 +1,7 @@
 """The largest ratio at each setting, by sweeps that carry cases from one setting to the next."""
 
 import contextlib
+import dataclasses
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +18,7 @@ from theorycheck.engine.sharpening.ratios import exact_ratio, float_ratio, large
 from theorycheck.engine.sharpening.ridges import follow_ridge
 from theorycheck.engine.sharpening.variable import Variable
 from theorycheck.engine.simplify import Simplifier
+from theorycheck.engine.solving import Solver
 from theorycheck.engine.tally import Tally
 from theorycheck.errors import InputError
 from theorycheck.spaces.domain import Point
@@ -100,7 +102,21 @@ class Seeker:
 
     def _is_defined(self, point: Point) -> bool | None:
         """True where exact numbers excuse a case that floats cannot compute, and otherwise None."""
-        return replayed(self.probe, self._of_the_claim(point), floats_agree=False).outcome in ("holds", "unmet") or None
+        return (
+            replayed(self.probe, self._of_the_claim(point), floats_agree=False).outcome in ("holds", "unmet")
+            or None
+        )
+
+    def _on_equalities(self, point: Point) -> Point | None:
+        """The case with its last digits moved to meet the assumed equalities, if that keeps its setting."""
+
+        def replay(case: Point) -> None:
+            replayed(self.probe, case, floats_agree=False)
+
+        solved = Solver(self.probe, point, replay).solution()
+        return (
+            solved if solved and point.layout.slices[self.variable.block].start not in solved.shifts else None
+        )
 
     def _of_the_claim(self, point: Point) -> Point:
         return Point(self.claim.domain.layout(point.layout.sizes), point.x)
@@ -182,6 +198,8 @@ class Seeker:
         """A case with its exact ratio, or with that of floats if the claim cannot be replayed at all."""
         point = self._of_the_claim(point)
         replay = replayed(self.probe, point)
+        if replay.outcome == "unmet" and (solved := self._on_equalities(point)):
+            replay = dataclasses.replace(replayed(self.probe, solved), solved=solved)
         if (ratio := exact_ratio(replay)) is not None:
             if not ratio.is_finite and (large := larger_side(replay)) < 0:
                 raise InputError(
