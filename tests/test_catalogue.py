@@ -116,7 +116,8 @@ def test_claims_holds_declarations_alone():
     declaring = {Path(claim.code.co_filename).resolve() for claim in _CLAIMS}
     folder = Path(inspect.getfile(tc.catalogue)).resolve().parent
     others = {file for file in folder.rglob("*.py") if file.name != "__init__.py"} - declaring
-    assert {file.stem for file in others} <= {"shared", "setting", "proofs", "overview", "notation"}
+    helping = {"shared", "setting", "proofs", "overview", "notation"}
+    assert {file.stem for file in others} <= helping | {"sparse_model"}  # its claims are of a user's model
 
 
 def test_every_erratum_appears_as_printed_and_corrected():

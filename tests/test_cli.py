@@ -148,3 +148,21 @@ def test_stored_files_of_format_1_still_open(shell, tmp_path):
     assert "refuted" in shell(
         f"theorycheck replay {FIXTURES / 'counterexample-format-1.json'} --claims lemmas.py", 1
     )
+
+
+def test_a_log_alone_is_planned_from(shell, tmp_path):
+    (tmp_path / "log.csv").write_text("s,a,r,sp\n<b>,go,1,<b>\n")
+    said = " ".join(shell("theorycheck verify --data log.csv --gamma 0.75").split())
+    assert "<b> 1 4 (go) 0 (go)" in said and "need the true model" in said
+    page = (tmp_path / "reports/latest/index.html").read_text(encoding="utf-8")
+    assert "log.csv covers 1 of 1 pair" in page and "&lt;b&gt;" in page
+    assert "--gamma" in shell("theorycheck verify --data log.csv", 2)
+
+
+def test_an_undiscounted_model_is_solved_or_its_cycle_is_named(shell, tmp_path):
+    rows = "s,a,sp,p,r,done,idoutcome\nhome,go,home,1,1,0,0\nhome,go,home,3/4,1,0,1\nhome,go,home,1/4,1,1,1\n"
+    (tmp_path / "m.csv").write_text(rows)
+    assert "cycle home → home" in shell("theorycheck verify --mdp m.csv --gamma 1 --outcome 0", 2)
+    shell("theorycheck verify --mdp m.csv --gamma 1 --outcome 1")
+    run = json.loads((tmp_path / "reports/latest/results.json").read_text(encoding="utf-8"))
+    assert run["model"]["V"] == [4, 0] and [result["verdict"] for result in run["results"]] == ["held"] * 3

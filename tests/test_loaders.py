@@ -60,9 +60,9 @@ def test_rewards_by_state_and_by_transition():
     ]
 
 
-def test_a_sparse_model_past_the_limit_is_refused_before_it_is_dense():
+def test_a_sparse_model_past_the_limit_is_refused_before_it_is_built():
     with pytest.raises(InputError, match="the limit is"):
-        from_arrays([sparse.eye_array(10**6)], np.zeros(10**6), 0.9, layout="ASS")
+        from_arrays([sparse.coo_array((10**6, 10**6))] * 101, np.zeros(10**6), 0.9, layout="ASS")
 
 
 def test_both_forms_of_quantecon():

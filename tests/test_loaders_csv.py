@@ -98,10 +98,10 @@ FAULTS = {
         "line 2: the reward '1.250' is ambiguous",
     ),
     "two spellings": (relabelled(["low", "high"], "01") + "\nLOW,0,low,1,0", "line 7: .* also spelt 'low'"),
-    "several models": (HEADER + ",idoutcome\n0,0,0,1,0,0\n0,0,0,1,0,1", "line 3: .* several models"),
+    "several models": (HEADER + ",idoutcome\n0,0,0,1,0,0\n0,0,0,1,0,1", "several models"),
     "later format": (HEADER + ",format\n0,0,0,1,0,2", "format 2"),
     "Latin-1": (CLEAN.encode() + b"caf\xe9,0,0,1,0", "line 7: this is not UTF-8"),
-    "too large": (HEADER + "".join(f"\n{s},0,{s},1,0" for s in range(16_000)), "the limit is"),
+    "too large": (HEADER + "".join(f"\n{s},{s},{s},1,0" for s in range(10_001)), "the limit is"),
 }
 
 

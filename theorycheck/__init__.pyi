@@ -11,6 +11,7 @@ from .algorithms.generative import model_based as model_based
 from .algorithms.generative import sample_counts as sample_counts
 from .algorithms.iteration import policy_iteration as policy_iteration
 from .algorithms.iteration import value_iteration as value_iteration
+from .algorithms.log_plans import plans_from_log as plans_from_log
 from .algorithms.offline import concentrability as concentrability
 from .algorithms.offline import empirical_kernel as empirical_kernel
 from .algorithms.offline import lcb_penalty as lcb_penalty
@@ -113,6 +114,7 @@ from .mdp.gym import from_gymnasium as from_gymnasium
 from .mdp.logs import load_log as load_log
 from .mdp.model import MDP as MDP
 from .mdp.model import FiniteHorizonMDP as FiniteHorizonMDP
+from .mdp.sparse import SparseMDP as SparseMDP
 from .mdp.storage import load_mdp as load_mdp
 from .mdp.storage import read_model as read_model
 from .mdp.storage import save_mdp as save_mdp

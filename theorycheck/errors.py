@@ -1,5 +1,7 @@
 """The exceptions that theorycheck raises on purpose."""
 
+from collections.abc import Sequence
+
 
 class InputError(ValueError):
     """A wrong call or bad input. The message names the cause; the command line exits with status 2."""
@@ -18,3 +20,19 @@ class NotExact(BaseException):
 
 class Undecided(NotExact):
     """Two balls overlap, so a comparison has no certain answer."""
+
+
+class Endless(InputError):
+    """A total reward is not finite. ``cause`` has a ``{}`` for the first state of the ``cycle`` at fault."""
+
+    def __init__(self, cause: str, cycle: Sequence[int | str]) -> None:
+        super().__init__(cause, cycle)
+        self.cause, self.cycle = cause, cycle
+
+    def __str__(self) -> str:
+        states = list(map(str, self.cycle))
+        shown = states if len(states) <= 8 else [*states[:6], "…", states[-1]]
+        return (
+            f"with gamma = 1, {self.cause.format(f'state {states[0]}')}, as on the cycle "
+            f"{' → '.join([*shown, states[0]])}; use a gamma below 1, or let the episodes end"
+        )

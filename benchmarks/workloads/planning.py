@@ -14,7 +14,6 @@ import mdpsolver
 import numpy as np
 from harness import Workload
 from quantecon.markov import DiscreteDP
-from scipy.sparse import csr_array
 
 from theorycheck.algorithms.batch import solve_batch
 from theorycheck.algorithms.planning import solve
@@ -66,12 +65,12 @@ def jax_value_iteration(P: jax.Array, r: jax.Array) -> tuple[jax.Array, jax.Arra
     return V + factor * (change.max() + change.min()) / 2, Q.argmax(1)
 
 
-def quantecon(problem: DiscreteDP, label: str = "QuantEcon") -> Peers:
+def quantecon(problem: DiscreteDP) -> Peers:
     def run(*method: str, **options: Any) -> np.ndarray:
         return problem.solve(*method, max_iter=10**6, **options).v
 
-    modified = {f"{label} mpi": functools.partial(run, "mpi", epsilon=EPSILON, k=5)}
-    return {f"{label} pi": functools.partial(run, "pi"), **modified}
+    modified = {"QuantEcon mpi": functools.partial(run, "mpi", epsilon=EPSILON, k=5)}
+    return {"QuantEcon pi": functools.partial(run, "pi"), **modified}
 
 
 def peers(mdp: MDP, mixing: bool = True) -> Peers:
@@ -125,6 +124,3 @@ def workloads() -> Iterator[Workload]:
     for S, A in [(100, 10), (140, 6), (1000, 10)]:
         mdp = ring(S, A)
         yield row("slow-mixing ring", mdp, peers(mdp, mixing=False), 1)
-    pairs = np.indices((S, A)).reshape(2, -1)
-    sparse = DiscreteDP(mdp.r.flatten(), csr_array(mdp.P.reshape(-1, S)), GAMMA, *pairs)
-    yield row("ring, peer given a sparse matrix", mdp, quantecon(sparse, "QuantEcon sparse"), None)

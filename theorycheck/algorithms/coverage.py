@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from theorycheck.algorithms.offline import vi_lcb
+from theorycheck.algorithms.offline import Pessimistic, vi_lcb
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.algorithms.tables import as_discounted
 from theorycheck.mdp.model import MDP
@@ -79,14 +79,13 @@ def coverage(
         A `Coverage`, whose ``plans`` hold one plan for each ``c_b``.
     """
     named = model if isinstance(model, NamedModel) else NamedModel.numbered(as_discounted(model))
-    mdp, terminal = named.mdp, named.terminal
+    mdp, terminal = as_discounted(named.mdp), named.terminal
     table = as_array(counts, "counts", mdp.P.shape)
     if rho is None:
         spread = ~terminal | terminal.all()
         rho = spread / spread.sum() if named.start is None else named.start
     start = as_distributions(rho, "rho", (mdp.S,))
-    lo, hi = float(mdp.r.min()), float(mdp.r.max())
-    lo, hi = (0.0, 1.0) if lo >= 0 and hi <= 1 else (min(lo, 0.0), max(hi, 0.0))
+    lo, hi = reward_range(float(mdp.r.min()), float(mdp.r.max()))
     plans = tuple(_plan(named, table, start, lo, hi, delta, c) for c in np.ravel(c_b).tolist())
 
     visits, needed = table.sum(axis=2), mdp.offered & (_reachable(mdp, start) & ~terminal)[:, None]
@@ -135,17 +134,38 @@ def _reachable(mdp: MDP, start: Array) -> Array:
     return seen
 
 
-def _plan(
-    model: NamedModel, counts: Array, start: Array, lo: float, hi: float, delta: float, c_b: float
-) -> PessimisticPlan:
-    mdp, terminal = model.mdp, model.terminal
+def reward_range(least: float, most: float) -> tuple[float, float]:
+    """The range that is mapped onto VI-LCB's [0, 1]. It holds 0, which an ended episode pays."""
+    return (0.0, 1.0) if least >= 0 and most <= 1 else (min(least, 0.0), max(most, 0.0))
+
+
+def lower_values(
+    counts: Array,
+    r: Array,
+    gamma: float,
+    offered: Array,
+    terminal: Array,
+    rewards: tuple[float, float],
+    delta: float,
+    c_b: float,
+) -> tuple[Pessimistic, Array]:
+    """VI-LCB on rewards in the range ``rewards``, and its values in their units."""
+    lo, hi = rewards
     if lo < 0:
         # A log stops at a terminal state, where VI-LCB would then assume the worst reward for ever.
         # Its self-loop is certain, so it is credited with more visits than all other pairs together.
         counts, s = counts.copy(), np.flatnonzero(terminal)
-        counts[s, mdp.offered[s].argmax(axis=1), s] += 100 * counts.sum()
-    fit = vi_lcb(counts, (mdp.r - lo) / (hi - lo), mdp.gamma, delta=delta, c_b=c_b, allowed=mdp.allowed)
-    low, true = np.where(terminal, 0, lo * mdp.h + (hi - lo) * fit.V), evaluate(mdp, fit.policy).V
+        counts[s, offered[s].argmax(axis=1), s] += 100 * counts.sum()
+    fit = vi_lcb(counts, (r - lo) / (hi - lo), gamma, delta=delta, c_b=c_b, allowed=offered)
+    return fit, np.where(terminal, 0, lo / (1 - gamma) + (hi - lo) * fit.V)
+
+
+def _plan(
+    model: NamedModel, counts: Array, start: Array, lo: float, hi: float, delta: float, c_b: float
+) -> PessimisticPlan:
+    mdp, terminal = model.mdp, model.terminal
+    fit, low = lower_values(counts, mdp.r, mdp.gamma, mdp.offered, terminal, (lo, hi), delta, c_b)
+    true = evaluate(mdp, fit.policy).V
     return PessimisticPlan(
         c_b=float(c_b),
         informative=bool((fit.V[~terminal & (start > 0)] > 0).any()),

@@ -40,6 +40,7 @@ from theorycheck.kernels.iterative import modified_policy_iteration
 from theorycheck.kernels.linear import policy_values
 from theorycheck.kernels.planning import backward_induction, backward_values, iterate_policies
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.mdp.sparse import SparseMDP
 from theorycheck.validation import Array, as_distributions, floats
 
 FAR_SIGHTED = 0.99999
@@ -81,7 +82,14 @@ class _DeferredSolution(Solution):
     @functools.cached_property
     def Q(self) -> Array:
         mdp, V = vars(self)["_source"]
-        return masked(mdp, q_values(mdp, V))
+        return _sparse().q_values(mdp, V) if type(mdp) is SparseMDP else masked(mdp, q_values(mdp, V))
+
+
+def _sparse() -> Any:
+    """Imported late, since SciPy's sparse solvers take longer to load than a small check takes to run."""
+    from theorycheck.algorithms.sparse import planning
+
+    return planning
 
 
 def one_step_on(mdp: Any, V: Any) -> Any:
@@ -111,7 +119,8 @@ def solve(mdp: Model) -> Solution:
 
     V is the value of the policy found, to its last digits. Actions that rounding cannot tell apart count as
     tied, which may cost about 10⁻¹⁴·h of the values' size, with h = 1/(1−γ). Past h = 10⁵, in models of up to
-    32 states, such ties are settled in rational arithmetic.
+    32 states, such ties are settled in rational arithmetic. On a `SparseMDP` the error is about 10⁻¹¹ of the
+    largest value, and a tie may go to any action. With γ = 1, V is the best total reward.
 
     Args:
         mdp: A discounted or finite-horizon model.
@@ -129,6 +138,8 @@ def solve(mdp: Model) -> Solution:
         (array([2.]), array([[1., 2.]]), array([1]))
     """
     if type(mdp) is not MDP or mdp.S > SMALL or mdp.exact:
+        if type(mdp) is SparseMDP:
+            return _DeferredSolution(mdp, *_sparse().optimum(mdp))
         return suited(as_model(mdp), _solve)(mdp)
     V, Q, policy = np.empty(mdp.S), np.empty(mdp.r.shape), np.empty(mdp.S, _INT)
     iterate_policies(mdp.P, mdp.r, mdp.gamma, _TOLERANCES[mdp.S], V, Q, policy)
@@ -178,6 +189,9 @@ def evaluate(mdp: Model, policy: ArrayLike) -> Values:
         >>> tc.evaluate(mdp, [[0.5, 0.5]]).V
         array([1.])
     """
+    if type(mdp) is SparseMDP:
+        V = _sparse().values(mdp, as_policy(mdp, policy))
+        return Values(V, _sparse().q_values(mdp, V))
     V, Q = suited(as_model(mdp), _evaluate)(mdp, policy)
     return Values(V, masked(mdp, Q))
 
@@ -205,6 +219,8 @@ def bellman(mdp: MDP, Q: ArrayLike) -> Array:
         >>> tc.bellman(tc.MDP(P=[[[1], [1]]], r=[[0, 1]], gamma=0.5), [[4, 2]])
         array([[2., 3.]])
     """
+    if type(mdp) is SparseMDP:
+        return _sparse().q_values(mdp, greedy_values(mdp, Q))
     return masked(mdp, suited(as_discounted(mdp), _bellman)(mdp, Q))
 
 
@@ -243,6 +259,9 @@ def occupancy(mdp: Model, policy: ArrayLike, rho: ArrayLike | None = None) -> Ar
         >>> tc.occupancy(mdp, [0, 0], rho=[1, 0])[:, 0]
         array([0.25, 0.75])
     """
+    if type(mdp) is SparseMDP:
+        pi = as_policy(mdp, policy)
+        return _sparse().state_occupancy(mdp, pi, _first_law(mdp, rho))[:, None] * pi
     return suited(as_model(mdp), _occupancy)(mdp, policy, rho)
 
 
@@ -292,13 +311,16 @@ def _bellman(mdp: MDP, Q: ArrayLike) -> Array:
     return q_values(mdp, greedy_values(mdp, Q))
 
 
-def _occupancy(mdp: Model, policy: ArrayLike, rho: ArrayLike | None) -> Array:
-    S, pi = mdp.S, as_policy(mdp, policy)
+def _first_law(mdp: Model, rho: ArrayLike | None) -> Array:
     if rho is None:
         if isinstance(mdp, MDP):
             raise InputError("rho, the law of the first state, is needed for a discounted model")
         rho = mdp.rho
-    law = as_distributions(rho, "rho", (S,))
+    return as_distributions(rho, "rho", (mdp.S,))
+
+
+def _occupancy(mdp: Model, policy: ArrayLike, rho: ArrayLike | None) -> Array:
+    S, pi, law = mdp.S, as_policy(mdp, policy), _first_law(mdp, rho)
     if isinstance(mdp, FiniteHorizonMDP):
         d = np.empty(pi.shape)
         for t in range(mdp.H):

@@ -11,6 +11,7 @@ from theorycheck.errors import InputError
 from theorycheck.kernels.linear import maximise
 from theorycheck.kernels.tables import finite_maxima, is_finite, is_stochastic, one_hot
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.mdp.sparse import SparseMDP
 from theorycheck.validation import MAX_ENTRIES, Array, as_array, as_distributions, as_numbers, floats
 
 Model = MDP | FiniteHorizonMDP
@@ -20,16 +21,20 @@ _INT, _FLOAT = np.dtype(np.int64), np.dtype(np.float64)
 
 
 def as_discounted(mdp: Any) -> MDP:
-    """``mdp`` itself, if it is a discounted model."""
+    """``mdp`` itself, if it is a discounted model whose ``P`` can be read."""
     if not isinstance(mdp, MDP):
         raise InputError(f"mdp must be a discounted MDP(P, r, gamma), not {type(mdp).__name__}")
+    if type(mdp) is SparseMDP:
+        mdp.check_ordinary()
     return mdp
 
 
 def as_model(mdp: Any) -> Model:
-    """``mdp`` itself, if it is a model of either kind."""
+    """``mdp`` itself, if it is a model of either kind whose ``P`` can be read."""
     if not isinstance(mdp, Model):
         raise InputError(f"mdp must be an MDP or a FiniteHorizonMDP, not {type(mdp).__name__}")
+    if type(mdp) is SparseMDP:
+        mdp.check_ordinary()
     return mdp
 
 

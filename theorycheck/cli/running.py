@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from theorycheck.cli.models import claims_if_sparse, described
 from theorycheck.engine.workers.pool import Pool
 from theorycheck.engine.workers.worker import Job
 from theorycheck.files import check_writable
@@ -18,7 +19,6 @@ from theorycheck.files import check_writable
 if TYPE_CHECKING:  # the first worker starts before anything heavy is imported here
     from theorycheck.engine.claims import Claim
     from theorycheck.engine.results import Record, Result
-    from theorycheck.mdp.model import MDP
 
 _FEW_PROOFS = 3  # more would push the table off the screen
 
@@ -35,10 +35,13 @@ class Request:
     seconds: float | None
     mdp: str | None
     gamma: float | None
+    outcome: str | None = None
     data: Path | None = None
 
     def command(self, *patterns: str) -> str:
-        options = {name: getattr(self, name) for name in ("mdp", "gamma", "cases", "seconds", "seed")}
+        options = {
+            name: getattr(self, name) for name in ("mdp", "gamma", "outcome", "cases", "seconds", "seed")
+        }
         options |= {
             "profile": self.profile if self.profile != "quick" else None,
             "data": None if patterns else self.data,
@@ -61,12 +64,32 @@ def selected_in(file: Path | None, patterns: list[str], on_model: bool) -> list[
 
 def run(request: Request, file: Path | None, out: Path, processes: int | None) -> int:
     """Check a file's claims, or the catalogue's, show and write the results, and return the exit status."""
-    mdp, model = _model(request) if request.mdp else (None, None)
-    load = functools.partial(selected_in, file, request.patterns, mdp is not None)
+    mdp, model = (
+        described(request.mdp, request.gamma, request.outcome, request.data) if request.mdp else (None, None)
+    )
+    load: Callable[[], list[Claim]] = functools.partial(selected_in, file, request.patterns, mdp is not None)
     lessons = _lessons if file is None and mdp is None else None
+    if file is None and mdp is not None and (own := claims_if_sparse(mdp, request.patterns)):
+        load, mdp, processes = own, None, processes or 1  # each process would solve the model again
     job = Job(load, request.seed, request.profile, request.cases, request.seconds, mdp, lessons)
     with contextlib.closing(Pool(job)) as pool:
         return _complete(pool, request, model, out, processes)
+
+
+def run_log(request: Request, out: Path) -> int:
+    """Plan from a log that has no model, and show and write the plans."""
+    from theorycheck.algorithms.log_plans import plans_from_log
+    from theorycheck.engine.results import Record
+    from theorycheck.report.folder import write_run
+    from theorycheck.report.logs import log_alone
+    from theorycheck.report.terminal import laid_out
+
+    assert request.data is not None and request.gamma is not None
+    log = {"name": str(request.data), **dataclasses.asdict(plans_from_log(request.data, request.gamma))}
+    print(*laid_out(log_alone(log), ""), sep="\n")
+    write_run(Record(results=[], log=log, command=request.command()), out)
+    print(f"Report: {out / 'index.html'}")
+    return 0
 
 
 def _complete(
@@ -195,31 +218,3 @@ def _without_trivial(results: list["Result"], notes: list[str]) -> list["Result"
         return results
     notes.append(f"left out, as they say nothing on this model: {', '.join(trivial)}")
     return [result for result in results if result.id not in trivial]
-
-
-def _model(request: Request) -> tuple["MDP", dict[str, Any]]:
-    """The user's model, and its description for the report."""
-    from theorycheck.algorithms.coverage import coverage
-    from theorycheck.algorithms.planning import solve
-    from theorycheck.mdp.logs import load_log
-    from theorycheck.mdp.storage import read_model
-
-    named = read_model(request.mdp or "", request.gamma)
-    mdp, best = named.mdp, solve(named.mdp)
-    # Where nothing is left to earn: Gymnasium's terminal states lead on to the sink.
-    over = ((mdp.P @ ~named.terminal == 0) & (mdp.r == 0)).all(axis=1)
-    return mdp, {
-        "name": request.mdp,
-        "S": mdp.S,
-        "A": mdp.A,
-        "gamma": mdp.gamma,
-        "notes": list(named.notes),
-        "states": list(named.states),
-        "actions": list(named.actions),
-        "V": best.V.tolist(),
-        "policy": best.policy.tolist(),
-        "terminal": over.nonzero()[0].tolist(),
-        "sink": named.sink,
-        "start": None if named.start is None or named.start.max() < 1 else int(named.start.argmax()),
-        "coverage": request.data and dataclasses.asdict(coverage(named, load_log(request.data, named))),
-    }

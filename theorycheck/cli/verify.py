@@ -2,11 +2,14 @@
 
 import enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from theorycheck.errors import InputError
+
+if TYPE_CHECKING:
+    from theorycheck.cli.running import Request
 
 
 class Profile(enum.StrEnum):
@@ -23,7 +26,10 @@ Seconds = Annotated[float | None, typer.Option(metavar="T", help="Seconds of sea
 Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Processes to use.")]
 Model = Annotated[str | None, typer.Option(metavar="FILE", help="Your model: .csv, .npz, .json or gym:ID.")]
 Gamma = Annotated[float | None, typer.Option(metavar="G", help="The discount of your model.")]
-Data = Annotated[Path | None, typer.Option(metavar="LOG.csv", help="Transitions logged on your model.")]
+Outcome = Annotated[str | None, typer.Option(metavar="ID", help="Which idoutcome of a CSV to read.")]
+Data = Annotated[
+    Path | None, typer.Option(metavar="LOG.csv", help="Logged transitions, with or without --mdp.")
+]
 
 LATEST = Path("reports", "latest")
 
@@ -39,12 +45,17 @@ def verify(
     cases: Cases = None,
     seconds: Seconds = None,
     jobs: Jobs = None,
+    outcome: Outcome = None,
 ) -> None:
-    """Check the catalogue, or the claims that apply to your model, and write a report."""
-    from theorycheck.cli.running import Request, run
+    """Check the catalogue or the claims that apply to your model, or plan from a log, and write a report."""
+    from theorycheck.cli.running import Request, run, run_log
 
-    _need_model(mdp, gamma, data)
-    request = Request(["verify"], patterns or [], profile.value, seed, cases, seconds, mdp, gamma, data)
+    request = Request(
+        ["verify"], patterns or [], profile.value, seed, cases, seconds, mdp, gamma, outcome, data
+    )
+    _check_options(request)
+    if mdp is None and data is not None:
+        raise typer.Exit(run_log(request, out))
     raise typer.Exit(run(request, None, out, jobs))
 
 
@@ -59,15 +70,24 @@ def check(
     cases: Cases = None,
     seconds: Seconds = None,
     jobs: Jobs = 1,
+    outcome: Outcome = None,
 ) -> None:
     """Try to refute or prove the claims in your own file, and write a report."""
     from theorycheck.cli.running import Request, run
 
-    _need_model(mdp, gamma, None)
-    request = Request(["check", str(file)], patterns or [], profile.value, seed, cases, seconds, mdp, gamma)
+    request = Request(
+        ["check", str(file)], patterns or [], profile.value, seed, cases, seconds, mdp, gamma, outcome
+    )
+    _check_options(request)
     raise typer.Exit(run(request, file, out, jobs))
 
 
-def _need_model(mdp: str | None, gamma: float | None, data: Path | None) -> None:
-    if mdp is None and (gamma is not None or data is not None):
-        raise InputError(f"{'--gamma' if data is None else '--data'} goes with --mdp FILE")
+def _check_options(request: "Request") -> None:
+    if request.mdp is not None:
+        return
+    if request.outcome is not None or (request.gamma is not None and request.data is None):
+        raise InputError(f"{'--gamma' if request.outcome is None else '--outcome'} goes with --mdp FILE")
+    if request.data is not None and request.gamma is None:
+        raise InputError("--data needs the discount, --gamma G, or a model, --mdp FILE")
+    if request.data is not None and request.patterns:
+        raise InputError("claims are checked on a model, and --data alone has none; give --mdp FILE too")

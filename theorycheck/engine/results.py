@@ -197,7 +197,8 @@ def _versions() -> dict[str, str]:
 class Record:
     """One run, as ``results.json`` holds it.
 
-    ``model`` describes the user's model, if the run had one, and ``lessons`` holds the lessons' numbers.
+    ``model`` describes the user's model, if the run had one, and ``log`` a log that had no model.
+    ``lessons`` holds the lessons' numbers.
     ``overview`` has the ``subject``, ``conventions``, ``sources``, ``headlines`` and search ``keywords``
     that a body of claims declares.
     """
@@ -208,6 +209,7 @@ class Record:
     command: str = ""
     versions: dict[str, str] = field(default_factory=_versions)
     model: dict[str, Any] | None = None
+    log: dict[str, Any] | None = None
     lessons: Sequence[dict[str, Any]] = ()
     overview: dict[str, Any] | None = None
 

@@ -1,13 +1,16 @@
 """Models from arrays in a named layout, dense or sparse, and from QuantEcon's ``DiscreteDP``."""
 
+import math
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from theorycheck.errors import InputError
 from theorycheck.mdp.model import MDP
-from theorycheck.validation import Array, as_distributions, as_numbers, check_size
+from theorycheck.mdp.sparse import check_limits, from_rows
+from theorycheck.validation import Array, as_distributions, as_numbers, as_real, check_size, floats
 
 LAYOUTS = {"SAS": (0, 1, 2), "ASS": (1, 0, 2), "SSA": (0, 2, 1)}
 """The order of a kernel's axes. The first S is the current state. Each transposition is its own inverse."""
@@ -38,13 +41,14 @@ def from_arrays(
             matrix whose rows merge the first two axes.
         r: The rewards by state ``[s]``, by pair, or by transition in the shape of ``P``, which are averaged.
             A reward of −inf marks an action that the state does not offer.
-        gamma: The discount γ in [0, 1).
+        gamma: The discount γ in [0, 1].
         layout: "SAS" for ``P[s, a, s']``, "ASS" for ``P[a, s, s']``, or "SSA" for ``P[s, s', a]``.
         reward_layout: For rewards by pair, "SA" for ``r[s, a]`` or "AS" for ``r[a, s]``.
         allowed: Which actions each state offers, ``[s, a]`` in every layout; all by default.
 
     Returns:
-        The `MDP`, with ``P[s, a, s']`` and ``r[s, a]``.
+        The `MDP`, with ``P[s, a, s']`` and ``r[s, a]``. It is a `SparseMDP` if it came in large sparse
+        matrices, or if γ is 1.
 
     Example:
         One matrix for each action. State 1 pays 1, so V* is 1/(1−γ) there and γ/(1−γ) a swap away.
@@ -65,14 +69,19 @@ def from_arrays(
         hint = f"; if it is in the layout {fits[0]}, say layout={fits[0]!r}" if fits else ""
         raise InputError(f"P must have shape ({', '.join(layout.upper())}), not {shape}{hint}")
     S, A = shape[axes[0]], shape[axes[1]]
-    check_size(S, A)
-    kernel = _dense(P, "P").reshape(shape).transpose(axes)
+    if _holds_sparse(P):
+        kernel = _by_pair(P, "P", shape, axes)
+    else:
+        check_size(S, A)
+        kernel = _dense(P, "P").reshape(shape).transpose(axes)
 
     given, pairs = _shape(r), (S, A) if reward_layout == "SA" else (A, S)
     if given == (S,):
         rewards = np.broadcast_to(_dense(r, "r")[:, None, None], (S, A, 1))
     elif given == pairs:
         rewards = (_dense(r, "r") if reward_layout == "SA" else _dense(r, "r").T)[:, :, None]
+    elif given in (shape, _shape(P)) and _is_sparse(kernel):
+        rewards = _mean_rewards(kernel, _by_pair(r, "r", shape, axes)).reshape(S, A, 1)
     elif given in (shape, _shape(P)):
         rewards = np.where(kernel > 0, _dense(r, "r").reshape(shape).transpose(axes), 0)
     else:
@@ -90,8 +99,11 @@ def from_arrays(
     if rewards.shape[2] > 1:
         kernel = np.where(offered[:, :, None], kernel, np.eye(1, S))
         kernel = as_distributions(kernel, "P", axes=("state", "action"))
-        return MDP(kernel, np.einsum("sat,sat->sa", kernel, rewards), gamma, offered)
-    return MDP(kernel, rewards[:, :, 0], gamma, offered)
+        rewards = np.einsum("sat,sat->sa", kernel, rewards)[..., None]
+    if not _is_sparse(kernel) and floats(as_real(gamma, "gamma", 0, 1)) < 1:
+        return MDP(kernel, rewards[:, :, 0], gamma, offered)
+    rows = kernel if _is_sparse(kernel) else scipy.sparse.csr_array(kernel.reshape(-1, S))
+    return from_rows(rows, rewards[:, :, 0], gamma, offered)
 
 
 def from_quantecon(ddp: Any, gamma: float | None = None) -> MDP:
@@ -99,7 +111,7 @@ def from_quantecon(ddp: Any, gamma: float | None = None) -> MDP:
 
     Args:
         ddp: The problem, with ``R[s, a]`` and ``Q[s, a, s']``, or with a row of each for every listed pair.
-        gamma: A discount in [0, 1), in place of its β.
+        gamma: A discount in [0, 1], in place of its β.
     """
     if not all(hasattr(ddp, name) for name in ("R", "Q", "beta")):
         raise InputError(f"ddp must be a QuantEcon DiscreteDP, with R, Q and beta, not {type(ddp).__name__}")
@@ -111,15 +123,16 @@ def from_quantecon(ddp: Any, gamma: float | None = None) -> MDP:
     if len(shape) != 2 or not len(s) == len(a) == shape[0]:
         raise InputError(f"Q has shape {shape}; it needs a row for each entry of s_indices and of a_indices")
     S, A = shape[1], int(a.max()) + 1
-    check_size(S, A)
+    check_limits(S, A, 0)
     if min(s.min(), a.min()) < 0 or s.max() >= S:
         raise InputError(f"s_indices must lie between 0 and {S - 1}, and a_indices must not be negative")
     listed = np.bincount(s * A + a)
     if listed.max() > 1:
         state, action = divmod(int(listed.argmax()), A)
         raise InputError(f"state {state}, action {action}: the pair is listed {listed.max()} times")
-    P, r = np.zeros((S, A, S)), np.full((S, A), -np.inf)
-    P[s, a], r[s, a] = _dense(ddp.Q, "Q"), as_numbers(ddp.R, "R", s.shape)
+    rows, r = _entries(ddp.Q, "Q"), np.full((S, A), -np.inf)
+    P = scipy.sparse.coo_array((rows.data, ((s * A + a)[rows.row], rows.col)), (S * A, S))
+    r[s, a] = as_numbers(ddp.R, "R", s.shape)
     return from_arrays(P, r, gamma)
 
 
@@ -146,18 +159,53 @@ def _shape(x: Any, depth: int = 4) -> tuple[int, ...]:
     return tuple(getattr(x, "shape", ()))
 
 
+def _holds_sparse(x: Any) -> bool:
+    return _is_sparse(x) or (_is_list(x) and any(map(_is_sparse, x)))
+
+
 def _dense(x: Any, name: str) -> Array:
     if _is_list(x):
-        if len({_shape(part) for part in x}) > 1:
-            raise InputError(f"the parts of {name} must have one shape, not {sorted(set(map(_shape, x)))}")
-        x = [_filled(part) if _is_sparse(part) else part for part in x]
-    return as_numbers(_filled(x) if _is_sparse(x) else x, name)
+        _check_parts(x, name)
+        x = [_entries(part, name).toarray() if _is_sparse(part) else part for part in x]
+    return as_numbers(_entries(x, name).toarray() if _is_sparse(x) else x, name)
 
 
-def _filled(matrix: Any) -> Array:
-    """A sparse matrix as a dense one. Repeated entries are added in floats, where they cannot wrap round."""
-    if matrix.dtype.kind in "iu":
-        matrix = matrix.copy()
-        if matrix.format in ("coo", "csr", "csc", "bsr"):  # `astype` would add them up first
-            matrix.data = matrix.data.astype(float)
-    return np.asarray(matrix.toarray())
+def _check_parts(parts: Any, name: str) -> None:
+    if len(shapes := set(map(_shape, parts))) > 1:
+        raise InputError(f"the parts of {name} must have one shape, not {sorted(shapes)}")
+
+
+def _entries(matrix: Any, name: str) -> Any:
+    """A matrix as a list of entries. They are floats, so that repeated ones cannot wrap round when added."""
+    listed = scipy.sparse.coo_array(matrix if _is_sparse(matrix) else _dense(matrix, name))
+    return scipy.sparse.coo_array((as_numbers(listed.data, name), listed.coords), listed.shape)
+
+
+def _by_pair(x: Any, name: str, shape: tuple[int, ...], axes: tuple[int, ...]) -> Any:
+    """A table of ``shape``, given in any way, as a SciPy matrix with the row ``s * A + a`` for each pair."""
+    S, A = shape[axes[0]], shape[axes[1]]
+    parts = list(x) if _is_list(x) and _holds_sparse(x) else [x]
+    _check_parts(parts, name)
+    check_limits(S, A, sum(getattr(part, "nnz", 0) for part in parts))
+    if _is_sparse(x) and x.shape == (S * A, S) and axes[0] == 0 and x.format == "csr" and x.dtype == float:
+        return x  # the usual form of a huge model, of which this spares two copies
+    listed = [
+        _entries(part if _is_sparse(part) else _dense(part, name).reshape(1, -1), name) for part in parts
+    ]
+    flat = [
+        i * math.prod(part.shape) + np.ravel_multi_index(part.coords, part.shape)
+        for i, part in enumerate(listed)
+    ]
+    index = np.unravel_index(np.concatenate(flat), shape)
+    s, a, successor = (index[axis] for axis in axes)
+    data = np.concatenate([part.data for part in listed])
+    return scipy.sparse.csr_array((data, (s * A + a, successor)), (S * A, S))
+
+
+def _mean_rewards(kernel: Any, rewards: Any) -> Array:
+    """Each pair's average over its possible successors. An empty row is refused later."""
+    entries = kernel.tocoo()
+    pair, successor, p = (x[entries.data > 0] for x in (entries.row, entries.col, entries.data))
+    paid = np.asarray(scipy.sparse.csr_array(rewards)[pair, successor]) if len(p) else p
+    mass = np.bincount(pair, p, kernel.shape[0])
+    return np.asarray(np.bincount(pair, p * paid, len(mass)) / np.where(mass > 0, mass, 1))

@@ -32,7 +32,7 @@ def from_gymnasium(env: Any, gamma: float) -> MDP:
     Args:
         env: The environment or its id. It must publish ``P[s][a]``, a list of (probability, next state,
             reward, terminated).
-        gamma: The discount γ in [0, 1).
+        gamma: The discount γ in [0, 1].
 
     Returns:
         The `MDP`. Transitions that terminate go to a sink, which is added as the last state.

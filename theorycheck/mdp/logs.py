@@ -29,21 +29,27 @@ def load_log(path: Source, model: MDP | NamedModel) -> Array:
     if not isinstance(model, MDP | NamedModel):
         raise InputError(f"model must be an MDP or the result of read_model, not {type(model).__name__}")
     named = NamedModel.numbered(model) if isinstance(model, MDP) else model
-    S, A = named.mdp.S, named.mdp.A
+    S, A, _ = named.mdp.P.shape  # which a sparse model refuses if such a table is too large
     with reading(path) as file:
         table = read_table(
             file, ("state", "action", "next_state"), ("terminated", "truncated", "done", "count")
         )
         s = table.read("state", _finder(named.states, "states"))
         a = table.read("action", _finder(named.actions, "actions"))
-        _refuse(table, ~named.mdp.offered[s, a], "the model's state {state} does not offer action {action}")
+        refuse(table, ~named.mdp.offered[s, a], "the model's state {state} does not offer action {action}")
         cell = (s * A + a) * S + _successors(table, named, s, a)
-        repeats = None
-        if "count" in table:
-            repeats = table.numbers("count")
-            whole = (repeats >= 0) & (repeats < 1e12) & (repeats == np.floor(repeats))
-            _refuse(table, ~whole, "the count {count} is not a whole number between 0 and 1e12")
+        repeats = repeats_of(table)
     return np.bincount(cell, repeats, S * A * S).astype(np.int64, copy=False).reshape(S, A, S)
+
+
+def repeats_of(table: Table) -> Array:
+    """How often each row occurred."""
+    if "count" not in table:
+        return np.ones(len(table.lines))
+    repeats = table.numbers("count")
+    whole = (repeats >= 0) & (repeats < 1e12) & (repeats == np.floor(repeats))
+    refuse(table, ~whole, "the count {count} is not a whole number between 0 and 1e12")
+    return repeats
 
 
 def _successors(table: Table, model: NamedModel, s: Array, a: Array) -> Array:
@@ -64,7 +70,7 @@ def _successors(table: Table, model: NamedModel, s: Array, a: Array) -> Array:
         ends = table.flags("done") & ~(table.flags("truncated") & (may_go_on | ~may_end))
     elif "done" in table:
         done = table.flags("done") & may_end
-        _refuse(
+        refuse(
             table,
             done & may_go_on & ~terminal[successor],
             "done may mean that the episode terminated or that it timed out; give a terminated column",
@@ -72,18 +78,18 @@ def _successors(table: Table, model: NamedModel, s: Array, a: Array) -> Array:
         ends = done
     else:
         ends = may_end & ~may_go_on & ~blank & (model.sink is not None)
-    _refuse(table, blank & ~ends, "the next state is empty, and the row is not marked as terminated")
+    refuse(table, blank & ~ends, "the next state is empty, and the row is not marked as terminated")
 
     moved = ends & ~(may_go_on & terminal[successor])
     if sink is None:
-        _refuse(
+        refuse(
             table,
             moved & (blank | ~terminal[successor]),
             "the row is marked as terminated, but its next state {next_state!r} is not terminal in the model "
             "(absorbing, with no reward). A time limit belongs in a truncated column",
         )
         return successor
-    _refuse(
+    refuse(
         table,
         moved & ~may_end,
         "the row is marked terminated, but in the model action {action} in state {state} never terminates. "
@@ -104,7 +110,7 @@ def _finder(names: Sequence[str], kind: str) -> Callable[[str], int]:
     return find
 
 
-def _refuse(table: Table, wrong: Array, cause: str) -> None:
+def refuse(table: Table, wrong: Array, cause: str) -> None:
     if wrong.any():
         row = int(wrong.argmax())
         cells = {column: table.cell(column, row) for column in table.cells}

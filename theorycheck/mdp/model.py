@@ -48,7 +48,7 @@ class _Model(Described):
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update({k: _frozen(v) if isinstance(v, np.ndarray) else v for k, v in state.items()})
+        self.__dict__.update({k: frozen(v) if isinstance(v, np.ndarray) else v for k, v in state.items()})
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -130,7 +130,7 @@ class FiniteHorizonMDP(_Model):
         S, A = r.shape[-2:]
         if H * S * A > MAX_ENTRIES:
             raise InputError(f"H·S·A is {H * S * A:,}, and the limit is {MAX_ENTRIES:,}")
-        rho = _frozen(as_distributions(np.eye(1, S)[0] if rho is None else rho, "rho", (S,)))
+        rho = frozen(as_distributions(np.eye(1, S)[0] if rho is None else rho, "rho", (S,)))
         self.__dict__.update(P=over_steps(P, H, 3), r=over_steps(r, H, 2), H=H, rho=rho)
         self.__dict__.update(S=S, A=A, allowed=allowed, exact=is_exact(P))
 
@@ -176,7 +176,7 @@ def _tables(
     S, A = P.shape[-3:-1]
     if r.shape not in [(*lead, S, A) for lead in leading]:
         raise InputError(f"r must have shape {(S, A)}, indexed [state, action] as P is, not {r.shape}")
-    mask = _action_sets(allowed, S, A)
+    mask = action_sets(allowed, S, A)
     if mask is not None:
         states, source = np.arange(S)[:, None], np.where(mask, np.arange(A), mask.argmax(axis=1)[:, None])
         P, r = P[..., states, source, :], r[..., states, source]
@@ -187,10 +187,10 @@ def _tables(
             zero = 0 * np.ravel(part)[0]
             P, r = P + zero, r + zero
             break
-    return _frozen(P), _frozen(r), mask
+    return frozen(P), frozen(r), mask
 
 
-def _action_sets(allowed: ArrayLike | None, S: int, A: int) -> Array | None:
+def action_sets(allowed: ArrayLike | None, S: int, A: int) -> Array | None:
     if allowed is None:
         return None
     table = floats(as_numbers(allowed, "allowed", (S, A)))
@@ -199,10 +199,10 @@ def _action_sets(allowed: ArrayLike | None, S: int, A: int) -> Array | None:
     mask = table == 1
     if not mask.any(axis=1).all():
         raise InputError(f"state {mask.any(axis=1).argmin()} offers no action")
-    return None if mask.all() else _frozen(mask)
+    return None if mask.all() else frozen(mask)
 
 
-def _frozen(array: Array) -> Array:
+def frozen(array: Array) -> Array:
     copy = array.copy(order="C")
     copy.flags.writeable = False
     return copy

@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from theorycheck.errors import InputError
 from theorycheck.mdp.model import MDP
-from theorycheck.validation import Array, check_size
+from theorycheck.mdp.sparse import SparseMDP, check_limits, from_rows
+from theorycheck.validation import Array
 
 SINK = "(end)"
 """The name of the absorbing state that is added for transitions that terminate."""
@@ -40,8 +42,12 @@ class NamedModel:
     @property
     def terminal(self) -> Array:
         """Which states are absorbing and pay nothing, whatever the action."""
-        s = np.arange(self.mdp.S)
-        return np.asarray(((self.mdp.P[s, :, s] == 1) & (self.mdp.r == 0)).all(axis=1))
+        mdp, s = self.mdp, np.arange(self.mdp.S)
+        if isinstance(mdp, SparseMDP):
+            stays = mdp.transitions[np.arange(mdp.r.size), s.repeat(mdp.A)].reshape(mdp.r.shape) == 1
+        else:
+            stays = mdp.P[s, :, s] == 1
+        return np.asarray(((stays | ~mdp.offered) & (mdp.r == 0)).all(axis=1))
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,7 @@ def from_transitions(
     """
     names = (*states, SINK) if rows.ends.any() else tuple(states)
     S, A = len(names), len(actions)
-    check_size(S, A)
+    check_limits(S, A, len(rows.state))
     p, pair = rows.probability, rows.state * A + rows.action
 
     def refuse(wrong: Array, cause: Callable[[int], str]) -> None:
@@ -112,8 +118,9 @@ def from_transitions(
     )
 
     p = np.where((miss > 4 * np.finfo(float).eps * S)[pair], p / sums[pair], p)
-    P = np.bincount(pair * S + np.where(rows.ends, S - 1, rows.successor), p, S * A * S).reshape(S, A, S)
-    P[idle, :, np.flatnonzero(idle)] = 1
+    loops = np.flatnonzero(idle.repeat(A))
+    cells = np.r_[pair, loops], np.r_[np.where(rows.ends, S - 1, rows.successor), loops // A]
+    P = scipy.sparse.coo_array((np.r_[p, np.ones(len(loops))], cells), (S * A, S))
     allowed[idle] = True
     r = np.zeros(S * A)
     r[pair] = rows.reward  # a reward that does not depend on the successor is kept to the bit
@@ -125,7 +132,7 @@ def from_transitions(
         f"{rescaled.max(initial=0):.2g}, and were rescaled",
     )
     return NamedModel(
-        MDP(P, r.reshape(S, A), gamma, allowed),
+        from_rows(P, r.reshape(S, A), gamma, allowed),
         names,
         tuple(actions),
         notes=notes if rescaled.size else (),

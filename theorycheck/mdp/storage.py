@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy
 
 from theorycheck.errors import InputError
 from theorycheck.files import write_atomically
@@ -22,9 +23,10 @@ from theorycheck.mdp.arrays import from_arrays
 from theorycheck.mdp.gym import read_gymnasium
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 from theorycheck.mdp.named import NamedModel
-from theorycheck.mdp.table import read_text
+from theorycheck.mdp.sparse import SparseMDP
+from theorycheck.mdp.table import NoTable, read_text
 from theorycheck.mdp.transition_csv import FORMAT, check_format, read_csv, required_gamma, write_csv
-from theorycheck.validation import MAX_ENTRIES, as_discount, as_distributions
+from theorycheck.validation import MAX_ENTRIES, as_distributions, as_numbers, as_real
 
 Source = str | os.PathLike[str]
 
@@ -35,20 +37,27 @@ _FIELDS = {
     "h": "H",
     **{name: name for name in ("format", "layout", "reward_layout", "allowed", "states", "actions", "rho")},
 }
+_COMPRESSED = ("P_data", "P_indices", "P_indptr")  # of SciPy's matrix, for a sparse model
+_FIELDS |= {name.lower(): name for name in _COMPRESSED}
+_FORMATS = (
+    "The formats are CSV (with the columns state, action, next_state, probability and reward), "
+    "npz and JSON (with the arrays P and r), and gym:ID"
+)
 
 
-def load_mdp(path: Source, gamma: float | None = None) -> Any:
+def load_mdp(path: Source, gamma: float | None = None, *, outcome: int | str | None = None) -> Any:
     """Read a model from a file, or from Gymnasium. The reader's notes on it are issued as warnings.
 
     Args:
         path: A CSV, npz or JSON file, or ``gym:ID``.
-        gamma: A discount in [0, 1), in place of the file's own. It is needed where a discounted model has
+        gamma: A discount in [0, 1], in place of the file's own. It is needed where a discounted model has
             none.
+        outcome: Which model to read, from a CSV file that has one for each ``idoutcome``.
 
     Returns:
         An `MDP`, or a `FiniteHorizonMDP` if the file has a horizon ``H`` and no discount is stored or given.
     """
-    model = _read(path, gamma)
+    model = _read(path, gamma, outcome)
     if isinstance(model, FiniteHorizonMDP):
         return model
     for note in model.notes:
@@ -56,18 +65,19 @@ def load_mdp(path: Source, gamma: float | None = None) -> Any:
     return model.mdp
 
 
-def read_model(path: Source, gamma: float | None = None) -> NamedModel:
+def read_model(path: Source, gamma: float | None = None, *, outcome: int | str | None = None) -> NamedModel:
     """As `load_mdp`, for a discounted model, with what the source says about it.
 
     Args:
         path: A CSV, npz or JSON file, or ``gym:ID``.
-        gamma: A discount in [0, 1), in place of the file's own. It is needed where the source has none.
+        gamma: A discount in [0, 1], in place of the file's own. It is needed where the source has none.
+        outcome: Which model to read, from a CSV file that has one for each ``idoutcome``.
 
     Returns:
         The ``mdp``, the names of its ``states`` and ``actions``, the law ``start[s]`` of the first state or
         None, and the reader's ``notes``.
     """
-    model = _read(path, gamma)
+    model = _read(path, gamma, outcome)
     if isinstance(model, FiniteHorizonMDP):
         raise InputError(f"{path}: this is a finite-horizon model; give gamma to read it as a discounted one")
     return model
@@ -85,7 +95,12 @@ def save_mdp(mdp: MDP | FiniteHorizonMDP, path: Source) -> None:
         raise InputError(f"mdp must be an MDP or a FiniteHorizonMDP, not {type(mdp).__name__}")
     file = _as_path(path)
     fields: dict[str, Any] = {"format": FORMAT, "layout": "SAS"}
-    if isinstance(mdp, MDP):
+    if isinstance(mdp, SparseMDP):
+        rows = mdp.transitions
+        fields.update(
+            zip(_COMPRESSED, (rows.data, rows.indices, rows.indptr), strict=True), gamma=mdp.gamma, r=mdp.r
+        )
+    elif isinstance(mdp, MDP):
         fields.update(gamma=mdp.gamma, P=mdp.P, r=mdp.r)
     else:
         P, r = (table[0] if len(table) == 1 else table for table in mdp.stages)
@@ -123,19 +138,26 @@ def _as_path(path: Source) -> Path:
     return Path(path)
 
 
-def _read(path: Source, gamma: float | None) -> NamedModel | FiniteHorizonMDP:
-    gamma = None if gamma is None else as_discount(gamma)
+def _read(path: Source, gamma: float | None, outcome: int | str | None) -> NamedModel | FiniteHorizonMDP:
+    gamma = None if gamma is None else as_real(gamma, "gamma", 0, 1)
     with reading(path) as file:
-        if str(path).startswith("gym:"):
+        suffix, is_gym = file.suffix.lower(), str(path).startswith("gym:")
+        if outcome is not None and (is_gym or suffix in (".npz", ".json")):
+            raise InputError("only a CSV file can have outcomes to choose from")
+        if is_gym:
             return read_gymnasium(str(path).removeprefix("gym:"), required_gamma(gamma, None))
-        match file.suffix.lower():
-            case ".npz":
-                return _from_fields(_npz_fields(file), gamma)
-            case ".json":
-                return _from_fields(_json_fields(file), gamma)
-            case ".xlsx" | ".xls" | ".npy" | ".pkl" | ".pickle" | ".mat" | ".parquet":
-                raise InputError(f"{file.suffix} files are not read; save the model as CSV, npz or JSON")
-        return read_csv(file, gamma)
+        if suffix == ".npz":
+            return _from_fields(_npz_fields(file), gamma)
+        if suffix == ".json":
+            return _from_fields(_json_fields(file), gamma)
+        try:
+            return read_csv(file, gamma, outcome)
+        except NoTable:
+            if suffix == ".csv":
+                raise
+            raise InputError(
+                f"{f'{file.suffix} files are' if suffix else 'this format is'} not read. {_FORMATS}"
+            ) from None
 
 
 def _known(items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -213,6 +235,8 @@ def _npy(archive: zipfile.ZipFile, member: str) -> Any:
 
 def _from_fields(fields: dict[str, Any], gamma: float | None) -> NamedModel | FiniteHorizonMDP:
     check_format(np.asarray(fields.get("format", FORMAT), dtype=object).tolist())
+    if "P" not in fields and "r" in fields and fields.keys() >= set(_COMPRESSED):
+        fields["P"] = _matrix(fields)
     for name in ("P", "r"):
         if name not in fields:
             raise InputError(f"there is no array named {name}; a model needs P[s, a, s'] and r[s, a]")
@@ -229,6 +253,19 @@ def _from_fields(fields: dict[str, Any], gamma: float | None) -> NamedModel | Fi
         _names(fields, "actions", mdp.A),
         None if rho is None else as_distributions(rho, "rho", (mdp.S,)),
     )
+
+
+def _matrix(fields: dict[str, Any]) -> Any:
+    r = as_numbers(fields["r"], "r")
+    try:
+        data, indices, starts = (np.asarray(fields[name]) for name in _COMPRESSED)
+        matrix = scipy.sparse.csr_array((as_numbers(data, "P_data"), indices, starts), (r.size, len(r)))
+        matrix.check_format(full_check=True)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{', '.join(_COMPRESSED)} are not a sparse matrix that fits r[s, a]: {error}"
+        ) from None
+    return matrix
 
 
 def _names(fields: dict[str, Any], key: str, size: int) -> tuple[str, ...]:

@@ -22,12 +22,12 @@ HEADINGS = {
     "states st stateid",
     "action": "action idaction a act actions at actionid",
     "next_state": "nextstate idstateto to tostate stateto target destination next snext nexts statenext "
-    "sprime sp s2 s' state' st1 successor newstate nextobs nextobservation nextobservations "
+    "sprime sp s2 s' state' st1 successor newstate nextobs nextobservation newobs nextobservations "
     "nextstates nextstateid",
     "probability": "probability p prob pr probabilities transitionprobability",
     "reward": "reward r rew rewards",
-    "terminated": "terminated terminal terminals termination terminations isterminal",
-    "truncated": "truncated timeout timeouts truncation truncations",
+    "terminated": "terminated terminateds terminal terminals termination terminations isterminal",
+    "truncated": "truncated truncateds timeout timeouts truncation truncations",
     "done": "done dones",
     "count": "count counts",
     "outcome": "idoutcome",
@@ -44,6 +44,10 @@ _FLAGS = {
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:[%s]\d{3})+"
 
 
+class NoTable(InputError):
+    """A file is not text, or has no header with the wanted columns."""
+
+
 @dataclass(frozen=True)
 class Table:
     """Data rows. Row i is on line ``lines[i]``, and holds ``cells[c][codes[c][i]]`` in column c."""
@@ -58,6 +62,14 @@ class Table:
 
     def cell(self, column: str, row: int) -> str:
         return self.cells[column][self.codes[column][row]]
+
+    def rows(self, kept: Array) -> "Table":
+        """The table of some rows, with only the cells that those hold."""
+        import pandas as pd
+
+        columns = {column: pd.factorize(codes[kept]) for column, codes in self.codes.items()}
+        cells = {column: [self.cells[column][i] for i in old] for column, (_, old) in columns.items()}
+        return Table(self.lines[kept], {c: new for c, (new, _) in columns.items()}, cells, self.separator)
 
     def read(self, column: str, parse: Callable[[str], Any]) -> Array:
         """``parse`` of every cell. Its ``ValueError`` ends a sentence about the first cell refused."""
@@ -101,9 +113,9 @@ def read_text(path: Path) -> str:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line}: this is not UTF-8 text; save the file as UTF-8") from None
+        raise NoTable(f"line {line}: this is not UTF-8 text; save the file as UTF-8") from None
     if "\0" in text:
-        raise InputError("this is not UTF-8 text, since it holds null bytes; save the file as UTF-8")
+        raise NoTable("this is not UTF-8 text, since it holds null bytes; save the file as UTF-8")
     if not text or text.isspace():
         raise InputError("the file is empty")
     return text
@@ -148,13 +160,9 @@ def read_table(path: Path, required: Sequence[str], optional: Collection[str] = 
     rows = np.flatnonzero(~(blank | headings))
     if not rows.size:
         raise InputError(f"there are no rows below the header on line {header + 1}")
-    kept = {column: pd.factorize(codes[i][rows]) for column, i in places.items()}
-    return Table(
-        lines=rows + header + 1,
-        codes={column: new for column, (new, _) in kept.items()},
-        cells={column: cells[places[column]][old].tolist() for column, (_, old) in kept.items()},
-        separator=separator,
-    )
+    lines = np.arange(len(frame)) + header + 1
+    named = {column: cells[i].tolist() for column, i in places.items()}
+    return Table(lines, {column: codes[i] for column, i in places.items()}, named, separator).rows(rows)
 
 
 def label(text: str) -> str:
@@ -194,7 +202,7 @@ def _find_header(
     found = (
         "no header" if len(missing) == len(required) else f"the header has no {' or '.join(missing)} column"
     )
-    raise InputError(f"line {index + 1}: {found}; the columns must include {', '.join(required)}")
+    raise NoTable(f"line {index + 1}: {found}; the columns must include {', '.join(required)}")
 
 
 def _column(heading: str) -> str | None:

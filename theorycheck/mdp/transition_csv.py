@@ -13,6 +13,7 @@ import numpy as np
 from theorycheck.errors import InputError
 from theorycheck.mdp.model import MDP
 from theorycheck.mdp.named import NamedModel, Transitions, from_transitions
+from theorycheck.mdp.sparse import transitions_of
 from theorycheck.mdp.table import Table, label, read_table
 from theorycheck.validation import Array
 
@@ -36,22 +37,22 @@ def required_gamma(given: float | None, stored: float | None) -> float:
     return gamma
 
 
-def read_csv(path: Path, gamma: float | None) -> NamedModel:
-    """The model in a transition CSV."""
+def read_csv(path: Path, gamma: float | None, outcome: int | str | None = None) -> NamedModel:
+    """The model in a transition CSV, or that of one ``outcome`` if it holds several."""
     table = read_table(
         path,
         required=("state", "action", "next_state", "probability", "reward"),
         optional=("terminated", "done", "outcome", "gamma", "format"),
     )
-    _constant(table, "outcome", "the file holds several models (idoutcome); keep the rows of one")
+    table = _of_outcome(table, outcome)
     if "format" in table:
         check_format(_constant(table, "format", "a file has one format"))
     stored = _constant(table, "gamma", "a model has one discount factor") if gamma is None else None
 
-    states = _ordered([*table.cells["state"], *table.cells["next_state"]])
-    actions = _ordered(table.cells["action"])
-    state, successor = _indices(table, "state", states), _indices(table, "next_state", states)
-    action = _indices(table, "action", actions)
+    states = ordered([*table.cells["state"], *table.cells["next_state"]])
+    actions = ordered(table.cells["action"])
+    state, successor = indices(table, "state", states), indices(table, "next_state", states)
+    action = indices(table, "action", actions)
     rows = Transitions(
         state,
         action,
@@ -79,9 +80,27 @@ def write_csv(mdp: MDP) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(("idstatefrom", "idaction", "idstateto", "probability", "reward", "gamma", "format"))
-    for s, a, t in np.argwhere((mdp.P > 0) & mdp.offered[:, :, None]).tolist():
-        writer.writerow((s, a, t, float(mdp.P[s, a, t]), float(mdp.r[s, a]), mdp.gamma, FORMAT))
+    entries = transitions_of(mdp).tocoo()
+    columns = (*divmod(entries.row, mdp.A), entries.col, entries.data, mdp.r.ravel()[entries.row])
+    writer.writerows((*row, mdp.gamma, FORMAT) for row in zip(*(x.tolist() for x in columns), strict=True))
     return text.getvalue()
+
+
+def _of_outcome(table: Table, outcome: int | str | None) -> Table:
+    if "outcome" not in table:
+        if outcome is not None:
+            raise InputError("it has no idoutcome column, so there is no outcome to choose")
+        return table
+    found, names = table.read("outcome", label), list(ordered(table.cells["outcome"]))
+    if outcome is None and len(names) == 1:
+        return table
+    if outcome is None or label(str(outcome) or "?") not in names:
+        listed = ", ".join(names if len(names) <= 6 else [*names[:3], "…", names[-1]])
+        raise InputError(
+            f"the file holds several models, one for each idoutcome ({listed}); "
+            "choose one of those with outcome= (--outcome on the command line)"
+        )
+    return table.rows(found == label(str(outcome)))
 
 
 def _constant(table: Table, column: str, rule: str) -> float | None:
@@ -97,7 +116,7 @@ def _constant(table: Table, column: str, rule: str) -> float | None:
     return float(values[0])
 
 
-def _ordered(cells: Iterable[str]) -> dict[str, int]:
+def ordered(cells: Iterable[str]) -> dict[str, int]:
     """Numbers, and names like s1, s2, …, s10, go by their number. Others keep their order in the file."""
     names = list(dict.fromkeys(label(cell) for cell in cells if cell))
     parts = [m for name in names if (m := re.fullmatch(r"(|\D*?[^\d-]-?)(-?[0-9]{1,30})", name))]
@@ -106,7 +125,7 @@ def _ordered(cells: Iterable[str]) -> dict[str, int]:
     return {name: i for i, name in enumerate(names)}
 
 
-def _indices(table: Table, column: str, names: dict[str, int]) -> Array:
+def indices(table: Table, column: str, names: dict[str, int]) -> Array:
     """The position of each cell's name. Two spellings of one word would silently make two states."""
 
     def word(name: str) -> str:

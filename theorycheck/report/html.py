@@ -13,7 +13,7 @@ from markupsafe import Markup
 from theorycheck.engine.rates import Plot, Series
 from theorycheck.engine.results import Record, Result
 from theorycheck.errors import InputError
-from theorycheck.report import answers, cases, navigation, opening, proofs, sheets, teaching, wording
+from theorycheck.report import answers, cases, logs, navigation, opening, proofs, sheets, teaching, wording
 from theorycheck.report.charts import chart
 from theorycheck.report.diagrams import diagrams
 from theorycheck.report.formulas import as_html
@@ -84,6 +84,7 @@ def _environment() -> jinja2.Environment:
         cases=cases,
         proofs=proofs,
         sheets=sheets,
+        logs=logs,
         teaching=teaching,
         wording=wording,
         chart=chart,

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from theorycheck.engine.results import Record, Result
 from theorycheck.report import cases, opening, proofs, sheets, wording
 from theorycheck.report.formulas import as_unicode
+from theorycheck.report.logs import log_alone
 from theorycheck.report.sheets import Sheet
 
 
@@ -16,7 +17,11 @@ def page(record: Record) -> str:
 
 def _blocks(record: Record) -> Iterator[str]:
     totals = wording.totals(record)
-    yield from ("# theorycheck report", f"**{totals.headline}.**", _text(opening.about(record)))
+    yield from (
+        "# theorycheck report",
+        f"**{_text(opening.finding(record)) if record.log else totals.headline}.**",
+        _text(opening.about(record)),
+    )
     yield _list(f"✗ {wording.heading(r)}: {wording.verdict(r)}" for r in totals.unexpected)
     meanings = [(name, f"{count:,}", wording.MEANINGS[name]) for name, count in totals.verdicts.items()]
     yield from _sheets([Sheet("", ("verdict", "claims", "meaning"), meanings)])
@@ -25,6 +30,8 @@ def _blocks(record: Record) -> Iterator[str]:
     yield from (_text(f"Seed {record.seed}, {record.profile} profile; {versions}."), _code(record.command))
     if record.model:
         yield from ("## The model", *_sheets(sheets.users_model(record.model)))
+    if record.log:
+        yield from ("## The log", *_sheets(log_alone(record.log)))
     for topic, results in wording.topics(record.results).items():
         rows = [(wording.mark(r), r.id, r.title, r.verdict, wording.tightness(r)) for r in results]
         yield f"## {_text(topic)}"

@@ -29,6 +29,8 @@ class Headline(NamedTuple):
 def finding(record: Record) -> str:
     """The run in one line."""
     results = record.results
+    if log := record.log:
+        return f"{log['name']} covers {log['visited_pairs']:,} of {counted(log['pairs'], 'pair')}"
     if len(results) == 1:
         return f"{name(results[0])}: {wording.verdict(results[0])}"
     if unexpected := [result for result in results if not result.ok]:
@@ -68,6 +70,11 @@ def name(result: Result) -> str:
 def about(record: Record) -> str:
     """Two sentences: what was checked, and how."""
     results, claims = record.results, counted(len(record.results), "claim")
+    if record.log:
+        return (
+            "This run plans from a log of transitions alone: by VI-LCB, which is pessimistic where data are "
+            "few, and in the plug-in model, which takes the frequencies as the truth. No claim was checked."
+        )
     if results and all(map(wording.is_audit, results)):
         subjects = _joined([result.title for result in results])
         return (

@@ -88,7 +88,7 @@ def users_model(model: Mapping[str, Any], rows: int = 12) -> list[Sheet]:
     solution = [(names[s], number(model["V"][s], 7), best[s]) for s in shown]
     size = f"{counted(model['S'], 'state')}, {counted(model['A'], 'action')}, γ = {model['gamma']}"
     header = ("state", "optimal value", "optimal action")
-    sheets = [Sheet(f"{model['name']}: {size}", header, solution, _more(model["S"] - rows, "state"))]
+    sheets = [Sheet(f"{model['name']}: {size}", header, solution, more_of(model["S"] - rows, "state"))]
     if sink is not None:
         added = f"The state {states[sink]} was added to the source's {model['S'] - 1:,}"
         sheets.append(Sheet(f"{added}: moves that end an episode lead to it."))
@@ -170,7 +170,7 @@ def _model(name: str, model: Mapping[str, Any], rows: int, columns: int) -> Shee
         caption += f", γ = {entry(model['gamma'])}"
     elif "H" in model:
         caption += f", H = {model['H']}, starts in {_law(model['rho'], columns)}"
-    return Sheet(caption, header, table, _more(len(lines) - rows, "row"))
+    return Sheet(caption, header, table, more_of(len(lines) - rows, "row"))
 
 
 def ranges(numbers: Iterable[int]) -> Iterator[str]:
@@ -194,7 +194,7 @@ def _array(name: str, value: Sequence[Any], rows: int, columns: int, axes: Seque
     width = len(table[0][1])
     header = ["", *(f"[…, {j}]" for j in range(min(width, columns)))]
     cells = [[f"[{', '.join(map(str, at))}]", *map(entry, row[:columns])] for at, row in table[:rows]]
-    more = filter(None, (_more(len(table) - rows, "row"), _more(width - columns, "column")))
+    more = filter(None, (more_of(len(table) - rows, "row"), more_of(width - columns, "column")))
     caption = f"{name} [{', '.join(map(str, axes))}]" if axes else name
     return Sheet(caption, header, cells, " ".join(more))
 
@@ -223,5 +223,5 @@ def _listed(items: Iterable[str], most: int) -> str:
     return ", ".join(every)
 
 
-def _more(count: int, noun: str) -> str:
+def more_of(count: int, noun: str) -> str:
     return f"… and {counted(count, 'more ' + noun)}" if count > 0 else ""

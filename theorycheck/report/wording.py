@@ -35,6 +35,7 @@ _TOPICS = {
     "rlhf": "RLHF",
     "errata": "Errata",
     "audit": "Audits",
+    "model": "Your model",
 }
 
 FOUND_BY = {

@@ -1,0 +1,104 @@
+"""Planning from a log alone, choosing an outcome, and the checks that a sparse model gets."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy.sparse import eye_array
+
+import theorycheck as tc
+from theorycheck.claims import sparse_model
+
+# Waiting pays 0.1 for ever. The gamble pays 1 and ends, and was seen twice.
+LOG = """state,action,reward,next_state,terminated,count
+home,wait,0.1,home,0,100000000
+home,gamble,1,,1,2
+"""
+
+
+@pytest.fixture
+def log(tmp_path):
+    def plans(text, gamma=0.5, **options):
+        (tmp_path / "log.csv").write_text(text, encoding="utf-8")
+        return tc.plans_from_log(tmp_path / "log.csv", gamma, **options)
+
+    return plans
+
+
+def test_pessimism_prefers_what_is_well_known(log):
+    found = log(LOG)
+    assert (found.states, found.visited_pairs, found.least_visits) == (("home",), 2, 2)
+    assert (found.plug_in.policy, found.plug_in.values) == (("gamble",), (1,))
+    N, h = 10**8 + 2, 2
+    penalty = 2 * h * 144 * math.log(N * h / 0.1) / 10**8 + 5 / N  # (49), where the successor is certain
+    assert found.plans[0].policy == ("wait",)
+    assert found.plans[0].values == pytest.approx(((0.1 - penalty) * h,), abs=1e-8)
+
+
+def test_a_time_limit_is_no_end_but_a_termination_is(log):
+    rows = "obs,actions,rewards,new_obs,terminateds,truncateds\n0,0,-1,0,{},{}\n"
+    assert log(rows.format(0, 1)).plug_in.values == (-2,)
+    assert log(rows.format(1, 0)).plug_in.values == (-1,)
+
+
+def test_a_state_that_is_never_left_has_no_action(log):
+    found = log("s,a,r,sp\n0,go,-1,1\n")
+    assert found.plug_in.policy == found.plans[0].policy == ("go", None)
+    assert found.plans[0].values == (-2, -2) and not found.plans[0].informative
+
+
+def test_lower_values_allow_for_a_reward_that_varies(log):
+    """A fair coin that came up 1 in 52% of 1,000 throws. With c_b = 0, only that allowance is taken off."""
+    found = log("s,a,r,sp,terminated,count\n0,0,1,,1,520\n0,0,0,,1,480\n", c_b=0)
+    assert found.plug_in.values == (0.52,) and 0.45 < found.plans[0].values[0] < 0.5
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("s,a,sp\n0,0,0\n", "no reward column"),
+        ("s,a,r,sp\n0,0,nan,0\n", "line 2: the reward is nan"),
+        ("s,a,r,sp\n0,0,1,\n", "line 2: the next state is empty"),
+        ("s,a,r,sp,done\n0,0,1,0,0\n0,0,1,0,1\n", "line 3: done may mean"),
+        ("s,a,r,sp,probability\n0,0,1,0,1\n", "a model and not a log"),
+        ("s,a,r,sp,count\n0,0,1,0,0\n", "every count is 0"),
+    ],
+)
+def test_a_fault_in_a_log_is_named(log, text, words):
+    with pytest.raises(tc.InputError, match=words):
+        log(text)
+
+
+def test_one_outcome_of_several_is_read(tmp_path):
+    path = tmp_path / "m.csv"
+    path.write_text("s,a,sp,p,r,idoutcome\na,x,a,1,1,0\nb,y,b,1,3,1\n")
+    model = tc.read_model(path, 0.5, outcome=1)
+    assert (model.states, model.actions, model.mdp.r.tolist()) == (("b",), ("y",), [[3]])
+    with pytest.raises(tc.InputError, match=r"idoutcome \(0, 1\); choose one"):
+        tc.load_mdp(path, 0.5, outcome=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("m.tra", b"mdp\n0 0 1 0.5\n"), ("m.arrow", b"ARROW1\0\0\xff")]
+)
+def test_another_format_is_told_which_are_read(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(tc.InputError, match=r"files are not read. The formats are CSV .* npz and JSON"):
+        tc.load_mdp(tmp_path / name, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "noticing"),
+    [
+        ("solve", lambda mdp: tc.solve(mdp.replace(gamma=0.999 * mdp.gamma)), "model.bellman-equation"),
+        ("evaluate", lambda mdp, pi: tc.evaluate(mdp.replace(r=1.001 * mdp.r), pi), "model.optimal-policy"),
+        ("bellman", lambda mdp, Q: 1.01 * tc.bellman(mdp, Q), "model.bellman-contraction"),
+        ("occupancy", lambda mdp, *x: 1.001 * tc.occupancy(mdp, *x), "model.performance-difference"),
+    ],
+)
+def test_each_check_of_a_sparse_model_can_fail(monkeypatch, name, fault, noticing):
+    moves = [eye_array(600), eye_array(600).tocsr()[np.roll(np.arange(600), 1)]]
+    mdp = tc.from_arrays(moves, np.arange(600) % 7, 0.9, layout="ASS")
+    assert tc.check(*(c for c in sparse_model.claims_about(mdp) if c.id == noticing)).verdict == "held"
+    monkeypatch.setattr(sparse_model, name, fault)
+    assert not tc.check(*(c for c in sparse_model.claims_about(mdp) if c.id == noticing)).ok

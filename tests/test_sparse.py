@@ -1,0 +1,255 @@
+"""Sparse models against dense elimination, and total rewards against a linear programme and enumeration."""
+
+import inspect
+import itertools
+import pickle
+
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+from scipy.sparse import coo_array, csr_array
+
+import theorycheck as tc
+
+S = 600
+
+
+def from_moves(successors, p, r, gamma, **options):
+    states, A, width = successors.shape
+    rows = np.arange(states * A).repeat(width)
+    p = np.broadcast_to(p, successors.shape).ravel()
+    return tc.from_arrays(
+        coo_array((p, (rows, successors.ravel())), (states * A, states)), r, gamma, **options
+    )
+
+
+def model(kind, gamma, states=S, **options):
+    rng, s = np.random.default_rng(0), np.arange(states)[:, None, None]
+    r, p = rng.normal(size=(states, 3)), rng.dirichlet(np.ones(3), (states, 3))
+    if kind == "random":
+        successors = rng.integers(states, size=(states, 3, 3))
+    elif kind == "ring":
+        successors = (s + rng.integers(-2, 3, (states, 3, 3))) % states
+    elif kind == "cycle":  # periodic, with no noise at all
+        successors = (s + np.array([1, 1, 2])[:, None] + np.zeros(3, int)) % states
+    elif kind == "islands":  # many closed classes, some of one state
+        successors = np.minimum(s // 7 * 7 + rng.integers(7, size=(states, 3, 3)), states - 1)
+        successors[::50] = s[::50]
+    else:  # a corridor with one reward at its far end
+        successors = np.clip(s + np.array([[1, 1, -1], [-1, -1, 1], [0, 0, 0]]), 0, states - 1)
+        r, p = np.zeros((states, 3)), np.array([0.5, 0.3, 0.2])
+        r[-1] = 1
+    return from_moves(successors, p, r, gamma, **options)
+
+
+def exact_values(mdp, pi):
+    chain = np.einsum("sa,sat->st", pi, mdp.P)
+    return np.linalg.solve(np.eye(mdp.S) - mdp.gamma * chain, (pi * mdp.r).sum(axis=1)), chain
+
+
+@pytest.mark.parametrize("gamma", [0, 0.5, 0.99, 0.99999])
+@pytest.mark.parametrize("kind", ["random", "ring", "cycle", "islands", "corridor"])
+def test_the_planning_calls_agree_with_dense_algebra(kind, gamma):
+    rng = np.random.default_rng(1)
+    allowed = (rng.random((S, 3)) < 0.8) | np.eye(3, dtype=bool)[rng.integers(3, size=S)]
+    mdp = model(kind, gamma, allowed=allowed)
+    best = tc.solve(mdp)
+    assert type(mdp) is tc.SparseMDP and "P" not in vars(mdp)
+    V, _ = exact_values(mdp, np.eye(3)[best.policy])
+    close = {"rel": 0, "abs": 1e-10 * np.abs(V).max()}
+    Q = np.where(allowed, mdp.r + gamma * mdp.P @ V, -np.inf)
+    assert (pytest.approx(V, **close), pytest.approx(Q, **close)) == (best.V, best.Q)
+    assert Q.max(axis=1) == pytest.approx(V, **close) and allowed[np.arange(S), best.policy].all()
+    assert tc.bellman(mdp, Q) == pytest.approx(Q, **close)
+
+    pi, rho = allowed / allowed.sum(axis=1, keepdims=True), rng.dirichlet(np.ones(S))
+    V, chain = exact_values(mdp, pi)
+    assert pytest.approx(V, rel=0, abs=1e-9 * np.abs(V).max()) == tc.evaluate(mdp, pi).V
+    d = (1 - gamma) * np.linalg.solve(np.eye(S) - gamma * chain.T, rho)
+    assert tc.occupancy(mdp, pi, rho) == pytest.approx(d[:, None] * pi, rel=0, abs=1e-10)
+
+
+def test_a_model_past_the_dense_limit_is_solved_and_says_what_it_cannot_do():
+    states, gamma = 20_000, 0.999
+    ahead = np.minimum(np.arange(states) + 1, states - 1)[:, None, None]
+    mdp = from_moves(ahead, 1.0, np.arange(states) == states - 1, gamma)
+    assert pytest.approx(gamma ** np.arange(states)[::-1] / (1 - gamma), abs=1e-8) == tc.solve(mdp).V
+    for call in (
+        lambda: mdp.P,
+        lambda: tc.value_iteration(mdp, steps=1),
+        lambda: tc.npg(mdp, steps=1, eta=1),
+    ):
+        with pytest.raises(tc.InputError, match="needs a dense model"):
+            call()
+    with pytest.raises(tc.InputError, match="the limit is 100,000,000"):
+        tc.from_arrays(coo_array((10**9, 10**8)), np.zeros(1), 0.5)
+
+
+def test_an_algorithm_that_needs_the_dense_table_builds_it():
+    sparse = model("ring", 0.9)
+    dense = tc.MDP(sparse.P, sparse.r, 0.9)
+    assert dense == sparse and sparse == dense and sparse != dense.replace(gamma=0.5)
+    assert np.array_equal(tc.value_iteration(sparse, steps=3).Q, tc.value_iteration(dense, steps=3).Q)
+    assert len(pickle.dumps(sparse)) < sparse.P.nbytes / 20
+
+
+def test_every_layout_and_kind_of_reward_gives_the_same_model():
+    mdp = model("random", 0.9)
+    P, rewards = mdp.P, np.random.default_rng(2).random(mdp.P.shape) * (mdp.P > 0)
+    mean = (P * rewards).sum(axis=2)
+    forms = {
+        "SAS": lambda x: csr_array(x.reshape(-1, S)),
+        "ASS": lambda x: [csr_array(x[:, a]) for a in range(3)],
+        "SSA": lambda x: [csr_array(x[s].T) for s in range(S)],
+    }
+    for layout, form in [*forms.items(), ("ASS", lambda x: coo_array(x.swapaxes(0, 1).reshape(-1, S)))]:
+        assert tc.from_arrays(form(P), mdp.r, 0.9, layout=layout) == mdp
+        assert tc.from_arrays(form(P), form(rewards), 0.9, layout=layout).r == pytest.approx(mean)
+    assert tc.from_arrays(forms["SAS"](P), rewards, 0.9).r == pytest.approx(mean)
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"), [(np.nan, "must be finite"), (-0.5, "not negative"), (7, "sum to")]
+)
+def test_a_wrong_probability_is_named(entry, words):
+    rows = model("random", 0.9).transitions.copy()
+    rows.data[rows.indptr[14]] = entry
+    with pytest.raises(tc.InputError, match=f"state 4, action 2: .*{words}"):
+        tc.from_arrays(rows, np.zeros(S), 0.9)
+
+
+@pytest.mark.parametrize("suffix", ["npz", "json", "csv"])
+def test_a_saved_model_comes_back_to_the_bit(suffix, tmp_path):
+    allowed = np.arange(3) <= np.arange(S)[:, None] % 3
+    for mdp in (model("random", 0.9, allowed=allowed), model("corridor", 1, states=4)):
+        tc.save_mdp(mdp, tmp_path / f"m.{suffix}")
+        assert (loaded := tc.load_mdp(tmp_path / f"m.{suffix}")) == mdp and type(loaded) is tc.SparseMDP
+
+
+def test_stored_indices_outside_the_model_are_refused(tmp_path):
+    np.savez(tmp_path / "m.npz", P_data=[1.0], P_indices=[5], P_indptr=[0, 1], r=[[0]], gamma=0.5)
+    with pytest.raises(tc.InputError, match="not a sparse matrix that fits"):
+        tc.load_mdp(tmp_path / "m.npz")
+
+
+@pytest.mark.parametrize("states", [S, 12_000])
+def test_samples_follow_the_model(states):
+    mdp, n = model("random", 0.9, states=states), 10**6
+    counts = tc.sample_counts(mdp, samples=n, trials=2, seed=3)
+    estimate = tc.empirical_mdp(mdp, counts[1])
+    error = abs(estimate.transitions - mdp.transitions).max()
+    assert 0 < error < (np.log(2 * mdp.transitions.nnz / 1e-9) / (2 * n)) ** 0.5  # Hoeffding
+    assert np.array_equal(tc.model_based(mdp, samples=n, trials=2, seed=3).V[1], tc.solve(estimate).V)
+
+
+def by_programming(mdp):
+    """The least V with V ≥ r + PV, and V ≥ 0 wherever rewards of 0 can go on for ever."""
+    idle = np.ones(mdp.S, dtype=bool)
+    for _ in range(mdp.S):
+        idle = ((mdp.r == 0) & (mdp.P @ ~idle == 0)).any(axis=1)
+    rows = (mdp.P - np.eye(mdp.S)[:, None]).reshape(-1, mdp.S)
+    return linprog(np.ones(mdp.S), rows, -mdp.r.ravel(), bounds=[(0 if i else None, None) for i in idle]).x
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "total"),
+    [("FrozenLake-v1", 0, 14 / 17), ("FrozenLake8x8-v1", 0, 1), ("CliffWalking-v1", 36, -13)],
+)
+def test_total_rewards_where_some_policies_never_end(name, start, total):
+    pytest.importorskip("gymnasium")
+    mdp = tc.from_gymnasium(name, gamma=1)
+    best = tc.solve(mdp)
+    assert best.V[start] == pytest.approx(total, abs=1e-12)
+    assert pytest.approx(by_programming(mdp), abs=1e-6) == best.V
+    assert pytest.approx(best.V, abs=1e-12) == tc.evaluate(mdp, best.policy).V
+
+
+def totals_by_enumeration(P, r):
+    """For each deterministic policy, its mean reward, mean |reward| and total, from 2⁴⁰ lazy steps."""
+    s = np.arange(len(r))
+    for actions in itertools.product(range(r.shape[1]), repeat=len(r)):
+        limit = (np.eye(len(r)) + P[s, actions]) / 2
+        for _ in range(40):
+            limit = limit @ limit
+            limit /= limit.sum(axis=1, keepdims=True)
+        paid = r[s, actions]
+        yield limit @ paid, limit @ abs(paid), np.linalg.solve(np.eye(len(r)) - P[s, actions] + limit, paid)
+
+
+def test_small_undiscounted_models_are_solved_or_rightly_refused():
+    rng, outcomes = np.random.default_rng(0), []
+    for _ in range(250):
+        successors = rng.integers(4, size=(4, 2, rng.integers(1, 3)))
+        r = rng.choice([0, 0, 0, -1, -1, -2, 1], (4, 2)).astype(float)
+        if rng.random() < 0.7:
+            successors[0], r[0] = 0, 0
+        mdp = from_moves(successors, 1 / successors.shape[2], r, 1)
+        gains, traffic, totals = map(np.array, zip(*totals_by_enumeration(mdp.P, r), strict=True))
+        is_finite = traffic < 1e-9
+        is_sound = is_finite.any(axis=0).all() and not (~is_finite & (gains > -1e-9)).any()
+        try:
+            best = tc.solve(mdp)
+        except tc.InputError as error:
+            assert not is_sound and "cycle" in str(error), (successors, r)
+            outcomes.append(False)
+            continue
+        assert (gains < 1e-9).all() and is_finite.any(axis=0).all()
+        assert pytest.approx(np.where(is_finite, totals, -np.inf).max(axis=0)) == best.V
+        assert pytest.approx(best.V) == tc.evaluate(mdp, best.policy).V
+        outcomes.append(True)
+    assert 50 < sum(outcomes) < 200
+
+
+@pytest.mark.parametrize(
+    ("rewards", "words"),
+    [
+        ([[0, 0], [0, 1], [0, 1]], "best total reward from state 1 is infinite.* 1 → 2 → 1"),
+        ([[0, 0], [-5, 1], [-5, -1]], "from state 1 is undefined.* 1 → 2 → 1"),
+        ([[-1, -1], [0, 0], [0, -1]], "from state 0 is infinite or undefined under every policy.* 0 → 0"),
+    ],
+)
+def test_an_endless_total_names_a_state_and_its_cycle(rewards, words):
+    mdp = from_moves(np.array([[0, 0], [0, 2], [0, 1]])[..., None], 1.0, rewards, 1)
+    with pytest.raises(tc.InputError, match=words):
+        tc.solve(mdp)
+    with pytest.raises(tc.InputError, match="this policy's total reward"):
+        tc.evaluate(mdp, [0, 1, 1])
+
+
+@pytest.mark.parametrize("states", [9, 2001])
+def test_gamblers_ruin_has_its_closed_form(states):
+    s = np.arange(states)
+    successors = np.stack([np.stack([s, s], 1), np.stack([s - 1, s + 1], 1)], 1)  # wait, or bet
+    successors[[0, -1]] = s[[0, -1], None, None]
+    won = (successors == states - 1).mean(axis=2) * (s < states - 1)[:, None]
+    best = tc.solve(from_moves(successors, 0.5, won, 1))
+    assert best.V[:-1] == pytest.approx(s[:-1] / (states - 1), abs=1e-10) and best.policy[1:-1].all()
+
+
+@pytest.mark.parametrize("states", [3, 1000])
+def test_a_rare_exit_is_not_mistaken_for_none(states):
+    """A cycle that is left with probability 10⁻¹⁴ at each step, for a reward of 1."""
+    onward = np.arange(1, states + 1) % (states - 1)
+    successors = np.stack([onward, np.full(states, states - 1)], 1)[:, None]
+    successors[-1] = states - 1
+    mdp = from_moves(successors, [1 - 1e-14, 1e-14], 1e-14 * (np.arange(states) < states - 1), 1)
+    assert tc.solve(mdp).V[:-1] == pytest.approx(1, abs=1e-9)
+
+
+def test_no_other_algorithm_takes_gamma_one():
+    mdp, refused = model("corridor", 1, states=3), 0
+    planning = {"solve", "evaluate", "bellman", "sample_counts", "empirical_mdp", "model_based", "save_mdp"}
+    for name in set(tc.__all__) - planning:
+        function = getattr(tc, name)
+        parameters = inspect.signature(function).parameters if inspect.isfunction(function) else {}
+        if "mdp" in parameters:
+            values = {"mdp": mdp, "policy": [0, 0, 0], "rho": [1, 0, 0], "V": [0, 0, 0]}
+            needed = {
+                key: values.get(key, 1)
+                for key, p in parameters.items()
+                if p.default is p.empty or key == "rho"
+            }
+            with pytest.raises(tc.InputError, match=r"gamma below 1|FiniteHorizonMDP|finite-horizon"):
+                function(**needed)
+            refused += 1
+    assert refused > 20

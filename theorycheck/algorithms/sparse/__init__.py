@@ -1,0 +1,1 @@
+"""Planning in a `SparseMDP`, in memory that is proportional to its transitions."""

@@ -1,0 +1,80 @@
+"""With γ = 1: where an episode goes on for ever, and whether its total reward is then finite.
+
+It is finite just if, sooner or later, every step pays 0. Such steps are called *idle* here.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, shortest_path
+
+from theorycheck.algorithms.sparse.systems import by_distance, rows_of
+from theorycheck.errors import Endless
+from theorycheck.kernels.sparse import keep_closed, predecessors
+from theorycheck.mdp.sparse import SparseMDP
+from theorycheck.validation import Array
+
+
+def chain_of(mdp: SparseMDP, pi: Array) -> Any:
+    """P_π, for any weights ``pi[s, a]``."""
+    pairs = np.flatnonzero(pi)
+    return csr_array((pi.ravel()[pairs], (pairs // mdp.A, pairs)), (mdp.S, pi.size)) @ mdp.transitions
+
+
+def recurrent(chain: Any) -> Array:
+    """Which states the chain is sure to come back to."""
+    count, labels = connected_components(chain, connection="strong")
+    origins = np.repeat(labels, np.diff(chain.indptr))
+    is_closed = np.ones(count, dtype=bool)
+    is_closed[origins[origins != labels[chain.indices]]] = False
+    return np.asarray(is_closed[labels])
+
+
+def cycle_through(chain: Any, state: int) -> list[int]:
+    """A shortest way from a state back to itself."""
+    steps, previous = shortest_path(chain, indices=state, unweighted=True, return_predecessors=True)
+    lasts = chain[:, [state]].nonzero()[0]
+    cycle = [int(lasts[steps[lasts].argmin()])]
+    while cycle[-1] != state:
+        cycle.append(int(previous[cycle[-1]]))
+    return cycle[::-1]
+
+
+def lasting(mdp: SparseMDP, pairs: Array) -> Array:
+    """Those of the ``pairs[s, a]`` after which a policy can keep to such pairs for ever."""
+    kept = pairs.copy()
+    keep_closed(*predecessors(rows_of(mdp.transitions), mdp.S), kept)
+    return kept
+
+
+def finite_policy(mdp: SparseMDP, idle: Array) -> Array:
+    """Actions with a finite total: the ``idle`` ones where there are any, and elsewhere a way to those."""
+    order = by_distance(mdp.transitions, np.flatnonzero(idle.any(axis=1)))
+    if len(order) < mdp.S:
+        chain = chain_of(mdp, np.eye(mdp.A)[mdp.offered.argmax(axis=1)])
+        paid = recurrent(chain) & (mdp.r[np.arange(mdp.S), mdp.offered.argmax(axis=1)] != 0)
+        paid[order] = False
+        cause = "the total reward from {} is infinite or undefined under every policy: the rewards never stop"
+        raise Endless(cause, cycle_through(chain, int(paid.argmax())))
+    rank, rows = np.argsort(order), mdp.transitions
+    pairs = np.repeat(np.arange(mdp.r.size), np.diff(rows.indptr))
+    nearer = np.bincount(pairs, rows.data * (rank[rows.indices] < rank[pairs // mdp.A]), mdp.r.size)
+    return np.where(idle.any(axis=1), idle.argmax(axis=1), nearer.reshape(mdp.r.shape).argmax(axis=1))
+
+
+def refuse_paying_cycles(mdp: SparseMDP, best: Array) -> None:
+    """Refuse a model in which the ``best[s, a]`` actions can go on paying and taking back for ever."""
+    rows = mdp.transitions
+    pairs = np.repeat(np.arange(mdp.r.size), np.diff(rows.indptr))
+    while (best & (mdp.r != 0)).any():
+        chain = chain_of(mdp, best.astype(float))
+        _, labels = connected_components(chain, connection="strong")
+        staying = best.copy()
+        staying.flat[pairs[labels[rows.indices] != labels[pairs // mdp.A]]] = False
+        if (staying == best).all():
+            cause = (
+                "the total reward from {} is undefined: it can gain and lose for ever, at no cost on average"
+            )
+            raise Endless(cause, cycle_through(chain, int((best & (mdp.r != 0)).any(axis=1).argmax())))
+        best = lasting(mdp, staying)

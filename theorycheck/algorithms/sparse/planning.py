@@ -1,0 +1,127 @@
+"""What `solve`, `evaluate`, `bellman` and `occupancy` do on a sparse model."""
+
+import numpy as np
+
+from theorycheck.algorithms.sparse.cycles import (
+    chain_of,
+    cycle_through,
+    finite_policy,
+    lasting,
+    recurrent,
+    refuse_paying_cycles,
+)
+from theorycheck.algorithms.sparse.sweeps import Sweeps
+from theorycheck.algorithms.sparse.systems import ACCURACY, LONGEST, ROUNDING, Systems, by_distance
+from theorycheck.algorithms.tables import masked
+from theorycheck.errors import Endless, InputError
+from theorycheck.kernels.planning import raise_records
+from theorycheck.mdp.sparse import SparseMDP
+from theorycheck.validation import Array
+
+_NEARLY_ONE = 0.999  # a discount whose optimal policy is a good start for γ = 1
+_TIE = 16 * ROUNDING  # a gain must exceed this share of the largest value or reward taken
+
+
+def q_values(mdp: SparseMDP, V: Array) -> Array:
+    """r + γPV, with −inf at an action that is not offered."""
+    return masked(mdp, mdp.r + mdp.gamma * (mdp.transitions @ V).reshape(mdp.r.shape))
+
+
+def optimum(mdp: SparseMDP) -> tuple[Array, Array]:
+    """V*, and actions that attain it."""
+    if mdp.gamma == 1:
+        return _total_optimum(mdp)
+    V, policy = _swept(mdp)
+    return _iterated(mdp, policy) if V is None or mdp.h > LONGEST else (V, policy)
+
+
+def values(mdp: SparseMDP, pi: Array, systems: Systems | None = None) -> Array:
+    """V^π, for a table of probabilities ``pi[s, a]``."""
+    chain, r, systems = chain_of(mdp, pi), (pi * mdp.r).sum(axis=1), systems or Systems()
+    if mdp.gamma < 1:
+        return systems.solution(mdp.gamma * chain, np.full(mdp.S, 1 - mdp.gamma), r)
+    over = recurrent(chain)
+    if (paid := over & _pays(mdp, pi)).any():
+        cause = "this policy's total reward from {} is infinite or undefined: its rewards never stop"
+        raise Endless(cause, cycle_through(chain, int(paid.argmax())))
+    V, onward = np.zeros(mdp.S), chain[np.flatnonzero(~over)]
+    V[~over] = systems.solution(onward[:, np.flatnonzero(~over)], onward @ over.astype(float), r[~over])
+    return V
+
+
+def state_occupancy(mdp: SparseMDP, pi: Array, rho: Array) -> Array:
+    """(1−γ)·ρ(I − γP_π)⁻¹."""
+    if mdp.gamma == 1:
+        raise InputError("the occupancy (1−γ)·Σ γᵗ·Pr(sₜ = s) needs a gamma below 1")
+    leak = np.full(mdp.S, 1 - mdp.gamma)
+    return Systems().solution(mdp.gamma * chain_of(mdp, pi), leak, leak * rho, left=True).clip(min=0)
+
+
+def _swept(mdp: SparseMDP) -> tuple[Array | None, Array]:
+    sweeps = Sweeps(mdp)
+    V = sweeps.on_the_span()
+    if V is None:
+        V = sweeps.in_place()
+    return V, sweeps.policy.astype(np.int64)
+
+
+def _total_optimum(mdp: SparseMDP) -> tuple[Array, Array]:
+    """Policy iteration among the policies with a finite total, from one that is worth at least idling.
+
+    Its values only rise, so it never settles on a loop that merely puts off the reward.
+    """
+    idle = lasting(mdp, mdp.offered & (mdp.r == 0))
+    fallback = finite_policy(mdp, idle)
+    _, policy = _swept(SparseMDP(mdp.transitions, mdp.r, _NEARLY_ONE, mdp.allowed))
+    pi = _table(mdp, policy)
+    chain = chain_of(mdp, pi)
+    unfinished = by_distance(chain, np.flatnonzero(recurrent(chain) & _pays(mdp, pi)))
+    policy[unfinished] = fallback[unfinished]
+    systems = Systems()
+    V = values(mdp, _table(mdp, policy), systems)
+    worse_than_idling = idle.any(axis=1) & (V < 0)
+    try:
+        V, policy = _iterated(mdp, np.where(worse_than_idling, fallback, policy), systems)
+    except Endless as error:  # a change for the better closed a cycle, so that does not lose on average
+        cause = (
+            "the best total reward from {} is infinite or undefined: a policy can collect rewards for ever"
+        )
+        raise Endless(cause, error.cycle) from None
+    if mdp.r.min() < 0 < mdp.r.max():
+        refuse_paying_cycles(mdp, q_values(mdp, V) >= V[:, None] - ACCURACY * np.abs(V).max())
+    return V, policy
+
+
+def _iterated(mdp: SparseMDP, policy: Array, systems: Systems | None = None) -> tuple[Array, Array]:
+    """Policy iteration, which stays put on a tie. A round that raises no value doubles the width of one."""
+    states, record, tie, systems = np.arange(mdp.S), np.full(mdp.S, -np.inf), _TIE, systems or Systems()
+    while True:
+        V = values(mdp, _table(mdp, policy), systems)
+        if not raise_records(V, record):
+            tie *= 2
+        Q = q_values(mdp, V)
+        size = max(np.abs(V).max(), np.abs(mdp.r[states, policy]).max())
+        better = np.where(Q.max(axis=1) > Q[states, policy] + tie * size, Q.argmax(axis=1), policy)
+        if mdp.gamma == 1:
+            _undo_idle_loops(mdp, better, policy)
+        if (better == policy).all():
+            return V, policy
+        policy = better
+
+
+def _undo_idle_loops(mdp: SparseMDP, better: Array, policy: Array) -> None:
+    """A true gain cannot close a cycle that pays nothing, so a change that does was made by rounding."""
+    while True:
+        pi = _table(mdp, better)
+        looping = recurrent(chain_of(mdp, pi))
+        if (looping & _pays(mdp, pi)).any() or not (undone := looping & (better != policy)).any():
+            return
+        better[undone] = policy[undone]
+
+
+def _pays(mdp: SparseMDP, pi: Array) -> Array:
+    return np.asarray(((pi > 0) & (mdp.r != 0)).any(axis=1))
+
+
+def _table(mdp: SparseMDP, policy: Array) -> Array:
+    return (policy[:, None] == np.arange(mdp.A)).astype(float)

@@ -1,0 +1,181 @@
+"""The equations x = b + Wx of a sparse chain W, whose rows sum to less than 1 in the long run."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array
+from scipy.sparse.linalg import LinearOperator, bicgstab, splu
+from threadpoolctl import ThreadpoolController
+
+from theorycheck.errors import InputError
+from theorycheck.kernels.linear import eliminate, substitute, substitute_left
+from theorycheck.kernels.sparse import Rows, chain_pass, predecessors, walk_back
+from theorycheck.mdp.sparse import FEW_STATES
+from theorycheck.validation import Array
+
+ROUNDING = 8 * float(np.finfo(float).eps)
+"""A smaller change than this share of the values may never come."""
+
+ACCURACY = 1e-11
+"""The error that passes leave, as a share of the largest value."""
+
+LONGEST = ACCURACY / ROUNDING
+"""The longest horizon over which rounding stays within that."""
+
+Inverse = Callable[[Array], Array]
+
+_PLAIN_PASSES = 12  # most of the error leaves in these; what stays is in a few slow modes
+_SLOW = 0.8  # a pass that leaves more than this of the change is worth accelerating, at three times its cost
+_KRYLOV_STEPS = 40
+_REFINEMENTS = 20
+_BLAS = ThreadpoolController()  # its threads cost more than they save on one dot product
+
+
+def rows_of(matrix: Any) -> Rows:
+    """A SciPy matrix, as the kernels take it: read-only, so that each is compiled once."""
+    parts = [x.astype(np.int32, copy=False).view(np.uint32) for x in (matrix.indptr, matrix.indices)]
+    starts, successors, p = *parts, matrix.data.view()
+    starts.flags.writeable = successors.flags.writeable = p.flags.writeable = False
+    return starts, successors, p
+
+
+def by_distance(matrix: Any, goals: Array, whole: bool = False) -> Array:
+    """The states that can reach the ``goals``, nearest first. With ``whole``, the others follow.
+
+    ``matrix`` has a row for each state, or for each pair.
+    """
+    pairs, S = matrix.shape
+    order = np.empty(S, np.uint32)
+    order[: len(goals)] = goals
+    return order[: walk_back(*predecessors(rows_of(matrix), S), pairs // S, order, len(goals), whole)]
+
+
+def settle(chain: Rows, b: Array, x: Array, enough: float) -> tuple[float, int]:
+    """Move ``x`` towards the solution, with a limited effort to make a pass change it by under ``enough``.
+
+    Returns the change in the last pass, and the number of passes.
+    """
+    change = np.inf
+    for passes in range(1, 8 * _PLAIN_PASSES):
+        before, change = change, _pass(chain, b, x)
+        if change <= enough:
+            break
+        is_slow = change > _SLOW * before and change * min(change / before, 1) ** 20 > enough
+        if passes >= _PLAIN_PASSES and is_slow:
+            change, more = _accelerate(chain, b, x, enough)
+            return change, passes + more
+    return change, passes
+
+
+def _pass(chain: Rows, b: Array, x: Array) -> float:
+    least, most = chain_pass(chain, b, x, x)
+    return max(most, -least)
+
+
+def _accelerate(chain: Rows, b: Array, x: Array, enough: float) -> tuple[float, int]:
+    """Solve by BiCGSTAB for what the passes have yet to add. That can diverge, and is then thrown away."""
+    zero, passes = np.zeros(len(x)), 2
+
+    def lost_in_a_pass(error: Array) -> Array:
+        nonlocal passes
+        after, passes = error.copy(), passes + 1
+        _pass(chain, zero, after)
+        return np.subtract(error, after, out=after)
+
+    step = x.copy()
+    change = _pass(chain, b, step)
+    step -= x
+    operator = LinearOperator((len(x), len(x)), lost_in_a_pass, dtype=float)
+    with np.errstate(all="ignore"), _BLAS.limit(limits=1):
+        guess = x + change * bicgstab(operator, step / change, rtol=enough / change, maxiter=_KRYLOV_STEPS)[0]
+    if np.isfinite(guess).all() and (left := _pass(chain, b, guess)) < change:
+        x[:] = guess
+        return left, passes
+    x += step
+    return change, passes
+
+
+class Systems:
+    """Solves one chain after another. Once passes have proved too slow, it factors the later ones at once.
+
+    Neither way suits all: the factors of a chain that mixes quickly are dense.
+    """
+
+    def __init__(self) -> None:
+        self.by_passes = True
+
+    def solution(self, W: Any, leak: Array, b: Array, left: bool = False) -> Array:
+        """(I − W)⁻¹b, or b(I − W)⁻¹ if ``left``. ``leak`` is 1 − ΣW by row, found without subtracting."""
+        if len(b) <= FEW_STATES:
+            factors, x = W.toarray(), b.copy()
+            np.fill_diagonal(factors, leak)
+            eliminate(factors)
+            (substitute_left if left else substitute)(factors, x)
+            return x
+        moves = csr_array(W - diags_array(W.diagonal()))
+        leaving = leak + moves.sum(axis=1)
+        flows = csr_array(moves.T) if left else moves
+
+        def found(inverse: Inverse) -> Array:
+            is_plain = left or leak.min() * LONGEST >= 1
+            return inverse(b) if is_plain else _refined(inverse, moves, leak, b)
+
+        if self.by_passes:
+            with contextlib.suppress(_Unsettled):
+                return found(_by_passes(flows, leaving, np.abs(b).argmax(axis=0, keepdims=True)))
+            self.by_passes = False
+        try:
+            return found(_by_factors(flows, leaving))
+        except _Unsettled:
+            raise InputError("some policy goes on so long that floats cannot give its value") from None
+
+
+class _Unsettled(Exception):
+    """A way of solving is too slow for a chain, or too coarse."""
+
+
+def _by_passes(moves: Any, leaving: Array, goals: Array) -> Inverse:
+    order = by_distance(moves, goals, whole=True)
+    starts, successors, weights = map(np.array, rows_of(moves[order][:, order]))
+    weights /= np.repeat(leaving[order], np.diff(starts))
+
+    def inverse(b: Array) -> Array:
+        scaled, solution, spent = (b / leaving)[order], np.empty(len(b)), 0
+        x = scaled.copy()
+        while spent < 300 + 5 * len(b) ** 0.5:  # about what it costs to factor a grid
+            change, passes = settle((starts, successors, weights), scaled, x, ROUNDING * np.abs(x).max())
+            if change <= ROUNDING * np.abs(x).max():
+                solution[order] = x
+                return solution
+            spent += passes
+        raise _Unsettled
+
+    return inverse
+
+
+def _by_factors(moves: Any, leaving: Array) -> Inverse:
+    try:
+        # The matrix is diagonally dominant, so it needs no pivoting, which would add entries.
+        factors = splu((diags_array(leaving) - moves).tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
+    except RuntimeError:  # singular in floats
+        raise _Unsettled from None
+    return cast(Inverse, factors.solve)
+
+
+def _refined(inverse: Inverse, moves: Any, leak: Array, b: Array) -> Array:
+    """The solution for long episodes, over which rounding adds up."""
+    if not np.allclose(
+        inverse(leak), 1, atol=0.1
+    ):  # every episode ends, unless rounding has hidden its way out
+        raise _Unsettled
+    x, origins = inverse(b), np.repeat(np.arange(len(b)), np.diff(moves.indptr))
+    for _ in range(_REFINEMENTS):
+        # Written in differences, the residual keeps its digits.
+        gains = np.bincount(origins, moves.data * (x[moves.indices] - x[origins]), len(b))
+        correction = inverse(b + gains - leak * x)
+        x += correction
+        if np.abs(correction).max() <= ACCURACY * np.abs(x).max():
+            return x
+    raise _Unsettled

@@ -1,0 +1,151 @@
+"""Passes over a sparse model or chain, held as compressed rows.
+
+``rows`` is ``(starts, successors, p)``: row i has the entries from ``starts[i]`` to ``starts[i + 1]``. A
+model has the row ``s * A + a`` for each pair, which is empty if the action is not offered. The indices are
+unsigned, which spares every load the test for a negative one.
+"""
+
+import math
+
+import numpy as np
+
+from theorycheck.kernels.jit import kernel
+from theorycheck.validation import Array
+
+Rows = tuple[Array, Array, Array]
+
+
+@kernel(inline=True)
+def _mean(starts: Array, successors: Array, p: Array, row: int, V: Array) -> float:
+    total = 0.0
+    for k in range(starts[row], starts[row + np.uint64(1)]):
+        total += p[k] * V[successors[k]]
+    return total
+
+
+@kernel(allocates=False)
+def greedy_pass(
+    rows: Rows, r: Array, gamma: float, states: Array, V: Array, TV: Array, policy: Array, lead: Array
+) -> None:
+    """TV ← max_a r + γPV at the ``states`` in turn, and ``lead`` ← its excess over the second best action.
+
+    ``TV`` may be ``V``. ``r`` is −inf at an action that is not offered.
+    """
+    (starts, successors, p), A = rows, np.uint64(r.shape[1])
+    for s in states:
+        best, second, choice = -math.inf, -math.inf, np.uint64(0)
+        for a in range(A):
+            value = r[s, a] + gamma * _mean(starts, successors, p, s * A + a, V)
+            choice = np.uint64(a) if value > best else choice
+            second = max(second, min(best, value))
+            best = max(best, value)
+        TV[s], policy[s], lead[s] = best, choice, best - second
+
+
+@kernel(allocates=False)
+def gather_chain(
+    rows: Rows,
+    r: Array,
+    gamma: float,
+    policy: Array,
+    states: Array,
+    rank: Array,
+    chain: Rows,
+    b: Array,
+    leave: bool,
+) -> None:
+    """Write the rows of γP_π and r_π for the ``states`` into ``chain`` and ``b``, at the places ``rank``.
+
+    A row has room for any action, and is padded with zeros. With ``leave`` it is for the first step that
+    leaves the state, which gives the same values sooner.
+    """
+    (starts, successors, p), (slots, places, weights), A = rows, chain, np.uint64(r.shape[1])
+    for s in states:
+        row, i, scale = s * A + policy[s], rank[s], 1.0
+        first, last, n = starts[row], starts[row + np.uint64(1)], np.uint64(slots[i])
+        if leave:
+            for k in range(first, last):
+                if successors[k] == s:
+                    scale = 1 / (1 - gamma * p[k])
+        for k in range(first, last):
+            places[n] = rank[successors[k]]
+            weights[n] = 0.0 if leave and successors[k] == s else scale * gamma * p[k]
+            n += np.uint64(1)
+        for k in range(n, np.uint64(slots[i + np.uint64(1)])):
+            places[k], weights[k] = i, 0.0
+        b[i] = scale * r[s, policy[s]]
+
+
+@kernel(allocates=False)
+def chain_pass(chain: Rows, b: Array, x: Array, out: Array) -> tuple[float, float]:
+    """out ← b + Wx, where ``out`` may be ``x``. The least and the greatest change."""
+    starts, successors, weights = chain
+    least, most = math.inf, -math.inf
+    for i in range(np.uint64(len(x))):
+        value = b[i] + _mean(starts, successors, weights, i, x)
+        least, most = min(least, value - x[i]), max(most, value - x[i])
+        out[i] = value
+    return least, most
+
+
+@kernel
+def predecessors(rows: Rows, S: int) -> tuple[Array, Array]:
+    """For each state the rows that can lead to it, compressed as rows are."""
+    starts, successors, _ = rows
+    firsts, sources = np.zeros(S + 2, np.uint32), np.empty(len(successors), np.uint32)
+    for successor in successors:
+        firsts[successor + 2] += 1
+    for s in range(S):
+        firsts[s + 2] += firsts[s + 1]
+    for row in range(len(starts) - 1):
+        for k in range(starts[row], starts[row + 1]):
+            sources[firsts[successors[k] + 1]] = row
+            firsts[successors[k] + 1] += 1
+    return firsts[:-1], sources
+
+
+@kernel
+def walk_back(firsts: Array, sources: Array, A: int, order: Array, found: int, whole: bool) -> int:
+    """Add to ``order[:found]`` the states that can reach those, nearest first, and count them all.
+
+    With ``whole``, it starts again from any state that is left, until ``order`` has every one.
+    """
+    seen, left = np.zeros(len(order), np.bool_), 0
+    seen[order[:found]] = True
+    for i in range(len(order)):
+        if i == found:
+            if not whole:
+                break
+            while seen[left]:
+                left += 1
+            order[found], seen[left], found = left, True, found + 1
+        for k in range(firsts[order[i]], firsts[order[i] + 1]):
+            s = sources[k] // np.uint32(A)
+            if not seen[s]:
+                order[found], seen[s], found = s, True, found + 1
+    return found
+
+
+@kernel
+def keep_closed(firsts: Array, sources: Array, kept: Array) -> None:
+    """Strike from ``kept[s, a]`` each pair that can lead to a state with none, until no pair does."""
+    A, left = kept.shape[1], kept.sum(axis=1)
+    lost = list(np.flatnonzero(left == 0))
+    while lost:
+        state = lost.pop()
+        for k in range(firsts[state], firsts[state + 1]):
+            s, a = divmod(np.int64(sources[k]), A)
+            if kept[s, a]:
+                kept[s, a], left[s] = False, left[s] - 1
+                if left[s] == 0:
+                    lost.append(s)
+
+
+@kernel
+def longest_rows(starts: Array, A: int) -> Array:
+    """The most successors that an action has, in each state."""
+    widths = np.zeros((len(starts) - 1) // A, np.uint32)
+    for s in range(len(widths)):
+        for row in range(s * A, s * A + A):
+            widths[s] = max(widths[s], starts[row + 1] - starts[row])
+    return widths

@@ -1,0 +1,93 @@
+"""An offline log with no model: its own cells name the states and actions, and give the rewards."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from theorycheck.errors import InputError
+from theorycheck.mdp.logs import refuse, repeats_of
+from theorycheck.mdp.storage import Source, reading
+from theorycheck.mdp.table import Table, read_table
+from theorycheck.mdp.transition_csv import indices, ordered
+from theorycheck.validation import Array, check_size
+
+
+@dataclass(frozen=True)
+class Log:
+    """``counts[s, a, s']``, with one more state than ``states``, for the end of an episode.
+
+    ``rewards[s, a]`` are means, and ``varies[s, a]`` says where they are of unequal ones. ``extremes`` are
+    the least and the greatest reward.
+    """
+
+    states: tuple[str, ...]
+    actions: tuple[str, ...]
+    counts: Array
+    rewards: Array
+    varies: Array
+    extremes: tuple[float, float]
+    notes: tuple[str, ...]
+
+
+def read_log(path: Source) -> Log:
+    """The log in a CSV file with the columns state, action, reward and next_state."""
+    with reading(path) as file:
+        required = ("state", "action", "reward", "next_state")
+        table = read_table(file, required, ("terminated", "truncated", "done", "count", "probability"))
+        if "probability" in table and len(table.lines) == len(_distinct_moves(table)[0]):
+            raise InputError("it has a probability for each move, so it is a model and not a log; use --mdp")
+        if not repeats_of(table).any():
+            raise InputError("every count is 0")
+        table = table.rows(repeats_of(table) > 0)
+        ends, paid, repeats = _endings(table), table.numbers("reward"), repeats_of(table)
+        refuse(table, ~np.isfinite(paid), "the reward is {reward}; it must be finite")
+        onward = table.rows(~ends)
+        states = ordered([*table.cells["state"], *onward.cells["next_state"]])
+        actions = ordered(table.cells["action"])
+        S, A = len(states) + 1, len(actions)
+        check_size(S, A)
+        pair, successor = (
+            indices(table, "state", states) * A + indices(table, "action", actions),
+            np.full(len(ends), S - 1),
+        )
+        successor[~ends] = indices(onward, "next_state", states)
+    counts = np.bincount(pair * S + successor, repeats, S * A * S).astype(np.int64).reshape(S, A, S)
+    rewards = np.zeros(S * A)
+    rewards[pair] = paid
+    varies = np.bincount(pair, paid != rewards[pair], S * A) > 0
+    rewards[varies] = np.bincount(pair, repeats * paid, S * A)[varies] / counts.sum(axis=2).ravel()[varies]
+    is_guessed = ends.any() and "terminated" not in table and "truncated" not in table
+    return Log(
+        tuple(states),
+        tuple(actions),
+        counts,
+        rewards.reshape(S, A),
+        varies.reshape(S, A),
+        (float(paid.min()), float(paid.max())),
+        ("done is read as terminated; a time limit belongs in a truncated column",) if is_guessed else (),
+    )
+
+
+def _distinct_moves(table: Table) -> tuple[Array, Array]:
+    """The different (state, action, next state) of the rows, and which each row has."""
+    moves = np.column_stack([table.codes[column] for column in ("state", "action", "next_state")])
+    distinct, which = np.unique(moves, axis=0, return_inverse=True)
+    return distinct, which.ravel()
+
+
+def _endings(table: Table) -> Array:
+    """Which rows terminate. A time limit ends an episode too, but not the rewards that would have come."""
+    if "terminated" in table:
+        return table.flags("terminated")
+    done = table.flags("done")
+    if "truncated" in table:
+        return done & ~table.flags("truncated")
+    if done.any():
+        _, move = _distinct_moves(table)
+        refuse(
+            table,
+            done & np.isin(move, move[~done]),
+            "done may mean that the episode terminated or that it timed out, since the same move also occurs "
+            "without it; give a terminated column",
+        )
+    return done
