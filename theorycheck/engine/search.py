@@ -224,17 +224,24 @@ class Search:
 
     def turns(self, until: float = math.inf) -> Iterator[Point]:
         """Yield cases that fail. No turn begins once the tally has spent ``until``."""
-        probe = self.tally.probe
-        while self.tally.spent < until:
-            self._highest = None
+        tally = self.tally
+        while tally.spent < until:
+            self.deep |= not tally.probe.probabilistic and (
+                tally.spent > _PLAIN_CASES or self.goal == math.inf
+            )
+            plan, before, was_queued, self._highest = self._plan(), tally.spent, bool(self.queue), None
             try:
-                point, value = self._take_turn()
+                point, value = self._take_turn(plan)
             except Spent:
-                if self._highest:  # the next round takes it up
-                    self.queue.append(self._highest[1])
+                if self._highest:
+                    self._remember("ratio", self._highest[1], self._highest[0])
+                    if not was_queued:  # the next round takes it up, but only once, or it might never end
+                        self.queue.append(self._highest[1])
                 raise
             finally:
-                probe.focus, self.turn = None, self.turn + 1
+                tally.probe.focus, self.turn = None, self.turn + 1
+                if self.deep:
+                    self.costs[plan] = self.costs.get(plan, 0) + tally.spent - before
             if value > 0:
                 yield point
 
@@ -251,10 +258,8 @@ class Search:
             for value, point in best.values():
                 self._remember(measure, point, value)
 
-    def _take_turn(self) -> tuple[Point, float]:
+    def _take_turn(self, plan: Plan) -> tuple[Point, float]:
         tally, rng, probe = self.tally, self.rng, self.tally.probe
-        self.deep |= not probe.probabilistic and (tally.spent > _PLAIN_CASES or self.goal == math.inf)
-        plan, before = self._plan(), tally.spent
         measure, origin = plan
         if self.queue or probe.probabilistic:
             measure = "ratio"
@@ -274,10 +279,8 @@ class Search:
         else:
             point, value = self._climb(measure, score, self._start(measure, origin, score, grid), grid)
         self._remember(measure, point, value)
-        if self.deep:
-            self.costs[plan] = self.costs.get(plan, 0) + tally.spent - before
-            if measure == "ratio" and self.leader[0] + _CLEAR_LEAD < value <= self.goal:
-                self.leader = value, plan
+        if self.deep and measure == "ratio" and self.leader[0] + _CLEAR_LEAD < value <= self.goal:
+            self.leader = value, plan
         return point, value
 
     def _plan(self) -> Plan:
@@ -303,9 +306,8 @@ class Search:
         layout = self._layout()
         if origin == "kin" and (best := self.elite.get(measure)):
             layout = _kindred(max(best.values(), key=lambda pair: pair[0])[1].layout, self.rng)
-        return max(
-            (layout.confined(sample(layout, self.rng).x, grid) for _ in range(_FRESH_DRAWS)), key=score
-        )
+        draws = (layout.confined(sample(layout, self.rng).x, grid) for _ in range(_FRESH_DRAWS))
+        return max(draws, key=score)
 
     def _climb(self, measure: str, score: Score, start: Point, grid: int) -> tuple[Point, float]:
         rng, goal = self.rng, self.goal
@@ -315,9 +317,8 @@ class Search:
             if grid and value <= goal:  # a shorter climb off the grid, as the peak may lie between its points
                 point, value = climb(self._guide(measure), point, rng, patience / 2, goal=goal)
             return point, value
-        return self._persist(
-            measure, score, *ascend(score, start, rng, patience + _DEEP_PATIENCE, goal, heat)
-        )
+        point, value = ascend(score, start, rng, patience + _DEEP_PATIENCE, goal, heat)
+        return self._persist(measure, score, point, value)
 
     def _persist(self, measure: str, score: Score, point: Point, value: float) -> tuple[Point, float]:
         """Go on from the end of a climb, with more patience, if it did better than most."""
@@ -326,9 +327,8 @@ class Search:
         peaks.append(value)
         if not is_promising or not _FLAT < value <= self.goal:
             return point, value
-        return ascend(
-            score, point, self.rng, _PERSISTENCE * _patience(self.tally, point, self.turn), self.goal
-        )
+        patience = _PERSISTENCE * _patience(self.tally, point, self.turn)
+        return ascend(score, point, self.rng, patience, self.goal)
 
     def _climb_pattern(self, measure: str, score: Score, layout: Layout) -> tuple[Point, float]:
         pattern = patterns.Pattern(layout, self.rng)
@@ -378,9 +378,9 @@ class Search:
             slack = (floor := tally.probe.floor(point)) - min(gap, 0)
             if strict and slack < _EQUAL_WITHIN * floor:
                 return _SHUNNED
-            return (
-                value if measure == "ratio" else -slack / (1 + slack if measure == "gap" else widest + floor)
-            )
+            if measure == "ratio":
+                return value
+            return -slack / (1 + slack if measure == "gap" else widest + floor)
 
         return score
 
