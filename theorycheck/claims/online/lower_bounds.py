@@ -151,7 +151,7 @@ def _confusing_gap(K: int, delta: float) -> float:
     ],
 )
 def confidence_lower(run: Run, factor: float = 1, told: bool = False) -> Findings:
-    r"""Confidence costs regret: the 1 − δ quantile grows as √(K log(1/δ))
+    r"""Confidence costs regret: the 1 − δ quantile is at least of order √(K log(1/δ))
 
     Let two coins differ by the gap $g$ at which the best guess from $K$ tosses of each is wrong with
     probability $\delta$. However a learner spreads its $K$ episodes, it sees no more than that. So if either

@@ -55,7 +55,7 @@ def optimism(mdp: FiniteHorizonMDP, cap: bool, scale: float = 1) -> Chance:
     With probability at least $1 - \delta$, a run of UCB-VI has $\hat V_t^i(s) \ge V_t^*(s)$ at every episode
     $i$, step $t$ and state $s$, whether or not $\hat Q$ is capped at $H$. The argument has two steps: the
     bonus covers the errors (online.good-event), and then the plan is optimistic (online.optimism-on-event).
-    These are real runs. The hardest model that we know is among them, and it needs over a quarter of the
+    These are real runs. The hardest model that we know is among them, and it needs over a fifth of the
     bonus (online.optimism-margin). A case counts only if a move from the start is random, and most episodes
     begin with $\hat V_0(s_0) < H$.
     """

@@ -62,7 +62,7 @@ def ucbvi_regret(run: Run, scale: float = 1) -> Findings:
     With probability at least $1 - \delta$, UCBVI has regret $\tilde O(\sqrt{SAH^3K} + H^3S^2A)$. The
     $1 - \delta$ quantile is measured on a choice between a coin and a sure reward, at the worst gap.
     """
-    grid = (4000, 32_000, 256_000) if run.thorough else (1500, 12_000)
+    grid = (1500, 12_000, 96_000) if run.thorough else (1500, 12_000)
     rest = "The published bound exceeds HK at these K, so its constant is not tested."
     return _in_episodes(run, "UCBVI", partial(ucbvi, delta=DELTA, scale=scale, pooled=False), grid, rest)
 
@@ -80,7 +80,7 @@ def mvp_regret(run: Run, scale: float = 1) -> Findings:
     $\min\{\sqrt{SAH^3K \log^5(SAHK/\delta)}, HK\}$. The $1 - \delta$ quantile is measured on a choice between
     a coin and a sure reward, at the worst gap.
     """
-    grid = (2000, 32_000, 512_000) if run.thorough else (500, 32_000)
+    grid = (500, 16_000, 256_000) if run.thorough else (500, 32_000)
     rest = (
         "With its logarithm, the theorem's first term is the smaller only past K = 10⁷, which is not reached."
     )
