@@ -1,5 +1,6 @@
 """Equalities among a claim's assumptions: the search reaches them, and a certificate meets them exactly."""
 
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -72,6 +73,18 @@ def test_a_case_with_no_simple_fractions_is_solved_for(function):
     assert result.certified, result.reason
     assert list(fractions(result, "mu") @ fractions(result, "P")) == list(fractions(result, "mu"))
     assert abs(fractions(result, "P").astype(float) - P).max() < 1e-12
+
+
+def test_simplifying_does_not_lean_on_a_tolerance():
+    @tc.claim(x=spaces.reals(0, 1), y=spaces.reals(0, 1), n=spaces.integers(1, 9))
+    def parabola(x, y, n):
+        tc.assume(n % 2 == 0)
+        tc.assume(math.isclose(3 * x + n / 70, y * y))
+        return tc.le(x, 0.2)
+
+    result = tc.check(parabola, cases=1000)
+    x, y, n = (Fraction(result.case.inputs[name]["value"]) for name in "xyn")
+    assert result.certified and 3 * x + n / 70 == y * y
 
 
 def test_a_true_claim_holds_on_cases_that_meet_its_equality():

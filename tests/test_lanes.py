@@ -141,3 +141,14 @@ def test_a_claim_that_prints_or_logs_has_no_state_to_compare():
 
     assert [state_of(tc.claim(x=spaces.reals(0, 1))(f)) for f in (printing, logged)] == [None, None]
     assert state_of(declared(loose)) == state_of(declared(loose)) is not None
+
+
+def test_one_thread_means_no_spare_core(monkeypatch):
+    idle_machine = ((second, second, second, second) for second in range(3))
+    monkeypatch.setattr(spare_core, "_clocks", lambda: next(idle_machine))
+    monkeypatch.setattr(sys, "gettrace", lambda: None)
+    core = SpareCore()
+    monkeypatch.setenv("THEORYCHECK_THREADS", "2")
+    assert core.is_free()
+    monkeypatch.setenv("THEORYCHECK_THREADS", "1")
+    assert not core.is_free()

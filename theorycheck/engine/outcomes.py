@@ -165,7 +165,7 @@ def _lack(tally: Tally, least: int) -> str:
     if tally.unmet == tally.cases > 0:
         return (
             f"{where}: none of {tally.cases:,} cases met the assumptions. Narrow the spaces, or give "
-            "tc.assume a relation such as tc.le(x, y), which the search can follow."
+            "tc.assume a relation such as tc.le(x, y) or tc.eq(x, y), which the search can follow."
         )
     if tally.informative < least:
         return (

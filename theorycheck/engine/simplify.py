@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from theorycheck.engine.edges import Score
 from theorycheck.engine.probe import Spent
-from theorycheck.engine.search import Score, climb
+from theorycheck.engine.reading import UNMET
+from theorycheck.engine.search import climb
 from theorycheck.kernels.moves import INTEGER, SIMPLEX
 from theorycheck.spaces.domain import Point
 from theorycheck.spaces.families import sample
@@ -22,7 +24,7 @@ _DENOMINATORS = (1, 2, 4, 3, 5, 10, 8, 20, 50, 100, 1000, 10**4, 10**5, 10**6, 1
 class Simplifier:
     """Simplifies a case while its score stays positive, and ``confirm`` agrees, within a budget.
 
-    ``restore`` moves each case, in place, back onto any equalities. It is told which entries are frozen.
+    ``restore`` moves each case, in place, back onto any equalities, if it can without the frozen entries.
     """
 
     def __init__(
@@ -32,7 +34,7 @@ class Simplifier:
         budget: float,
         deadline: float = math.inf,
         confirm: Callable[[Point], bool] = lambda _: True,
-        restore: Callable[[Point, Array | None], object] = lambda *_: None,
+        restore: Callable[[Point, Array | None], bool] = lambda *_: True,
     ) -> None:
         self.restore = restore
         self.frozen: Array | None = None
@@ -43,8 +45,7 @@ class Simplifier:
         self.used += 1
         if self.used > self.limit or time.perf_counter() > self.deadline:
             raise Spent
-        self.restore(point, self.frozen)
-        return self._score(point)
+        return self._score(point) if self.restore(point, self.frozen) else 2 * UNMET
 
     def run(self, point: Point) -> Point:
         self.point = point

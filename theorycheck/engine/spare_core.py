@@ -18,6 +18,7 @@ from typing import Any, NoReturn
 
 import psutil
 
+from theorycheck.algorithms.trials import threads
 from theorycheck.engine.supervision.limits import free_memory
 
 _ENOUGH_CORES = 1.6  # that were ours or idle lately
@@ -42,7 +43,7 @@ class SpareCore:
             return False
         before, self._clocks = self._clocks, _clocks()
         wall, own, process, spare = (now - then for now, then in zip(self._clocks, before, strict=True))
-        if len(os.sched_getaffinity(0)) < 2 or process - own > _OTHER_THREADS * own:
+        if threads() < 2 or process - own > _OTHER_THREADS * own:
             return False
         return own + spare > _ENOUGH_CORES * wall
 
