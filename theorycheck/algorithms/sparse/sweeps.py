@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from theorycheck.algorithms.sparse.systems import ACCURACY, ROUNDING, by_distance, rows_of, settle
+from theorycheck.algorithms.sparse.systems import ACCURACY, ROUNDING, by_distance, in_a_band, rows_of, settle
 from theorycheck.algorithms.tables import masked
 from theorycheck.kernels.linear import maximise
 from theorycheck.kernels.sparse import chain_pass, gather_chain, greedy_pass, longest_rows
@@ -12,6 +12,7 @@ from theorycheck.validation import Array
 _SHRINK = 30  # a policy that may yet be replaced is evaluated only until its change has shrunk this much
 _QUICK = 0.9  # a chain mixes quickly if a pass leaves less than this of the span, on average
 _LEEWAY = 2  # the factor by which the span may lag behind that
+_BAND_PASSES = 50  # what a solve in a band costs
 _PATIENCE = 6000  # passes in all; beyond that, solving each policy's equations is quicker
 
 
@@ -73,29 +74,30 @@ class Sweeps:
 
         A good policy moves towards higher values, so a pass in that order carries them along whole paths.
         """
-        mdp, rounds, spent = self.mdp, 0, 0
+        mdp, rounds, spent, is_narrow = self.mdp, 0, 0, True
         best = self.r.max(axis=1)
         order = by_distance(mdp.transitions, best.argmax(keepdims=True), whole=True)
         V = np.full(mdp.S, best.min() * mdp.h)  # from below, so that it rises first where the rewards are
+        self._arrange(order)
         while spent < _PATIENCE:
             before, rounds = V.copy(), rounds + 1
             changed = self._improve(order, V, V)
             change, floor = np.abs(V - before).max(), max(ACCURACY / mdp.h, ROUNDING) * np.abs(V).max()
             if change <= floor:
                 return V
-            if rounds.bit_count() == 1:  # sorting is dear, and the order soon settles
-                if rounds > 1:
-                    order = order[np.argsort(-V[order], kind="stable")]
+            # Sorting is dear, so it grows rare as the order settles. It would also spoil a band.
+            if rounds > 1 and rounds.bit_count() == 1 and not is_narrow:
+                order = order[np.argsort(-V[order], kind="stable")]
                 self._arrange(order)
                 changed = order
-            self._gather(changed, leave=True)
-            x = V[order]
-            share = min(1 / _SHRINK, len(changed) / mdp.S)
-            _, passes = settle(self.chain, self.rewards, x, max(floor / 2, share * change))
-            V[order], spent = (
-                x,
-                spent + passes + 4 * mdp.A,
-            )  # a backup takes about four passes for each action
+            self._gather(order if rounds == 1 else changed, leave=True)
+            x = in_a_band(self.chain, self.rewards) if is_narrow else None
+            is_narrow, passes = x is not None, _BAND_PASSES
+            if x is None:
+                x, share = V[order], min(1 / _SHRINK, len(changed) / mdp.S)
+                _, passes = settle(self.chain, self.rewards, x, max(floor / 2, share * change))
+            V[order] = x
+            spent += passes + 4 * mdp.A  # a backup takes about four passes for each action
         return None
 
     def _arrange(self, order: Array) -> None:

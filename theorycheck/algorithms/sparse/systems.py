@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
+from scipy.linalg import solve_banded
 from scipy.sparse import csr_array, diags_array
 from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 from threadpoolctl import ThreadpoolController
@@ -30,6 +31,7 @@ _PLAIN_PASSES = 12  # most of the error leaves in these; what stays is in a few 
 _SLOW = 0.8  # a pass that leaves more than this of the change is worth accelerating, at three times its cost
 _KRYLOV_STEPS = 40
 _REFINEMENTS = 20
+_NARROW = 10  # a wider band takes more memory than the model, and more time than passes
 _BLAS = ThreadpoolController()  # its threads cost more than they save on one dot product
 
 
@@ -50,6 +52,20 @@ def by_distance(matrix: Any, goals: Array, whole: bool = False) -> Array:
     order = np.empty(S, np.uint32)
     order[: len(goals)] = goals
     return order[: walk_back(*predecessors(rows_of(matrix), S), pairs // S, order, len(goals), whole)]
+
+
+def in_a_band(chain: Rows, b: Array) -> Array | None:
+    """The solution, if no move goes more than a few places, as on a ring or in a queue."""
+    starts, successors, weights = chain
+    offsets = np.repeat(np.arange(len(b)), np.diff(starts)) - successors
+    width = int(np.abs(offsets).max())
+    if width > _NARROW:
+        return None
+    cells = (width + offsets) * len(b) + successors
+    band = np.bincount(cells, -weights, (2 * width + 1) * len(b)).reshape(-1, len(b))
+    band[width] += 1
+    with _BLAS.limit(limits=1):
+        return np.asarray(solve_banded((width, width), band, b, overwrite_ab=True, check_finite=False))
 
 
 def settle(chain: Rows, b: Array, x: Array, enough: float) -> tuple[float, int]:
