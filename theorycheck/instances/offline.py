@@ -161,7 +161,7 @@ class OfflinePair(DecisionFamily):
         # Each frequency is summed over X < edge as a geometric series. The first is 0, whose ratio is 1.
         series = np.expm1(-1j * a[1:] * count) * (np.exp(-1j * a[1:] * X[0]) / np.expm1(-1j * a[1:]))
         below = np.sum(by_exits[0] * count) + np.sum(by_exits[1:] * series)
-        tied = np.isin(edge, X)
+        tied = (edge % 1 == 0) & (X[0] <= edge) & (edge <= X[-1])
         ties = np.sum(by_exits[:, tied] * np.exp(-1j * a * edge[tied]))
         return max(float((below + ties / 2).real), 0.0)
 
