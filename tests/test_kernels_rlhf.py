@@ -180,3 +180,11 @@ def test_the_formulas_replay_exactly():
 def test_bad_input_is_named(change, message):
     with pytest.raises(InputError, match=message):
         vpo(**{"wins": SIX_TO_FOUR, "beta": 1, "alpha": 1, **change})
+
+
+def test_a_last_step_across_a_flat_region_does_not_leave_the_minimum():
+    """With no data the least objective has π = π_cal, which β = 0.1 reaches on a wide plateau of the box."""
+    laws = {"pi_ref": [[0.999, 0.001]] * 2, "pi_cal": np.eye(2), "rho": [0.01, 0.99]}
+    features = [[[0, -1], [0, 1]], [[-1, -1], [1, -0.98]]]
+    fit = vpo(np.zeros((2, 2, 2)), 0.1, alpha=1, features=features, bound=2, **laws)
+    np.testing.assert_allclose(fit.policy, np.eye(2), atol=1e-9)

@@ -1,4 +1,4 @@
-"""Newton's method on the objective in ``rlhf``, and online VPO (91), which does so each round."""
+"""Newton's method on the objective in ``rlhf``, and online VPO, which descends on (91) each round."""
 
 import math
 
@@ -121,6 +121,12 @@ def minimise(features: Features, problem: Problem, bound: float, theta: Array, s
                 if abs(theta[i]) >= bound and theta[i] * step[i] > 0:
                     free[i], blocked = False, True
         settled = convex and -_dot(g, step) <= _SETTLED * scale
+        if settled:  # the last step is not checked, and a long one can cross a flat region and climb out
+            farthest = 0.0
+            for i in range(d):
+                farthest += abs(step[i]) * reach[i]
+            if farthest > smooth / 2:
+                return True
 
         edge = math.inf  # how far the step can go before it meets the box
         for i in range(d):
@@ -202,7 +208,7 @@ def learn(
     r: Array,
     gaps: Array,
 ) -> bool:
-    """One round of (91) for each entry of ``gaps``, which receives J*(r*) − J(r*, π) of the policy played."""
+    """One round of VPO for each entry of ``gaps``, which receives J*(r*) − J(r*, π) of the policy played."""
     wins, pi_ref, _, rho, beta, _ = problem
     X, Y = r.shape
     pi, best, losses = np.zeros((X, Y)), np.zeros(X), np.zeros(X)
