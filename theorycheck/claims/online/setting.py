@@ -24,7 +24,7 @@ def coin_or_cash(gap: float) -> FiniteHorizonMDP:
     """
     P = np.zeros((3, 2, 3))
     P[0, 0, 1:], P[0, 1, 2], P[1, :, 1], P[2, :, 2] = 0.5, 1, 1, 1
-    return FiniteHorizonMDP(P, [[0, 0.5 + gap], [1, 1], [0, 0]], 2)
+    return FiniteHorizonMDP(P, np.array([[0, 0.5 + gap], [1, 1], [0, 0]]), 2)
 
 
 def rare_coins(H: int, rarity: float, p: float, coins: int = 5) -> FiniteHorizonMDP:
