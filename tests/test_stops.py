@@ -1,6 +1,7 @@
 """A call that hangs or exhausts memory is stopped inside the caller's process, and nothing else is."""
 
 import _thread
+import ast
 import bdb
 import contextlib
 import gc
@@ -25,6 +26,9 @@ from theorycheck.engine.supervision.stacks import stack_of
 def short(monkeypatch):
     for name in ("CALL", "FIRST_CALL", "LAST_CALL", "EXPERIMENT"):
         monkeypatch.setattr(limits, name, 0.4)
+    gc.freeze()  # to sweep all that earlier tests left can take longer than that
+    yield
+    gc.unfreeze()
 
 
 def spin():
@@ -146,6 +150,22 @@ def test_a_slow_import_is_not_a_hang(short, tmp_path, monkeypatch):
     assert tc.replay(stuck_above_a_half(lambda: __import__("slow_to_import")), {"x": 0.75}).verdict == "held"
 
 
+def test_hypothesis_reading_a_large_project_is_not_a_hang(short, tmp_path, monkeypatch):
+    source, parse = f"slow_to_parse = {str(tmp_path)!r}, {time.time()}", ast.parse
+
+    def slowly(text, *rest, **keywords):
+        end = time.thread_time() + 1
+        while text in (source, source.encode()) and time.thread_time() < end:
+            pass
+        return parse(text, *rest, **keywords)
+
+    (tmp_path / "slow_to_parse.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(ast, "parse", slowly)
+    __import__("slow_to_parse")
+    assert tc.check(stuck_above_a_half(spin)).tightest["x"] > 0.5
+
+
 def test_a_pause_in_a_debugger_is_not_a_hang(short):
     pauses = []
 
@@ -163,15 +183,16 @@ def test_a_pause_in_a_debugger_is_not_a_hang(short):
     assert tc.replay(stuck_above_a_half(pause), {"x": 0.75}).verdict == "held" and pauses
 
 
-def seconds_until_stopped(monkeypatch, share, given, *, calls=1, start=0):
+def seconds_until_stopped(monkeypatch, share, given, *, calls=1, start=0, inside=False):
     """On a made-up clock, for a process that gets this share of a core. The call begins at ``start``."""
     now = 0
-    monkeypatch.setattr(limits, "time", SimpleNamespace(monotonic=lambda: now))
+    clocks = SimpleNamespace(monotonic=lambda: now, thread_time=lambda: 0.05 * now)
+    monkeypatch.setattr(limits, "time", clocks)
     process = SimpleNamespace(
         cpu_times=lambda: SimpleNamespace(user=share * now, system=0),
         memory_info=lambda: SimpleNamespace(rss=0),
     )
-    meter = Meter(process, given)
+    meter = Meter(process, given, inside=inside)
     while now < start:
         now += 1
         assert not meter.excess(calls * now // start - 1, Activity.RUNNING)
@@ -186,6 +207,12 @@ def test_the_meter_counts_processor_time_unless_a_call_waits(monkeypatch):
     assert seconds_until_stopped(monkeypatch, 1 / 16, Limits(30, 10), calls=2) == 161
     assert seconds_until_stopped(monkeypatch, 64, Limits(30, 10), calls=2) == 11
     assert seconds_until_stopped(monkeypatch, 0, Limits(30, 10), calls=2) == 11
+
+
+def test_the_work_of_reading_the_meter_does_not_hide_a_deadlock(monkeypatch):
+    """The reader takes a twentieth of a core. The call takes none, and then a little more than that."""
+    assert seconds_until_stopped(monkeypatch, 0.05, Limits(10, 10), inside=True) == 11
+    assert seconds_until_stopped(monkeypatch, 0.125, Limits(10, 10), inside=True) == 81
 
 
 def test_a_call_may_use_the_rest_of_the_budget_or_many_times_the_mean(monkeypatch):

@@ -54,16 +54,20 @@ class Meter:
     """Follows a process through the calls of one claim. It allows ``grace`` seconds beyond the limits.
 
     It counts processor time, so a busy machine stops nothing. Only a call that uses next to none, as in a
-    deadlock, is timed by the clock.
+    deadlock, is timed by the clock. A meter that is read from ``inside`` the process, by another thread, does
+    not take that thread's work for a sign of life: on a slow machine it exceeds the share of an idle call.
     """
 
-    def __init__(self, process: psutil.Process, limits: Limits, grace: float = 0.0) -> None:
-        self.process, self.limits, self.grace = process, limits, grace
+    def __init__(
+        self, process: psutil.Process, limits: Limits, grace: float = 0.0, inside: bool = False
+    ) -> None:
+        self.process, self.limits, self.grace, self.inside = process, limits, grace, inside
+        self.reader_clock: float | None = None
         self.memory = process.memory_info().rss
         self.began = self.call_began = time.monotonic()
         self.clocks = self._clocks()
         self.calls = 0
-        self.running = self.elapsed = self.preparing = 0.0  # in the present call
+        self.running = self.elapsed = self.preparing = self.reading = 0.0  # in the present call
         self.earlier = 0.0  # running, in the finished calls after the first
 
     def excess(self, calls: int, activity: Activity) -> str:
@@ -76,12 +80,21 @@ class Meter:
             if self.calls > 1:
                 self.earlier += self.running
             self.calls, self.call_began = calls, self.clocks[0]
-            self.running = self.elapsed = self.preparing = 0.0
+            self.running = self.elapsed = self.preparing = self.reading = 0.0
+        reading = self._readers_work()
         if activity == Activity.RUNNING:
+            self.reading += reading
             self.running, self.elapsed = self.running + used, self.elapsed + elapsed
         elif activity == Activity.PREPARING:
             self.preparing += used or elapsed
         return self._excess_memory() or self._excess_time()
+
+    def _readers_work(self) -> float:
+        """The reading thread's processor time since its last reading, if that counts as the process's."""
+        if not self.inside:
+            return 0.0
+        before, self.reader_clock = self.reader_clock, time.thread_time()
+        return 0.0 if before is None else self.reader_clock - before
 
     def _clocks(self) -> tuple[float, float]:
         times = self.process.cpu_times()
@@ -96,7 +109,7 @@ class Meter:
         advice = "If it does end, allow it more seconds"
         if self.running > allowed or self.preparing > max(allowed, PREPARING + self.grace):
             return f"a call was stopped after {self.running + self.preparing:.3g} s of work. {advice}"
-        if self.elapsed > allowed and self.running < _IDLE * self.elapsed:
+        if self.elapsed > allowed and self.running - self.reading < _IDLE * self.elapsed:
             return f"a call was stopped after {self.elapsed:.3g} s of waiting. {advice}"
         return ""
 

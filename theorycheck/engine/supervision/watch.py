@@ -31,6 +31,7 @@ _PREPARERS = (
     "_frozen_importlib.",
     "numba.core.",
     "jax._src.compiler.",
+    "hypothesis.internal.conjecture.providers.",  # its first draw parses every local module for constants
     "theorycheck.exact.",
     "theorycheck.engine.certify.",
 )
@@ -65,7 +66,7 @@ class Watch:
     def begin(self, limits: Limits) -> None:
         """Start afresh, for a search, an experiment or a proof."""
         self.point, self.calls = None, 0
-        self._meter = Meter(psutil.Process(), limits)
+        self._meter = Meter(psutil.Process(), limits, inside=True)
         if self.board is not None:
             self.board.begin(limits)
 
