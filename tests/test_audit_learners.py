@@ -97,6 +97,13 @@ def test_a_terminal_state_that_stays_optimistic_is_found():
     assert "terminal state" in result.notes["likely cause"]
 
 
+def test_a_policy_in_reverse_order_is_not_blamed_on_the_terminal_state():
+    """It quits at once too, as if the terminal state paid."""
+    result = audit.finite_learner(lambda *task: model_based(*task)[::-1], episodes=50)
+    assert (result.case.lhs, result.case.rhs) == pytest.approx((0.3, 0.7))
+    assert (result.verdict, result.notes["likely cause"]) == ("refuted", "")
+
+
 def sarsa(env, gamma, steps, rate=lambda n: 0.1, expected=False, explore=0.1):
     Q, rng = np.zeros((env.observation_space.n, env.action_space.n)), np.random.default_rng(0)
 

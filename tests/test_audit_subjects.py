@@ -1,18 +1,24 @@
 """Subjects that hang, die, print or remember; wrong calls; the decorator and the command."""
 
 import json
+import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 import typer
 from typer.testing import CliRunner
 
 import theorycheck as tc
 from theorycheck import audit
+from theorycheck.audit.subject import Subject
 from theorycheck.cli.audit import audit as command
 from theorycheck.errors import InputError
 
@@ -42,10 +48,76 @@ def test_a_cycle_between_tied_policies_is_stopped(isolate):
     assert threading.active_count() <= threads
 
 
-def test_ties_are_not_blamed_for_a_hang_that_they_do_not_cause():
+@pytest.mark.parametrize(
+    "hangs", [lambda r, calls: r.min() > 0, lambda r, calls: calls == 3], ids=["positive", "third call"]
+)
+def test_ties_are_not_blamed_for_a_hang_that_they_do_not_cause(hangs):
+    calls = []
+
+    def subject(P, r, gamma):
+        calls.append(r)
+        if hangs(r, len(calls)):
+            time.sleep(60)
+        return r.max(1) / (1 - gamma)
+
     tied = {"mdp": tc.MDP([[[1], [1]]], [[1, 1]], 0.5)}
-    result = audit.planner(lambda P, r, gamma: sum(range(10**15)), timeout=0.2, only=[tied])
+    result = audit.planner(subject, timeout=0.5, only=[tied] * 3, isolate=True)
     assert (result.notes["failure"], result.notes["likely cause"]) == ("hung", "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+@pytest.mark.parametrize("kind", ["hung", "returned", "crashed"])
+def test_a_forked_helper_neither_holds_up_the_audit_nor_outlives_it(kind, tmp_path):
+    def subject():
+        helper = multiprocessing.get_context("fork").Process(target=time.sleep, args=[60])
+        helper.start()
+        (tmp_path / "pid").write_text(str(helper.pid))
+        if kind == "hung":
+            helper.join()
+        if kind == "crashed":
+            os._exit(3)
+
+    running = Subject(subject, isolate=True)
+    outcome = running([], 1 if kind == "hung" else 30)
+    running.close()
+    pid = int((tmp_path / "pid").read_text())
+    if kind == "crashed":  # nothing leads to an orphan, and the audit did not wait for it
+        assert is_alive(pid)
+        os.kill(pid, signal.SIGKILL)
+    deadline = time.monotonic() + 20
+    while is_alive(pid) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert outcome.kind == kind and not is_alive(pid)
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+WORK = "import time\nwhile time.thread_time() < 0.6: pass"
+
+
+def in_a_thread():
+    with ThreadPoolExecutor() as pool:
+        pool.submit(exec, WORK, {}).result()
+
+
+def in_a_process():
+    subprocess.run([sys.executable, "-c", WORK], check=True)
+
+
+@pytest.mark.parametrize(
+    ("work", "isolate"), [(in_a_thread, False), (in_a_thread, True), (in_a_process, True)]
+)
+def test_work_that_is_handed_on_does_not_make_a_subject_look_quick(work, isolate):
+    """A subject that looks quick is refuted as soon as a hard model takes it too long."""
+    running = Subject(work, isolate)
+    outcome = running([], 30)
+    running.close()
+    assert outcome.kind == "returned" and outcome.seconds > 0.05
 
 
 @pytest.mark.parametrize("isolate", [True, False])
@@ -72,7 +144,9 @@ def test_a_quick_subject_that_hangs_on_a_large_model_does_not_hold():
 
 
 def test_a_hang_in_compiled_code_is_stopped():
-    assert "it hung" in audit.planner(lambda P, r, gamma: sum(range(10**15)), timeout=0.2).reason
+    """In a thread, where it would go by default if no process could be started, it would never end."""
+    result = audit.planner(lambda P, r, gamma: sum(range(10**15)), timeout=0.2, isolate=True)
+    assert "it hung" in result.reason
 
 
 @pytest.mark.parametrize(
@@ -80,7 +154,7 @@ def test_a_hang_in_compiled_code_is_stopped():
     [(lambda: os._exit(3), "exit status 3"), (lambda: signal.raise_signal(signal.SIGFPE), "Floating")],
 )
 def test_a_dying_process_is_a_crash(die, words):
-    result = audit.bellman(lambda P, r, gamma, Q: die())
+    result = audit.bellman(lambda P, r, gamma, Q: die(), isolate=True)
     assert (result.verdict, result.notes["failure"]) == ("refuted", "crashed")
     assert words in result.reason + result.notes["likely cause"]
 

@@ -64,9 +64,11 @@ def has_ties(mdp: MDP, gap: float) -> bool:
 
 
 def without_ties(mdp: MDP) -> MDP:
-    """The model with the same values, in which one action is clearly the best in each state."""
-    is_best = np.arange(mdp.A) == solve(mdp).policy[:, None]
-    return mdp.replace(r=np.where(is_best, mdp.r, mdp.r - 1 - np.abs(mdp.r).max()))
+    """The model with the same values and one best action in each state, changed as little as will show."""
+    best = solve(mdp)
+    gap = 1e-6 * max(np.abs(best.V).max(), 1)  # far above rounding, and too small to change much else
+    is_rival = (best.V[:, None] - best.Q <= gap) & (np.arange(mdp.A) != best.policy[:, None])
+    return mdp.replace(r=np.where(is_rival, mdp.r - gap, mdp.r))
 
 
 def _textbook(settings: Settings) -> Iterator[MDP]:

@@ -178,6 +178,8 @@ class _Learning(EnvironmentRole):
         if is_shrinking:
             return undecided
         cause = self._cause(inputs, longest)
+        if cause and isinstance(mdp, FiniteHorizonMDP) and not self._needs_termination_to_fail(inputs, call):
+            cause = ""
         if mdp.A > 1 and not cause:
             # A poor action can stay greedy for most of a run, and only then does the error begin to fall.
             last, history = self._run(inputs, call, 64 * self.budget, len(misses))
@@ -203,6 +205,10 @@ class _Learning(EnvironmentRole):
         if fault := misconduct(outcome, self.parameters):
             return fault, np.zeros((0, 5))
         return grade(outcome.answer[0]), outcome.answer[1]
+
+    def _needs_termination_to_fail(self, inputs: Inputs, call: Call) -> bool:
+        """Whether it is right once episodes run on in the terminal state. Other mistakes quit early too."""
+        return self._run({**inputs, "terminate": False}, call, 16 * self.budget, 0)[0].kind == "passed"
 
     def _has_thin_experience(self, inputs: Inputs, finding: Finding, history: Array) -> bool:
         """Whether it still tries every action, yet a sound learner given the same steps is off by as much.

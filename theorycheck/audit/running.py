@@ -244,10 +244,11 @@ class _Audit:
         }
 
     def _cause_of_hang(self, trial: Trial) -> str:
-        """What in the case makes it hang, as shown by an answer once that is taken out."""
+        """What in the case makes it hang, as shown by an answer without that, and a hang with it again."""
         for cause, inputs in self.role.reliefs(trial.inputs):
             if self._afresh(Trial(inputs)).kind == "passed":
-                return cause
+                # The answer may be due to the fresh start alone.
+                return cause if self._examine(trial, 0.25 + 20 * self.last_seconds).kind == "hung" else ""
         return ""
 
     def _smallest(self, trial: Trial, finding: Finding) -> tuple[list[Trial], Finding]:

@@ -21,8 +21,8 @@ from typing import IO, Any
 import numpy as np
 import psutil
 
+from theorycheck.audit.timing import Timing, descendants, timed
 from theorycheck.audit.worker import Outcome, attempt
-from theorycheck.engine.supervision.limits import TICK, Activity, Limits, Meter
 from theorycheck.engine.supervision.stacks import stack_of
 from theorycheck.errors import InputError
 
@@ -34,6 +34,7 @@ _BUSIEST = 1 if sys.platform == "win32" else 50
 On Windows that is the only way to learn its stack."""
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")  # see `running.run`
 _LAST_WORDS = 5  # seconds for a stopped process to write its stack
+_UNWINDING = 1  # seconds for a stopped thread to get its turn and end
 _IMPORTING = "<frozen importlib._bootstrap>"  # the file of a frame that every import has on its stack
 
 
@@ -61,7 +62,7 @@ class Subject:
         self._process: subprocess.Popen[bytes] | None = None
         self._resources = contextlib.ExitStack()
         self._calls = 0
-        self._is_overdue = False
+        self._timing = Timing()
         self._import_seconds = 0.0
         if self.isolated:
             try:
@@ -100,9 +101,10 @@ class Subject:
             self.close()
             frame = re.search(r"line (\d+) in (.*)", stack)
             where = f" (in {frame[2]}, line {frame[1]})" if frame else ""
-            if self._is_overdue or stack.startswith("Timeout"):
+            if self._timing.excess or stack.startswith("Timeout"):
                 kind = "loading" if _IMPORTING in stack else "hung"
-                return Outcome(kind, message=f"it was stopped after {seconds:.3g} s{where}", seconds=seconds)
+                excess = self._timing.excess or f"it was stopped after {seconds:.3g} s"
+                return Outcome(kind, message=excess + where, seconds=seconds)
             cause = stack.partition("\n")[0].removeprefix("Fatal Python error: ") or f"exit status {status}"
             return Outcome("crashed", message=f"its process ended: {cause}{where}")
         if outcome.kind != "unsent":
@@ -116,9 +118,11 @@ class Subject:
         return self.isolated and self._process is None
 
     def close(self) -> None:
-        """End its process, if it has one. The next call starts a new one."""
+        """End its process, if it has one, and those that it started. The next call starts a new one."""
         if self._process is not None:
+            started = descendants(self._process.pid) if self._process.poll() is None else []
             self._process.kill()
+            _kill(started)
             self._process, self._calls = None, 0
         with contextlib.suppress(OSError):
             self._resources.close()
@@ -144,21 +148,23 @@ class Subject:
         finally:
             answered.set()
             timer.join()
-        if self._is_overdue:  # just as it answered
+        if self._timing.excess:  # just as it answered
             self.close()
-        return outcome
+        return _with_work(outcome, self._timing)
 
     def _stop_if_overdue(
         self, process: subprocess.Popen[bytes], seconds: float, answered: threading.Event
     ) -> None:
-        if _overruns(process.pid, seconds, answered.wait):
-            self._is_overdue = True
+        self._timing = timed(process.pid, seconds, answered.wait)
+        if self._timing.excess:
+            started = descendants(process.pid)  # once it has ended, they cannot be found
             process.terminate()  # it writes its stack first
             if not answered.wait(_LAST_WORDS):
                 process.kill()
+            _kill(started)
 
     def _start(self) -> None:
-        self._is_overdue = False
+        self._timing = Timing()
         self._stacks: IO[bytes] = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "theorycheck.audit.worker"],
@@ -224,34 +230,39 @@ def _in_thread(function: Function, arguments: Sequence[Any], names: Sequence[str
     with _silence():
         thread.start()
         try:
-            _overruns(os.getpid(), seconds, has_ended)
+            timing = timed(os.getpid(), seconds, has_ended)
             deadline = time.perf_counter() + _START_SECONDS
             while _is_importing(thread):
-                if time.perf_counter() > deadline:
+                if not _finishes_importing(thread, deadline):
                     return Outcome("loading", message=f"it was stopped after {_START_SECONDS} s")
-                thread.join(0.1)
-                if not _is_importing(thread):
-                    _overruns(os.getpid(), seconds, has_ended)
+                timing = timed(os.getpid(), seconds, has_ended)
             if outcomes:
-                return outcomes[0]
+                return _with_work(outcomes[0], timing)
         finally:
             if not outcomes and thread.ident:
                 stop = ctypes.pythonapi.PyThreadState_SetAsyncExc
                 stop(ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit))
-                thread.join(0.1)
-    return Outcome("hung", message=f"it was stopped after {seconds:.3g} s", seconds=seconds)
+                thread.join(_UNWINDING)
+    return Outcome("hung", message=timing.excess, seconds=seconds)
 
 
-def _overruns(pid: int, seconds: float, has_ended: Callable[[float], bool]) -> bool:
-    """Wait for a call in a process to end, and say whether it exceeded ``seconds`` first."""
-    if has_ended(TICK):  # as nearly all do, and they need no meter
-        return False
-    with contextlib.suppress(psutil.NoSuchProcess):
-        meter = Meter(psutil.Process(pid), Limits(seconds, seconds))
-        while not has_ended(TICK):
-            if meter.excess(1, Activity.RUNNING):
-                return True
-    return False
+def _with_work(outcome: Outcome, timing: Timing) -> Outcome:
+    """A call's own clock misses what it hands to other threads and processes."""
+    return outcome._replace(seconds=max(outcome.seconds, timing.work))
+
+
+def _kill(processes: Sequence[psutil.Process]) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+            process.kill()
+
+
+def _finishes_importing(thread: threading.Thread, deadline: float) -> bool:
+    while _is_importing(thread):
+        if time.perf_counter() > deadline:
+            return False
+        thread.join(0.1)
+    return True
 
 
 def _is_importing(thread: threading.Thread) -> bool:

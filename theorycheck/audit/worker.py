@@ -116,6 +116,8 @@ def serve() -> None:
     faulthandler.enable(stacks, all_threads=False)
     if sys.platform != "win32":
         faulthandler.register(signal.SIGTERM, stacks, all_threads=False, chain=True)
+        # A forked helper that kept this pipe open would keep the audit waiting after this process has ended.
+        os.register_at_fork(after_in_child=lambda: os.dup2(nowhere, replies.fileno()))
     warnings.simplefilter("ignore")
 
     def reply(outcome: Outcome) -> None:
