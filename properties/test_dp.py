@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 
 import theorycheck as tc
 from theorycheck.algorithms.batch import solve_batch
@@ -81,6 +82,20 @@ def test_large_models_match_general_linear_algebra(S, reach):
     assert_allclose([best.V, best.Q.max(axis=1), (mdp.r + 0.95 * mdp.P @ V).max(axis=1)], [V] * 3, rtol=1e-12)
     assert_allclose(tc.evaluate(mdp, pi).V, oracle.series_values(mdp, pi), rtol=1e-12)
     assert_allclose(tc.occupancy(mdp, pi, rho), oracle.series_occupancy(mdp, pi, rho), rtol=1e-12)
+
+
+@pytest.mark.parametrize("reach", [3, 30, 520])
+def test_sparse_models_match_general_linear_algebra(reach):
+    """Each pair has two successors among the next ``reach`` states, its own included."""
+    S, rng = 520, np.random.default_rng(0)
+    pairs = np.arange(3 * S).repeat(2)
+    successors = (pairs // 3 + rng.integers(reach, size=len(pairs))) % S
+    P = csr_array((np.tile([0.3, 0.7], 3 * S), (pairs, successors)), (3 * S, S))
+    mdp = tc.from_arrays(P, rng.random((S, 3)), 0.95)
+    best, states = tc.solve(mdp), np.arange(S)
+    V = oracle.solved_values(mdp.P[states, best.policy], mdp.r[states, best.policy], 0.95)
+    assert_allclose([best.V, (mdp.r + 0.95 * mdp.P @ V).max(axis=1)], [V, V], rtol=1e-10)
+    assert_allclose(tc.evaluate(mdp, best.policy).V, V, rtol=1e-10)
 
 
 def test_a_batch_matches_enumeration():
