@@ -54,13 +54,17 @@ def test_vi_lcb_is_pessimistic(data):
 @repeatable
 @given(
     strategies.inputs(
-        mdp=spaces.mdps(states=(2, 6)), V=spaces.value_functions(values=(-10, 10)), sigma=spaces.reals(0, 1)
+        mdp=spaces.mdps(states=(2, 6)),
+        V=spaces.value_functions(values=(-10, 10)),
+        sigma=spaces.reals(0, 1),
+        level=spaces.reals(0, 1),
     )
 )
 def test_the_robust_dual_equals_the_primal_that_cvxpy_solves(case):
     [duality] = tc.catalogue("robust.tv-duality")
-    [relation] = [relation for relation in duality(**case, state=0) if relation.label == "the dual"]
-    assert relation.lhs == pytest.approx(relation.rhs, abs=1e-6)
+    at_the_best_level, at_any_level, *_ = duality(**case, state=0)
+    assert at_the_best_level.lhs == pytest.approx(at_the_best_level.rhs, abs=1e-6)
+    assert np.all(at_any_level.lhs <= at_any_level.rhs + 1e-6)
 
 
 @repeatable

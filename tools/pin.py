@@ -16,7 +16,7 @@ import sys
 from typing import Any
 
 import theorycheck as tc
-from theorycheck.claims import PINS, TIGHTEST
+from theorycheck.claims import PINS, TIGHTEST, catalogue
 from theorycheck.engine.relations import relations_of
 from theorycheck.files import write_atomically
 
@@ -63,14 +63,14 @@ def only(claim: tc.Claim, label: str) -> tc.Claim:
     return dataclasses.replace(claim, function=one)
 
 
-def main() -> int:
+def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", help="ids, topics or globs; by default every claim")
     parser.add_argument(
         "--tightest", action="store_true", help="also store each slack relation's tightest case"
     )
-    options, missing = parser.parse_args(), False
-    for claim in (claim for claim in tc.catalogue(*options.patterns) if not claim.experimental):
+    options, missing = parser.parse_args(arguments), False
+    for claim in (claim for claim in catalogue(*options.patterns) if not claim.experimental):
         found = counterexamples(claim)
         missing |= None in found.values()
         pins = {name: pin for name, pin in claim.pins.items() if name in found or name.startswith(TIGHTEST)}
@@ -83,4 +83,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))
