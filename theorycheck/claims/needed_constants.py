@@ -43,13 +43,15 @@ def _rate(run: Run, failures: Failures, share: float, trials: int) -> Estimate:
 def _margin(run: Run, what: str, failures: Failures, short: float, enough: float, scale: float) -> Findings:
     """Runs fail too often with the share ``short``, and not with ``enough``. A variant sets ``scale``."""
     trials = 250
-    too_often, seldom = (_rate(run, failures, scale * x, trials) for x in (short, enough))
-    comparisons = [
-        compare(f"failure rate with {100 * enough:.3g}% of the {what}", seldom, "<=", DELTA),
-        compare(f"failure rate with {100 * short:.3g}% of the {what}", too_often, ">=", DELTA),
-    ]
-    if any(comparison.verdict == "refuted" for comparison in comparisons):
-        return Findings(comparisons=comparisons, trials=2 * trials)  # the least share lies elsewhere
+    comparisons, ends = [], []
+    for share, relation in [(enough, "<="), (short, ">=")]:
+        ends.append(_rate(run, failures, scale * share, trials))
+        comparisons.append(
+            compare(f"failure rate with {100 * share:.3g}% of the {what}", ends[-1], relation, DELTA)
+        )
+        if comparisons[-1].verdict == "refuted":  # the least share lies elsewhere
+            return Findings(comparisons=comparisons, trials=len(ends) * trials)
+    seldom, too_often = ends
     between = [short * (enough / short) ** power for power in (1 / 3, 2 / 3)]
     shares = [short, *between, enough]
     rates = [too_often, *(_rate(run, failures, scale * x, trials) for x in between), seldom]
@@ -70,6 +72,8 @@ def _margin(run: Run, what: str, failures: Failures, short: float, enough: float
 def _with_exact_law(
     found: Findings, run: Run, name: str, failures: Failures, share: float, exact: float
 ) -> Findings:
+    if found.verdict == "refuted":
+        return found
     comparison = compare(name, _rate(run, failures, share, 2000), "==", exact)
     return dataclasses.replace(found, comparisons=[*found.comparisons, comparison])
 

@@ -118,10 +118,14 @@ def minimax_lower(run: Run, factor: float = 1, scale: float = 1) -> Findings:
         comparisons.append(compare(f"{name} against the floor", _at_hardest(run, name, tree, K), ">=", floor))
 
     trees = [EpisodicTree(6, A, 2, 0.4) for A in ((3, 6, 9) if run.thorough else (3, 6))]
-    places, points = [tree.M for tree in trees], [_halving(run, tree, scale) for tree in trees]
-    units = [tree.M / tree.epsilon**2 for tree in trees]
-    for M, point, unit in zip(places, points, units, strict=True):
-        comparisons.append(compare(f"MVP's episodes over M/ε², M = {M}", point.scaled(1 / unit), "<=", 70))
+    places, units, points = [tree.M for tree in trees], [tree.M / tree.epsilon**2 for tree in trees], []
+    for tree, unit in zip(trees, units, strict=True):
+        points.append(_halving(run, tree, scale))
+        comparisons.append(
+            compare(f"MVP's episodes over M/ε², M = {tree.M}", points[-1].scaled(1 / unit), "<=", 70)
+        )
+        if comparisons[-1].verdict == "refuted":  # such runs were cut short, and give no exponent
+            return Findings(comparisons=comparisons, trials=len(points) * _halving_trials(run))
     series = [Series.of("tuned MVP", places, points), Series("M/ε²", places, units, style="line")]
     return Findings(
         [*_floor_exponents(), fit_exponent("MVP's episodes in M", places, points, 1)],

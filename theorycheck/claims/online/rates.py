@@ -113,6 +113,8 @@ def mvp_no_burn_in(run: Run, constants: Formula = lambda S: (0.75, 0.06)) -> Fin
         points.append(quantile_interval(needed, 1 - DELTA, "episodes"))
         late = proportion_interval(int((needed == K).sum()), trials)
         comparisons.append(compare(f"runs still above ε after 600·S episodes, S = {S}", late, "<=", DELTA))
+        if comparisons[-1].verdict == "refuted":  # such runs were cut short, and give no exponent
+            return Findings(comparisons=comparisons, trials=trials * len(points))
     series = [
         Series.of("MVP", grid, points),
         Series("slope 1", grid, [points[0].estimate * S / grid[0] for S in grid], style="line"),
