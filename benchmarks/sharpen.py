@@ -2,8 +2,8 @@
 
     python benchmarks/sharpen.py [formulas] [others] [abstraction] [iteration] [--seeds N] [--only NAME …]
 
-``formulas`` are the lemmas of ``lemmas.py`` with their factor taken out. ``others`` were written after
-`sharpen` was. A formula that differs from the known one is counted as wrong.
+``formulas`` are the lemmas of ``lemmas.py`` with their factor taken out. ``others`` are further ones, over
+other variables too. A formula that differs from the known one is counted as wrong.
 """
 
 import argparse
