@@ -32,12 +32,12 @@ HEADLINES = (
     (
         "Optimism",
         "UCB-VI's values lie above the optimal ones",
-        ["online.optimism", "online.optimism-on-event"],
+        ["online.optimism", "online.good-event", "online.optimism-on-event"],
     ),
     (
         "Pessimism",
         "VI-LCB's values lie below those of its policy",
-        ["offline.pessimism", "offline.pessimism-on-event"],
+        ["offline.pessimism", "offline.good-event", "offline.pessimism-on-event"],
     ),
     ("Robust duality", "The dual in total variation equals a cvxpy primal", ["robust.tv-duality"]),
     ("The NPG rate", "Natural policy gradient converges like 1/T", ["pg.npg-rate"]),
