@@ -111,7 +111,7 @@ def test_list(shell):
     [
         ("verify dp.belman-contraction", "did you mean dp.bellman-contraction"),
         ("verify --gamma 0.9", "goes with --mdp"),
-        ("verify --mdp model.csv --gamma 1", "gamma must lie in [0, 1)"),
+        ("verify --mdp model.csv --gamma 1.5", "gamma must lie in [0, 1]"),
         ("verify --mdp leaky.csv --gamma 0.9", "state 0, action 1"),
         ("verify --mdp absent.csv --gamma 0.9", "absent.csv"),
         ("verify dp.variance --out model.csv/run", "cannot write"),
