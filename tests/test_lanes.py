@@ -11,7 +11,7 @@ import pytest
 
 import theorycheck as tc
 from theorycheck import spaces
-from theorycheck.engine import lanes, refuter, spare_core
+from theorycheck.engine import lanes, refuter, search, spare_core
 from theorycheck.engine.purity import state_of
 from theorycheck.engine.spare_core import SpareCore
 
@@ -29,6 +29,7 @@ def check(monkeypatch):
     """Checks a claim in short rounds, as if a core were free or not. Also gives each fork's fate."""
     monkeypatch.setattr(lanes, "ROUND", 200)
     monkeypatch.setattr(refuter, "_SHORT_SEARCH", 1200)
+    monkeypatch.setattr(search, "_PLAIN_CASES", 500)
     monkeypatch.setattr(spare_core, "_LATE", 60)
     received, before = spare_core._received, psutil.Process().children()
 

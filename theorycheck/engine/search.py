@@ -75,7 +75,7 @@ _PLANS = [
 
 # Most false claims fall to a few plain climbs. After those the search goes "deep": it zooms, follows edges,
 # climbs on patterns, and persists where a climb has done well. A "kin" start has the sizes of the best case.
-_PLAIN_CASES = 1000
+_PLAIN_CASES = 3000
 _DEEP_SHARES = {  # of the cases, and not of the turns, since a climb on a pattern is far shorter than others
     ("ratio", "pattern"): 5,
     ("ratio", "fresh"): 3,
@@ -89,7 +89,8 @@ _DEEP_SHARES = {  # of the cases, and not of the turns, since a climb on a patte
     ("gap", "grid"): 0.5,
     ("gap", "fresh"): 0.5,
 }
-_LEADING = 3  # times its share, for the plan that has come nearest
+_HANDICAP = 1000  # cases that each plan is taken to have spent already, so that the rarer ones start later
+_FAVOURED = 3  # times its share: for the plan that has come nearest, and for "spread" where it applies
 _CLEAR_LEAD = 1e-3  # so that a plan does not take the lead by polishing the same peak
 _DEEP_PATIENCE = 200  # more idle steps: the short climbs that a small case gets have failed by now
 _PROMISING = 0.7  # a climb that beat this share of the earlier ones goes on,
@@ -289,8 +290,9 @@ class Search:
         shares = _DEEP_SHARES | {_WALK: _WALK_SHARE} if 2 < len(self.ratios) <= _FEW_RATIOS else _DEEP_SHARES
 
         def used(plan: Plan) -> float:
-            share = shares[plan] * (_LEADING if plan == self.leader[1] else 1)
-            return (self.costs.get(plan, 0) + _PLAIN_CASES) / share  # so that the rarer plans start later
+            is_favoured = plan == self.leader[1] or (plan[0] == "spread" and self.several)
+            share = shares[plan] * (_FAVOURED if is_favoured else 1)
+            return (self.costs.get(plan, 0) + _HANDICAP) / share
 
         return min(shares, key=used)
 
