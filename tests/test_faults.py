@@ -19,4 +19,4 @@ def test_each_fault_changes_exactly_one_line():
 
 def test_every_algorithm_kernel_has_a_fault():
     kernels = {file.stem for file in (ROOT / "theorycheck" / "kernels").glob("*.py")}
-    assert kernels - {Path(fault.file).stem for fault in FAULTS} == {"__init__", "jit", "margins", "moves"}
+    assert kernels - {Path(fault.file).stem for fault in FAULTS} == {"__init__", "jit", "moves"}
