@@ -17,12 +17,14 @@ from theorycheck.exact.number import rational
 _FITTED = 3  # the last settings, where lower-order terms matter least
 _WIDEST = 0.5  # slopes that differ by more could belong to different powers
 _DRAWN = 60
+_SIMPLIFYING = 1500  # cases at each setting, or a quarter of what its search had
 
 
 def findings(curve: Curve) -> dict[str, Any]:
     """The fields of a `Sharpened` that a run decides."""
     variable, formula = curve.seeker.variable, curve.formula
-    settings = [_setting(curve, i) for i in range(len(curve.settings))]
+    searched = curve.seeker.cases
+    settings = [_setting(curve, i, searched) for i in range(len(curve.settings))]
     holds, crossings = where_it_holds(curve)
     exponent, no_exponent = _exponent(curve, settings)
     if formula:
@@ -42,11 +44,13 @@ def findings(curve: Curve) -> dict[str, Any]:
     }
 
 
-def _setting(curve: Curve, i: int) -> Setting:
+def _setting(curve: Curve, i: int, searched: int) -> Setting:
     value, found, probe = curve.settings[i], curve.best[i], curve.seeker.probe
     bound = float(curve.formula.at(rational(value))) if curve.formula else None
     if found is None:
         return Setting(value=value)
+    if not curve.formula:
+        found = curve.seeker.readable(found, value, min(searched / len(curve.settings) / 4, _SIMPLIFYING))
     fields: dict[str, Any] = {"ratio": found.ratio}
     if curve.formula and (witness := curve.witnesses[curve.formula].get(i)):
         found, sharp = witness.found, "limit" if witness.limit else "attained"

@@ -33,7 +33,7 @@ def follow_ridge(score: Score, point: Point, rng: np.random.Generator, goal: flo
     count = 4 + int(3 * math.log(n))
     weights = math.log((count + 1) / 2) - np.log(np.arange(1, count // 2 + 1))
     weights /= weights.sum()
-    parents = 1 / (weights @ weights)
+    parents = 1 / float(weights @ weights)
     step_rate, path_rate = (parents + 2) / (n + parents + 5), (4 + parents / n) / (n + 4 + 2 * parents / n)
     from_path = 2 / ((n + 1.3) ** 2 + parents)
     from_steps = 2 * (parents - 2 + 1 / parents) / ((n + 2) ** 2 + parents)
@@ -65,5 +65,5 @@ def follow_ridge(score: Score, point: Point, rng: np.random.Generator, goal: flo
         covariance += (
             from_path * np.outer(path, path) + from_steps * (moves[chosen].T * weights) @ moves[chosen]
         )
-        step *= math.exp(min(step_rate / (1 + step_rate) * (plain_path @ plain_path / n - 1) / 2, 1))
+        step *= math.exp(min(step_rate / (1 + step_rate) * (float(plain_path @ plain_path) / n - 1) / 2, 1))
     return point

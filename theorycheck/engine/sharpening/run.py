@@ -111,7 +111,7 @@ def _traced(
             seeker.warm_up(settings[0])
             seeker.most, seeker.deadline = most or math.inf, time.perf_counter() + (seconds or math.inf)
             curve.trace(min(_FIRST_SWEEP, seeker.most / len(settings) / _SHARES), in_full=is_given)
-            seeker.most = seeker.deadline = math.inf  # narrowing a crossing is short, and is not the search
+            seeker.most = seeker.deadline = math.inf  # simplifying and bisecting are short
             return findings(curve) | {"cases": seeker.cases}
         except Mistake as mistake:
             return {"verdict": "error", "reason": str(mistake)}

@@ -29,6 +29,7 @@ _FIRST_LOOK = 0.15  # of a search's cases: enough to learn the size of the ratio
 _STARTS = 3  # of the carried cases, the best are climbed from
 _BASE_PATIENCE, _PATIENCE_PER_ENTRY = 40, 6
 _LOSS = 0.05  # of a ratio, which a ridge easily wins back
+_UNSEEN_LOSS = 2e-4
 _SAME = 1e-6  # an exact ratio this near to that of floats shows that they broke no tie differently
 
 
@@ -168,13 +169,29 @@ class Seeker:
         if not 0 < start.ratio < math.inf:
             return known
         with self.counting(value, start.ratio, cases) as tally:
-
-            def is_near(point: Point) -> float:
-                return float_ratio(tally.reach(point)) - (1 - _LOSS)
-
-            simplifier = Simplifier(is_near, self.rng, cases / 4, self.deadline)
-            follow_ridge(tally.score, simplifier.run(tally.own(start.point)), self.rng, math.inf)
+            follow_ridge(tally.score, self._simpler(tally, start, _LOSS, cases / 4), self.rng, math.inf)
         return self.best(tally, known)
+
+    def readable(self, found: Found, value: float, cases: float) -> Found:
+        """A case with simpler numbers and, to four digits, the same ratio."""
+        if not 0 < found.ratio < math.inf:
+            return found
+        with self.counting(value, found.ratio, math.inf) as tally:
+            point = self._simpler(tally, found, _UNSEEN_LOSS / 2, cases)
+            simple = self.certified(point, found.ratio * float_ratio(tally.read(point)))
+            if (
+                simple
+                and simple.certified == found.certified
+                and abs(simple.ratio / found.ratio - 1) < _UNSEEN_LOSS
+            ):
+                found = simple
+        return found
+
+    def _simpler(self, tally: Records, start: Found, loss: float, cases: float) -> Point:
+        def is_near(point: Point) -> float:
+            return float_ratio(tally.reach(point)) - (1 - loss)
+
+        return Simplifier(is_near, self.rng, cases, self.deadline).run(tally.own(start.point))
 
     def best(self, tally: Records, known: Found | None) -> Found | None:
         """The best of a tally's records in exact arithmetic, or the ``known`` case if that is better.
