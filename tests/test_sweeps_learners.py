@@ -157,3 +157,11 @@ def test_files(tmp_path):
 def test_bad_input(family, learner, keywords, message):
     with pytest.raises(InputError, match=message):
         sweep(family, learner, **{"budgets": [50], "trials": 2, **keywords})
+
+
+def test_each_plot_has_its_own_title_in_words():
+    found = sweep(instances.QEstimation(0.9, 0.25), over={"h": [10, 20]}, trials=20).findings
+    assert [plot.title for plot in found.plots] == [
+        "plug-in on the Q-estimation family",
+        "plug-in on the Q-estimation family: scaling in h",
+    ]

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -84,7 +85,7 @@ def summarise(curves: Sequence[Curve], parameter: str, learner: str, theory: flo
         where = f", {symbol} = {curve.value:g}" if parameter else ""
         series.append(Series.of(learner + where, curve.budgets, curve.points))
         series.append(Series(exact + where, curve.budgets, curve.exact, style="bound"))
-    title = f"{learner} on {type(family).__name__}"
+    title = f"{learner} on the {_in_words(family)} family"
     plots = [Plot(title, budget, outcome, series, log_y=not isinstance(family, Family))]
     comparisons = _against_floors(curves, learner) if isinstance(family, Family) else []
     trials = sum(m.count for curve in curves for m in curve.moments)
@@ -99,13 +100,19 @@ def summarise(curves: Sequence[Curve], parameter: str, learner: str, theory: flo
         slopes.insert(0, rates.fit_slope(x, found, name))
     elif theory is not None:
         slopes.insert(0, Estimate(f"{name} (not measured)", 0, -1e3, 1e3))
-    plots.append(Plot(title, symbol, measure, series))
+    plots.append(Plot(f"{title}: scaling in {symbol}", symbol, measure, series))
     unread = "" if fitted else "No slope was fitted: an error is 0, or does not cross ⅛ within the budgets."
     if theory is None:
         return Findings((), comparisons, slopes, plots, trials, unread)
     judged = 2 if isinstance(family, DecisionFamily) else 1  # only an exact floor shares the theory
     exponents = [Exponent(**vars(slope), theory=theory) for slope in slopes[:judged]]
     return Findings(exponents, comparisons, slopes[judged:], plots, trials, unread)
+
+
+def _in_words(family: Hard) -> str:
+    """The family's name for a reader: HiddenAction is "hidden-action", and QEstimation "Q-estimation"."""
+    words = re.findall("[A-Z][^A-Z]*", type(family).__name__)
+    return "-".join(word if len(word) == 1 else word.lower() for word in words)
 
 
 def _labels(family: Hard) -> tuple[str, str, str]:
