@@ -61,12 +61,31 @@ def test_lower_values_allow_for_a_reward_that_varies(log):
         ("s,a,r,sp\n0,0,1,\n", "line 2: the next state is empty"),
         ("s,a,r,sp,done\n0,0,1,0,0\n0,0,1,0,1\n", "line 3: done may mean"),
         ("s,a,r,sp,probability\n0,0,1,0,1\n", "a model and not a log"),
+        ("s,a,r,sp,p\n0,0,1,0,0.5\n0,0,1,0,0.5\n", "a model and not a log"),
+        pytest.param("s,a,r,sp\n" + "".join(f"{s},0,0,0\n" for s in range(16_000)), "bins", id="too large"),
         ("s,a,r,sp,count\n0,0,1,0,0\n", "every count is 0"),
     ],
 )
 def test_a_fault_in_a_log_is_named(log, text, words):
     with pytest.raises(tc.InputError, match=words):
         log(text)
+
+
+def test_the_probability_of_a_logged_action_does_not_make_a_model(log):
+    assert log("s,a,r,sp,prob\n0,0,1,0,0.8\n0,1,0,0,0.2\n").plug_in.values == (2,)
+
+
+def test_the_plug_in_of_many_states_has_its_closed_form(log):
+    """A corridor whose last step pays 1."""
+    found = log("s,a,r,sp\n" + "".join(f"{s},0,{int(s == 599)},{s + 1}\n" for s in range(600)), 0.99)
+    assert found.plug_in.values == pytest.approx([*0.99 ** np.arange(600)[::-1], 0], abs=1e-10)
+
+
+def test_a_huge_penalty_does_not_excuse_wrong_values_elsewhere(monkeypatch):
+    mdp = tc.from_arrays([eye_array(600)], np.r_[-1e20, np.ones(599)], 0.9, layout="ASS")
+    assert tc.check(sparse_model.claims_about(mdp)[0]).verdict == "held"
+    monkeypatch.setattr(sparse_model, "solve", lambda mdp: tc.solve(mdp.replace(r=mdp.r + 1e-3)))
+    assert not tc.check(sparse_model.claims_about(mdp)[0]).ok
 
 
 def test_one_outcome_of_several_is_read(tmp_path):

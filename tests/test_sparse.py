@@ -10,6 +10,7 @@ from scipy.optimize import linprog
 from scipy.sparse import coo_array, csr_array
 
 import theorycheck as tc
+from theorycheck.algorithms.sparse import planning
 
 S = 600
 
@@ -126,12 +127,6 @@ def test_a_saved_model_comes_back_to_the_bit(suffix, tmp_path):
         assert (loaded := tc.load_mdp(tmp_path / f"m.{suffix}")) == mdp and type(loaded) is tc.SparseMDP
 
 
-def test_stored_indices_outside_the_model_are_refused(tmp_path):
-    np.savez(tmp_path / "m.npz", P_data=[1.0], P_indices=[5], P_indptr=[0, 1], r=[[0]], gamma=0.5)
-    with pytest.raises(tc.InputError, match="not a sparse matrix that fits"):
-        tc.load_mdp(tmp_path / "m.npz")
-
-
 @pytest.mark.parametrize("states", [S, 12_000])
 def test_samples_follow_the_model(states):
     mdp, n = model("random", 0.9, states=states), 10**6
@@ -204,7 +199,7 @@ def test_small_undiscounted_models_are_solved_or_rightly_refused():
     ("rewards", "words"),
     [
         ([[0, 0], [0, 1], [0, 1]], "best total reward from state 1 is infinite.* 1 → 2 → 1"),
-        ([[0, 0], [-5, 1], [-5, -1]], "from state 1 is undefined.* 1 → 2 → 1"),
+        ([[0, 0], [-5, 1], [-5, -1]], "state 1 is infinite or undefined: a best policy.* 1 → 2 → 1"),
         ([[-1, -1], [0, 0], [0, -1]], "from state 0 is infinite or undefined under every policy.* 0 → 0"),
     ],
 )
@@ -253,3 +248,80 @@ def test_no_other_algorithm_takes_gamma_one():
                 function(**needed)
             refused += 1
     assert refused > 20
+
+
+def with_a_trap(gamma, penalty, reach):
+    """State 1 ends the episode, and state 0 costs the penalty first. The third action sometimes risks it."""
+    rng = np.random.default_rng(0)
+    successors = np.clip(np.arange(S)[:, None, None] + rng.integers(-reach, reach + 1, (S, 3, 3)), 2, S - 1)
+    successors[rng.random(S) < 0.3, :, 0] = 1
+    successors[::7, 2, 1], successors[:2] = 0, 1
+    r = -rng.random((S, 3)) + 0.9 * (successors[..., 0] == 1) / 3
+    r[0], r[1] = penalty, 0
+    V = np.zeros(S)
+    for _ in range(1500):  # value iteration, in which each state keeps its own digits
+        V = (r + gamma * V[successors].mean(axis=2)).max(axis=1)
+    return from_moves(successors, 1 / 3, r, gamma), V
+
+
+@pytest.mark.parametrize("reach", [15, 200])
+@pytest.mark.parametrize("penalty", [-1e10, -1e20, -1e100])
+@pytest.mark.parametrize("gamma", [0.95, 1 - 1e-6, 1])
+def test_a_huge_penalty_leaves_the_other_values_their_digits(gamma, penalty, reach):
+    mdp, V = with_a_trap(gamma, penalty, reach)
+    best = tc.solve(mdp)
+    assert pytest.approx(V, rel=1e-9, abs=1e-7) == best.V
+    assert pytest.approx(V, rel=1e-9, abs=1e-7) == tc.evaluate(mdp, best.policy).V
+
+
+@pytest.mark.parametrize(("prize", "wait"), [(1, -1e-12), (1e12, -1)])
+def test_a_cycle_that_only_costs_is_never_taken_for_one_that_cancels(prize, wait):
+    leave_or_wait = np.array([[1, 0], [1, 1]])[..., None]
+    assert tc.solve(from_moves(leave_or_wait, 1.0, [[prize, wait], [0, 0]], 1)).V[0] == prize
+    with pytest.raises(tc.InputError, match=r"state 0 is infinite.* 0 → 0"):
+        tc.solve(from_moves(leave_or_wait, 1.0, [[prize, -wait / 1e6], [0, 0]], 1))
+
+
+def test_a_distant_prize_is_found_in_a_few_evaluations(monkeypatch):
+    """Quitting pays 1/2 at once, and the end of the corridor pays 1."""
+    s, evaluations, values = np.arange(3000), [], planning.values
+    monkeypatch.setattr(planning, "values", lambda *x: evaluations.append(1) or values(*x))
+    successors = np.c_[np.minimum(s + 1, s[-1]), np.full_like(s, s[-1])][..., None]
+    best = tc.solve(from_moves(successors, 1.0, np.c_[s == s[-2], (s < s[-1]) / 2], 1))
+    assert (best.V[:-1] == 1).all() and len(evaluations) < 10
+
+
+def test_changing_the_actions_keeps_a_model_sparse():
+    first, second = (np.tile(row, (S, 1)) for row in ([False, True, True], [True, False, True]))
+    sparse = model("ring", 0.9, allowed=first)
+    changed = sparse.replace(allowed=second)
+    assert type(changed) is tc.SparseMDP and "P" not in vars(sparse)
+    assert changed == tc.MDP(sparse.P, sparse.r, 0.9, second)
+
+
+def test_what_needs_a_discount_says_where_gamma_one_is_taken():
+    with pytest.raises(tc.InputError, match="for solve and evaluate, on a model from from_arrays"):
+        tc.MDP([[[1]]], [[0]], 1)
+    with pytest.raises(tc.InputError, match="needs a gamma below 1"):
+        tc.spaces.fixed(model("corridor", 1, states=3))
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"P_indices": [0, 0, 1, 5]}, "not a sparse matrix that fits"),
+        ({"P_indices": [0, 0, 0.7, 1]}, "whole numbers"),
+        ({"P_indptr": None}, "no array named P_indptr"),
+        ({"r": None}, "no array named r"),
+        ({"format": b"csr"}, "one SciPy matrix"),
+    ],
+)
+def test_a_stored_matrix_is_read_or_its_fault_is_named(tmp_path, changes, words):
+    def loaded(**fields):
+        np.savez(tmp_path / "m.npz", **{name: x for name, x in fields.items() if x is not None})
+        return tc.load_mdp(tmp_path / "m.npz", 0.5)
+
+    fields = {"P_data": [1.0] * 4, "P_indices": [0, 1, 1, 0], "P_indptr": range(5), "r": [0, 1]}
+    assert tc.solve(loaded(**fields)).V.tolist() == [1, 2]
+    with pytest.raises(tc.InputError, match=words):
+        loaded(**fields | changes)

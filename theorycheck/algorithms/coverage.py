@@ -154,7 +154,7 @@ def lower_values(
     if lo < 0:
         # A log stops at a terminal state, where VI-LCB would then assume the worst reward for ever.
         # Its self-loop is certain, so it is credited with more visits than all other pairs together.
-        counts, s = counts.copy(), np.flatnonzero(terminal)
+        counts, s = counts.astype(float), np.flatnonzero(terminal)
         counts[s, offered[s].argmax(axis=1), s] += 100 * counts.sum()
     fit = vi_lcb(counts, (r - lo) / (hi - lo), gamma, delta=delta, c_b=c_b, allowed=offered)
     return fit, np.where(terminal, 0, lo / (1 - gamma) + (hi - lo) * fit.V)

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from theorycheck.algorithms.coverage import lower_values, reward_range
 from theorycheck.algorithms.planning import solve
 from theorycheck.mdp.lone_logs import Log, read_log
 from theorycheck.mdp.model import MDP
+from theorycheck.mdp.sparse import from_rows
 from theorycheck.mdp.storage import Source
 from theorycheck.validation import Array, as_discount, as_real
 
@@ -74,9 +76,7 @@ def plans_from_log(
         )
         return LogPlan(constant, informative, tuple(actions), tuple(V[own].tolist()))
 
-    stays = np.eye(len(visits))[:, None]
-    P = np.where(visits[..., None] > 0, log.counts / visits[..., None].clip(min=1), stays)
-    best, plans = solve(MDP(P, log.rewards, gamma, offered)), []
+    best, plans = solve(_plug_in(log, visits, gamma, offered)), []
     lo, hi = reward_range(*log.extremes)
     # VI-LCB takes the rewards as known. One that varies is replaced by Hoeffding's lower bound on its mean.
     margin = (hi - lo) * np.sqrt(math.log(visits.size / delta) / (2 * visits.clip(min=1)))
@@ -98,6 +98,15 @@ def plans_from_log(
         plans=tuple(plans),
         notes=tuple(_notes(log, int(np.count_nonzero(~is_left[own])), lo, hi, gamma)),
     )
+
+
+def _plug_in(log: Log, visits: Array, gamma: float, offered: Array) -> MDP:
+    """The model of the log's frequencies, in which a state that is never left stays as it is."""
+    S, A = visits.shape
+    seen, unseen = scipy.sparse.coo_array(log.counts.reshape(-1, S)), np.flatnonzero(visits == 0)
+    p = np.r_[seen.data / visits.ravel()[seen.row], np.ones(len(unseen))]
+    P = scipy.sparse.coo_array((p, (np.r_[seen.row, unseen], np.r_[seen.col, unseen // A])), seen.shape)
+    return from_rows(P, log.rewards, gamma, offered)
 
 
 def _notes(log: Log, never_left: int, lo: float, hi: float, gamma: float) -> list[str]:

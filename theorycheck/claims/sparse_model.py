@@ -6,6 +6,7 @@ import numpy as np
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import Solution, bellman, evaluate, occupancy, solve
+from theorycheck.algorithms.sparse.scales import scale_of, term_sizes
 from theorycheck.engine.claims import Claim, claim
 from theorycheck.engine.relations import Relation, le
 from theorycheck.exact.markers import floats_only
@@ -38,10 +39,15 @@ def claims_about(mdp: SparseMDP) -> list[Claim]:
     def bellman_equation() -> Relation:
         r"""The values found solve Bellman's equation
 
-        $\|\max_a (r + \gamma PV) - V\|_\infty \le 10^{-9} \|V\|_\infty$.
+        $|\max_a (r + \gamma PV) - V| \le 10^{-9} c$ in each state. Here $c$ is $\|V\|_\infty$, or less if
+        that would hide a reward, but at least the size of the state's own terms.
         """
-        Q = mdp.r + mdp.gamma * (mdp.transitions @ best().V).reshape(mdp.r.shape)
-        return le(sup(Q.max(axis=1, where=mdp.offered, initial=-np.inf) - best().V), allowed(best().V))
+        V, states = best().V, np.arange(mdp.S)
+        Q = np.where(mdp.offered, mdp.r + mdp.gamma * (mdp.transitions @ V).reshape(mdp.r.shape), -np.inf)
+        sizes = np.maximum(term_sizes(mdp, V)[states, Q.argmax(axis=1)], scale_of(mdp, V))
+        error = np.abs(Q.max(axis=1) - V)
+        worst = np.argmax(error - _ACCURACY * sizes)
+        return le(error[worst], _ACCURACY * sizes[worst])
 
     @claim("model.optimal-policy", source="Tutorial, (3)–(6)")
     @in_floats

@@ -42,6 +42,30 @@ def greedy_pass(
         TV[s], policy[s], lead[s] = best, choice, best - second
 
 
+@kernel
+def improving_pass(
+    rows: Rows, r: Array, gamma: float, states: Array, V: Array, policy: Array, tie: float, scale: float
+) -> None:
+    """Back up the ``states`` in turn and in place, and change an action only for a clear gain.
+
+    That is more than the share ``tie`` of the ``scale``, and of the terms of both actions' values.
+    """
+    (starts, successors, p), A = rows, r.shape[1]
+    Q, doubt = np.empty(A), np.empty(A)
+    for s in states:
+        for a in range(A):
+            mean, size = 0.0, 0.0
+            for k in range(starts[s * A + a], starts[s * A + a + 1]):
+                mean += p[k] * V[successors[k]]
+                size += p[k] * abs(V[successors[k]])
+            Q[a], doubt[a] = r[s, a] + gamma * mean, tie * max(abs(r[s, a]) + gamma * size, scale)
+        kept = policy[s]
+        for a in range(A):
+            if Q[a] > Q[policy[s]] and Q[a] - Q[kept] > max(doubt[a], doubt[kept]):
+                policy[s] = a
+        V[s] = Q[policy[s]]
+
+
 @kernel(allocates=False)
 def gather_chain(
     rows: Rows,

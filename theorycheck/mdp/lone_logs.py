@@ -9,7 +9,7 @@ from theorycheck.mdp.logs import refuse, repeats_of
 from theorycheck.mdp.storage import Source, reading
 from theorycheck.mdp.table import Table, read_table
 from theorycheck.mdp.transition_csv import indices, ordered
-from theorycheck.validation import Array, check_size
+from theorycheck.validation import MAX_ENTRIES, Array
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,13 @@ def read_log(path: Source) -> Log:
     """The log in a CSV file with the columns state, action, reward and next_state."""
     with reading(path) as file:
         required = ("state", "action", "reward", "next_state")
-        table = read_table(file, required, ("terminated", "truncated", "done", "count", "probability"))
-        if "probability" in table and len(table.lines) == len(_distinct_moves(table)[0]):
-            raise InputError("it has a probability for each move, so it is a model and not a log; use --mdp")
+        optional = ("terminated", "truncated", "done", "count", "probability", "outcome")
+        table = read_table(file, required, optional)
+        if _is_a_model(table):
+            raise InputError(
+                "each pair's probabilities sum to 1, so it is a model and not a log; use --mdp, or if it is "
+                "a log, remove that column"
+            )
         if not repeats_of(table).any():
             raise InputError("every count is 0")
         table = table.rows(repeats_of(table) > 0)
@@ -45,11 +49,13 @@ def read_log(path: Source) -> Log:
         states = ordered([*table.cells["state"], *onward.cells["next_state"]])
         actions = ordered(table.cells["action"])
         S, A = len(states) + 1, len(actions)
-        check_size(S, A)
-        pair, successor = (
-            indices(table, "state", states) * A + indices(table, "action", actions),
-            np.full(len(ends), S - 1),
-        )
+        if S * A * S > MAX_ENTRIES:
+            raise InputError(
+                f"its {S - 1:,} states and {A:,} actions need {S * A * S:,} counts, and the limit is "
+                f"{MAX_ENTRIES:,}; if they are measurements, put them in bins first"
+            )
+        pair = indices(table, "state", states) * A + indices(table, "action", actions)
+        successor = np.full(len(ends), S - 1)
         successor[~ends] = indices(onward, "next_state", states)
     counts = np.bincount(pair * S + successor, repeats, S * A * S).astype(np.int64).reshape(S, A, S)
     rewards = np.zeros(S * A)
@@ -68,11 +74,22 @@ def read_log(path: Source) -> Log:
     )
 
 
-def _distinct_moves(table: Table) -> tuple[Array, Array]:
-    """The different (state, action, next state) of the rows, and which each row has."""
-    moves = np.column_stack([table.codes[column] for column in ("state", "action", "next_state")])
-    distinct, which = np.unique(moves, axis=0, return_inverse=True)
-    return distinct, which.ravel()
+def _groups(table: Table, *columns: str) -> Array:
+    """A number for each row, which it shares with those that agree with it in the columns."""
+    cells = np.column_stack([table.codes[column] for column in columns if column in table])
+    return np.unique(cells, axis=0, return_inverse=True)[1].ravel()
+
+
+def _is_a_model(table: Table) -> bool:
+    """A log may have a probability too, that of its action, but each pair's do not sum to 1."""
+    if "probability" not in table:
+        return False
+    try:
+        p = table.numbers("probability")
+    except InputError:
+        return False
+    sums = np.bincount(_groups(table, "state", "action", "outcome"), p)
+    return bool(np.allclose(sums, 1, atol=0.03))  # as far as a model's may be rounded
 
 
 def _endings(table: Table) -> Array:
@@ -83,7 +100,7 @@ def _endings(table: Table) -> Array:
     if "truncated" in table:
         return done & ~table.flags("truncated")
     if done.any():
-        _, move = _distinct_moves(table)
+        move = _groups(table, "state", "action", "next_state")
         refuse(
             table,
             done & np.isin(move, move[~done]),

@@ -29,6 +29,11 @@ from theorycheck.validation import (
     is_exact,
 )
 
+_TOTAL_REWARD = (
+    "; claims, lessons and MDP(P, r, gamma) need a discount. A total reward is for solve and evaluate, on a "
+    "model from from_arrays or load_mdp, and for verify --mdp"
+)
+
 
 class _Model(Described):
     P: Array
@@ -68,7 +73,10 @@ class MDP(_Model):
     LAWS = ("P",)
 
     def __init__(self, P: ArrayLike, r: ArrayLike, gamma: float, allowed: ArrayLike | None = None) -> None:
-        gamma = as_discount(gamma)
+        try:
+            gamma = as_discount(gamma)
+        except InputError as error:
+            raise InputError(f"{error}{_TOTAL_REWARD if np.array_equal(gamma, 1) else ''}") from None
         P, r, allowed = _tables(P, r, allowed, gamma, stages=None)
         if float(np.abs(floats(r)).max()) / (1 - floats(gamma)) > 1e300:
             raise InputError("the rewards are too large: max |r| / (1 − gamma) must stay below 1e300")

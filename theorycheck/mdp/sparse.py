@@ -9,6 +9,7 @@ import scipy
 from numpy.typing import ArrayLike
 
 from theorycheck.errors import InputError
+from theorycheck.mdp.description import Description
 from theorycheck.mdp.model import MDP, action_sets, frozen
 from theorycheck.validation import MAX_ENTRIES, Array, as_array, as_numbers, as_real
 
@@ -86,12 +87,21 @@ class SparseMDP(MDP):
     def h(self) -> float:
         return math.inf if self.gamma == 1 else 1 / (1 - self.gamma)
 
+    def description(self) -> Description:
+        self.check_ordinary()
+        return super().description()
+
     def replace(self, **changes: Any) -> MDP:
-        if changes.keys() & {"P", "allowed"}:
+        if "P" in changes:
             return super().replace(**changes)
-        return SparseMDP(
-            self.transitions, **{"r": self.r, "gamma": self.gamma, **changes}, allowed=self.allowed
-        )
+        fields = {"r": self.r, "gamma": self.gamma, "allowed": self.allowed, **changes}
+        rows = self.transitions
+        if (
+            "allowed" in changes
+        ):  # as in a dense model, an action that was not offered copies the first that is
+            actions = np.where(self.offered, np.arange(self.A), self.offered.argmax(axis=1)[:, None])
+            rows = rows[(np.arange(self.S)[:, None] * self.A + actions).ravel()]
+        return SparseMDP(rows, **fields)
 
     def __eq__(self, other: object) -> bool:
         return (

@@ -234,12 +234,18 @@ def _npy(archive: zipfile.ZipFile, member: str) -> Any:
 
 
 def _from_fields(fields: dict[str, Any], gamma: float | None) -> NamedModel | FiniteHorizonMDP:
+    if isinstance(fields.get("format"), bytes):  # "csr", and the like
+        raise InputError(
+            "this is one SciPy matrix, with no rewards; read it with scipy.sparse.load_npz, and give it to "
+            "from_arrays"
+        )
     check_format(np.asarray(fields.get("format", FORMAT), dtype=object).tolist())
-    if "P" not in fields and "r" in fields and fields.keys() >= set(_COMPRESSED):
-        fields["P"] = _matrix(fields)
-    for name in ("P", "r"):
+    is_compressed = "P" not in fields and not fields.keys().isdisjoint(_COMPRESSED)
+    for name in (*(_COMPRESSED if is_compressed else ["P"]), "r"):
         if name not in fields:
             raise InputError(f"there is no array named {name}; a model needs P[s, a, s'] and r[s, a]")
+    if is_compressed:
+        fields["P"] = _matrix(fields)
     P, r, allowed, rho = (fields.get(name) for name in ("P", "r", "allowed", "rho"))
     layouts = {name: str(fields[name]) for name in ("layout", "reward_layout") if name in fields}
     if "H" in fields and gamma is None and "gamma" not in fields:
@@ -256,12 +262,15 @@ def _from_fields(fields: dict[str, Any], gamma: float | None) -> NamedModel | Fi
 
 
 def _matrix(fields: dict[str, Any]) -> Any:
-    r = as_numbers(fields["r"], "r")
+    r, data = as_numbers(fields["r"], "r"), as_numbers(fields["P_data"], "P_data")
     try:
-        data, indices, starts = (np.asarray(fields[name]) for name in _COMPRESSED)
-        matrix = scipy.sparse.csr_array((as_numbers(data, "P_data"), indices, starts), (r.size, len(r)))
+        indices, starts = np.asarray(fields["P_indices"]), np.asarray(fields["P_indptr"])
+        if (indices % 1).any() or (starts % 1).any():  # SciPy would cut them off
+            raise ValueError("indices must be whole numbers")
+        S = r.shape[-1] if str(fields.get("reward_layout")) == "AS" else len(r)
+        matrix = scipy.sparse.csr_array((data, indices, starts), (len(starts) - 1, S))
         matrix.check_format(full_check=True)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, IndexError) as error:
         raise InputError(
             f"{', '.join(_COMPRESSED)} are not a sparse matrix that fits r[s, a]: {error}"
         ) from None

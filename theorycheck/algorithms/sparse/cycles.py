@@ -52,8 +52,9 @@ def finite_policy(mdp: SparseMDP, idle: Array) -> Array:
     """Actions with a finite total: the ``idle`` ones where there are any, and elsewhere a way to those."""
     order = by_distance(mdp.transitions, np.flatnonzero(idle.any(axis=1)))
     if len(order) < mdp.S:
-        chain = chain_of(mdp, np.eye(mdp.A)[mdp.offered.argmax(axis=1)])
-        paid = recurrent(chain) & (mdp.r[np.arange(mdp.S), mdp.offered.argmax(axis=1)] != 0)
+        first = mdp.offered.argmax(axis=1)
+        chain = mdp.transitions[np.arange(mdp.S) * mdp.A + first]
+        paid = recurrent(chain) & (mdp.r[np.arange(mdp.S), first] != 0)
         paid[order] = False
         cause = "the total reward from {} is infinite or undefined under every policy: the rewards never stop"
         raise Endless(cause, cycle_through(chain, int(paid.argmax())))
@@ -64,17 +65,18 @@ def finite_policy(mdp: SparseMDP, idle: Array) -> Array:
 
 
 def refuse_paying_cycles(mdp: SparseMDP, best: Array) -> None:
-    """Refuse a model in which the ``best[s, a]`` actions can go on paying and taking back for ever."""
+    """Refuse a model whose ``best[s, a]`` actions can go on paying for ever, whatever they take back."""
     rows = mdp.transitions
     pairs = np.repeat(np.arange(mdp.r.size), np.diff(rows.indptr))
-    while (best & (mdp.r != 0)).any():
+    while (paying := (best & (mdp.r > 0)).any(axis=1)).any():
         chain = chain_of(mdp, best.astype(float))
         _, labels = connected_components(chain, connection="strong")
         staying = best.copy()
         staying.flat[pairs[labels[rows.indices] != labels[pairs // mdp.A]]] = False
         if (staying == best).all():
             cause = (
-                "the total reward from {} is undefined: it can gain and lose for ever, at no cost on average"
+                "the total reward from {} is infinite or undefined: a best policy can go on gaining for "
+                "ever, with no loss on average that floats can tell"
             )
-            raise Endless(cause, cycle_through(chain, int((best & (mdp.r != 0)).any(axis=1).argmax())))
+            raise Endless(cause, cycle_through(chain, int(paying.argmax())))
         best = lasting(mdp, staying)

@@ -10,16 +10,17 @@ from theorycheck.algorithms.sparse.cycles import (
     recurrent,
     refuse_paying_cycles,
 )
+from theorycheck.algorithms.sparse.scales import PROGRESS, TIE, residual, scale_of, term_sizes
 from theorycheck.algorithms.sparse.sweeps import Sweeps
-from theorycheck.algorithms.sparse.systems import ACCURACY, LONGEST, ROUNDING, Systems, by_distance
+from theorycheck.algorithms.sparse.systems import ACCURACY, LONGEST, Systems, by_distance, rows_of
 from theorycheck.algorithms.tables import masked
 from theorycheck.errors import Endless, InputError
 from theorycheck.kernels.planning import raise_records
+from theorycheck.kernels.sparse import improving_pass
 from theorycheck.mdp.sparse import SparseMDP
 from theorycheck.validation import Array
 
 _NEARLY_ONE = 0.999  # a discount whose optimal policy is a good start for γ = 1
-_TIE = 16 * ROUNDING  # a gain must exceed this share of the largest value or reward taken
 
 
 def q_values(mdp: SparseMDP, V: Array) -> Array:
@@ -32,20 +33,43 @@ def optimum(mdp: SparseMDP) -> tuple[Array, Array]:
     if mdp.gamma == 1:
         return _total_optimum(mdp)
     V, policy = _swept(mdp)
-    return _iterated(mdp, policy) if V is None or mdp.h > LONGEST else (V, policy)
+    if V is None or mdp.h > LONGEST:
+        return _iterated(mdp, policy)
+    size = np.abs(V).max()
+    while size > scale_of(mdp, V):
+        # V* − V is the optimal value of the model that pays Q − V.
+        gaps = q_values(mdp, V) - V[:, None]
+        pairs = np.arange(mdp.S) * mdp.A + gaps.argmax(axis=1)
+        missed = residual(mdp, mdp.transitions[pairs], mdp.r.ravel()[pairs], V)
+        gaps = gaps - gaps.max(axis=1, keepdims=True) + missed[:, None]
+        step, policy = _swept(SparseMDP(mdp.transitions, gaps, mdp.gamma, mdp.allowed))
+        if step is None or np.abs(step).max() > PROGRESS * size:
+            return _iterated(mdp, policy)
+        V, size = V + step, np.abs(step).max()
+    return V, policy
 
 
 def values(mdp: SparseMDP, pi: Array, systems: Systems | None = None) -> Array:
     """V^π, for a table of probabilities ``pi[s, a]``."""
     chain, r, systems = chain_of(mdp, pi), (pi * mdp.r).sum(axis=1), systems or Systems()
     if mdp.gamma < 1:
-        return systems.solution(mdp.gamma * chain, np.full(mdp.S, 1 - mdp.gamma), r)
-    over = recurrent(chain)
-    if (paid := over & _pays(mdp, pi)).any():
-        cause = "this policy's total reward from {} is infinite or undefined: its rewards never stop"
-        raise Endless(cause, cycle_through(chain, int(paid.argmax())))
-    V, onward = np.zeros(mdp.S), chain[np.flatnonzero(~over)]
-    V[~over] = systems.solution(onward[:, np.flatnonzero(~over)], onward @ over.astype(float), r[~over])
+        going, W, leak = np.arange(mdp.S), mdp.gamma * chain, np.full(mdp.S, 1 - mdp.gamma)
+    else:
+        over = recurrent(chain)
+        if (paid := over & _pays(mdp, pi)).any():
+            cause = "this policy's total reward from {} is infinite or undefined: its rewards never stop"
+            raise Endless(cause, cycle_through(chain, int(paid.argmax())))
+        going = np.flatnonzero(~over)
+        W, leak = chain[going][:, going], (chain @ over.astype(float))[going]
+    V = np.zeros(mdp.S)
+    V[going] = systems.solution(W, leak, r[going])
+    size = np.abs(V).max()
+    while size > scale_of(mdp, V) and (missed := residual(mdp, chain, r, V)).any():
+        step = systems.solution(W, leak, missed[going])
+        if np.abs(step).max() > PROGRESS * size:
+            break
+        V[going] += step
+        size = np.abs(step).max()
     return V
 
 
@@ -87,26 +111,35 @@ def _total_optimum(mdp: SparseMDP) -> tuple[Array, Array]:
             "the best total reward from {} is infinite or undefined: a policy can collect rewards for ever"
         )
         raise Endless(cause, error.cycle) from None
-    if mdp.r.min() < 0 < mdp.r.max():
-        refuse_paying_cycles(mdp, q_values(mdp, V) >= V[:, None] - ACCURACY * np.abs(V).max())
+    if mdp.r.max() > 0:
+        doubt = ACCURACY * np.maximum(term_sizes(mdp, V), scale_of(mdp, V))
+        refuse_paying_cycles(mdp, q_values(mdp, V) >= V[:, None] - doubt)
     return V, policy
 
 
 def _iterated(mdp: SparseMDP, policy: Array, systems: Systems | None = None) -> tuple[Array, Array]:
     """Policy iteration, which stays put on a tie. A round that raises no value doubles the width of one."""
-    states, record, tie, systems = np.arange(mdp.S), np.full(mdp.S, -np.inf), _TIE, systems or Systems()
+    record, tie, systems = np.full(mdp.S, -np.inf), TIE, systems or Systems()
     while True:
         V = values(mdp, _table(mdp, policy), systems)
         if not raise_records(V, record):
             tie *= 2
-        Q = q_values(mdp, V)
-        size = max(np.abs(V).max(), np.abs(mdp.r[states, policy]).max())
-        better = np.where(Q.max(axis=1) > Q[states, policy] + tie * size, Q.argmax(axis=1), policy)
+        better = _improved(mdp, V, policy, tie)
         if mdp.gamma == 1:
             _undo_idle_loops(mdp, better, policy)
         if (better == policy).all():
             return V, policy
         policy = better
+
+
+def _improved(mdp: SparseMDP, V: Array, policy: Array, tie: float) -> Array:
+    """A better policy. A second pass goes back from the changes, or a gain would travel one step a round."""
+    rows, r, scale = rows_of(mdp.transitions), masked(mdp, mdp.r), scale_of(mdp, V)
+    raised, better = V.copy(), policy.copy()
+    improving_pass(rows, r, mdp.gamma, np.arange(mdp.S, dtype=np.uint32), raised, better, tie, scale)
+    if len(changed := np.flatnonzero(better != policy)):
+        improving_pass(rows, r, mdp.gamma, by_distance(mdp.transitions, changed), raised, better, tie, scale)
+    return better
 
 
 def _undo_idle_loops(mdp: SparseMDP, better: Array, policy: Array) -> None:

@@ -12,6 +12,7 @@ from theorycheck.validation import Array
 _SHRINK = 30  # a policy that may yet be replaced is evaluated only until its change has shrunk this much
 _QUICK = 0.9  # a chain mixes quickly if a pass leaves less than this of the span, on average
 _LEEWAY = 2  # the factor by which the span may lag behind that
+_POLICIES = 100  # about ten serve a model that mixes quickly, unless rounding keeps the span from closing
 _BAND_PASSES = 50  # what a solve in a band costs
 _PATIENCE = 6000  # passes in all; beyond that, solving each policy's equations is quicker
 
@@ -46,7 +47,7 @@ class Sweeps:
         self._arrange(states)
         w, priced, Tw, changed = np.zeros(mdp.S), np.zeros(mdp.S), np.empty(mdp.S), states
         maximise(self.r, Tw)
-        while True:
+        for _ in range(_POLICIES):
             step, low, high = Tw - w, Tw.min(), Tw.max()
             least, most = step.min(), step.max()
             span, level = most - least, mdp.gamma * mdp.h * (least + most) / 2
@@ -68,6 +69,7 @@ class Sweeps:
             self.lead -= np.ptp(w - priced)
             priced[:] = w
             changed = self._improve(np.flatnonzero(self.lead <= 0).astype(np.uint32), w, Tw)
+        return None
 
     def in_place(self) -> Array | None:
         """For a model that mixes slowly. It keeps the states in the order of falling value.

@@ -182,9 +182,8 @@ def _by_factors(moves: Any, leaving: Array) -> Inverse:
 
 def _refined(inverse: Inverse, moves: Any, leak: Array, b: Array) -> Array:
     """The solution for long episodes, over which rounding adds up."""
-    if not np.allclose(
-        inverse(leak), 1, atol=0.1
-    ):  # every episode ends, unless rounding has hidden its way out
+    # Every episode ends, unless rounding has hidden its way out.
+    if not np.allclose(inverse(leak), 1, atol=0.1):
         raise _Unsettled
     x, origins = inverse(b), np.repeat(np.arange(len(b)), np.diff(moves.indptr))
     for _ in range(_REFINEMENTS):
