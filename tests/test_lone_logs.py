@@ -88,6 +88,14 @@ def test_a_huge_penalty_does_not_excuse_wrong_values_elsewhere(monkeypatch):
     assert not tc.check(sparse_model.claims_about(mdp)[0]).ok
 
 
+@pytest.mark.parametrize("gamma", [0, 1e-15, 1 - 1e-11])
+def test_rounding_raises_no_alarm_at_an_extreme_discount(gamma):
+    rng = np.random.default_rng(0)
+    moves = [sum(eye_array(600).tocsr()[rng.permutation(600)] for _ in range(3)) / 3 for _ in range(2)]
+    mdp = tc.from_arrays(moves, rng.random((600, 2)), gamma, layout="ASS")
+    assert {tc.check(c).verdict for c in sparse_model.claims_about(mdp)} == {"held"}
+
+
 def test_one_outcome_of_several_is_read(tmp_path):
     path = tmp_path / "m.csv"
     path.write_text("s,a,sp,p,r,idoutcome\na,x,a,1,1,0\nb,y,b,1,3,1\n")

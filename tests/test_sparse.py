@@ -291,6 +291,16 @@ def test_a_distant_prize_is_found_in_a_few_evaluations(monkeypatch):
     assert (best.V[:-1] == 1).all() and len(evaluations) < 10
 
 
+def test_a_chain_with_a_hub_is_factored():
+    """A slow walk on a ring, which now and then starts again from anywhere. Its mean reward is known."""
+    s, gamma = np.arange(3000), 1 - 1e-6
+    ring = 1 + (s[:-1, None] + [-1, 1]) % s[-1]
+    rows = np.r_[0 * s[1:], s[1:].repeat(2), s[1:]], np.r_[s[1:], ring.ravel(), 0 * s[1:]]
+    p = np.r_[np.full(s[-1], 1 / s[-1]), np.full(ring.size, (1 - 1e-6) / 2), np.full(s[-1], 1e-6)]
+    V = tc.evaluate(tc.from_arrays(coo_array((p, rows)), s > 1500, gamma), 0 * s).V
+    assert V[1:].mean() == pytest.approx((1499 / 2999) / (1 - gamma * (1 - 1e-6) - gamma**2 * 1e-6), rel=1e-8)
+
+
 def test_changing_the_actions_keeps_a_model_sparse():
     first, second = (np.tile(row, (S, 1)) for row in ([False, True, True], [True, False, True]))
     sparse = model("ring", 0.9, allowed=first)

@@ -16,6 +16,7 @@ from theorycheck.validation import Array
 
 _DRAWS = 3  # of random tables and policies, each of which has an entry for every pair
 _ACCURACY = 1e-9  # a hundred times what the solvers promise, as a share of the largest value
+_ROUNDING = 1e-14  # of one backup, as a share of its terms
 
 
 def claims_about(mdp: SparseMDP) -> list[Claim]:
@@ -26,9 +27,6 @@ def claims_about(mdp: SparseMDP) -> list[Claim]:
     @functools.cache
     def best() -> Solution:
         return solve(mdp)
-
-    def allowed(*values: Array) -> float:
-        return _ACCURACY * max(map(sup, values))
 
     def random_policy(rng: np.random.Generator) -> Array:
         weights = mdp.offered * rng.exponential(size=mdp.r.shape)
@@ -56,19 +54,20 @@ def claims_about(mdp: SparseMDP) -> list[Claim]:
 
         $\|V^\pi - V\|_\infty \le 10^{-9} \|V\|_\infty$, with $V^\pi$ from the policy's own linear equations.
         """
-        return le(sup(evaluate(mdp, best().policy).V - best().V), allowed(best().V))
+        return le(sup(evaluate(mdp, best().policy).V - best().V), _ACCURACY * sup(best().V))
 
     @claim("model.bellman-contraction", **drawn, source="Tutorial, (13)")
     @in_floats
     def contraction(draw: int) -> Relation:
         r"""The Bellman operator moves two tables no further apart than γ times their distance
 
-        $\|TQ_1 - TQ_2\|_\infty \le \gamma \|Q_1 - Q_2\|_\infty$, for random tables whose gap is nearly even.
+        $\|TQ_1 - TQ_2\|_\infty \le \gamma \|Q_1 - Q_2\|_\infty$ up to rounding, for random tables whose
+        gap is nearly even.
         """
         rng, size = np.random.default_rng(draw), max(sup(mdp.r), 1)
         Q, gap = size * rng.random(mdp.r.shape), size * (1 + rng.random(mdp.r.shape) / 1000)
         moved = bellman(mdp, Q + gap)[mdp.offered] - bellman(mdp, Q)[mdp.offered]
-        return le(sup(moved), mdp.gamma * sup(gap))
+        return le(sup(moved), mdp.gamma * sup(gap) + _ROUNDING * size)
 
     @claim("model.performance-difference", **drawn)
     @in_floats
@@ -77,12 +76,13 @@ def claims_about(mdp: SparseMDP) -> list[Claim]:
 
         For random $\pi$ and $\rho$: $V^\pi \le V^*$, and
         $V^*(\rho) - V^\pi(\rho) = h \sum_{s,a} d^\pi(s,a) (V^*(s) - Q^*(s,a))$,
-        both to $10^{-9}$ of the values.
+        both to $\max(10^{-9}, 10^{-14} h)$ of the values.
         """
         rng = np.random.default_rng(draw)
         pi, rho = random_policy(rng), rng.dirichlet(np.ones(mdp.S))
         V, gaps = evaluate(mdp, pi).V, np.where(mdp.offered, best().V[:, None] - best().Q, 0)
-        loss, error = mdp.h * np.sum(occupancy(mdp, pi, rho) * gaps), allowed(V, best().V)
+        loss = mdp.h * np.sum(occupancy(mdp, pi, rho) * gaps)
+        error = max(_ACCURACY, _ROUNDING * mdp.h) * max(sup(V), sup(best().V))
         return [
             le(np.max(V - best().V), error, label="no better"),
             le(abs(rho @ (best().V - V) - loss), error, label="the loss"),

@@ -31,6 +31,7 @@ _PLAIN_PASSES = 12  # most of the error leaves in these; what stays is in a few 
 _SLOW = 0.8  # a pass that leaves more than this of the change is worth accelerating, at three times its cost
 _KRYLOV_STEPS = 40
 _REFINEMENTS = 20
+_HUB = 10  # COLAMD sets aside a state with over this many times √S neighbours
 _NARROW = 10  # a wider band takes more memory than the model, and more time than passes
 _BLAS = ThreadpoolController()  # its threads cost more than they save on one dot product
 
@@ -172,9 +173,12 @@ def _by_passes(moves: Any, leaving: Array, goals: Array) -> Inverse:
 
 
 def _by_factors(moves: Any, leaving: Array) -> Inverse:
+    # Minimum degree gives the smaller factors, but at a hub it takes time quadratic in the states.
+    neighbours = np.diff(moves.indptr) + np.bincount(moves.indices, minlength=len(leaving))
+    ordering = "COLAMD" if neighbours.max() > _HUB * len(leaving) ** 0.5 else "MMD_AT_PLUS_A"
     try:
         # The matrix is diagonally dominant, so it needs no pivoting, which would add entries.
-        factors = splu((diags_array(leaving) - moves).tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
+        factors = splu((diags_array(leaving) - moves).tocsc(), ordering, diag_pivot_thresh=0)
     except RuntimeError:  # singular in floats
         raise _Unsettled from None
     return cast(Inverse, factors.solve)
