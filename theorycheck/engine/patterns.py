@@ -101,7 +101,7 @@ def _repeating(
         block.kind >= SIMPLEX and isinstance(block.axes[-1], str) and block.axes[-1] in block.axes[:-1]
     )
     if not is_kernel or shape[-1] < _LONG:
-        matrix = functools.reduce(np.kron, factors, np.ones((1, 1)))
+        matrix: Array = functools.reduce(np.kron, [np.ones((1, 1)), *factors])
         return tuple(factor.shape[1] for factor in factors), matrix
     # A row names its outcomes from where it stands: the first state, one back, here, one on, and the last.
     rows, n = functools.reduce(np.kron, factors[:-1]), shape[-1]

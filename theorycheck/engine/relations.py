@@ -169,7 +169,7 @@ def assume(condition: Any) -> None:
         for part in condition:
             assume(part)
     else:
-        holds = is_true or truths(condition).all()
+        holds = is_true or bool(truths(condition).all())
         if evaluation.residuals is not None or not (holds or evaluation.slack is None):
             holds = _assume_as_written(equated(sys._getframe(1), evaluation.slack is None), holds)
         if not holds:
