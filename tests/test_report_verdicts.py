@@ -107,6 +107,12 @@ def test_a_suspect_case_is_saved_and_replayed(lemmas, tmp_path):
     assert (ran.exit_code, ran.stdout.splitlines()[0]) == (1, "✗ small: refuted (expected held)")
 
 
+def test_replaying_a_withdrawn_claim_says_that_it_is_gone(tmp_path):
+    write_run(Record(results=[Result(id="errata.e9-optimism", verdict="refuted", case=CASE)]), tmp_path)
+    with pytest.raises(tc.InputError, match="e9-optimism is no longer in the catalogue"):
+        CliRunner().invoke(app, ["replay", str(tmp_path)], catch_exceptions=False)
+
+
 def test_an_audit_that_held_states_what_it_reached():
     def backup(P, r, gamma, Q):
         return r + gamma * P @ Q.max(axis=1)

@@ -46,7 +46,13 @@ def replay(
         raise InputError("an audit is replayed by its test: print that with --pytest")
     if stored.file and claims is None:  # a stored file never chooses which code runs
         raise InputError(f"name the file that declares {stored.id}: --claims {shlex.quote(stored.file)}")
-    claim = select(claims_in(claims) if claims else catalogue(), [stored.id])[0]
+    known = claims_in(claims) if claims else catalogue()
+    if claims is None and stored.id not in {claim.id for claim in known}:
+        raise InputError(
+            f"{stored.id} is no longer in the catalogue, and the changelog says why; "
+            "--latex still prints its stored case"
+        )
+    claim = select(known, [stored.id])[0]
     inputs = stored.tightest or {}
     if stored.name:
         broken = [claim.broken(v) for v in claim.variants if v.name == stored.name]
