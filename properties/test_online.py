@@ -101,3 +101,10 @@ def test_a_lucky_start_does_not_count_as_having_learnt():
     """The running averages of the first run are 0, ½, ⅓, ¼ and ⅕. The second never gets below ½."""
     regret = np.array([[0, 10, 0, 0, 0], [10, 10, 10, 0, 0]])
     assert episodes_until(regret, every=10, epsilon=0.3).tolist() == [30, 50]
+
+
+def test_a_bandit_whose_regret_has_the_exponent_two_thirds_does_not_pass(monkeypatch):
+    """The regret is of order √(CT), so C ∝ T^⅓ makes it T^⅔."""
+    monkeypatch.setattr("theorycheck.claims.online.bandits._safe_C", lambda A, T: T ** (1 / 3) / 2)
+    (regret,) = catalogue("online.ucb-regret")
+    assert check(regret.changed(variants=())).verdict != "consistent"

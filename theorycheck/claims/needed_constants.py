@@ -1,7 +1,7 @@
 """How much of each published bonus, and of the published penalty, real runs need.
 
 With those constants no run ever fails, so a pass says little. Each experiment here lowers the constant on the
-hardest model that we know, until runs do fail. A learner whose bonus is far too small, or too large, shows.
+hardest small model that we know, until runs do fail. A bonus that is far too small, or too large, shows.
 """
 
 import dataclasses

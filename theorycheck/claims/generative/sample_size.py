@@ -1,5 +1,6 @@
 """How many samples the model-based planner needs (Theorem 3.1), and that it needs no burn-in."""
 
+import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -113,11 +114,26 @@ def _smoothing(mdp: MDP, xi: float, **sampling: Any) -> Solution:
     return solve_batch(counts / counts.sum(axis=-1, keepdims=True), r, mdp.gamma)
 
 
+def _guessing(mdp: MDP, samples: int, trials: int, seed: int, xi: float) -> Solution:
+    """It picks actions at random until there are S samples of each pair."""
+    found = model_based(mdp, samples=samples, trials=trials, seed=seed, xi=xi)
+    if samples >= mdp.S:
+        return found
+    return dataclasses.replace(
+        found, policy=np.random.default_rng(seed).integers(mdp.A, size=(trials, mdp.S))
+    )
+
+
 def _rich_and_poor(S: int) -> MDP:
-    """Odd states pay 0.85 more. Action 0 pays 0.15; action 1 leads to an odd state nine times as often."""
-    rich = np.arange(S) % 2
-    rows = [np.where(rich, chance, 1 - chance) / (S / 2) for chance in (0.1, 0.9)]
-    return MDP(np.tile(rows, (S, 1, 1)), 0.85 * rich[:, None] + [0.15, 0], 0.75)
+    """Odd states pay 0.85 more. One action of three nearly always leads to them, and the others seldom do.
+
+    Those pay 0.15 instead. A guess is wrong in two states of three, and then loses more than h/3.
+    """
+    states = np.arange(S)
+    rich, good = states % 2, np.arange(3) == states[:, None] // 2 % 3
+    chance = np.where(good, 0.99, 0.01)[..., None]
+    P = np.where(rich, chance, 1 - chance) / (S / 2)
+    return MDP(P, 0.85 * rich[:, None] + np.where(good, 0, 0.15), 0.75)
 
 
 @experiment(
@@ -127,6 +143,7 @@ def _rich_and_poor(S: int) -> MDP:
     variants=[
         Variant("a planner with a burn-in of h² samples", plan=_waiting),
         Variant("add-one smoothing, whose burn-in is S samples", plan=_smoothing),
+        Variant("a planner that guesses until it has S samples", plan=_guessing),
     ],
 )
 def no_burn_in(run: Run, plan: Formula = model_based) -> Findings:
@@ -134,8 +151,8 @@ def no_burn_in(run: Run, plan: Formula = model_based) -> Findings:
 
     The order $h^3/\varepsilon^2$ has no term beside it that takes over when $\varepsilon$ is large. At
     $\varepsilon = h/10$, the samples of each pair that make the policy $\varepsilon$-optimal with probability
-    $1 - \delta$ grow like $h$, and not like $h^2$. Nor need the model be learnt: where each pair can lead to
-    $S = 144$ states, $h^3/\varepsilon^2 = 36$ samples are enough at $h = 4$ and $\varepsilon = h/3$.
+    $1 - \delta$ grow like $h$, and not like $h^2$. Nor need the model be learnt: on one where each pair can
+    lead to $S = 144$ states, $h^3/\varepsilon^2 = 36$ samples are enough at $h = 4$ and $\varepsilon = h/3$.
     """
 
     def in_the_horizon() -> Findings:

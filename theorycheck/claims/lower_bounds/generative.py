@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.planning import evaluate, solve
-from theorycheck.claims.lower_bounds.shared import OVERDRAWN, WASTEFUL
+from theorycheck.claims.lower_bounds.shared import OVERDRAWN, TOLD, WASTEFUL
 from theorycheck.engine.claims import Erratum, Run, Variant, claim, experiment
 from theorycheck.engine.rates import Findings, fit_exponent, pooled
 from theorycheck.engine.relations import Relation, ge, le
@@ -64,8 +64,7 @@ def minimax_lower(
     return pooled(
         parts(),
         "The theorem multiplies A by the logarithm. On this family an adaptive learner pays only their sum, "
-        "so the product is shown for equal sampling alone. The sequential test is told the two staying "
-        "probabilities.",
+        f"so the product is shown for equal sampling alone. {TOLD}",
     )
 
 
@@ -143,7 +142,7 @@ def estimation_lower(run: Run, draws: float = 1) -> Findings:
     return pooled(
         parts(),
         "The plug-in estimate does not know that only two values are possible, so it stays above the floor "
-        "by a constant factor.",
+        f"by a constant factor. {TOLD}",
     )
 
 
@@ -184,5 +183,5 @@ def td_lower(run: Run, draws: float = 1) -> Findings:
     return pooled(
         parts(),
         "The rate is a worst case: TD does not match the plug-in estimate on the easier processes, such as "
-        "λ = 1.",
+        f"λ = 1. {TOLD}",
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from theorycheck.claims.lower_bounds.shared import OVERDRAWN, WASTEFUL
+from theorycheck.claims.lower_bounds.shared import OVERDRAWN, TOLD, WASTEFUL
 from theorycheck.engine.claims import Run, Variant, experiment
 from theorycheck.engine.rates import Findings, pooled
 from theorycheck.instances.robust import RobustPair
@@ -41,7 +41,7 @@ def tv_lower(run: Run, draws: float = 1) -> Findings:
         yield from adaptively(run, RobustPair(0.95, 0.1, 0.3).coins, "S")
         yield sample_constant("n·σε²/h² at error ⅛", RobustPair(0.99, 0.1, 0.3), 0.3 * 0.1**2 / 100**2)
 
-    return pooled(parts(), "The slope in σ is measured where 1−γ ≪ σ ≪ 1; it is steeper near σ = 1.")
+    return pooled(parts(), f"The slope in σ is measured where 1−γ ≪ σ ≪ 1; it is steeper near σ = 1. {TOLD}")
 
 
 @experiment(
@@ -76,5 +76,5 @@ def chi2_lower(run: Run, draws: float = 1) -> Findings:
     return pooled(
         parts(),
         "The plug-in planner stays a little above the floor, since actions tie when the adversary can cancel "
-        "both.",
+        f"both. {TOLD}",
     )

@@ -437,8 +437,8 @@ def pessimism(mdp: MDP, weights: Array, digits: int, c_b: float = C_B) -> Chance
     With probability at least $1 - \delta$ over the dataset, the output obeys $\hat Q \le Q^{\hat\pi}$ at
     every pair, where $\hat\pi$ is greedy for $\hat Q$. The argument has two steps: the penalty covers the
     errors (offline.good-event), and then the estimate is pessimistic (offline.pessimism-on-event). These are
-    real runs, on $10^5$ to $10^{10}$ samples of pairs with any weights. The hardest model that we know is
-    among them, and $c_b = 0.3$ fails on it (offline.pessimism-margin).
+    real runs, on $10^5$ to $10^{10}$ samples of pairs with any weights. The hardest small model that we
+    know is among them, and $c_b = 0.3$ fails on it (offline.pessimism-margin).
     """
     assume(weights.sum() > 0)
     law = weights / weights.sum()

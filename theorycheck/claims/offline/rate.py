@@ -26,8 +26,7 @@ from theorycheck.validation import Array
 
 DELTA = 0.1
 C1 = 50
-"""The c₁ of (55) that is tested. The tutorial gives none, and this is an allowance from measurement."""
-
+_OUR_C1 = f"The tutorial gives no $c_1$. The {C1} that is tested is an allowance from measurement."
 _ASSUMED = [r"$\gamma \ge 1/2$", r"$\tau = \lceil h \log(Nh) \rceil$", r"$c_b = 144$ and $\delta = 0.1$"]
 _SMALL_EPSILON = {"S": 2, "C*": 4, "h": 4, "1/ε": 10**4}
 _SWEEPS = {"S": ((3, 18), 1), "C*": ((4, 400), 1), "h": ((8, 80), 3), "1/ε": ((10**4, 10**6), 2)}
@@ -90,6 +89,7 @@ def _plot(name: str, grid: Sequence[int], sizes: Sequence[Estimate], theory: int
     "offline.vi-lcb-rate",
     source="Tutorial, Theorem 5.4, (56)",
     assumptions=_ASSUMED,
+    remark=_OUR_C1,
     variants=[
         Variant("no penalty", learn=partial(_vi_lcb, c_b=0), sweeps={}),
         Variant("the transitions ignored: take the commonest action", learn=_commonest_action, sweeps={}),
@@ -152,6 +152,7 @@ def vi_lcb_rate(run: Run, learn: Formula = _vi_lcb, sweeps: _Sweeps = _SWEEPS) -
     "offline.vi-lcb-no-burn-in",
     source="Tutorial, Theorem 5.4, and the implications after Theorem 5.5",
     assumptions=_ASSUMED,
+    remark=_OUR_C1,
     variants=[
         Variant("a burn-in: a pair is ignored until its samples grow with S·h²", learn=_after_a_burn_in),
         Variant("the transitions ignored: take the commonest action", learn=_commonest_action),
@@ -162,7 +163,8 @@ def vi_lcb_no_burn_in(run: Run, learn: Formula = _vi_lcb) -> Findings:
 
     At $\varepsilon = h/8$, the bound (55) is a multiple of $S C^* h$, up to its logarithm. A burn-in, such as
     a term in $S^2$ or $h^2$, would exceed it. Where the best action is rarely sampled, the $N$ at which
-    VI-LCB fails with probability $2\delta$, over that logarithm, grows no faster than $S$ or $h$.
+    VI-LCB fails with probability $2\delta$, over that logarithm, grows no faster than $S$ or $h$, and stays
+    below (55) with $c_1 = 50$.
     """
     failures, trials = (
         partial(_failures, learn, np.random.default_rng(run.seed)),

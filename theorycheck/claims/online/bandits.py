@@ -24,6 +24,11 @@ _SAFE_C = r"$C = \frac{1}{2} \log(AT/\delta)$, with $\delta = 0.1$; the lecture 
 _WRONG = [Variant("no bonus", scale=0), Variant("the data ignored: the bonus drowns them", scale=1e6)]
 
 
+def _trials(run: Run) -> int:
+    """A bandit's regret has a long tail, and with fewer runs its exponent's interval can reach ⅔."""
+    return 3 * quantile_trials(run)
+
+
 def _safe_C(A: int, T: int) -> float:
     """Hoeffding's inequality, with a union over the counts up to T and one side of each arm's mean."""
     return math.log(A * T / DELTA) / 2
@@ -68,7 +73,7 @@ def ucb_regret(run: Run, scale: float = 1) -> Findings:
     With probability at least $1 - \delta$, the gaps of UCB's pulls add up to $\tilde O(\sqrt{AT})$. The
     $1 - \delta$ quantile is measured at the worst gap, on three coins: two have mean 0.2, and one is better.
     """
-    rng, trials = np.random.default_rng(run.seed), quantile_trials(run)
+    rng, trials = np.random.default_rng(run.seed), _trials(run)
     grid = (500, 4000, 16_000) if run.thorough else (250, 8000)
 
     def regrets(T: int, gap: float, n: int) -> Array:
@@ -92,7 +97,7 @@ def linear_ucb_regret(run: Run, scale: float = 1) -> Findings:
     90% quantile of the summed gaps is measured at the worst gap, with two arms and two contexts in the plane.
     Each arm is the better one in one context, so the learner has to tell the contexts apart.
     """
-    rng, trials = np.random.default_rng(run.seed), quantile_trials(run)
+    rng, trials = np.random.default_rng(run.seed), _trials(run)
     grid, contexts = (250, 2000, 16_000) if run.thorough else (60, 3000), np.array([[1, 0], [0.6, 0.8]])
 
     def regrets(T: int, gap: float, n: int) -> Array:

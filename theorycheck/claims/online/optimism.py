@@ -55,9 +55,9 @@ def optimism(mdp: FiniteHorizonMDP, cap: bool, scale: float = 1) -> Chance:
     With probability at least $1 - \delta$, a run of UCB-VI has $\hat V_t^i(s) \ge V_t^*(s)$ at every episode
     $i$, step $t$ and state $s$, whether or not $\hat Q$ is capped at $H$. The argument has two steps: the
     bonus covers the errors (online.good-event), and then the plan is optimistic (online.optimism-on-event).
-    These are real runs. The hardest model that we know is among them, and it needs over a fifth of the
-    bonus (online.optimism-margin). A case counts only if a move from the start is random, and most episodes
-    begin with $\hat V_0(s_0) < H$.
+    These are real runs. The hardest small model that we know is among them, and it needs over a fifth of
+    the bonus (online.optimism-margin). A case counts only if a move from the start is random, and most
+    episodes begin with $\hat V_0(s_0) < H$.
     """
     assume(le(mdp.P[0, 0].max(axis=-1).min(), 0.95))
     K, delta = 500, 0.1

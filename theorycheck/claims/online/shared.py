@@ -11,6 +11,7 @@ from theorycheck.validation import Array
 
 DELTA = 0.1
 _PILOT = 16  # runs at each gap. Their largest regret is near the 90% quantile
+_SPACING = 1 / 3  # so that the band ends at ⅔, the exponent of a learner that explores and then commits
 
 
 def quantile_trials(run: Run) -> int:
@@ -39,11 +40,11 @@ def root_growth(
     root = [points[0].estimate * math.sqrt(length / grid[0]) for length in grid]
     series = [Series.of(name, grid, points), Series("slope ½", grid, root, style="line")]
     return Findings(
-        exponents=[fit_exponent(f"regret in {letter}", grid, points, 0.5, spacing=0.5, side="at most")],
+        exponents=[fit_exponent(f"regret in {letter}", grid, points, 0.5, spacing=_SPACING, side="at most")],
         constants=[points[-1].scaled(grid[-1] ** -0.5, f"regret/√{letter} at {letter} = {grid[-1]:,}")],
         plots=[Plot(f"{name} at its worst gap", letter, "90% quantile of the regret", series)],
         trials=trials * len(grid),
-        not_shown=not_shown,
+        not_shown=f"{not_shown} The band leaves room for logarithms: a measured exponent of 0.58 would pass.",
     )
 
 
