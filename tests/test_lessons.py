@@ -9,6 +9,7 @@ import re
 import numpy as np
 import pytest
 
+import theorycheck as tc
 from theorycheck.lessons import LESSONS
 from theorycheck.lessons.common import RIVER
 from theorycheck.report import teaching
@@ -248,3 +249,10 @@ def test_the_penalties_fall_as_their_caption_says():
 def test_a_large_bonus_goes_on_exploring():
     unpaid = [frame["plot"]["series"][0]["y"][-1] for frame in worked("exploration")["figure"]["frames"]]
     assert all(small < 50 and large > 3 * small for small, *_, large in np.reshape(unpaid, (4, 4)))
+
+
+def test_the_pessimism_lessons_drops_are_refuted_exactly():
+    chain = CHAINS["pessimism"]
+    for variant in chain.variants:
+        result = tc.check(chain.broken(variant))
+        assert result.verdict == "refuted" and result.certified, result

@@ -22,11 +22,17 @@ from theorycheck.mdp.model import MDP
 from theorycheck.validation import Array
 
 
-def suboptimality(mdp: MDP, habit: Array, c_b: float = 1, covered: bool = True) -> list[Line]:
+def _expected_counts(mdp: MDP, habit: Array) -> Array:
+    return 100_000 * mdp.A * habit[..., None] * mdp.P
+
+
+def suboptimality(mdp: MDP, habit: Array, luck: Array, c_b: float = 1, covered: bool = True) -> list[Line]:
     (_, h), best = discount(mdp), solve(mdp)
     rho = given(r"\rho", np.full(mdp.S, 1 / mdp.S), "the law of the first state", "s")
     logged = given(r"\mu", habit / mdp.S, "the law of the log's pairs", "s a")
-    counts = offline_dataset(mdp, logged.value, 100_000 * mdp.S * mdp.A)
+    # The log's luck, in standard deviations, is an input: a random draw could not be replayed exactly.
+    expected = _expected_counts(mdp, habit)
+    counts = np.maximum(np.round(expected + luck * np.sqrt(expected)), 0).astype(int)
     plan = pessimistic_fixed_point(counts, mdp.r, mdp.gamma, c_b=c_b)
     b = given("b", lcb_penalty(counts, plan.V, mdp.gamma, c_b=c_b), "the penalty", "s a")
     errors = abs((empirical_kernel(counts) - mdp.P) @ plan.V)
@@ -70,10 +76,11 @@ def suboptimality(mdp: MDP, habit: Array, c_b: float = 1, covered: bool = True) 
 
 
 def _mostly_action_0(mdp: MDP) -> dict[str, MDP | Array]:
-    return {
-        "mdp": mdp,
-        "habit": np.full((mdp.S, mdp.A), 0.1 / mdp.A) + np.where(np.arange(mdp.A) == 0, 0.9, 0.0),
-    }
+    habit = np.full((mdp.S, mdp.A), 0.1 / mdp.A) + np.where(np.arange(mdp.A) == 0, 0.9, 0.0)
+    expected = _expected_counts(mdp, habit)
+    drawn = offline_dataset(mdp, habit / mdp.S, round(expected.sum()))
+    luck = (drawn - expected) / np.sqrt(np.where(expected > 0, expected, 1))
+    return {"mdp": mdp, "habit": habit, "luck": luck}
 
 
 def _penalties(p: float) -> tuple[Plot, str]:
@@ -124,6 +131,7 @@ LESSON = Lesson(
             spaces={
                 "mdp": spaces.mdps(states=(1, 3), actions=(1, 3), gamma=(0.5, 0.9)),
                 "habit": spaces.policies(least=0.02),
+                "luck": spaces.arrays("S", "A", "S", values=(-3, 3)),
             },
             example=_mostly_action_0,
             model=RIVER,
