@@ -17,7 +17,13 @@ REPLIES = {
 }
 
 SPELLINGS = [
-    (r"^\s*(?:[A-Za-z*]{1,3}\s*)?[=≈~]|\.\s*$", ""),  # k = 44.
+    (r"\$|\\left|\\right|\\[,;!]", ""),  # LaTeX's wrapping and spacing
+    (r"\\[dt]?frac\{([^{}]*)\}\{((?:[^{}]|\{[^{}]*\})*)\}", r" ((\1)/(\2))"),
+    (r"(\d) \(\((\d+)\)/\((\d+)\)\)\s*$", r"\1 \2/\3"),  # 12\frac{1}{2} is a mixed number
+    (r"\\(?:cdot|times)", "*"),
+    (r"\\approx", "≈"),
+    (r"\\(sqrt|exp|log|ln|%)", r"\1"),
+    (r"^\s*(?:[a-zα-ω][a-z*^_]{0,5}\s*)?[=≈~]|\.\s*$", ""),  # k = 44.
     (r"(\d)\s+(?:backups|episodes|steps)\s*$", r"\1"),
     (r"(\d*?) ?(\d)⁄(\d+)", r"(0\1+\2/\3)"),  # 12½, once Unicode has taken it apart
     (r"^\s*(\d+) (\d+)/(\d+)\s*$", r"\1+\2/\3"),  # 12 1/2
@@ -33,13 +39,13 @@ SPELLINGS = [
     (r"√\s*([\d.]+)", r"sqrt(\1)"),
     (r"√", "sqrt"),
     (r"([\d)])\s*(sqrt|exp|log|ln|\()", r"\1*\2"),
-    (r"\s*%", "e-2"),
+    (r"\s*(?:%|per ?cent)", "e-2"),
 ]
 """Patterns and their replacements, in order, that turn ordinary spellings into Python's arithmetic."""
 
 _LONGEST = 200  # characters
-_TOKENS = re.compile(r"(?:[-+*/().\d\sE]|sqrt|exp|log|ln|ceil|e)+", re.ASCII)
-_DECIMAL = re.compile(r"-?(\d*\.?\d*)(?:[eE][-+]?\d+)?")
+_TOKENS = re.compile(r"(?:[-+*/().\d\s]|sqrt|exp|log|ln|ceil|e)+", re.ASCII)
+_DECIMAL = re.compile(r"-?(\d*\.?\d*)(?:e[-+]?\d+)?")
 _OPERATIONS: dict[Any, Callable[..., float]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -81,7 +87,7 @@ def mark(text: str, answer: float) -> str:
 
 
 def _in_python(text: str) -> str:
-    text = unicodedata.normalize("NFKC", re.sub("[⁻⁰¹²³⁴-⁹]+", r"^\g<0>", text))
+    text = unicodedata.normalize("NFKC", re.sub("[⁻⁰¹²³⁴-⁹]+", r"^\g<0>", text)).lower()
     for pattern, replacement in SPELLINGS:
         text = re.sub(pattern, replacement, text)
     return text.strip()

@@ -2,7 +2,7 @@
 const FUNCTIONS = { sqrt: Math.sqrt, exp: Math.exp, log: Math.log, ln: Math.log, ceil: Math.ceil };
 
 function inPython(typed, spellings) {
-  let text = typed.replace(/[⁻⁰¹²³⁴-⁹]+/g, "^$&").normalize("NFKC");
+  let text = typed.replace(/[⁻⁰¹²³⁴-⁹]+/g, "^$&").normalize("NFKC").toLowerCase();
   for (const [pattern, replacement] of spellings) {
     text = text.replace(new RegExp(pattern, "g"), replacement.replaceAll("\\", "$"));
   }
@@ -11,7 +11,7 @@ function inPython(typed, spellings) {
 
 // The value of some arithmetic, with Python's order of operations. NaN if it is anything else.
 function evaluated(text) {
-  const tokens = text.match(/(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[a-z]+|\*\*|\S/g) ?? [];
+  const tokens = text.match(/(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|[a-z]+|\*\*|\S/g) ?? [];
   const take = (...wanted) => wanted.includes(tokens[0]) && tokens.shift();
 
   function sum() {
@@ -48,7 +48,7 @@ function mark(typed, answer, spellings) {
   const given = text.length > 200 ? NaN : evaluated(text);
   if (!Number.isFinite(given)) return "unread";
   if (areEqual(given, answer)) return "right";
-  const decimal = text.match(/^-?(\d*\.?\d*)(?:[eE][-+]?\d+)?$/);
+  const decimal = text.match(/^-?(\d*\.?\d*)(?:e[-+]?\d+)?$/);
   const digits = decimal ? decimal[1].replace(".", "").replace(/^0+/, "").length : 0;
   const eitherWay = [answer * (1 - 1e-12), answer * (1 + 1e-12)];
   if (!digits || !eitherWay.some((x) => areEqual(given, rounded(x, digits)))) return "wrong";
