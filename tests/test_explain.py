@@ -202,3 +202,22 @@ def test_an_answer_is_marked():
 def test_a_wrong_call_says_what_would_work(words, message):
     with pytest.raises(tc.InputError, match=message):
         explain(*words)
+
+
+def test_an_example_has_no_zero_that_hides_a_term():
+    @tc.claim(a=spaces.reals(0, 3), b=spaces.reals(0, 3))
+    def means(a, b):
+        return tc.le(a * b, (a * a + b * b) / 2)
+
+    assert all(decode(worked_proof(means)["inputs"]).values())
+
+
+def test_a_models_names_are_matched_to_the_numbers_in_a_proof(tmp_path):
+    (model := tmp_path / "shop.csv").write_text(
+        "state,action,next_state,probability,reward\nshut,wait,open,1,0\nopen,wait,shut,1,1\n"
+    )
+    (file := tmp_path / "mine.py").write_text(MINE)
+    text = explain(file, "at_most_the_horizon", "--mdp", model, "--gamma", 0.5)
+    assert "Its states are numbered 0 = shut, 1 = open." in text and "0 = wait." in text
+    assert "V*(s): (0.6667, 1.333)" in text  # V(open) = 1/(1 − γ²)
+    assert "at most the horizon" not in text  # a title that only repeats the id

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from theorycheck.lessons.lesson import Lesson
     from theorycheck.mdp.model import MDP
 
+_MOST_NAMES = 24  # as many as a table has rows
+
 
 def explain(
     names: Annotated[
@@ -167,7 +169,18 @@ def _read(file: str, gamma: float | None) -> tuple["MDP", list[str]]:
     named = read_model(file, gamma)
     model, changes = standard_form(named.mdp)
     about = f"The numbers are for {file}: S = {model.S}, A = {model.A}, γ = {model.gamma:g}"
-    return model, [*wrapped("; ".join([about, *named.notes, *changes]) + "."), ""]
+    keys = [*_numbering("states", named.states), *_numbering("actions", named.actions)]
+    return model, [*wrapped("; ".join([about, *named.notes, *changes]) + "."), *keys, ""]
+
+
+def _numbering(noun: str, names: Sequence[str]) -> Iterator[str]:
+    """Which of a file's names each number in a proof stands for, unless the names are those numbers."""
+    from theorycheck.report.terminal import wrapped
+
+    if list(names) != [str(i) for i in range(len(names))]:
+        pairs = [f"{i} = {name}" for i, name in enumerate(names[:_MOST_NAMES])]
+        rest = f", and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+        yield from wrapped(f"Its {noun} are numbered {', '.join(pairs)}{rest}.")
 
 
 def _marked(lesson: "Lesson", answer: str) -> tuple[int, list[str]]:

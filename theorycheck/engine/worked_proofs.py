@@ -114,8 +114,14 @@ def _examples(probe: Probe, fixed: dict[Any, Any]) -> Iterator[Point]:
         reading = probe.read(point)
         return -UNMET if reading.informative else reading.score - UNMET
 
+    def merit(point: Point) -> tuple[float, bool]:
+        """Of equals, one in which no single number is 0, as that makes whole terms vanish."""
+        shaped = zip(layout.domain.blocks, layout.slices, layout.shapes, strict=True)
+        scalars = [cut for block, cut, shape in shaped if block.kind == BOX and not shape]
+        return score(point), all(point.x[cut].all() for cut in scalars)
+
     for grid in _GRIDS:
-        point = max((drawn(grid) for _ in range(_DRAWS)), key=score)
+        point = max((drawn(grid) for _ in range(_DRAWS)), key=merit)
         if score(point) <= 0:
             point = climb(score, point, rng, _PATIENCE, grid=grid, frozen=frozen)[0]
         if score(point) > 0:

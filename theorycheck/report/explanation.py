@@ -24,7 +24,7 @@ _NOT_SO = (
 def claim_lines(declared: Result, pinned: Sequence[Result]) -> Iterator[str]:
     """What a claim says, and the stored counterexamples to it or to its broken variants."""
     yield declared.id
-    yield from statement(declared.title, declared.statement, declared.assumptions, declared.source)
+    yield from statement(wording.title(declared), declared.statement, declared.assumptions, declared.source)
     yield from erratum(declared)
     for result in pinned:
         yield ""
