@@ -160,3 +160,15 @@ def test_a_verdict_is_said_once():
         "Proved",
         "by hand.",
     )
+
+
+def test_an_audits_tightness_is_its_error_over_what_is_allowed():
+    text = text_of(Record(results=[Result(id="audit.bellman", verdict="held", tightness=0.25)]), "main")
+    assert "0.25 (the largest error found, over the error allowed)" in text and "smaller side" not in text
+
+
+def test_errata_go_by_number():
+    errata = [{"tag": tag, "kind": "typo", "note": "", "standing": "error"} for tag in ("E10", "E9")]
+    results = [Result(id=e["tag"], verdict="refuted", expected="refuted", erratum=e) for e in errata]
+    assert opening.errata(Record(results=results), "error") == results[::-1]
+    assert wording.topics(results)["Errata"] == results[::-1]

@@ -23,7 +23,8 @@ class Headline(NamedTuple):
     @property
     def verdicts(self) -> Counter[tuple[str, bool]]:
         """How many results have each verdict, and whether they are as expected."""
-        return Counter((result.verdict, result.ok) for result in self.results)
+        ranked = sorted(self.results, key=lambda result: list(wording.MEANINGS).index(result.verdict))
+        return Counter((result.verdict, result.ok) for result in ranked)
 
 
 def finding(record: Record) -> str:
@@ -140,7 +141,7 @@ def errata(record: Record, standing: str) -> list[Result]:
         erratum = result.erratum or {}
         if erratum.get("standing") == standing and result.verdict == result.expected == "refuted":
             first.setdefault(erratum["tag"], result)
-    return [first[tag] for tag in sorted(first)]
+    return [first[tag] for tag in sorted(first, key=wording.tag_order)]
 
 
 def counterparts(record: Record, result: Result) -> list[Result]:

@@ -159,6 +159,8 @@ def _tightness_explained(result: Result) -> str:
         return ""
     if is_failure_rate(result):
         return f"{tightness(result)} (the share of trials that failed, over the δ allowed)"
+    if is_audit(result):
+        return f"{tightness(result)} (the largest error found, over the error allowed)"
     if result.verdict in FAILURES:
         return f"{tightness(result)} (the side that should be smaller, over the other)"
     return f"{tightness(result)} (the smaller side over the larger, at the tightest case)"
@@ -243,13 +245,18 @@ def in_floats_alone(result: Result) -> bool:
     return result.verdict == "held" and bool(result.notes.get("floats_alone"))
 
 
+def tag_order(tag: str) -> tuple[int, str]:
+    """The key by which E9 comes before E10."""
+    return len(tag), tag
+
+
 def topics(results: Sequence[Result]) -> dict[str, list[Result]]:
     """The results by topic, with the errata last, and of those the errors first."""
 
-    def place(result: Result) -> tuple[int, str]:
+    def place(result: Result) -> tuple[int, int, str]:
         if not result.erratum or not is_erratum(result):
-            return -1, ""
-        return 0 if result.erratum.get("standing") == "error" else 1, result.erratum["tag"]
+            return -1, 0, ""
+        return 0 if result.erratum.get("standing") == "error" else 1, *tag_order(result.erratum["tag"])
 
     groups: dict[str, list[Result]] = {}
     for result in sorted(results, key=place):

@@ -45,8 +45,8 @@ for (const lesson of all(".lesson")) {
 
   lesson.addEventListener("input", ({ target }) => {
     if (target === answer) exercise.querySelector("output").value = ""; // the mark was for another answer
+    showContent(lesson); // first, as a browser may refuse a quick run of changes to the address
     remember(target === answer ? { answer: "" } : { [target.dataset.setting]: target.value });
-    showContent(lesson);
   });
 
   document.addEventListener("view", () => {

@@ -64,6 +64,10 @@ function show() {
     const narrowed = Boolean(view.q.trim() || view.only.length);
     document.body.classList.toggle("narrowed", narrowed);
     document.querySelector(".tools output").value = narrowed ? `${shown} found` : "";
+    const pressed = filters.filter((button) => view.only.includes(button.value)).map((button) => button.textContent);
+    const asked = [view.q.trim() && `“${view.q.trim()}”`, pressed.join(" or ")].filter(Boolean).join(", ");
+    const excerpt = `Only ${shown} of ${rows.length} ${shown === 1 ? "is" : "are"} shown: ${asked}.`;
+    document.querySelector(".excerpt").textContent = narrowed ? excerpt : ""; // for paper, which has no search bar
     document.querySelector(".nothing").hidden = shown > 0;
   }
   document.dispatchEvent(new Event("view"));
