@@ -9,11 +9,24 @@ import socket
 import subprocess
 import time
 
+import pytest
+
 CHROMIUM = shutil.which("chromium")
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 PATIENCE = 120  # seconds; only a failing test waits so long
+LONGEST_TEST = 300  # seconds
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+@pytest.fixture(autouse=True)
+def time_limit():
+    """Fails a test whose page has a script that loops, which Playwright would wait for without end."""
+    before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"it took over {LONGEST_TEST} seconds"))
+    signal.alarm(LONGEST_TEST)
+    yield
+    signal.alarm(0)
+    signal.signal(signal.SIGALRM, before)
 
 
 def eventually(read, accept):

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import runpy
-import signal
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,11 +14,11 @@ from theorycheck.lessons import LESSONS
 from theorycheck.report import answers, html
 
 browsers = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("browsers.py"))))
+time_limit = browsers.time_limit
 pytestmark = pytest.mark.skipif(not browsers.CHROMIUM and "CI" not in os.environ, reason="no Chromium")
 
 MARKS = runpy.run_path(str(Path(__file__).with_name("test_answers.py")))["MARKS"]
 OLD = Path(__file__).with_name("fixtures") / "results-format-1.json"
-SECONDS = 300  # for one test
 
 
 @pytest.fixture(scope="module")
@@ -45,16 +44,12 @@ def report(lessons, tmp_path_factory):
 
 @pytest.fixture
 def page(browser):
-    """A tab that may raise no error. The alarm also ends a script that loops, which Playwright waits for."""
-    before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"it took over {SECONDS} seconds"))
-    signal.alarm(SECONDS)
+    """A tab that may raise no error."""
     tab, errors = browser.new_page(offline=True, viewport={"width": 1280, "height": 800}), []
     tab.set_default_timeout(1000 * browsers.PATIENCE)
     tab.on("pageerror", lambda error: errors.append(error))
     yield tab
     tab.close()
-    signal.alarm(0)
-    signal.signal(signal.SIGALRM, before)
     assert not errors
 
 

@@ -2,7 +2,9 @@
 
 import dataclasses
 import os
-import shutil
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,7 +15,9 @@ from theorycheck.engine.results import Record, Result
 from theorycheck.lessons import lessons_for
 from theorycheck.report import html
 
-CHROMIUM = shutil.which("chromium")
+browsers = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("browsers.py"))))
+time_limit = browsers.time_limit
+CHROMIUM = browsers.CHROMIUM
 pytestmark = pytest.mark.skipif(not CHROMIUM and "CI" not in os.environ, reason="Chromium is not installed")
 
 
@@ -23,7 +27,7 @@ def browser():
 
     assert CHROMIUM, "CI needs chromium on the PATH"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=browsers.QUIET)
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +52,7 @@ def visit(browser, tmp_path):
     def opened(record, anchor="", **options):
         file.write_text(html.page(record), encoding="utf-8")
         pages.append(page := browser.new_page(offline=True, **options))
+        page.set_default_timeout(1000 * browsers.PATIENCE)
         page.on("console", lambda message: problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(error))
         page.on(
@@ -137,6 +142,15 @@ def test_closed_claims_are_printed_whole(visit, record):
     assert not any(parts.evaluate_all("all => all.map(part => part.checkVisibility())"))
     page.emulate_media(media="print")
     assert set(parts.evaluate_all("all => all.map(part => part.checkVisibility())")) == {True}
+
+
+def test_a_printed_excerpt_says_that_it_is_one(visit, record):
+    page = visit(record, "#?q=mine&only=inconclusive")
+    assert not page.locator(".excerpt").is_visible()
+    page.emulate_media(media="print")
+    assert page.locator(".excerpt").is_visible()
+    rows = len(record.results) + len(record.lessons)
+    assert page.inner_text(".excerpt") == f"Only 1 of {rows} is shown: “mine”, inconclusive."
 
 
 def test_a_users_text_stays_text(visit):

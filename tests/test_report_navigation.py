@@ -11,6 +11,7 @@ from theorycheck.engine.results import Record, Result
 from theorycheck.report import html
 
 browsers = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("browsers.py"))))
+time_limit = browsers.time_limit
 
 ERRATUM = {"tag": "E9", "kind": "wrong formula", "note": "A factor is missing.", "standing": "error"}
 FORMULA = r"$\|T Q_1 - T Q_2\|_\infty \le \frac{\gamma}{2} \sum_s x_s$"
