@@ -130,7 +130,7 @@ LESSON = Lesson(
         "The worst state has probability 0 under $p$. Does its value affect the robust backup?",
         {
             "No: it cannot be reached": "It cannot be reached under $p$, but the adversary may put the moved "
-            "mass anywhere. Only a budget in Kullback–Leibler divergence would forbid that.",
+            "mass anywhere. A budget in Kullback–Leibler or χ² divergence would forbid that.",
             "Yes: the moved mass lands there": "The budget limits how much mass moves, and not where to.",
         },
         1,
