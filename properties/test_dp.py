@@ -84,6 +84,15 @@ def test_large_models_match_general_linear_algebra(S, reach):
     assert_allclose(tc.occupancy(mdp, pi, rho), oracle.series_occupancy(mdp, pi, rho), rtol=1e-12)
 
 
+def test_a_large_model_whose_states_differ_in_their_best_action_has_its_closed_form():
+    """Odd states pay 1. The best action leads to them, and the other pays 0.1 more and leads to the rest."""
+    odd = np.arange(200) % 2
+    best = np.arange(2) == odd[:, None]
+    found = tc.solve(tc.MDP((best[..., None] == odd) / 100, odd[:, None] + np.where(best, 0, 0.1), 0.5))
+    assert_array_equal(found.policy, odd)
+    assert_allclose(found.V, odd + 1, rtol=1e-12)
+
+
 @pytest.mark.parametrize("reach", [3, 30, 520])
 def test_sparse_models_match_general_linear_algebra(reach):
     """Each pair has two successors among the next ``reach`` states, its own included."""

@@ -47,6 +47,12 @@ def test_npg_adds_each_step_to_the_log_odds(mdp):
     assert_allclose(run.V[:, 0], 2 * expit(2 * np.append(0, etas).cumsum()[[0, 2, 4, 5]]))
 
 
+def test_a_run_of_several_kernel_calls_takes_each_of_its_steps_in_turn():
+    etas = np.linspace(0, 1e-6, 2_000_000)
+    run = npg(TWO_ARMS, steps=len(etas), eta=etas, every=len(etas))
+    assert run.policy[0, 0] == pytest.approx(expit(2))  # the steps add up to 1, and h = 2
+
+
 @BANDITS
 def test_projected_pg_moves_at_constant_speed_and_stops_at_the_vertex(mdp):
     assert_allclose(projected_pg(mdp, steps=4, eta=0.2).V[:, 0], 2 * np.array([0.5, 0.7, 0.9, 1, 1]))

@@ -91,3 +91,10 @@ def test_online_vpo_plays_its_own_update_and_learns_the_optimal_policy():
     np.testing.assert_allclose((late + late.swapaxes(1, 2)) / 20_000, drawn, atol=0.03)
     for t, played in [(0, PI_REF), (40_000, policy)]:
         assert longer.gaps[0, t] == pytest.approx(0.8 * RHO @ rel_entr(played, best).sum(axis=1))
+
+
+def test_online_vpo_first_draws_its_answers_from_the_reference_policy():
+    """With up to three answers, a slip in the running sum of their chances cannot show."""
+    pi_ref = np.array([[0.05, 0.4, 0.1, 0.3, 0.15]])
+    wins = vpo_online(np.zeros((1, 5)), 1, rounds=1, bound=1, pi_ref=pi_ref, trials=4000).wins.mean(axis=0)
+    np.testing.assert_allclose((wins.sum(axis=1) + wins.sum(axis=2)) / 2, pi_ref, atol=0.03)
