@@ -14,6 +14,7 @@ from theorycheck import spaces
 from theorycheck.engine import proving
 from theorycheck.prover import indexing, rules, tensors, terms
 from theorycheck.prover.ledger import Fact
+from theorycheck.prover.solutions import Let
 
 check_every_fact = runpy.run_path(str(Path(__file__).with_name("prover_support.py")))["check_every_fact"]
 
@@ -185,3 +186,19 @@ def is_caught_only_by_the_check(claim, monkeypatch):
     assert result.verdict == "inconclusive" and "thrown away" in result.reason
     monkeypatch.setattr(proving, "check", lambda *_, **__: True)
     assert tc.prove(claim).verdict == "proved"
+
+
+@pytest.mark.parametrize(("shift", "applies"), [(0, True), (1, True), (2, False)])
+def test_a_worst_gain_bounds_only_the_iterations_that_it_ranges_over(shift, applies):
+    """With M(k) = k², the worst gain is the last on the axis, and the next one is larger."""
+    with terms.session(10**5):
+        [endless] = Let().endless().entries()
+        states = terms.variable("bound", "s", terms.as_poly(3))
+        step, turn = terms.variable("slot", "step", endless), terms.variable("slot", "step", endless - 1)
+        M = tensors.maximum([states], tensors.Function("V", (endless, states.axis))(step.poly, states.poly))
+        gain = M.atom.function(turn.poly + 1) - M.atom.function(turn.poly) * Fraction(1, 2)
+        entry = M.replaced({step: tensors.argmax(turn, gain) + shift}).atom
+        fact = rules.compounded(
+            entry, entry.function, terms.as_poly(Fraction(1, 2)), tensors.maximum([turn], gain)
+        )
+        assert [guard.truth for guard in fact.guards] == [True, True, True, applies]

@@ -39,7 +39,7 @@ class Extremes:
             self.pool.attain(entry.poly)
         for rate, drop in self._drops.get(function, ()):
             if counts_iterations(function.axes[0]):
-                self.pool.add(rules.compounded(entry, rate, drop))
+                self.pool.add(rules.compounded(entry, function, rate, drop))
             else:
                 self.pool.add(rules.telescoped(entry, function, drop))
 

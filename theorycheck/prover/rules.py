@@ -8,7 +8,7 @@ from flint import arb, fmpq
 from theorycheck.prover import scalars
 from theorycheck.prover.ledger import Fact
 from theorycheck.prover.scalars import Applied, Condition, named
-from theorycheck.prover.tensors import Entry, Maximum, Normalised, Sum, length, total, within
+from theorycheck.prover.tensors import Entry, Maximum, Normalised, Sum, is_endless, length, total, within
 from theorycheck.prover.terms import (
     ONE,
     ZERO,
@@ -17,6 +17,7 @@ from theorycheck.prover.terms import (
     Number,
     Poly,
     Variable,
+    added,
     is_positive,
     is_whole,
     product,
@@ -97,13 +98,16 @@ def telescoped(entry: Entry, function: Maximum, largest_drop: Poly) -> Fact:
     return Fact(bound, ">=", "summing over the remaining steps", guards=(Condition(t), Condition(last - t)))
 
 
-def compounded(entry: Entry, rate: Poly, largest_gain: Poly) -> Fact:
+def compounded(entry: Entry, function: Maximum, rate: Poly, largest_gain: Poly) -> Fact:
     """M(k) ≤ bᵏ·M(0) + (1 − bᵏ)/(1 − b)·``largest_gain``, where that is the largest M(j + 1) − b·M(j)."""
     [k] = entry.parts
     shrunk = scalars.power(rate, k)
-    bound = (1 - rate) * (shrunk * entry.function(ZERO) - entry.poly) + (1 - shrunk) * largest_gain
-    guards = Condition(k), Condition(rate), Condition(1 - rate, True)
-    return Fact(bound, ">=", "summing over the iterations", guards=guards)
+    bound = (1 - rate) * (shrunk * function(ZERO) - entry.poly) + (1 - shrunk) * largest_gain
+    guards = [Condition(k), Condition(rate), Condition(1 - rate, True)]
+    # The endless axis is as long as the inputs need, but a witness on it may be at its very end.
+    if room := [atom.axis - 1 - atom.poly for atom in k.atoms() if atom.axis and is_endless(atom.axis)]:
+        guards.append(Condition(length(function.arguments[0]) - 1 - k - added(room)))
+    return Fact(bound, ">=", "summing over the iterations", guards=tuple(guards))
 
 
 def at_least_each_term(atom: Sum) -> Fact:
