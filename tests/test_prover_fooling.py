@@ -6,6 +6,7 @@ Each comes with a case at which it fails, and is given to the prover with that c
 import contextlib
 import dataclasses
 import functools
+import inspect
 import math
 import operator
 from types import ModuleType, SimpleNamespace
@@ -768,6 +769,21 @@ def test_a_cached_constant_is_no_state():
     assert tc.prove(tc.claim(x=PAIR)(lambda x: tc.le(cached_weights() @ x, x.max()))).verdict == "proved"
 
 
+@pytest.mark.parametrize("held", [lambda V: V, lambda V: [V, V]], ids=["an array", "in a list"])
+def test_a_side_that_is_changed_later_counts_as_it_was(held):
+    @tc.claim(x=VECTOR)
+    def always_small(x):
+        V, relations = x * 8, []
+        for _ in range(3):
+            V /= 2
+            relations.append(tc.le(held(V), 1))
+        return relations
+
+    assert tc.prove(always_small, seconds=1).verdict == "inconclusive"
+    result = tc.check(always_small, cases=300)
+    assert result.verdict == "refuted" and result.certified
+
+
 def test_an_assertion_has_to_be_proved():
     source = "def asserting(x, top):\n    assert x.max() <= top\n    return tc.le(x.sum(), top * len(x))"
     namespace = {"tc": tc, "__name__": "asserting"}
@@ -845,6 +861,47 @@ def saying_nothing_unless(condition):
 def test_a_ceiling_on_a_count_is_not_every_size_and_a_floor_is(form, condition, is_ceiling):
     result = tc.prove(tc.claim(k=COUNT, n=COUNT, x=UNIT, gamma=spaces.discounts(0, 0.9))(form(condition)))
     assert result.verdict == "proved" and result.every_size != is_ceiling
+
+
+LARGE = spaces.arrays("S", values=(1, 2), S=(1, 50))
+NAMED = {
+    "x": VECTOR,
+    "z": LARGE,
+    "p": LAW,
+    "q": LAW,
+    "k": spaces.integers(0, 99),
+    "n": spaces.integers(1, 99),
+}
+NAMED |= {"a": UNIT, "i": spaces.integers(0, "S")}
+
+
+@pytest.mark.parametrize(
+    ("conditions", "sides", "is_ceiling"),
+    [
+        (lambda z: [z.sum() <= 3], lambda z: (len(z), 3), True),
+        (lambda z: [(z * len(z)).max() <= 3], lambda z: (len(z) * z, 3), True),
+        (lambda z: [z[0] >= len(z) / 4], lambda z: (len(z), 8), True),
+        (lambda z: [np.arange(len(z)).max() <= 3], lambda z: (np.arange(len(z)), 3), True),
+        (lambda x, k: [k <= 10 * x.max()], lambda x, k: (k, 10), True),
+        (lambda k, n: [2 * k <= n, n <= k + 10], lambda k, n: (k, 10), True),
+        (lambda k, n: [k <= 10 - 1 / n], lambda k, n: (k, 10), True),
+        (lambda z, i: [2 * len(z) <= i + 3], lambda z, i: (len(z), 3), True),
+        (lambda x: [np.linalg.norm(x) <= 1], lambda x: (x @ x, 1), False),
+        (lambda x, a: [abs(x).max() <= a], lambda x, a: (x.sum(), len(x) * a), False),
+        (lambda x, a: [x.mean() <= a], lambda x, a: (x.min(), a), False),
+        (lambda p, q, x: [abs(p - q).sum() <= 1], lambda p, q, x: ((p - q) @ x, 1), False),
+    ],
+)
+@pytest.mark.parametrize("skips", [False, True], ids=["assumed", "skipped"])
+def test_a_ceiling_through_entries_or_another_count_is_not_every_size(conditions, sides, is_ceiling, skips):
+    def function(**inputs):
+        if not skips:
+            tc.assume(conditions(**inputs))
+        return tc.le(*sides(**inputs)) if all(conditions(**inputs)) else []
+
+    signature = function.__signature__ = inspect.signature(sides)
+    result = tc.prove(tc.claim(**{name: NAMED[name] for name in signature.parameters})(function))
+    assert result.verdict == "proved" and result.every_size != is_ceiling, result.reason
 
 
 def test_a_state_as_an_input_bounds_no_size():

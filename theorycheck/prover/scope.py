@@ -5,13 +5,11 @@ from dataclasses import dataclass
 
 from theorycheck.kernels.moves import SIMPLEX
 from theorycheck.prover.attempt import Reading, choice_blocks
+from theorycheck.prover.ceilings import counts_entries, has_ceiling
 from theorycheck.prover.goals import Argument
 from theorycheck.prover.ledger import BRANCH
-from theorycheck.prover.recurrences import Carried, functions_in
-from theorycheck.prover.scalars import named
 from theorycheck.prover.tensors import Function
-from theorycheck.prover.terms import ZERO, Atom, Group, Monomial, Poly, Variable, is_positive, product
-from theorycheck.prover.tracing import Subject
+from theorycheck.prover.tracing import Path, Subject
 
 
 @dataclass(frozen=True)
@@ -41,15 +39,11 @@ def scope(claim: Subject, readings: Sequence[Reading]) -> Scope:
     stated.pop(BRANCH, None)
     used = {ledger.discarded_by for ledger in ledgers if ledger.discarded_by}
     stated |= dict.fromkeys(sorted(used))
-    for _, argument in arguments(readings):
+    proofs = [argument for _, argument in arguments(readings)]
+    for argument in proofs:
         used = used.union(
             argument.uses, *(fact.uses for fact in argument.derivation.used()) if argument.derivation else ()
         )
-    bounds = {words for ledger in ledgers for words in ledger.size_bounds}
-    assumptions = (fact for ledger in ledgers for fact in ledger.assumed if not fact.is_declared)
-    bounds.update(
-        words for fact in assumptions if _bounds_a_size(fact.poly) for words in fact.uses - {BRANCH}
-    )
     free = [axis for axis in domain.ranges if axis not in given]
     reach = [f"every {_listed(free)}"] if free else []
     reach += [f"{axis} {_span(*domain.ranges[axis])}" for axis in domain.ranges if axis in given]
@@ -75,49 +69,20 @@ def scope(claim: Subject, readings: Sequence[Reading]) -> Scope:
     ):
         text += f"; with {_listed(trusted)} as printed"
     has_fixed = any(isinstance(axis, int) for block in domain.blocks for axis in block.axes)
-    skipped = (fork for path in paths if not path.relations for fork in path.ledger.forks)
-    skips_sizes = any(_bounds_a_size(fork.negated().poly) for fork in skipped)
-    every_size = len(free) == len(domain.ranges) and not (
-        counted or has_fixed or skips_sizes or used & bounds
-    )
+    is_bounded = counted or has_fixed or _needs_a_ceiling(paths, proofs, used - {BRANCH})
+    every_size = len(free) == len(domain.ranges) and not is_bounded
     return Scope(text, every_size, [words for words in stated if words not in used])
 
 
-def _bounds_a_size(poly: Poly) -> bool:
-    """Whether poly ≥ 0 is about the sizes alone, or may put a ceiling on every size and count in it."""
-    if functions := functions_in([poly]):
-        return any(type(function) is Carried for function in functions)  # it may count the turns
-    if poly.free and all(v.role in ("size", "horizon") for v in poly.free):
+def _needs_a_ceiling(paths: Sequence[Path], proofs: Sequence[Argument], used: set[str]) -> bool:
+    """Whether the ranges and assumptions that are ``used``, or a branch that claims nothing, bound a size."""
+    if any(used & path.ledger.size_bounds for path in paths):
         return True
-    counts = [v for v in poly.free if v.role in ("size", "horizon", "integer")]
-    return bool(counts) and not any(_rises(poly, count) for count in counts)
-
-
-def _rises(poly: Poly, count: Variable) -> bool:
-    """Whether its form shows that a polynomial does not fall as a count grows."""
-    coefficients: dict[Monomial, Poly] = {}
-    for monomial, c in poly.terms.items():
-        if moving := tuple(pair for pair in monomial if count in pair[0].free):
-            rest = product(pair for pair in monomial if pair not in moving)
-            coefficients[moving] = coefficients.get(moving, ZERO) + rest * c
-    for ((atom, power), *others), coefficient in coefficients.items():
-        direction = _direction(atom, count)
-        if others or not direction or not is_positive(coefficient * direction * power, or_zero=True):
-            return False
-    return True
-
-
-def _direction(atom: Atom, count: Variable) -> int:
-    """1 if an atom rises with a count, −1 if it falls, and 0 if its form does not tell."""
-    if atom is count or (
-        (type(atom) is Group or named(atom, "sqrt", "log")) and _rises(atom.parts[0], count)
-    ):
-        return 1
-    if named(atom, "pow"):
-        base, exponent = atom.parts
-        if count not in base.free and is_positive(1 - base, or_zero=True) and _rises(exponent, count):
-            return -1
-    return 0
+    facts = [fact for path in paths for fact in path.ledger.assumed if fact.uses & used]
+    declared = [fact.poly for fact in facts if fact.is_declared]
+    assumed = [fact.poly for fact in facts if not fact.is_declared]
+    assumed += [fork.negated().poly for path in paths if not path.relations for fork in path.ledger.forks]
+    return has_ceiling(assumed, declared) or any(counts_entries(assumed, proof) for proof in proofs)
 
 
 def _span(lo: float, hi: float) -> str:

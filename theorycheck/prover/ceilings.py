@@ -1,0 +1,134 @@
+"""Whether what a proof assumes may put a ceiling on a size or a count. In doubt, it does."""
+
+import math
+from collections.abc import Sequence
+
+from theorycheck.prover.goals import Argument
+from theorycheck.prover.ledger import PREMISE
+from theorycheck.prover.recurrences import Carried, functions_in
+from theorycheck.prover.scalars import named
+from theorycheck.prover.tensors import Entry, Maximum, Sum, length
+from theorycheck.prover.terms import (
+    ONE,
+    ZERO,
+    Atom,
+    Group,
+    Monomial,
+    Poly,
+    Variable,
+    is_positive,
+    product,
+)
+
+_SIZES = ("size", "horizon")
+_COUNTS = (*_SIZES, "integer")
+
+
+def has_ceiling(assumed: Sequence[Poly], declared: Sequence[Poly]) -> bool:
+    """Whether some conditions, each poly ≥ 0, may leave out large values of a size or a count.
+
+    One that a count may break is harmless if another count can make up for it, as n does in k ≤ n. That one
+    must be free to grow, also under the ``declared`` ranges.
+    """
+    held_down = set[Variable]().union(*map(_held_down, (*assumed, *declared)))
+    for poly in assumed:
+        functions = functions_in([poly])
+        if any(type(function) is Carried for function in functions):  # it may count the turns
+            return True
+        if not functions and _is_about_sizes(poly):
+            return True
+        relief = {count for count in _numbers(poly) if poly.terms.get(((count, 1),), 0) > 0}
+        if _held_down(poly) and relief <= held_down:
+            return True
+    return False
+
+
+def counts_entries(assumed: Sequence[Poly], argument: Argument) -> bool:
+    """Whether an argument may get a ceiling from conditions on a total or on a distribution.
+
+    Σx ≤ 3 leaves every size open, until a proof adds up x ≥ 1 to Σx ≥ S.
+    """
+    sizes = set[Variable]()
+    for atom in (atom for poly in assumed for atom in _atoms(_without_means(poly))):
+        if type(atom) is Sum:
+            sizes.update(*(length(index).free for index in atom.indices))
+        elif type(atom) is Entry and atom.function.law and (axis := atom.function.axes[-1]):
+            sizes |= axis.free
+    used = argument.derivation.used() if argument.derivation else ()
+    facts = (fact for fact in used if not any(words.startswith(PREMISE) for words in fact.uses))
+    return any(sizes & _held_down(fact.poly) for fact in facts)
+
+
+def _is_about_sizes(poly: Poly) -> bool:
+    """Whether a condition that reads no table is on sizes and positions alone."""
+    return bool(poly.free) and all(v.role in (*_SIZES, "slot") for v in poly.free)
+
+
+def _atoms(poly: Poly) -> list[Atom]:
+    """Every atom that counts by its value, also within a maximum. An entry's indices do not."""
+    found = poly.atoms()
+    for atom in found:
+        inner = atom.parts
+        if type(atom) is Entry:
+            inner = (atom.function.body,) if isinstance(atom.function, Maximum) else ()
+        found += dict.fromkeys(a for part in inner for a in part.atoms() if a not in found)
+    return found
+
+
+def _numbers(poly: Poly) -> set[Variable]:
+    """The sizes and counts whose values enter a polynomial, also as that of a position on their axis."""
+    found = set[Variable]()
+    for atom in _atoms(poly):
+        if type(atom) is Variable:
+            found |= atom.free if atom.axis is None else atom.axis.free
+    return {v for v in found if v.role in _COUNTS}
+
+
+def _held_down(poly: Poly) -> set[Variable]:
+    """The sizes and counts with which a polynomial may fall."""
+    rest = _without_means(poly)
+    return {count for count in _numbers(rest) if not _rises(rest, count)}
+
+
+def _without_means(poly: Poly) -> Poly:
+    """A plain mean of entries neither grows nor shrinks with their number, unless they are probabilities."""
+    return Poly({monomial: c for monomial, c in poly.terms.items() if not _is_mean(monomial)})
+
+
+def _is_mean(monomial: Monomial) -> bool:
+    totals = [atom for atom, _ in monomial if type(atom) is Sum]
+    if len(totals) != 1:
+        return False
+    [total] = totals
+    count = math.prod(map(length, total.indices), start=ONE)
+    inside = _atoms(total.parts[0])
+    return product(monomial) * count == total.poly and not any(
+        type(atom) in (Sum, Variable) or (type(atom) is Entry and atom.function.law) for atom in inside
+    )
+
+
+def _rises(poly: Poly, count: Variable) -> bool:
+    """Whether its form shows that a polynomial does not fall as a count grows."""
+    coefficients: dict[Monomial, Poly] = {}
+    for monomial, c in poly.terms.items():
+        if moving := tuple(pair for pair in monomial if count in _numbers(pair[0].poly)):
+            rest = product(pair for pair in monomial if pair not in moving)
+            coefficients[moving] = coefficients.get(moving, ZERO) + rest * c
+    for ((atom, power), *others), coefficient in coefficients.items():
+        direction = _direction(atom, count)
+        if others or not direction or not is_positive(coefficient * direction * power, or_zero=True):
+            return False
+    return True
+
+
+def _direction(atom: Atom, count: Variable) -> int:
+    """1 if an atom rises with a count, −1 if it falls, and 0 if its form does not tell."""
+    if atom is count or (
+        (type(atom) is Group or named(atom, "sqrt", "log")) and _rises(atom.parts[0], count)
+    ):
+        return 1
+    if named(atom, "pow"):
+        base, exponent = atom.parts
+        if count not in base.free and is_positive(1 - base, or_zero=True) and _rises(exponent, count):
+            return -1
+    return 0
