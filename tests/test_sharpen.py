@@ -60,8 +60,47 @@ def test_a_case_that_is_said_to_attain_the_formula_does(found):
 
 
 def test_a_formula_says_where_the_claim_holds(found):
-    assert [(c.low, c.high) for c in found.crossings] == [(1 / 3, 1 / 3)]
+    [crossing] = found.crossings
+    assert crossing.estimate == crossing.low == 1 / 3 < crossing.high < 0.34
     assert "proved for 0.1 ≤ γ ≤ 1/3" in found.holds and "fails, in exact arithmetic" in found.holds
+
+
+def test_a_crossing_lies_between_a_proof_and_a_failure():
+    """The formula 20γ passes 1 at 0.05, but the factor only at √0.005."""
+    bent = claim(lambda g, x: tc.le(x * np.minimum(20 * g, 200 * g * g), 1))
+    found = tc.sharpen(bent, over="gamma", at=[0.1, 0.25, 0.5, 0.75, 0.9])
+    [crossing] = found.crossings
+    assert found.formula == "20*gamma" and crossing.low == 0.05 and 0.005**0.5 < crossing.high < 0.1
+
+
+def test_a_root_of_the_formula_with_no_failure_beyond_it_is_no_crossing():
+    capped = claim(lambda g, x: tc.le(x * np.minimum(1.25 * g, 1), 1))
+    found = tc.sharpen(capped, over="gamma", at=[0.1, 0.25, 0.5, 0.75])
+    assert found.formula == "5*gamma/4" and not found.crossings and "fails" not in found.holds
+
+
+def test_a_falling_formula_holds_from_a_count_on():
+    found = tc.sharpen(claim(lambda v: tc.le(2.5 * v[0] / len(v), v.max()), v=spaces.arrays("S")), over="S")
+    assert "proved for 3 ≤ S ≤ 6" in found.holds and [(c.low, c.high) for c in found.crossings] == [(2, 3)]
+
+
+@pytest.mark.parametrize(
+    "factor",
+    [lambda g: np.minimum(1 / (1 - g), 500), lambda g: np.minimum(g, 20 * g * g)],
+    ids=["near 1", "near 0"],
+)
+def test_a_factor_that_changes_form_outside_the_default_settings_has_no_formula(factor):
+    bent = claim(lambda g, x: tc.le(x * factor(g), 1), g=spaces.discounts(0, 0.9999), x=UNIT)
+    found = tc.sharpen(bent, over="gamma", cases=10_000)
+    assert found.formula is None and not found.exponents and "fall well below it" in found.reason
+
+
+def test_an_exponent_is_not_bent_by_lower_order_terms():
+    """The slopes of H(H + 1)/2 are about 1.8 at these sizes."""
+    total = claim(lambda w: tc.le(np.cumsum(w).sum(), w.max()), w=spaces.arrays("H", H=(1, 5)))
+    found = tc.sharpen(total, over="H", cases=12_000)
+    [exponent] = found.exponents
+    assert found.formula is None and exponent.low < 1.8 and exponent.estimate == exponent.high == 2
 
 
 def test_it_is_shown_with_its_proof_and_plot(found):

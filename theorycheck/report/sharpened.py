@@ -40,9 +40,9 @@ def _described(found: Sharpened) -> Iterator[str]:
 
 def _headline(found: Sharpened) -> str:
     if found.formula:
-        return f"the best factor is {found.formula}"
+        return f"the best factor is {found.formula} at each {found.symbol} tried, and never more"
     if any(setting.ratio == math.inf for setting in found.settings):
-        return f"no factor will do for every {found.symbol}"
+        return f"at some {found.symbol}, no factor will do"
     if not found.converged:
         return "the search for the best factor has not converged"
     for exponent in found.exponents:
@@ -53,8 +53,10 @@ def _headline(found: Sharpened) -> str:
 def _facts(found: Sharpened) -> list[tuple[str, str]]:
     facts = []
     for e in found.exponents:
-        slopes = "" if found.formula and e.low == e.high else f" (slopes from {e.low:z.2f} to {e.high:z.2f})"
-        facts.append((f"Exponent in {e.name}", f"{e.estimate:z.{2 if slopes else 0}f}{slopes}"))
+        if found.formula and e.low == e.high:
+            facts.append((f"The formula's exponent in {e.name}", f"{e.estimate:z.0f}"))
+        else:
+            facts.append((f"Exponent in {e.name}", f"{e.estimate:z.2f} (from {e.low:z.2f} to {e.high:z.2f})"))
     if found.holds:
         facts.append(("The claim as written", found.holds))
     facts.append(("Searched", f"{found.cases:,} cases of {found.domain}"))

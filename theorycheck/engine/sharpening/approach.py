@@ -11,6 +11,7 @@ from theorycheck.exact.number import rational
 NEARLY = 1e-3
 """A formula is given only if a certified ratio is within this share of it at every setting."""
 
+_ROUGHLY = 0.9  # of the bound, at the ends of a range, where floats resolve a limit poorly
 _FINE = 1e-4  # of the usual tolerance, which would hold a climb back from a limit; a replay decides anyway
 _MOST_FOR_A_WITNESS = 3000  # cases in one try; another start does more than a longer try
 _FRESH_TRIES = 3  # the best case may be one of many that are as good, but have no simple numbers
@@ -32,6 +33,7 @@ class Approach:
         known: dict[int, Witness],
     ) -> None:
         self.seeker, self.settings, self.best, self.known = seeker, settings, best, known
+        self.bound = bound
         exact = [rational(value) for value in settings]
         self.targets = {i: target for i, value in enumerate(exact) if (target := bound.at(value))}
         # Where a setting is a simple fraction, the numbers of a witness are likely to be too.
@@ -48,6 +50,18 @@ class Approach:
         if max(map(self._share, self.places)) > 1 + _ROUNDING:
             raise AssertionError("an exact case exceeds a bound that was proved; please report this")
         return bool(self.known) and all(i in self.known or self._share(i) >= 1 - NEARLY for i in self.places)
+
+    def falls_short_at(self, value: float, cases: float) -> bool:
+        """Whether the nearest cases stay well below the bound, at a value that is no setting."""
+        setting, shown = (
+            min(own, key=lambda i: abs(self.settings[i] - value)) for own in (self.places, self.known)
+        )
+        found = None
+        for start in filter(None, [self.best[setting], self.known[shown].found]):
+            found = self.seeker.carried(start, value, found, min(cases, _MOST_FOR_A_WITNESS) / 2)
+            if found and found.ratio >= _ROUGHLY * self.bound.at(rational(value)):
+                return False
+        return found is not None  # the claim may assume this value away
 
     def _first_witness(self, latest: Sequence[Found | None], cases: float) -> None:
         for i in self.places[:_FIRST_WITNESSES]:

@@ -1,6 +1,7 @@
 """Where a claim holds as it is written: where its best factor is at most 1."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,10 +15,12 @@ from theorycheck.engine.sharpening.variable import Variable, short_decimal
 from theorycheck.exact.number import rational
 
 _HALVINGS = 7  # a hundredth of the gap between two settings, which is about as well as a ratio is known
+_SHARES = (0.01, 0.1, 0.5)  # of the way from where a proof ends to where the claim is known to fail
 _CASES = 1000
 _ROUNDING = 1e-9
 
 Trial = tuple[float, Found]
+Span = tuple[Any, Any]
 
 
 def where_it_holds(curve: Curve) -> tuple[str, list[Estimate]]:
@@ -25,10 +28,9 @@ def where_it_holds(curve: Curve) -> tuple[str, list[Estimate]]:
     seeker, variable = curve.seeker, curve.seeker.variable
     trials = [(value, found) for value, found in zip(curve.settings, curve.best, strict=True) if found]
     if curve.formula:
-        region, crossings = _at_most_one(curve.formula, variable)
-        if not region or is_measure(seeker.claim, seeker.probe.before_call):
-            proof = f"It is proved for {region}." if region else ""
-            return f"{proof} {_failures(seeker, trials)}".strip(), crossings
+        spans = _at_most_one(curve.formula, variable)
+        if not spans or is_measure(seeker.claim, seeker.probe.before_call):
+            return _by_the_formula(seeker, spans, trials)
     crossings = []
     unsettled = [value for i, value in enumerate(curve.settings) if not curve.has_converged(i)]
     trials = [trial for trial in trials if _fails(trial) or trial[0] not in unsettled]  # it may fail unseen
@@ -43,6 +45,37 @@ def where_it_holds(curve: Curve) -> tuple[str, list[Estimate]]:
     passed = _spans(variable, trials, [not _fails(trial) for trial in trials])
     search = f"No counterexample was found at {passed}." if passed else ""
     return f"{search} {_failures(seeker, trials)}".strip(), crossings
+
+
+def _by_the_formula(seeker: Seeker, spans: list[Span], trials: list[Trial]) -> tuple[str, list[Estimate]]:
+    """The claim is proved on the ``spans``. An end of one is a crossing only if a case fails beyond it."""
+    variable, name = seeker.variable, seeker.variable.symbol
+    ends = [variable.lo, *(float(end) for span in spans for end in span), variable.hi]
+    crossings, failures = [], {}
+    for i in range(1, len(ends) - 1):
+        end, far = ends[i], ends[i - 1 if i % 2 else i + 1]
+        if failing := _failing_beyond(seeker, end, far, trials):
+            failures[failing[0]] = failing[1]
+            low, high = sorted([end, failing[0]])
+            crossings.append(Estimate(variable.name, end, low, high))
+    words = [f"{name} = {_exact(a)}" if a == b else f"{_exact(a)} ≤ {name} ≤ {_exact(b)}" for a, b in spans]
+    proof = f"It is proved for {' and '.join(words)}." if words else ""
+    return f"{proof} {_failures(seeker, sorted((dict(trials) | failures).items()))}".strip(), crossings
+
+
+def _failing_beyond(seeker: Seeker, end: float, far: float, trials: list[Trial]) -> Trial | None:
+    """The failure that is found nearest to the ``end`` of a proved range, on the way to ``far``."""
+    known = [trial for trial in trials if _fails(trial) and min(end, far) <= trial[0] <= max(end, far)]
+    nearest = min(known, key=lambda trial: abs(trial[0] - end), default=None)
+    way = (nearest[0] if nearest else far) - end
+    for share in _SHARES if way else ():
+        value = short_decimal(end + share * way, abs(share * way) / 10)
+        if seeker.variable.whole:
+            value = int(end + math.copysign(math.ceil(abs(share * way)), way))
+        start = min((trial for trial in trials if trial[1].ratio > 0), key=lambda t: abs(t[0] - value))[1]
+        if (found := seeker.carried(start, value, None, _CASES)) and _fails((value, found)):
+            return value, found
+    return nearest
 
 
 def _fails(trial: Trial) -> bool:
@@ -96,8 +129,8 @@ def _spans(variable: Variable, trials: list[Trial], chosen: list[bool]) -> str:
     return " and ".join(parts)
 
 
-def _at_most_one(factor: Factor, variable: Variable) -> tuple[str, list[Estimate]]:
-    """The part of the declared range where a formula is at most 1, and the ends of that inside the range."""
+def _at_most_one(factor: Factor, variable: Variable) -> list[Span]:
+    """The parts of the declared range where a formula is at most 1."""
     import sympy
 
     x = sympy.Symbol("x")
@@ -108,15 +141,12 @@ def _at_most_one(factor: Factor, variable: Variable) -> tuple[str, list[Estimate
         parts = [sympy.Interval(lo, hi)]
     region = sympy.Union(*parts) & sympy.Interval(lo, hi)
     spans = sorted(_ends(region))
-    inner = sorted({float(end) for span in spans for end in span if lo < end < hi})
     if variable.whole:
-        spans = [(sympy.ceiling(a), sympy.floor(b)) for a, b in spans if sympy.ceiling(a) <= b]
-    name = variable.symbol
-    words = [f"{name} = {_exact(a)}" if a == b else f"{_exact(a)} ≤ {name} ≤ {_exact(b)}" for a, b in spans]
-    return " and ".join(words), [Estimate(variable.name, end, end, end) for end in inner]
+        return [(sympy.ceiling(a), sympy.floor(b)) for a, b in spans if sympy.ceiling(a) <= b]
+    return spans
 
 
-def _ends(region: Any) -> Iterator[tuple[Any, Any]]:
+def _ends(region: Any) -> Iterator[Span]:
     for part in region.args if region.is_Union else [region]:
         yield from [(part.start, part.end)] if part.is_Interval else ((x, x) for x in part)
 

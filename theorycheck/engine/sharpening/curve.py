@@ -30,11 +30,13 @@ class Curve:
     """``best`` has the case with the largest ratio at each setting.
 
     ``fitting`` has the guesses that fit them, and ``proofs`` the prover's result for each that it was given.
-    One that is proved for every size, and that the cases reach, is the ``formula``.
+    One that is proved for every size, and that the cases reach, is the ``formula``. They must also come
+    near it at the ``ends``, which lie outside the settings. ``short`` has those at which they did not.
     """
 
-    def __init__(self, seeker: Seeker, settings: Sequence[float]) -> None:
-        self.seeker, self.settings = seeker, settings
+    def __init__(self, seeker: Seeker, settings: Sequence[float], ends: Sequence[float]) -> None:
+        self.seeker, self.settings, self.ends = seeker, settings, ends
+        self.short: list[float] = []
         self.best: list[Found | None] = [None] * len(settings)
         self.sweeps: list[list[Found | None]] = []
         self.fitting: list[Factor] = []
@@ -100,4 +102,9 @@ class Curve:
 
     def _is_sharp(self, bound: Factor, cases: float) -> bool:
         known = self.witnesses.setdefault(bound, {})
-        return Approach(self.seeker, self.settings, bound, self.best, known).reaches(self.sweeps[-1], cases)
+        approach = Approach(self.seeker, self.settings, bound, self.best, known)
+        if not approach.reaches(self.sweeps[-1], cases):
+            return False
+        with self.seeker.off_budget():  # finding nothing must not pass for an end that is assumed away
+            self.short = [value for value in self.ends if approach.falls_short_at(value, cases)]
+        return not self.short

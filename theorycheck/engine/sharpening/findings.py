@@ -7,8 +7,10 @@ import numpy as np
 
 from theorycheck.engine.certify import record
 from theorycheck.engine.rates import Estimate, Plot, Series
+from theorycheck.engine.sharpening.approach import NEARLY
 from theorycheck.engine.sharpening.crossing import where_it_holds
 from theorycheck.engine.sharpening.curve import AGREE, LEAST_SETTINGS, Curve
+from theorycheck.engine.sharpening.guessing import Factor
 from theorycheck.engine.sharpening.sharpened import Setting
 from theorycheck.engine.sharpening.variable import Variable
 from theorycheck.engine.sharpening.witnesses import DIGITS, limits_of
@@ -26,12 +28,12 @@ def findings(curve: Curve) -> dict[str, Any]:
     searched = curve.seeker.cases
     settings = [_setting(curve, i, searched) for i in range(len(curve.settings))]
     holds, crossings = where_it_holds(curve)
-    exponent, no_exponent = _exponent(curve, settings)
+    exponent, about_exponent = _exponent(curve, settings)
     if formula:
         proof = "With this factor on its larger side, the claim is proved for every size."
         sentences = [proof, *_sharpness(variable, settings)]
     else:
-        sentences = [*_convergence(curve, settings), no_exponent, _no_formula(curve, settings)]
+        sentences = [*_convergence(curve, settings), _no_formula(curve, settings), about_exponent]
     return {
         "settings": tuple(settings),
         "reason": " ".join(filter(None, sentences)),
@@ -76,7 +78,7 @@ def _sharpness(variable: Variable, settings: list[Setting]) -> list[str]:
         gap = max(1 - s.ratio / s.bound for s in near if s.ratio and s.bound)
         percent = math.ceil(max(gap, 1e-6) * 1e6) / 1e4
         sentences.append(f"At {_at(variable, near)} a certified case is within {percent:g}% of it.")
-    return [*sentences, f"Sharpness was not examined at any other {variable.symbol}."]
+    return [*sentences, f"It was not shown to be sharp at any other {variable.symbol}."]
 
 
 def _convergence(curve: Curve, settings: list[Setting]) -> list[str]:
@@ -127,15 +129,21 @@ def _no_formula(curve: Curve, settings: list[Setting]) -> str:
 
 
 def _exponent(curve: Curve, settings: list[Setting]) -> tuple[Estimate | None, str]:
-    """The power of the variable's scale that the factor follows, or else why there is none.
+    """The power of the variable's scale that the factor follows, and what it rests on or why there is none.
 
     A discount or an integer is followed as it grows. For a real input either end may be the one of interest.
     """
     variable, formula = curve.seeker.variable, curve.formula
     grows = variable.is_discount or variable.whole
     if formula and grows:
-        power = formula.pole_at_one() if variable.is_discount else formula.degree()
+        power = _power(formula, variable)
         return Estimate(variable.scale_name, power, power, power), ""
+    if curve.short:
+        where = " and ".join(f"{value:.10g}" for value in curve.short)
+        return (
+            None,
+            f"The ratios found fall well below it at {variable.symbol} = {where}, so no exponent is given.",
+        )
     used = settings[-_FITTED:] if grows else settings
     if not all(s.converged for s in used):
         return None, "No exponent is given, as it could be wrong."
@@ -145,10 +153,27 @@ def _exponent(curve: Curve, settings: list[Setting]) -> tuple[Estimate | None, s
     x, y = np.log(points).T
     slopes = np.diff(y) / np.diff(x)
     low, high = float(slopes.min()), float(slopes.max())
+    if grows and (guess := _exact_guess(curve, settings)):
+        power = _power(guess, variable)
+        estimate = Estimate(variable.scale_name, power, min(low, power), max(high, power))
+        return estimate, f"The exponent is that of {guess.text(variable.name)}, and no more certain."
     if high - low > _WIDEST:
         return None, f"No exponent: the slopes range from {low:.2f} to {high:.2f}, which is no power law."
     slope = float(np.clip(np.polyfit(x, y, 1)[0], low, high))
-    return Estimate(variable.scale_name, slope, low, high), ""
+    measured = f"The exponent is the slope over {_at(variable, used)}, and may differ elsewhere."
+    return Estimate(variable.scale_name, slope, low, high), measured
+
+
+def _power(factor: Factor, variable: Variable) -> int:
+    return factor.pole_at_one() if variable.is_discount else factor.degree()
+
+
+def _exact_guess(curve: Curve, settings: list[Setting]) -> Factor | None:
+    """The likeliest guess, if it gives every ratio. A slope at small sizes is bent by lower-order terms."""
+    for guess in curve.fitting[:1]:
+        if all(math.isclose(s.ratio or 0, guess.at(rational(s.value)), rel_tol=NEARLY) for s in settings):
+            return guess
+    return None
 
 
 def _plots(curve: Curve, settings: list[Setting]) -> tuple[Plot, ...]:

@@ -13,7 +13,7 @@ from theorycheck.engine.refuter import Budget
 from theorycheck.engine.results import Result
 from theorycheck.engine.run import Checker, guarded
 from theorycheck.engine.sharpening.sharpened import Sharpened
-from theorycheck.engine.sharpening.variable import Variable, settings_of, variable_of
+from theorycheck.engine.sharpening.variable import Variable, ends_beyond, settings_of, variable_of
 from theorycheck.engine.supervision.limits import search_limits
 from theorycheck.engine.supervision.watch import Watch
 from theorycheck.errors import InputError
@@ -82,11 +82,12 @@ def sharpen(
         raise InputError(f"expected a claim made with @tc.claim(…), not {claim!r}")
     variable = variable_of(claim, over)
     settings = settings_of(variable, at)
+    ends = ends_beyond(variable, settings) if at is None else []
     start, watch = time.perf_counter(), Watch(claim.id)
     found = guarded(
         claim,
         watch,
-        lambda: _traced(claim, variable, settings, checker.budget, checker.seed, watch),
+        lambda: _traced(claim, variable, settings, ends, checker.budget, checker.seed, watch),
         search_limits(checker.budget.seconds, 1),
     )
     if "verdict" in found:  # the claim's own code ended the run
@@ -96,7 +97,13 @@ def sharpen(
 
 
 def _traced(
-    claim: Claim, variable: Variable, settings: list[float], budget: Budget, seed: int, watch: Watch
+    claim: Claim,
+    variable: Variable,
+    settings: list[float],
+    ends: list[float],
+    budget: Budget,
+    seed: int,
+    watch: Watch,
 ) -> dict[str, Any]:
     from theorycheck.engine.sharpening.curve import Curve
     from theorycheck.engine.sharpening.findings import findings
@@ -105,13 +112,13 @@ def _traced(
     seeker = Seeker(claim, variable, seed, watch.before_call)
     is_given = bool(budget.cases or budget.seconds)
     most, seconds = (budget.cases, budget.seconds) if is_given else (_MOST_CASES, _MOST_SECONDS)
-    curve = Curve(seeker, settings)
+    curve = Curve(seeker, settings, ends)
     with np.errstate(all="ignore"):
         try:
             seeker.warm_up(settings[0])
             seeker.most, seeker.deadline = most or math.inf, time.perf_counter() + (seconds or math.inf)
             curve.trace(min(_FIRST_SWEEP, seeker.most / len(settings) / _SHARES), in_full=is_given)
-            seeker.most = seeker.deadline = math.inf  # simplifying and bisecting are short
-            return findings(curve) | {"cases": seeker.cases}
+            with seeker.off_budget():  # simplifying and bisecting
+                return findings(curve) | {"cases": seeker.cases}
         except Mistake as mistake:
             return {"verdict": "error", "reason": str(mistake)}

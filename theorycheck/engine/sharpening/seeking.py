@@ -90,6 +90,13 @@ class Seeker:
         return self.cases >= self.most or time.perf_counter() > self.deadline
 
     @contextlib.contextmanager
+    def off_budget(self) -> Iterator[None]:
+        """For a short search that must be finished, however much of the budget is left."""
+        budget, self.most, self.deadline = (self.most, self.deadline), math.inf, math.inf
+        yield
+        self.most, self.deadline = budget
+
+    @contextlib.contextmanager
     def counting(self, value: float, factor: float, cases: float) -> Iterator[Records]:
         """A tally at one setting. The block ends quietly when its ``cases`` are spent."""
         factor = factor if 0 < factor < math.inf else 1.0

@@ -134,6 +134,13 @@ def settings_of(variable: Variable, at: Any) -> list[float]:
     return [int(value) for value in values] if variable.whole else _inside(variable, values)
 
 
+def ends_beyond(variable: Variable, settings: Sequence[float]) -> list[float]:
+    """Values at or near the ends of the declared range, where the settings stop short of them."""
+    low = _short(variable.lo + (settings[0] - variable.lo) / 10, 15)
+    ends = [] if variable.whole else _inside(variable, [low, variable.hi])
+    return [end for end in ends if not settings[0] <= end <= settings[-1]]
+
+
 def _inside(variable: Variable, values: list[float]) -> list[float]:
     """The values as an exact replay reads them: it moves an end that may have been rounded inwards."""
     from theorycheck.exact.ranges import inner_end
