@@ -1,8 +1,10 @@
 """A second look at the trials that fail in floats, which rounding or overflow alone can make them do."""
 
 import copy
+import functools
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -104,13 +106,37 @@ def second_look(
     return look
 
 
+class _SameCounts(np.random.Generator):
+    """A copy of ``start`` that repeats the ``counts`` of an earlier copy, or else adds its own to them.
+
+    The samplers of counts change their method at a chance of 0 or ½. There the last digits of an input would
+    change this draw and every later one.
+    """
+
+    def __init__(self, start: np.random.Generator, counts: list[tuple[Any, Any]]) -> None:
+        super().__init__(copy.deepcopy(start.bit_generator))
+        self._counts, self._taken = counts, 0
+
+    def _repeated(self, sampler: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        if self._taken == len(self._counts):
+            self._counts.append((sampler(self, *args, **kwargs), self.bit_generator.state))
+        drawn, self.bit_generator.state = self._counts[self._taken]
+        self._taken += 1
+        return copy.copy(drawn)
+
+    binomial: Any = functools.partialmethod(_repeated, np.random.Generator.binomial)
+    multinomial: Any = functools.partialmethod(_repeated, np.random.Generator.multinomial)
+    poisson: Any = functools.partialmethod(_repeated, np.random.Generator.poisson)
+
+
 def _is_steady(
     probe: Probe, point: Point, start: np.random.Generator, n: int, rng: np.random.Generator
 ) -> bool:
     """Whether some trial keeps its gap when the case's last digits change and the draws do not."""
+    counts = list[tuple[Any, Any]]()
 
     def relations_at(case: Point) -> list[Relation]:
-        chance, draws = probe.call(case), copy.deepcopy(start)
+        chance, draws = probe.call(case), _SameCounts(start, counts)
         if chance.batched:
             return relations_of(chance.trial(draws, n))
         return [relation for _ in range(n) for relation in relations_of(chance.trial(draws))]
