@@ -1,6 +1,7 @@
 """A long search on two cores: the same result as on one, and no trace of the second process."""
 
 import dataclasses
+import functools
 import logging
 import os
 import sys
@@ -30,7 +31,7 @@ def check(monkeypatch):
     monkeypatch.setattr(lanes, "ROUND", 200)
     monkeypatch.setattr(refuter, "_SHORT_SEARCH", 1200)
     monkeypatch.setattr(search, "_PLAIN_CASES", 500)
-    monkeypatch.setattr(spare_core, "_LATE", 60)
+    monkeypatch.setattr(spare_core, "_LATE", 10)
     received, before = spare_core._received, psutil.Process().children()
 
     def run(function, free, cases=2400):
@@ -51,6 +52,19 @@ def check(monkeypatch):
 
 def loose(x, y):
     return [tc.le(abs(x.sum()), 1.5 * abs(x).sum()), tc.le(max(x * y) ** 3, 1.25)]
+
+
+MISSES = []
+
+
+@functools.cache
+def cached(x):
+    MISSES.append(x)
+    return x
+
+
+def caching(x, y):
+    return tc.le(cached(x[0]), 1)
 
 
 def orthogonal(x, y):
@@ -127,6 +141,45 @@ def test_an_interruption_ends_the_fork():
     with pytest.raises(KeyboardInterrupt), SpareCore().ahead(lambda: time.sleep(30) or b""):
         raise KeyboardInterrupt
     assert set(psutil.Process().children()) <= set(before)
+
+
+def test_a_fork_that_is_interrupted_at_once_does_not_run_its_callers_code(monkeypatch, tmp_path):
+    home = os.getpid()
+
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(spare_core, "_serve", interrupted)
+    try:
+        with SpareCore().ahead(bytes) as answer:
+            assert answer() is None
+    finally:
+        if os.getpid() != home:
+            (tmp_path / "escaped").touch()
+            os._exit(0)
+    assert not (tmp_path / "escaped").exists()
+
+
+def test_what_the_first_lane_changes_is_seen_by_the_second(check, monkeypatch):
+    rounds, home, real = [], os.getpid(), lanes._round
+
+    def changing(lane):
+        if os.getpid() == home:
+            rounds.append(None)
+        return real(lane)
+
+    def counting(x, y):
+        return tc.le(x.sum(), 6 + len(rounds))
+
+    monkeypatch.setattr(lanes, "_round", changing)
+    assert not any(check(counting, free=True)[1])
+    assert rounds
+
+
+def test_state_behind_a_cache_is_compared():
+    before = state_of(declared(caching))
+    cached(len(MISSES))
+    assert None is not before != state_of(declared(caching))
 
 
 def test_a_claim_that_prints_or_logs_has_no_state_to_compare():

@@ -69,7 +69,8 @@ def _both(first: Search, second: Search, core: SpareCore) -> tuple[list[Point], 
         found = _round(first)
         if found and first.goal < math.inf:
             return found, None
-        packed = answer()
+        # The fork began before the first lane's round, so it has not seen what that changed.
+        packed = answer() if state and state_of(probe.claim) == state else None
     return found, _Unpacker(packed, probe).load() if packed else (second, _round(second))
 
 

@@ -37,6 +37,8 @@ class _State(pickle.Pickler):
     def reducer_override(self, x: Any) -> Any:
         if x is builtins.print or isinstance(x, logging.Logger) or x is logging:
             raise pickle.PicklingError
+        if hasattr(type(x), "cache_info"):  # `functools.cache` is pickled by name, which hides its function
+            return tuple, ([x.__wrapped__],)
         if x is str or x is tuple or not isinstance(x, FunctionType | ModuleType | type):
             return NotImplemented
         if id(x) in self._seen or not self._is_the_users(x):

@@ -215,7 +215,7 @@ class Search:
         """Yield the starts that fail, and queue the best of the others."""
         ranked = []
         for start in starts:
-            reading = self.tally.reach(point := Point(start.layout, start.x.copy()))
+            reading = self.tally.reach(point := _copied(start))
             if reading.score > 0:
                 yield start if np.array_equal(start.x, point.x) else point
             else:
@@ -312,7 +312,7 @@ class Search:
         return max(draws, key=score)
 
     def _climb(self, measure: str, score: Score, start: Point, grid: int) -> tuple[Point, float]:
-        rng, goal = self.rng, self.goal
+        rng, goal, start = self.rng, self.goal, _copied(start)
         patience, heat = _patience(self.tally, start, self.turn), rng.choice(_HEATS)
         if grid or not self.deep:
             point, value = climb(score, start, rng, patience, goal=goal, grid=grid, heat=heat)
@@ -355,7 +355,7 @@ class Search:
         else:
             start = best[1] if best and self.rng.random() < _WALK_ON else sample(layout, self.rng)
         patience = _patience(self.tally, start, 0, _WALK_PATIENCE)
-        return climb(self._guide("ratio"), start, self.rng, patience, goal=self.goal)
+        return climb(self._guide("ratio"), _copied(start), self.rng, patience, goal=self.goal)
 
     def _guide(self, measure: str, strict: bool = False) -> Score:
         """A score for climbing. No one measure suits every way of writing a relation.
@@ -385,6 +385,11 @@ class Search:
             return -slack / (1 + slack if measure == "gap" else widest + floor)
 
         return score
+
+
+def _copied(point: Point) -> Point:
+    """A score may move a case in place, which the other lane would see only if it ran on this core."""
+    return Point(point.layout, point.x.copy())
 
 
 def _patience(tally: Tally, start: Point, turn: int, times: float = 1) -> float:

@@ -70,6 +70,10 @@ class SpareCore:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             yield answer
         finally:
+            if (
+                os.getpid() != parent
+            ):  # interrupted before it began: it must not go on with the caller's program
+                os._exit(0)
             if child > 0:
                 with contextlib.suppress(ProcessLookupError, ChildProcessError):  # if SIGCHLD is ignored
                     os.kill(child, signal.SIGKILL)
@@ -107,6 +111,8 @@ def _serve(work: Callable[[], bytes], pipe: int, parent: int) -> NoReturn:
         if tied and os.getppid() == parent:
             process = psutil.Process()
             most = process.memory_info().vms + free_memory(process) // _MEMORY_SHARES
+            if (allowed := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+                most = min(most, allowed)
             resource.setrlimit(resource.RLIMIT_AS, (most, most))
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             with open(pipe, "wb") as file:
