@@ -22,11 +22,11 @@ _ENTRIES_TRIED = 20  # as levers, after the blocks; it bounds the cost where the
 _GAIN = 0.01  # of the distance still to go: how near the edge a case is kept
 _LEAST_DISTANCE = 0.02  # stands in for a smaller distance, so that the pushes stay few
 _DROP = 10  # times the gain that was due: a fall this large is the edge, and not a smooth peak
-_MOST_PUSHES = 24
+_MOST_PUSHES = 24  # enough to grow from the least gain to any score, and then halve back to it
 _OVER_THE_EDGE = 0.3  # a move that loses this share of the height is not worth a push
 _SAME_SLOPE = 5  # a slope that changes by more than this factor was measured across a drop
 _IDLE_SWEEPS = 3  # a sweep with no gain has still moved sideways, which may open a way for the next
-_LEVEL = 1e-13
+_LEVEL = 1e-13  # scores are of order 1, so a smaller change is rounding
 
 
 class _Lever(NamedTuple):
@@ -82,9 +82,8 @@ def _find_lever(
     layout = point.layout
     blocks = [cut for cut, kind in zip(layout.slices, layout.table[:, 0], strict=True) if kind == BOX][1:]
     entries = [k for cut in blocks for k in range(cut.start, cut.stop)]
-    parts: list[int | slice] = [
-        blocks[b] for b in rng.permutation(len(blocks))
-    ]  # a scale seldom meets a bound
+    # Blocks come first, since a scale seldom meets a bound.
+    parts: list[int | slice] = [blocks[b] for b in rng.permutation(len(blocks))]
     for part in [*parts, *rng.permutation(entries)[:_ENTRIES_TRIED].tolist()]:
         for step in (_PROBE, -_PROBE):  # the slope is measured downhill, as uphill may be over the edge
             fall = now - score(_Lever(part, 0).moved(point, step))

@@ -15,6 +15,7 @@ MOST_ENTRIES = 600
 """The largest case that is moved. Each entry costs a call of the claim."""
 
 _STEP = 1e-7  # of a range, for a derivative: about the square root of a float's precision
+_ROUNDING = 1e-15  # what making a row sum to 1 again may move an entry by
 _MOST_STEPS = 14  # a regular root takes about eight; one that takes more is singular, or out of range
 _NO_PROGRESS = 4  # times the first residual: the slopes no longer apply
 _UNSTUCK = 0.02  # of a range: the room that an entry at its bound is lent, once the others have not sufficed
@@ -26,9 +27,8 @@ def residuals(call: Callable[[Point], object], point: Point, wanted: int = 0) ->
     found = list[Residual]()
     evaluation.residuals, evaluation.wanted = found, wanted
     try:
-        with contextlib.suppress(
-            Exception, SystemExit, Unmet
-        ):  # a claim may be undefined off its assumptions
+        # A claim may be undefined off its assumptions.
+        with contextlib.suppress(Exception, SystemExit, Unmet):
             call(point)
     finally:
         evaluation.residuals, evaluation.wanted = None, 0
@@ -144,9 +144,8 @@ class Projector:
             step, change = moved.x - point.x, now.values - values
             if not change @ change:
                 return None
-            if (
-                abs(moved.x - aim).max() > _STEP * abs(step).max() + 1e-15
-            ):  # it met a bound, and has no room left
+            met_a_bound = abs(moved.x - aim).max() > _STEP * abs(step).max() + _ROUNDING
+            if met_a_bound:  # and has no room left there
                 inverse = _inverse(moved, slopes, frozen, lent)
             else:
                 inverse += np.outer(step - inverse @ change, change / (change @ change))

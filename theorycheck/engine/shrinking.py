@@ -118,11 +118,13 @@ class Shrinker:
 
         deadline = time.perf_counter() + max(self.seconds, 3)
         projector = Projector(self.probe)
-        if not projector.notice(point):
-            return Simplifier(guarded, self.rng, steps, deadline, confirm).run(point)
-        return Simplifier(guarded, self.rng, steps / _PROJECTED_STEP, deadline, confirm, projector.move).run(
-            point
-        )
+        if projector.notice(point):
+            simplifier = Simplifier(
+                guarded, self.rng, steps / _PROJECTED_STEP, deadline, confirm, projector.move
+            )
+        else:
+            simplifier = Simplifier(guarded, self.rng, steps, deadline, confirm)
+        return simplifier.run(point)
 
 
 def _as_stored(point: Point) -> Point:
