@@ -141,3 +141,137 @@ def test_a_wide_tolerance_is_part_of_the_statement():
         return tc.le(x - y, 0.05)
 
     assert tc.check(near, cases=2000).certified
+
+
+def read(x, y, c=0):
+    tc.assume(np.allclose(x, y))
+    return tc.le(x - c, y)
+
+
+def read_from_math(x, y, c=0):
+    tc.assume(math.isclose(x, y, abs_tol=1e-8))
+    return tc.le(x - c, y)
+
+
+def read_from_a_distance(x, y, c=0):
+    tc.assume(abs(x - y) < 1e-8)
+    return tc.le(x - c, y)
+
+
+def kept_in_a_variable(x, y, c=0):
+    is_equal = np.isclose(x, y)
+    tc.assume(is_equal)
+    return tc.le(x - c, y)
+
+
+def beside_another_condition(x, y, c=0):
+    tc.assume(x > 0 and math.isclose(x, y, abs_tol=1e-8))
+    return tc.le(x - c, y)
+
+
+PAIR = {"x": spaces.reals(0, 1), "y": spaces.reals(0, 1)}
+TOLERANT = [read, read_from_math, read_from_a_distance, kept_in_a_variable, beside_another_condition]
+
+
+@pytest.mark.parametrize("function", TOLERANT)
+@pytest.mark.parametrize("apart", [2.0**-30, 2.0**-52])
+def test_a_tolerance_refutes_nothing_that_the_equality_implies(function, apart):
+    result = tc.replay(tc.claim(**PAIR)(function), {"x": 0.3 + apart, "y": 0.3})
+    assert result.verdict in ("held", "inconclusive")
+
+
+@pytest.mark.parametrize("function", TOLERANT)
+def test_a_wide_failure_is_certified_only_on_the_equality(function):
+    false = tc.claim(**PAIR)(function).changed(c=-0.5)
+    assert tc.replay(false, {"x": 0.3, "y": 0.3}).certified
+    beside = tc.replay(false, {"x": 0.3 + 2.0**-30, "y": 0.3})
+    assert beside.verdict == "suspect" and "only within a tolerance" in beside.reason
+
+
+def test_a_tolerance_in_an_algorithm_is_taken_as_written():
+    @tc.claim(**PAIR)
+    def first_of_a_tie(x, y):
+        return tc.ge(x if np.isclose(x, y) else max(x, y), y)
+
+    assert tc.replay(first_of_a_tie, {"x": 0.3, "y": 0.3 + 2.0**-30}).certified
+
+
+def test_an_identity_between_balls_counts_as_equal():
+    @tc.claim(**PAIR)
+    def logarithms(x, y):
+        tc.assume(np.allclose(np.log(np.exp(x)), x))
+        return tc.le(x, y)
+
+    assert tc.replay(logarithms, {"x": 0.7, "y": 0.3}).certified
+
+
+def test_a_threshold_that_the_bound_repeats_is_part_of_the_statement():
+    @tc.claim(**PAIR)
+    def stopping_rule(x, y):
+        tc.assume(abs(y / 2 + x / 2 - x) < 1e-6)
+        return tc.le(abs(x - y), 1e-6)
+
+    assert tc.replay(stopping_rule, {"x": 0.3 + 1.5e-6, "y": 0.3}).certified
+
+
+def test_reading_an_equality_again_adds_no_branch():
+    def tenths(x):
+        return x / 10 + 0.2 if x > 0 else 0
+
+    @tc.claim(**PAIR)
+    def branching(x, y):
+        tc.assume(tenths(x) == y)  # 0.1 + 0.2 is not 0.3 in floats
+        return tc.le(x, y)
+
+    assert tc.replay(branching, {"x": 1.0, "y": 0.3}).certified
+
+
+def test_a_certificate_computes_an_assumption_once():
+    @tc.claim(**PAIR)
+    def popping(x, y):
+        left = [x, 0 * x, 0 * x]
+        tc.assume(abs(left.pop()) < 1e-9)
+        return tc.le(left[-1], y)  # true, unless a second entry is taken
+
+    assert tc.replay(popping, {"x": 0.7, "y": 0.3}).verdict == "held"
+
+
+def test_a_chain_that_is_all_but_reducible_has_one_stationary_distribution():
+    nearly = {"P": np.array([[1 - 2.0**-44, 2.0**-44], [2.0**-44, 1 - 2.0**-44]]), "mu": [1, 0], "nu": [0, 1]}
+    inputs = {
+        "P": spaces.simplices("S", "S", S=2),
+        "mu": spaces.distributions(),
+        "nu": spaces.distributions(),
+    }
+
+    @tc.claim(**inputs, examples=[nearly])
+    def unique(P, mu, nu):
+        tc.assume(P > 0)
+        tc.assume(np.allclose(mu @ P, mu) and np.allclose(nu @ P, nu))
+        return tc.eq(mu, nu)
+
+    assert not tc.replay(unique, nearly).certified
+    assert tc.check(unique.with_options(examples=[]), cases=1500).verdict == "held"
+
+
+def test_a_check_of_convergence_is_taken_as_written():
+    @tc.claim(r=spaces.reals(0, 1), gamma=spaces.reals(0.3, 0.9))
+    def iterated(r, gamma):
+        V = 0
+        for _ in range(40):
+            V = r + gamma * V
+        tc.assume(np.allclose(V, r + gamma * V))
+        return tc.le(V, 0.9 / (1 - gamma))
+
+    assert tc.check(iterated, cases=500).certified
+
+
+def test_a_gap_that_the_residual_causes_is_no_suspect():
+    @tc.claim(P=spaces.simplices("S", "S", S=2), mu=spaces.distributions())
+    def two_states(P, mu):
+        tc.assume(P > 0)
+        tc.assume(tc.eq(mu @ P, mu))
+        return tc.eq(mu[0], P[1, 0] / (P[0, 1] + P[1, 0]))
+
+    case = {"P": np.array([[0.999, 0.001], [2.95e-13, 1 - 2.95e-13]]), "mu": [3e-10, 1 - 3e-10]}
+    assert tc.replay(two_states, case).verdict in ("held", "inconclusive")

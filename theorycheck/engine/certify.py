@@ -13,9 +13,10 @@ import numpy as np
 from theorycheck.engine.cases import Case, Live, add_values, encode
 from theorycheck.engine.claims import shown
 from theorycheck.engine.probe import Probe, blame
+from theorycheck.engine.projecting import ends
 from theorycheck.engine.relations import Relation, Unmet, aligned, relations_of
 from theorycheck.engine.sides import written_sides
-from theorycheck.engine.solving import Solver
+from theorycheck.engine.solving import MAGNIFIED, Solver
 from theorycheck.errors import NotExact, Undecided
 from theorycheck.mdp.description import Described, leaves
 from theorycheck.spaces.domain import Point
@@ -32,6 +33,8 @@ MOST_EXACT = 30_000
 
 _NEGLIGIBLE = 1e-30  # balls this narrow overlap because the sides are equal
 _NUDGE = 2.0**-46  # of an entry of a model: some fifty units in its last place
+_AWAY = 0.1  # of the way to a random case: even the fourth power of such a step exceeds a tolerance
+_CASES_AWAY = 3  # one might lie along the equality by luck
 
 _HOLDS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq}
 
@@ -45,6 +48,9 @@ class ExactRun:
     floats do not take. ``undecided`` means that two balls overlap; if those are the sides, the violation is
     ``at_most`` so large. ``overflow`` says that it met an integer which a machine integer cannot hold.
     ``solved`` is the case that was run, where its last digits had to move to meet an equality.
+    ``tolerant`` says that a tolerance for rounding, as that of `np.allclose`, may have mattered.
+    ``leeway`` is the widest difference seen within one. A failure that ``needs_leeway`` meets its assumptions
+    only by that.
     """
 
     outcome: Literal["fails", "holds", "unmet", "disputed", "undecided", "impossible"]
@@ -57,6 +63,9 @@ class ExactRun:
     overflow: bool = False
     place: int = 0
     solved: Point | None = None
+    tolerant: bool = False
+    leeway: float = 0.0
+    needs_leeway: bool = False
 
     @property
     def is_in_order(self) -> bool:
@@ -78,7 +87,7 @@ def run_exactly(probe: Probe, point: Point, steps: int | None = None, proving: b
     Otherwise a case that meets the assumed equalities within rounding gives way to one that does exactly.
     """
     found = _run(probe, point, steps, proving)
-    if proving or found.outcome not in ("unmet", "fails"):
+    if proving or not (found.outcome == "unmet" or found.needs_leeway):
         return found
     spent = found.steps
 
@@ -88,19 +97,37 @@ def run_exactly(probe: Probe, point: Point, steps: int | None = None, proving: b
 
     solver = Solver(probe, point, call)
     if solved := solver.solution():
-        again = _run(probe, solved, steps, proving)
-        if found.outcome == "unmet" or again.outcome == "fails":
-            return dataclasses.replace(again, steps=spent + again.steps, solved=solved)
-    elif found.outcome == "unmet" and solver.has_root_nearby():
+        found = dataclasses.replace(_run(probe, solved, steps, proving), solved=solved)
+        spent += found.steps
+    elif solver.has_root_nearby():
         reason = f"{probe.claim.location}: no case in fractions was found that meets its equalities exactly"
-        return dataclasses.replace(found, outcome="undecided", reason=reason, steps=spent)
+        found = dataclasses.replace(found, outcome="undecided", reason=reason, needs_leeway=False)
+    # Where a search moves its cases onto the equalities, one that is not on them is no evidence.
+    is_stray = probe.missed_equalities > 0 and not solved
+    if found.needs_leeway and (is_stray or _gap(found).bound() <= MAGNIFIED * found.leeway):
+        found = ExactRun("unmet", branches=found.branches, solved=found.solved)
     return dataclasses.replace(found, steps=spent)
+
+
+def _gap(found: ExactRun) -> Any:
+    return 0 if found.broken is None else abs(found.broken.lhs - found.broken.rhs)
 
 
 def _run(probe: Probe, point: Point, steps: int | None, proving: bool) -> ExactRun:
     found = attempt(probe, point, steps, _returned)
     if found.outcome == "fails" and (difference := other_branch(probe, point, found)):
         return dataclasses.replace(found, outcome="disputed", reason=difference)
+    if found.outcome == "fails" and found.tolerant:
+        strictly = attempt(probe, point, steps, _returned, strict=True)
+        if strictly.outcome == "unmet" and not _is_a_check(probe, point, steps):
+            reason = (
+                f"{probe.claim.location}: the case meets an assumed equality only within a tolerance. "
+                "Assume tc.eq(a, b) if they are equal, or tc.le on their distance if they are only close"
+            )
+            leeway = max(found.leeway, strictly.leeway)
+            return dataclasses.replace(
+                found, outcome="disputed", reason=reason, leeway=leeway, needs_leeway=True
+            )
     if found.trusted and (found.outcome == "fails" or (proving and found.outcome in ("holds", "unmet"))):
         again = attempt(probe, point, steps, _returned, doubting=True)
         if again.outcome != found.outcome or again.branches != found.branches:
@@ -118,17 +145,28 @@ def _run(probe: Probe, point: Point, steps: int | None, proving: bool) -> ExactR
     return found
 
 
+def _is_a_check(probe: Probe, point: Point, steps: int | None) -> bool:
+    """Whether cases well away from this one also meet the assumptions by a tolerance, and only so.
+
+    It then equates no inputs. It checks a computation, such as that an iteration has converged.
+    """
+    rng, (lows, highs) = np.random.default_rng(0), ends(point)
+    for _ in range(_CASES_AWAY):
+        away = point.layout.confined(point.x + _AWAY * (rng.uniform(lows, highs) - point.x))
+        if attempt(probe, away, steps, _returned).outcome not in ("holds", "fails"):
+            return False
+        if attempt(probe, away, steps, _returned, strict=True).outcome != "unmet":
+            return False
+    return True
+
+
 def rests_on_last_digits(probe: Probe, point: Point, replayed: ExactRun) -> bool:
     """Whether the gap of a certificate changes with the last digits of a given model."""
-
-    def gap(found: ExactRun) -> Any:
-        return 0 if found.broken is None else abs(found.broken.lhs - found.broken.rhs)
-
-    if not gap(replayed).is_finite:
+    if not _gap(replayed).is_finite:
         return False
     moved = (attempt(probe, point, None, _returned, nudge=nudge) for nudge in (_NUDGE, -_NUDGE))
     decided = (found for found in moved if found.outcome in ("fails", "unmet") or found.is_in_order)
-    return any((gap(found) / gap(replayed) - 1).bound() > 0.1 for found in decided)
+    return any((_gap(found) / _gap(replayed) - 1).bound() > 0.1 for found in decided)
 
 
 def other_branch(probe: Probe, point: Point, replayed: ExactRun) -> str:
@@ -165,10 +203,12 @@ def attempt(
     doubting: bool = False,
     as_data: bool = False,
     nudge: float = 0.0,
+    strict: bool = False,
 ) -> ExactRun:
     """One replay, in which ``decide`` judges what the claim returns.
 
     ``doubting`` and ``as_data`` say how floats from outside are read, and ``nudge`` moves the case's models.
+    A ``strict`` replay takes a tolerance for rounding as 0.
     """
     from theorycheck.exact.code import recording
     from theorycheck.exact.lifting import Lifter
@@ -179,7 +219,7 @@ def attempt(
         return ExactRun("impossible", f"the case has more than {MOST_EXACT:,} numbers")
     probe.before_call(point)
     lifter, steps = Lifter(Outside(doubting, as_data)), steps or MOST_STEPS
-    with replaying(steps, nudge), recording() as branches:
+    with replaying(steps, nudge, strict), recording() as branches:
         try:
             function = lifter.start(probe.function)
             found = decide(function(**point.replayed(lifter)))
@@ -191,10 +231,16 @@ def attempt(
             found = ExactRun("impossible", blame(error, probe.claim, str(error)))
         except Exception as error:
             found = ExactRun("impossible", blame(error, probe.claim, "this has no exact counterpart"))
-        found = dataclasses.replace(
-            found, steps=int(steps - this_replay.steps), overflow=this_replay.met.overflow
-        )
-    return dataclasses.replace(found, branches=branches, trusted=lifter.outside.trusted)
+        met, spent = this_replay.met, int(steps - this_replay.steps)
+    return dataclasses.replace(
+        found,
+        steps=spent,
+        branches=branches,
+        trusted=lifter.outside.trusted,
+        overflow=met.overflow,
+        tolerant=met.threshold or met.leeway > 0,
+        leeway=met.leeway,
+    )
 
 
 def compared(relations: list[Relation]) -> ExactRun:

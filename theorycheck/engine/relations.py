@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from theorycheck.engine.dropped import where_dropped
-from theorycheck.engine.written_equalities import equated
+from theorycheck.engine.written_equalities import equated, has_threshold
 from theorycheck.equations import defined_by
 from theorycheck.errors import InputError
+from theorycheck.exact.state import this_replay
+from theorycheck.exact.tolerances import tolerates
 from theorycheck.exact.widths import LAST_DIGITS
 from theorycheck.validation import Array, as_real, is_exact
 
@@ -168,7 +170,7 @@ def assume(condition: Any) -> None:
     onto an equality, written as ``eq(a, b)``, or inside the call as ``a == b`` or ``np.allclose(a, b)``.
     """
     is_true = condition is True or condition is np.True_
-    if is_true and evaluation.residuals is None:
+    if is_true and evaluation.residuals is None and not this_replay.running:
         return
     if isinstance(condition, Relation):
         if evaluation.loose:
@@ -181,8 +183,22 @@ def assume(condition: Any) -> None:
         holds = is_true or bool(truths(condition).all())
         if evaluation.residuals is not None or not (holds or evaluation.slack is None):
             holds = _assume_as_written(equated(sys._getframe(1), evaluation.slack is None), holds)
+        elif holds and this_replay.running and has_threshold(sys._getframe(1)):
+            this_replay.met.threshold = True
+            if this_replay.strict:  # a replay that certifies must compute nothing twice
+                holds = _count_as_equal(equated(sys._getframe(1), exactly=True))
         if not holds:
             raise Unmet(1.0)
+
+
+def _count_as_equal(sides: list[tuple[Any, Any]]) -> bool:
+    from theorycheck.exact import exact_array
+
+    tolerated = list[bool]()  # of every entry, so that the replay notes the widest difference
+    for left, right in sides:
+        lefts, rights = aligned(exact_array(left), exact_array(right))
+        tolerated += map(tolerates, lefts.flat, rights.flat)
+    return all(tolerated)
 
 
 def _assume_relation(relation: Relation, enforced: bool = True) -> None:

@@ -4,6 +4,7 @@ Most equalities are linear in some of the entries, as values are in the rewards.
 fractions. This only proposes a case: a whole replay then checks the assumptions as they are written.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -11,16 +12,21 @@ import numpy as np
 
 from theorycheck.engine.probe import Probe
 from theorycheck.engine.projecting import MOST_ENTRIES, ends, joined, residuals
-from theorycheck.engine.relations import evaluation
+from theorycheck.engine.reading import read
+from theorycheck.engine.relations import Unmet, evaluation, relations_of
 from theorycheck.kernels.moves import SIMPLEX
 from theorycheck.spaces.domain import Point
 from theorycheck.validation import Array, floats
 
+MAGNIFIED = 1e4
+"""By so much may a bound magnify an error in what it assumes: the longest default horizon."""
+
 _DUST = 1e-12  # of a range: an entry this near to its bound is meant to be on it
 _LAST_DIGITS = 1e-10  # of a range: no entry moves further
 _STEP = 1e-4  # of a range: a bend then shows well above rounding, and a kink is seldom crossed
-_BEND = 1e-7  # of the change that a step makes
-_NOISE = 1e-13
+_BEND = 1e-7  # of the change that a step makes: a residual that bends less is taken for linear
+_NOISE = 1e-13  # the rounding in a residual whose terms are of order 1
+_FINE = 1e-3  # of a step, for a slope at the case itself
 _INDEPENDENT = 1e-4  # the share of an entry's effect that the entries before it must not have had
 _EXACT_STEP = 2**60  # its inverse: any step gives a linear map exactly, and this one crosses no kink
 
@@ -84,18 +90,33 @@ class Solver:
         return None
 
     def has_root_nearby(self) -> bool:
-        """Whether a change in the last digits would remove the exact residual, to first order."""
+        """Whether a change in the last digits would remove the exact residual, to first order.
+
+        That is not so if it would also remove a failure, which the residual then caused.
+        """
         if self.missing is None:
             return False
-        changes = (self._in_floats(self.point, [(unknown, 1e-3)]) for unknown in _unknowns(self.point))
-        columns = [(change - self.values) / (1e-3 * _STEP) for change in changes if change is not None]
+        changes = {u: self._in_floats(self.point, [(u, _FINE)]) for u in _unknowns(self.point)}
+        columns = {u: (now - self.values) / (_FINE * _STEP) for u, now in changes.items() if now is not None}
         if not columns:
             return False
-        slopes, missing = np.array(columns).T, floats(self.missing)
+        slopes, missing = np.array(list(columns.values())).T, floats(self.missing)
         step = np.linalg.lstsq(slopes, missing, rcond=_INDEPENDENT)[0]
         is_removed = abs(slopes @ step - missing).max() < 10 * _INDEPENDENT * abs(missing).max()
         # At a double root these slopes are of the size of their own step, and so promise too much.
-        return bool(is_removed and abs(step).max() < _LAST_DIGITS and abs(slopes).max() > _STEP)
+        if not (is_removed and abs(step).max() < _LAST_DIGITS and abs(slopes).max() > _STEP):
+            return False
+        root = _moved(self.point, list(zip(columns, -step / _STEP, strict=True)))
+        gap = self._gap(self.point)
+        return not (gap > 0 and (gap < MAGNIFIED * abs(step).max() or self._gap(root) < gap / 2))
+
+    def _gap(self, point: Point) -> float:
+        """The widest gap in floats, or NaN if the claim gives none."""
+        probe = self.probe
+        try:
+            return read(relations_of(probe.call(point)), probe.relative, probe.floor(point)).widest_gap
+        except (Exception, SystemExit, Unmet):
+            return math.nan
 
     def _linear(self, base: Point, values: Array, unknowns: list[_Unknown]) -> tuple[_Unknown, ...]:
         """Entries with independent effects, in all of which together the residual seems linear."""
@@ -148,15 +169,19 @@ class Solver:
 
     def _in_floats(self, point: Point, moves: list[tuple[_Unknown, float]]) -> Array | None:
         """The residual once some entries have moved, each by a share of its step."""
-        x = point.x.copy()
-        for unknown, share in moves:
-            x[unknown.entry] += share * unknown.step
-            if unknown.payer is not None:
-                x[unknown.payer] -= share * unknown.step
-        found = residuals(self.probe.call, Point(point.layout, x), self.count)
+        found = residuals(self.probe.call, _moved(point, moves), self.count)
         if not found or len(values := joined(found)) != len(self.values) or not np.isfinite(values).all():
             return None
         return values
+
+
+def _moved(point: Point, moves: list[tuple[_Unknown, float]]) -> Point:
+    x = point.x.copy()
+    for unknown, share in moves:
+        x[unknown.entry] += share * unknown.step
+        if unknown.payer is not None:
+            x[unknown.payer] -= share * unknown.step
+    return Point(point.layout, x)
 
 
 def _unknowns(point: Point) -> Iterator[_Unknown]:

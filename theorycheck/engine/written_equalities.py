@@ -1,7 +1,7 @@
 """The sides of an equality that reached `assume` only as a bool, as in ``assume(np.allclose(a, b))``.
 
-They are read from the call's source, and computed again in its frame. That only guides a search: an exact
-replay still takes the condition as it is written.
+They are read from the call's source, and computed again in its frame. A search is led to where they are
+equal, and a certificate must meet both the condition as it is written and the equality.
 """
 
 import ast
@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
+from theorycheck.exact.tolerances import FOR_ROUNDING
 from theorycheck.validation import is_exact
 
 _COMPARERS = ("allclose", "isclose", "array_equal")
 _TOLERANCES = ("rtol", "atol", "rel_tol", "abs_tol")
 _SIZES = ("abs", "absolute", "norm")
 _TOTALS = ("max", "sum")
-_ROUNDING = 1e-5  # NumPy's default. A wider tolerance is part of the statement, and no way to write "equal"
 
 
 def equated(caller: FrameType, exactly: bool) -> list[tuple[Any, Any]]:
@@ -28,13 +28,15 @@ def equated(caller: FrameType, exactly: bool) -> list[tuple[Any, Any]]:
     code = _compiled(caller.f_code, caller.f_code.co_filename, caller.f_lasti)
     if code is None:
         return []
+    from theorycheck.exact.code import recording, rewritten
+
     if exactly:
         from theorycheck.exact import exact_data
-        from theorycheck.exact.code import rewritten
 
         code = rewritten(code, "exact", exact_data)
     try:
-        sides = eval(code, caller.f_globals, collections.ChainMap(caller.f_locals, caller.f_globals))
+        with recording():  # the branches of a helper that is called again are not the claim's
+            sides = eval(code, caller.f_globals, collections.ChainMap(caller.f_locals, caller.f_globals))
         return sides if all(_are_numbers(left, right) for left, right in sides) else []
     except Exception:  # a comprehension, for one, cannot see the frame's variables
         return []
@@ -46,9 +48,24 @@ def _are_numbers(left: Any, right: Any) -> bool:
     return numeric and np.broadcast_shapes(*shapes) in shapes
 
 
+def has_threshold(caller: FrameType) -> bool:
+    """Whether the call that a frame is making writes an equality as a small distance."""
+    condition = _condition(caller.f_code, caller.f_code.co_filename, caller.f_lasti)
+    return condition is not None and bool(_thresholds(condition))
+
+
 @functools.lru_cache(maxsize=1024)
 def _compiled(code: CodeType, file: str, offset: int) -> CodeType | None:
     """Code for the list of pairs. Code from different files can be equal, so the file is in the key."""
+    if (condition := _condition(code, file, offset)) is None:
+        return None
+    listed = ast.List([ast.Tuple(list(pair), ast.Load()) for pair in _pairs(condition)], ast.Load())
+    return compile(ast.fix_missing_locations(ast.Expression(listed)), file, "eval")
+
+
+@functools.lru_cache(maxsize=1024)
+def _condition(code: CodeType, file: str, offset: int) -> ast.expr | None:
+    """What the call at an offset assumes, if that is nothing but equalities."""
     _, line, _, column = next(itertools.islice(code.co_positions(), offset // 2, None))
     try:
         tree = ast.parse("".join(linecache.getlines(file)))
@@ -56,11 +73,34 @@ def _compiled(code: CodeType, file: str, offset: int) -> CodeType | None:
         return None
     for node in ast.walk(tree):
         if isinstance(node, ast.Call) and (node.end_lineno, node.end_col_offset) == (line, column):
-            if _name(node) != "assume" or len(node.args) != 1 or not (pairs := _pairs(node.args[0])):
+            if _name(node) != "assume" or len(node.args) != 1 or not _pairs(node.args[0]):
                 return None
-            listed = ast.List([ast.Tuple(list(pair), ast.Load()) for pair in pairs], ast.Load())
-            return compile(ast.fix_missing_locations(ast.Expression(listed)), file, "eval")
+            return None if _is_in_the_statement(node.args[0], tree) else node.args[0]
     return None
+
+
+def _thresholds(condition: ast.expr) -> set[object]:
+    return {
+        bound.value
+        for node in ast.walk(condition)
+        if isinstance(node, ast.Compare) and not isinstance(node.ops[0], ast.Eq)
+        for bound in node.comparators
+        if isinstance(bound, ast.Constant) and bound.value
+    }
+
+
+def _is_in_the_statement(condition: ast.expr, tree: ast.Module) -> bool:
+    """Whether the rest of the function repeats a threshold, as a bound about a stopping rule does."""
+    if not (thresholds := _thresholds(condition)):
+        return False
+    functions = [f for f in ast.walk(tree) if isinstance(f, ast.FunctionDef) and condition in ast.walk(f)]
+    others = [line for f in functions[-1:] for line in f.body if not _assumes(line)]
+    numbers = (node for line in others for node in ast.walk(line) if isinstance(node, ast.Constant))
+    return any(number.value in thresholds for number in numbers)
+
+
+def _assumes(statement: ast.stmt) -> bool:
+    return any(isinstance(node, ast.Call) and _name(node) == "assume" for node in ast.walk(statement))
 
 
 def _pairs(node: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
@@ -105,4 +145,6 @@ def _name(call: ast.Call) -> str:
 
 
 def _is_rounding(node: ast.expr) -> bool:
-    return isinstance(node, ast.Constant) and isinstance(node.value, int | float) and node.value <= _ROUNDING
+    return (
+        isinstance(node, ast.Constant) and isinstance(node.value, int | float) and node.value <= FOR_ROUNDING
+    )

@@ -17,19 +17,23 @@ class Met:
 
     ``integers`` is the range that all its integer types share. ``overflow`` says that a machine integer
     outgrew int64. An infinity may come from a ``divergence``, whose true value it is, or from a
-    ``division_by_zero``.
+    ``division_by_zero``. ``leeway`` is the widest difference that a tolerance for rounding let pass, and a
+    ``threshold`` is such a tolerance that an assumption spells out, as in ``abs(a - b) < 1e-9``.
     """
 
     integers: tuple[int, int] = MACHINE_RANGE
     overflow: bool = False
     divergence: bool = False
     division_by_zero: bool = False
+    leeway: float = 0.0
+    threshold: bool = False
 
 
 class _Replay(threading.local):
     running = False
     steps = math.inf
     nudge = 0.0
+    strict = False
 
     def __init__(self) -> None:
         self.met = Met()
@@ -40,19 +44,20 @@ this_replay = _Replay()
 
 
 @contextlib.contextmanager
-def replaying(steps: float, nudge: float = 0.0) -> Iterator[None]:
+def replaying(steps: float, nudge: float = 0.0, strict: bool = False) -> Iterator[None]:
     """Within, a float cannot meet an exact number, and arithmetic stops after so many operations.
 
-    The entries of a model that is read as data are moved by up to ``nudge`` of themselves.
+    The entries of a model that is read as data are moved by up to ``nudge`` of themselves. If it is
+    ``strict``, a tolerance for rounding lets no difference pass.
     """
-    before = this_replay.running, this_replay.steps, this_replay.nudge
+    before = this_replay.running, this_replay.steps, this_replay.nudge, this_replay.strict
     if not this_replay.running:
         this_replay.met = Met()
-    this_replay.running, this_replay.steps, this_replay.nudge = True, steps, nudge
+    this_replay.running, this_replay.steps, this_replay.nudge, this_replay.strict = True, steps, nudge, strict
     try:
         yield
     finally:
-        this_replay.running, this_replay.steps, this_replay.nudge = before
+        this_replay.running, this_replay.steps, this_replay.nudge, this_replay.strict = before
         if not this_replay.running:
             this_replay.met = Met()
 

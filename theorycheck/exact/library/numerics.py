@@ -13,6 +13,7 @@ from theorycheck.exact.functions import isfinite, isnan, maximum
 from theorycheck.exact.library.complexes import Complex
 from theorycheck.exact.library.entries import entrywise, finite, objects, only
 from theorycheck.exact.number import Exact
+from theorycheck.exact.tolerances import FOR_ROUNDING, tolerates
 
 _RTOL, _ATOL = Fraction(1, 10**5), Fraction(1, 10**8)
 
@@ -71,13 +72,20 @@ def gradient(f: Any, *varargs: Any, axis: Any = None) -> Any:
     return slopes[0] if len(slopes) == 1 else slopes
 
 
+def _within(x: Exact, y: Exact, allowed: Exact, *tolerances: Exact) -> bool:
+    if not abs(x - y) <= allowed:
+        return False
+    is_wide = any(tolerance.bound() > 1.001 * FOR_ROUNDING for tolerance in tolerances)  # a bound rounds up
+    return is_wide or tolerates(x, y)
+
+
 def isclose(a: Any, b: Any, rtol: Any = _RTOL, atol: Any = _ATOL, equal_nan: bool = False) -> Any:
     if isinstance(a, Complex) or isinstance(b, Complex):
         return abs(Complex.of(a) - b) <= exact_array(atol) + exact_array(rtol) * abs(Complex.of(b))
 
     def close(x: Exact, y: Exact, relative: Exact, absolute: Exact) -> bool:
         if isfinite(x) and isfinite(y):
-            return abs(x - y) <= absolute + relative * abs(y) or x == y
+            return _within(x, y, absolute + relative * abs(y), relative, absolute) or x == y
         return x == y or (equal_nan and isnan(x) and isnan(y))
 
     together = np.broadcast(*map(objects, (a, b, finite(rtol), finite(atol))))
@@ -92,7 +100,8 @@ def _math_isclose(a: Any, b: Any, *, rel_tol: Any = Fraction(1, 10**9), abs_tol:
     a, b = Exact(a), Exact(b)
     if not (isfinite(a) and isfinite(b)):
         return bool(a == b)
-    return bool(abs(a - b) <= maximum(rel_tol * maximum(abs(a), abs(b)), Exact(abs_tol)))
+    relative, absolute = Exact(rel_tol), Exact(abs_tol)
+    return _within(a, b, maximum(relative * maximum(abs(a), abs(b)), absolute), relative, absolute)
 
 
 COUNTERPARTS: dict[str, Callable[..., Any]] = {
