@@ -275,3 +275,14 @@ def test_a_gap_that_the_residual_causes_is_no_suspect():
 
     case = {"P": np.array([[0.999, 0.001], [2.95e-13, 1 - 2.95e-13]]), "mu": [3e-10, 1 - 3e-10]}
     assert tc.replay(two_states, case).verdict in ("held", "inconclusive")
+
+
+def test_an_irrational_constant_does_not_stop_the_reading_of_an_assumption():
+    @tc.claim(**PAIR)
+    def root(x, y):
+        tc.assume(x > 0)
+        tc.assume(x / 10 + 0.2 == y)
+        return tc.le(x, 2**0.5 / 7)
+
+    assert tc.replay(root, {"x": 1.0, "y": 0.3}).certified
+    assert tc.replay(root, {"x": math.pi / 4, "y": math.pi / 40 + 0.2}).certified

@@ -182,7 +182,7 @@ def assume(condition: Any) -> None:
     else:
         holds = is_true or bool(truths(condition).all())
         if evaluation.residuals is not None or not (holds or evaluation.slack is None):
-            holds = _assume_as_written(equated(sys._getframe(1), evaluation.slack is None), holds)
+            holds = _assume_as_written(equated(sys._getframe(1), this_replay.running), holds)
         elif holds and this_replay.running and has_threshold(sys._getframe(1)):
             this_replay.met.threshold = True
             if this_replay.strict:  # a replay that certifies must compute nothing twice

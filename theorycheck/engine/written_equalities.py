@@ -25,7 +25,9 @@ _TOTALS = ("max", "sum")
 
 def equated(caller: FrameType, exactly: bool) -> list[tuple[Any, Any]]:
     """The numbers that must be equal in the call that a frame is making. Empty unless it says no more."""
-    code = _compiled(caller.f_code, caller.f_code.co_filename, caller.f_lasti)
+    code = (_compiled if exactly else _compiled_for_floats)(
+        caller.f_code, caller.f_code.co_filename, caller.f_lasti
+    )
     if code is None:
         return []
     from theorycheck.exact.code import recording, rewritten
@@ -50,25 +52,33 @@ def _are_numbers(left: Any, right: Any) -> bool:
 
 def has_threshold(caller: FrameType) -> bool:
     """Whether the call that a frame is making writes an equality as a small distance."""
-    condition = _condition(caller.f_code, caller.f_code.co_filename, caller.f_lasti)
+    condition = _condition_at(caller.f_code, caller.f_lasti)
     return condition is not None and bool(_thresholds(condition))
 
 
-@functools.lru_cache(maxsize=1024)
 def _compiled(code: CodeType, file: str, offset: int) -> CodeType | None:
-    """Code for the list of pairs. Code from different files can be equal, so the file is in the key."""
-    if (condition := _condition(code, file, offset)) is None:
+    """Code for the list of pairs."""
+    if (condition := _condition_at(code, offset)) is None:
         return None
     listed = ast.List([ast.Tuple(list(pair), ast.Load()) for pair in _pairs(condition)], ast.Load())
     return compile(ast.fix_missing_locations(ast.Expression(listed)), file, "eval")
 
 
-@functools.lru_cache(maxsize=1024)
-def _condition(code: CodeType, file: str, offset: int) -> ast.expr | None:
-    """What the call at an offset assumes, if that is nothing but equalities."""
+# Code from different files can be equal, so the file is in the key. A replay's code can be no key at all,
+# since a ball among its constants has no hash.
+_compiled_for_floats = functools.lru_cache(maxsize=1024)(_compiled)
+
+
+def _condition_at(code: CodeType, offset: int) -> ast.expr | None:
     _, line, _, column = next(itertools.islice(code.co_positions(), offset // 2, None))
+    return _condition("".join(linecache.getlines(code.co_filename)), line, column)
+
+
+@functools.lru_cache(maxsize=256)
+def _condition(source: str, line: int | None, column: int | None) -> ast.expr | None:
+    """What the call that ends at a place assumes, if that is nothing but equalities."""
     try:
-        tree = ast.parse("".join(linecache.getlines(file)))
+        tree = ast.parse(source)
     except SyntaxError:  # the file was edited since it was loaded
         return None
     for node in ast.walk(tree):
