@@ -471,6 +471,37 @@ def solved_anew_in_each_turn(mdp, k):
     return tc.eq(V, tc.solve(mdp).V)
 
 
+def counting_in(holder):
+    def function(x, k):
+        kept = holder()
+        kept.turns = 0
+        for _ in range(k):
+            kept.turns += 1
+        return tc.le(kept.turns * x, 50)
+
+    return function
+
+
+false(ONLY_UNROLLED, x=UNIT, k=COUNT)(counting_in(lambda: functools.partial(abs)))
+false(ONLY_UNROLLED, x=UNIT, k=COUNT)(counting_in(lambda: staticmethod(abs)))
+
+
+@false(ONLY_UNROLLED, x=UNIT, k=COUNT)
+def counting_in_a_slice(x, k):
+    kept = slice([0])
+    for _ in range(k):
+        kept.stop[0] += 1
+    return tc.le(kept.stop[0] * x, 50)
+
+
+@false(ONLY_UNROLLED, x=UNIT, k=COUNT)
+def turning_a_shape(x, k):
+    kept = np.array([[1, 2]])
+    for _ in range(k):
+        kept.shape = kept.shape[::-1]
+    return tc.le(len(kept) * x, 1)
+
+
 @pytest.mark.parametrize("claim", _TRUE, ids=lambda claim: claim.id)
 def test_a_loop_is_proved_for_every_length(claim):
     result = tc.prove(claim)

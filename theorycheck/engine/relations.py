@@ -80,25 +80,25 @@ def le(lhs: Any, rhs: Any, *, informative: Informative | None = None, label: str
     zero. A dictionary names several kinds of informative case, and each kind must then be reached.
     ``label`` tells this relation from the others that a claim returns.
     """
-    return _watched(Relation(_as_now(lhs), "<=", _as_now(rhs), informative, label))
+    return _watched(Relation(as_now(lhs), "<=", as_now(rhs), informative, label))
 
 
 def ge(lhs: Any, rhs: Any, *, informative: Informative | None = None, label: str = "") -> Relation:
     """Claim that lhs ≥ rhs. See `le`."""
-    return _watched(Relation(_as_now(lhs), ">=", _as_now(rhs), informative, label))
+    return _watched(Relation(as_now(lhs), ">=", as_now(rhs), informative, label))
 
 
 def eq(lhs: Any, rhs: Any, *, informative: Informative | None = None, label: str = "") -> Relation:
     """Claim that lhs = rhs. See `le`; by default every case is informative."""
-    return _watched(Relation(_as_now(lhs), "==", _as_now(rhs), informative, label))
+    return _watched(Relation(as_now(lhs), "==", as_now(rhs), informative, label))
 
 
-def _as_now(side: Any) -> Any:
+def as_now(side: Any) -> Any:
     """A side as it is now. The claim may go on to change it, as ``V += step`` does in a loop."""
     if isinstance(side, float):
         return side
     if type(side) in (list, tuple):
-        return type(side)(map(_as_now, side))
+        return type(side)(map(as_now, side))
     return side.copy() if hasattr(type(side), "copy") else side
 
 

@@ -137,8 +137,9 @@ def _hides_nothing(x: Any) -> bool:
 def _contents(x: Any) -> list[Any] | None:
     """The objects that ``x`` holds, or None if it cannot hold any of the claim's."""
     kind = type(x)
-    is_record = kind is SimpleNamespace or issubclass(kind, Model) or dataclasses.is_dataclass(kind)
-    if is_record or "_is_copy" in vars(kind):
+    takes_attributes = kind in _PLAIN and kind.__dictoffset__ and kind is not ModuleType
+    is_record = issubclass(kind, Model) or dataclasses.is_dataclass(kind)
+    if takes_attributes or is_record or "_is_copy" in vars(kind):
         return [kind, *vars(x), *vars(x).values(), *(_items(x) or ())]
     return _items(x)
 
@@ -148,7 +149,10 @@ def _items(x: Any) -> list[Any] | None:
     kind = type(x)
     if kind is Table or issubclass(kind, np.ndarray):
         array = x.cells if kind is Table else np.asarray(x)
-        return list(array.flat) if array.dtype == object else [array.tobytes()]
+        entries = list(array.flat) if array.dtype == object else [array.tobytes()]
+        return [np.array(array.shape).tobytes(), *entries]
+    if kind is slice:
+        return [x.start, x.stop, x.step]
     if kind is Namespace:  # it fills as names are looked up, and each is noted then
         return None
     if issubclass(kind, dict):
@@ -158,7 +162,7 @@ def _items(x: Any) -> list[Any] | None:
     if issubclass(kind, MappingView):
         return list(x.mapping.values())
     if kind is FunctionType:
-        return [*(x.__closure__ or ()), x.__defaults__, x.__kwdefaults__, *vars(x).values()]
+        return [*(x.__closure__ or ()), x.__defaults__, x.__kwdefaults__]
     if kind is CellType:
         return [] if x == CellType() else [x.cell_contents]  # an empty cell is compared without its contents
     if kind is MethodType:

@@ -165,6 +165,8 @@ class _Real(Real):
 class _Either:
     """A library's function: the prover's on traced arguments, and otherwise the exact replay's."""
 
+    __slots__ = ("_exact", "_path")  # so that a claim can keep no state in it
+
     def __init__(self, path: str, exact: Any) -> None:
         self._path, self._exact = path, exact
 
