@@ -109,7 +109,10 @@ def serve(connection: Connection, memory: Any, stacks: str, leading: bool) -> No
         else:
             os.environ["THEORYCHECK_THREADS"] = "1"
             logging.getLogger("theorycheck").disabled = True
-        _answer(connection, Board(memory))
+        try:
+            _answer(connection, Board(memory))
+        finally:
+            gc.unfreeze()  # or a file that the user's module left open would never be flushed
 
 
 def _answer(connection: Connection, board: Board) -> None:
