@@ -221,3 +221,13 @@ def test_a_models_names_are_matched_to_the_numbers_in_a_proof(tmp_path):
     assert "Its states are numbered 0 = shut, 1 = open." in text and "0 = wait." in text
     assert "V*(s): (0.6667, 1.333)" in text  # V(open) = 1/(1 − γ²)
     assert "at most the horizon" not in text  # a title that only repeats the id
+
+
+def test_outcome_chooses_among_a_files_models(tmp_path):
+    (model := tmp_path / "two.csv").write_text("s,a,sp,p,r,idoutcome\na,x,a,1,1/4,0\na,x,a,1,3/4,1\n")
+    (file := tmp_path / "mine.py").write_text(MINE)
+    for outcome, value in ((0, "0.5"), (1, "1.5")):  # r/(1 − γ)
+        text = explain(file, "at_most_the_horizon", "--mdp", model, "--gamma", 0.5, "--outcome", outcome)
+        assert re.search(rf"V\*\(s\): \(?{value}\b", text)
+    with pytest.raises(tc.InputError, match="--outcome goes with --mdp"):
+        explain("simulation", "--outcome", 1)

@@ -5,11 +5,11 @@ import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from theorycheck.cli.verify import Model
+from theorycheck.cli.verify import Model, Outcome
 from theorycheck.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,6 +19,18 @@ if TYPE_CHECKING:
     from theorycheck.mdp.model import MDP
 
 _MOST_NAMES = 24  # as many as a table has rows
+
+
+class _Source(NamedTuple):
+    """What the options say of the model whose numbers a proof shows."""
+
+    file: str | None
+    gamma: float | None
+    outcome: str | None
+
+    @property
+    def is_given(self) -> bool:
+        return self.file is not None or self.gamma is not None
 
 
 def explain(
@@ -35,6 +47,7 @@ def explain(
     answer: Annotated[
         str | None, typer.Option(metavar="X", help="Check your answer to a lesson's exercise.")
     ] = None,
+    outcome: Outcome = None,
 ) -> None:
     """Explain a claim, and walk through its proof with live numbers."""
     from theorycheck.engine.lessons import Chain
@@ -45,6 +58,9 @@ def explain(
     file, patterns = (Path(names[0]), names[1:]) if names and names[0].endswith(".py") else (None, names)
     if len(patterns) > 1:
         raise InputError(f"explain takes one lesson or claim, not {len(patterns)}")
+    if outcome is not None and mdp is None:
+        raise InputError("--outcome goes with --mdp FILE")
+    source = _Source(mdp, gamma, outcome)
     with contextlib.redirect_stdout(sys.stderr):  # what a user's code prints is no part of an explanation
         lessons = () if file else LESSONS
         named = next((lesson for lesson in lessons if [lesson.name] == patterns), None)
@@ -58,12 +74,12 @@ def explain(
         elif claim:
             check = shlex.join(["check", str(file), claim.id] if file else ["verify", claim.id])
             lines = [*_statement(claim), ""]
-            if argument := list(_argument(claim, lesson, mdp, gamma, drop)):
+            if argument := list(_argument(claim, lesson, source, drop)):
                 lines += [*argument, ""]
             lines += [f"Check the claim: theorycheck {check}"]
         elif lesson:
-            lines = list(_lesson(lesson, mdp, gamma, drop))
-        elif (mdp, gamma) != (None, None):
+            lines = list(_lesson(lesson, source, drop))
+        elif source.is_given:
             raise InputError(f"--mdp and --gamma need a claim or a lesson: {_names(LESSONS)}")
         else:
             lines = [f"{lesson.name:16}{lesson.title}" for lesson in LESSONS]
@@ -107,9 +123,7 @@ def _statement(claim: "Claim") -> Iterator[str]:
     yield from claim_lines(statement, [*(result for result in own if result.case), *variants])
 
 
-def _argument(
-    claim: "Claim", lesson: "Lesson | None", file: str | None, gamma: float | None, drop: str
-) -> Iterator[str]:
+def _argument(claim: "Claim", lesson: "Lesson | None", source: _Source, drop: str) -> Iterator[str]:
     """One proof of a claim: its own lines, its lesson's where that says the same, or else the prover's."""
     from theorycheck.engine.lessons import Chain
     from theorycheck.engine.run import prove
@@ -118,20 +132,20 @@ def _argument(
     from theorycheck.report.terminal import wrapped
 
     if isinstance(claim, Chain):
-        model, about = _model([claim], file, gamma, drop)
+        model, about = _model([claim], source, drop)
         yield from (*about, *chain_lines(claim.worked(model), drop))
         return
     is_lessons = lesson is not None and (bool(drop) or claim.id in lesson.proves)
     result = None if is_lessons or claim.experimental or claim.expected == "refuted" else prove(claim)
     if result is not None and result.verdict == "proved":
-        model, about = _read(file, gamma) if file else (None, [])
+        model, about = _read(source.file, source) if source.file else (None, [])
         yield from (*wrapped(f"Proved for {result.scope}."), "", *about)
-        yield from proof_lines(worked_proof(claim, model, gamma))
+        yield from proof_lines(worked_proof(claim, model, source.gamma))
         if lesson:
             yield from ("", *wrapped(f"Lesson: {lesson.title} (theorycheck explain {lesson.name})"))
     elif lesson:
-        yield from _lesson(lesson, file, gamma, drop)
-    elif (file, gamma) != (None, None):
+        yield from _lesson(lesson, source, drop)
+    elif source.is_given:
         raise InputError(f"--mdp and --gamma need a proof or a lesson, and {claim.id} has neither")
     elif claim.exhaustive:
         yield from wrapped(f"Its proof has no steps: it checks each of its {claim.domain.count():,} cases.")
@@ -139,34 +153,32 @@ def _argument(
         yield from wrapped(f"There is no proof to work through. {result.reason}")
 
 
-def _lesson(lesson: "Lesson", file: str | None, gamma: float | None, drop: str) -> Iterator[str]:
+def _lesson(lesson: "Lesson", source: _Source, drop: str) -> Iterator[str]:
     from theorycheck.report.explanation import lesson_lines
 
-    model, about = _model(lesson.chains, file, gamma, drop)
+    model, about = _model(lesson.chains, source, drop)
     yield from (*about, *lesson_lines(lesson.worked(model, figure=False), drop))
 
 
-def _model(
-    chains: Sequence["Chain"], file: str | None, gamma: float | None, drop: str
-) -> tuple["MDP | None", list[str]]:
+def _model(chains: Sequence["Chain"], source: _Source, drop: str) -> tuple["MDP | None", list[str]]:
     """The model that the options ask some chains to use, if any, with lines that say so."""
     drops = [entry.name for chain in chains for entry in chain.drops]
     if drop and drop not in drops:
         raise InputError(f"there is no assumption {drop!r}; you can drop {' or '.join(drops) or 'none'}")
-    if (file, gamma) == (None, None):
+    if not source.is_given:
         return None, []
     default = next((chain.model for chain in chains if chain.model), None)
     if default is None:
         raise InputError("this proof has its own example, and takes no --mdp or --gamma")
-    return _read(file, gamma) if file else (default.replace(gamma=gamma), [])
+    return _read(source.file, source) if source.file else (default.replace(gamma=source.gamma), [])
 
 
-def _read(file: str, gamma: float | None) -> tuple["MDP", list[str]]:
+def _read(file: str, source: _Source) -> tuple["MDP", list[str]]:
     from theorycheck.engine.user_model import standard_form
     from theorycheck.mdp.storage import read_model
     from theorycheck.report.terminal import wrapped
 
-    named = read_model(file, gamma)
+    named = read_model(file, source.gamma, outcome=source.outcome)
     model, changes = standard_form(named.mdp)
     about = f"The numbers are for {file}: S = {model.S}, A = {model.A}, γ = {model.gamma:g}"
     keys = [*_numbering("states", named.states), *_numbering("actions", named.actions)]
