@@ -183,3 +183,11 @@ def test_a_users_text_stays_text(visit):
         assert page.locator("img, [onerror], math[style], math [style], math [href]").count() == 0
         assert page.locator("script").count() == 1
         assert page.locator(".title").first.inner_text() == tag
+
+
+def test_a_link_to_a_claim_that_the_run_lacks_says_so(visit, record):
+    page = visit(record, "#claim-dp.absent")
+    assert "This run has no claim “dp.absent”" in page.locator(".missing").inner_text()
+    assert 0 <= page.locator(".missing").bounding_box()["y"] < page.viewport_size["height"]
+    page.locator("#claim-dp\\.pi-rate > summary").click()
+    assert page.locator(".missing").is_hidden()

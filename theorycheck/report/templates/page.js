@@ -7,6 +7,7 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const rows = all(".rows > details");
 const openAtFirst = rows.filter((row) => row.open).map((row) => row.id);
 const search = document.querySelector(".tools input");
+const missing = document.querySelector(".missing");
 const filters = all(".tools button[value]");
 
 function address(hash = location.hash) {
@@ -57,6 +58,9 @@ function show() {
     row.hidden = row.id !== view.place && !matches(row, view);
   }
   for (const list of all(".rows")) list.closest("section").hidden = [...list.children].every((row) => row.hidden);
+  const lacking = document.getElementById(view.place) ? null : view.place.match(/^(claim|lesson)-(.+)$/s);
+  missing.hidden = !lacking;
+  missing.textContent = lacking ? `This run has no ${lacking[1]} “${lacking[2]}”, which the link asks for.` : "";
   if (search) {
     if (search.value !== view.q) search.value = view.q;
     for (const button of filters) button.ariaPressed = String(view.only.includes(button.value));
@@ -75,7 +79,7 @@ function show() {
 
 function scrollToView() {
   const { place, q, only } = address();
-  const target = document.getElementById(place || (q || only.length ? "results" : ""));
+  const target = missing.hidden ? document.getElementById(place || (q || only.length ? "results" : "")) : missing;
   target?.scrollIntoView();
   return target;
 }
