@@ -1,8 +1,6 @@
 """What a report says first, and whether its numbers say what they are."""
 
-import ast
 import html as entities
-import inspect
 import re
 from fractions import Fraction
 
@@ -11,14 +9,13 @@ from typer.testing import CliRunner
 
 import theorycheck as tc
 from theorycheck import spaces
-from theorycheck.claims import notation, overview
+from theorycheck.claims import overview
 from theorycheck.cli import app
 from theorycheck.engine.cases import Case
 from theorycheck.engine.rates import Exponent
 from theorycheck.engine.results import Record, Result
 from theorycheck.engine.run import declared
 from theorycheck.report import cases, html, opening, sheets, wording
-from theorycheck.report.formulas import as_unicode
 
 
 def text_of(record, tag="body"):
@@ -47,16 +44,6 @@ def test_the_catalogue_opens_with_its_sources_headlines_and_errors(catalogue):
 def test_every_pattern_of_the_overview_names_a_claim():
     for patterns in (*(patterns for *_, patterns in overview.HEADLINES), *overview.KEYWORDS.values()):
         assert tc.catalogue(*patterns)  # which refuses a pattern with no match
-
-
-def test_the_catalogues_notation_names_inputs_and_sides_that_exist():
-    assert tc.catalogue(*notation.NOTATION)
-    for claim in (claim for claim in tc.catalogue() if claim.notation):
-        tree = ast.parse(inspect.getsource(inspect.getmodule(claim.function)))
-        calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
-        sides = {ast.unparse(x) for c in calls if ast.unparse(c.func) in ("le", "ge", "eq") for x in c.args}
-        assert not claim.notation.keys() - sides - claim.spaces.keys(), f"{claim.id}: see claims/notation.py"
-        assert not any("\\" in as_unicode(symbol) for symbol in claim.notation.values())
 
 
 def test_only_true_statements_are_offered_as_corrections(catalogue):
@@ -172,3 +159,40 @@ def test_errata_go_by_number():
     results = [Result(id=e["tag"], verdict="refuted", expected="refuted", erratum=e) for e in errata]
     assert opening.errata(Record(results=results), "error") == results[::-1]
     assert wording.topics(results)["Errata"] == results[::-1]
+
+
+def test_a_relation_held_by_a_keyword_is_read_too():
+    @tc.claim(x=spaces.integers(0, 9))
+    def through(x, relation=tc.le):
+        return relation(x + 1, x - 1)
+
+    assert cases.sides(tc.replay(through, {"x": 2}).case).startswith("Claimed x + 1 ≤ x - 1;")
+
+
+def test_an_input_that_is_its_own_symbol_is_named_once():
+    notation = {"Q": "$Q$", "delta": r"$\delta$", "x": "$n$"}
+    case = Case(dict.fromkeys(notation), notation=notation)
+    assert list(cases.named(cases.for_reading(case, failing=False)).inputs) == ["Q", "δ", "n (x)"]
+
+
+@pytest.mark.parametrize(
+    ("note", "shown"),
+    [
+        ("the reward varies", "The reward varies."),
+        ("VI-LCB assumes [0, 1]", "VI-LCB assumes [0, 1]."),
+        ("step() disagrees", "step() disagrees."),
+        ("γ is small.", "γ is small."),
+    ],
+)
+def test_notes_on_a_model_are_sentences(note, shown):
+    model = {"name": "m", "S": 1, "A": 1, "gamma": 0.5, "states": ["s"], "actions": ["a"]}
+    assert sheets.users_model(model | {"V": [0], "policy": [0], "notes": [note]})[-1].caption == shown
+
+
+def test_an_audit_says_its_name_once_and_its_failure_in_words():
+    def gae(rewards, values, next_values, terminated, truncated, gamma, lam):
+        return 0 * rewards
+
+    result = tc.audit.gae(gae)
+    assert (result.title, result.notes["failure"]) == ("gae", "wrong")
+    assert "Failure: it returned a wrong answer" in text_of(Record(results=[result]))

@@ -59,7 +59,7 @@ def run(role: "Role", function: Function) -> Result:
         promise += f", in {role.declared.precision}"
     return Result(
         id=f"audit.{role.name.replace('_', '-')}",
-        title=f"{name} as {role.name.replace('_', ' ')}",
+        title=name if name == role.name else f"{name} as {role.name.replace('_', ' ')}",
         statement=f"{name}({', '.join(role.parameters)}) {role.declared.statement} ({promise}).",
         cases=audit.cases,
         informative=audit.informative,

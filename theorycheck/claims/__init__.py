@@ -14,7 +14,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from theorycheck.claims.notation import notation_of
+from theorycheck.claims.notation import with_notation
 from theorycheck.engine.claims import Claim
 from theorycheck.errors import InputError
 
@@ -66,4 +66,4 @@ def _completed(claim: Claim) -> Claim:
     """The claim with what is kept apart from its declaration: its notation and its pins."""
     file = PINS / f"{claim.id}.json"
     pins = json.loads(file.read_bytes()) if file.exists() else claim.pins
-    return dataclasses.replace(claim, pins=pins, notation={**notation_of(claim.id), **claim.notation})
+    return dataclasses.replace(with_notation(claim), pins=pins)

@@ -88,14 +88,11 @@ def off_policy_unbiased(
         V = (pi * (mdp.r + mdp.gamma * (mdp.P @ V))).sum(axis=1)
     rewards, ratios = mdp.r[s, a], np.minimum(pi / mu, cap)[s, a]
     guesses = ((mu if under_mu else pi) * Q).sum(axis=1)
+    doubly_robust = estimators.doubly_robust(rewards, Q[s, a], guesses[s], ratios, mdp.gamma)
     return [
         eq(chances @ estimators.importance_sampling(rewards, ratios, mdp.gamma), V[0], label="whole paths"),
         eq(chances @ estimators.per_decision(rewards, ratios, mdp.gamma), V[0], label="per-decision"),
-        eq(
-            chances @ estimators.doubly_robust(rewards, Q[s, a], guesses[s], ratios, mdp.gamma),
-            V[0],
-            label="doubly robust",
-        ),
+        eq(chances @ doubly_robust, V[0], label="doubly robust"),
     ]
 
 

@@ -64,8 +64,12 @@ def sides(case: Case) -> str:
 
 def named(case: Case) -> Case:
     """The case with each input called as the statement calls it, and in brackets as the code does."""
-    names = {name: f"{as_unicode(text)} ({name})" for name, text in case.notation.items()}
-    return dataclasses.replace(case, inputs={names.get(name, name): x for name, x in case.inputs.items()})
+
+    def called(name: str) -> str:
+        symbol = as_unicode(case.notation.get(name, ""))
+        return name if symbol in ("", name) else f"{symbol} ({name})"
+
+    return dataclasses.replace(case, inputs={called(name): x for name, x in case.inputs.items()})
 
 
 def for_reading(case: Case, failing: bool) -> Case:
@@ -73,7 +77,12 @@ def for_reading(case: Case, failing: bool) -> Case:
 
     A ``failing`` case keeps every digit of a float, as it may fail by the last.
     """
-    inputs = {name if name in case.notation else _symbol(name): x for name, x in case.inputs.items()}
+
+    def called(name: str) -> str:
+        symbol = _symbol(name)
+        return name if name in case.notation and as_unicode(case.notation[name]) != symbol else symbol
+
+    inputs = {called(name): x for name, x in case.inputs.items()}
     if len(inputs) < len(case.inputs):  # it has both gamma and γ
         inputs = case.inputs
     return dataclasses.replace(case, inputs=_shortened(inputs, failing))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from theorycheck.report.sheets import Sheet, more_of
-from theorycheck.report.wording import counted, number
+from theorycheck.report.wording import counted, number, sentence
 
 _NEEDS_A_MODEL = (
     "These need the true model, given with --mdp: a policy's true value, the optimal value, the "
@@ -28,7 +28,7 @@ def log_alone(log: Mapping[str, Any], rows: int = 12) -> list[Sheet]:
     ]
     caption = (
         f"Each plan's estimated value, and its action. VI-LCB's are lower bounds at δ = {log['delta']:g} for "
-        "independent transitions and the published c_b = 144; a smaller c_b has no guarantee"
+        "independent transitions and the published c_b = 144; a smaller c_b has no guarantee."
     )
     idle = [
         f"with c_b = {plan['c_b']:g} the log is too small: every value is the least possible"
@@ -38,7 +38,7 @@ def log_alone(log: Mapping[str, Any], rows: int = 12) -> list[Sheet]:
     return [
         Sheet(f"{log['name']}: {size}, γ = {log['gamma']}", (), facts),
         Sheet(caption, header, table, more_of(len(log["states"]) - rows, "state")),
-        *map(Sheet, [*idle, *log["notes"], _NEEDS_A_MODEL]),
+        *(Sheet(sentence(note)) for note in [*idle, *log["notes"], _NEEDS_A_MODEL]),
     ]
 
 

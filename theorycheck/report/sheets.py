@@ -11,7 +11,7 @@ from theorycheck.engine.results import Result
 from theorycheck.errors import InputError
 from theorycheck.report.cases import named
 from theorycheck.report.parts import parts
-from theorycheck.report.wording import SIGNS, band, counted, number, theory
+from theorycheck.report.wording import SIGNS, band, counted, number, sentence, theory
 
 ROWS, COLUMNS = 24, 8
 """Where a large table is cut."""
@@ -21,6 +21,13 @@ _BAND = (
     "and refuted if its interval misses the band."
 )
 _LEVEL = f"An interval misses with probability {LEVEL:g}, unless the experiment sets another level."
+_FAILURES = {
+    "wrong": "it returned a wrong answer",
+    "malformed": "its answer is not of the form asked for",
+    "changed": "it changed its input",
+    "crashed": "it crashed",
+    "hung": "it did not return in time",
+}
 
 
 @dataclass(frozen=True)
@@ -68,9 +75,12 @@ def findings(result: Result) -> list[Sheet]:
 
 def notes(result: Result) -> list[Sheet]:
     """A result's free notes, such as an audit's, except its ready-made test."""
+    shown = dict(result.notes)
+    if isinstance(kind := shown.get("failure"), str):
+        shown["failure"] = _FAILURES.get(kind, kind)
     return [
         s
-        for key, value in result.notes.items()
+        for key, value in shown.items()
         if key not in ("test", "trivial", "stopped", "floats_alone")
         for s in _note(key, value)
     ]
@@ -92,7 +102,7 @@ def users_model(model: Mapping[str, Any], rows: int = 12) -> list[Sheet]:
     if sink is not None:
         added = f"The state {states[sink]} was added to the source's {model['S'] - 1:,}"
         sheets.append(Sheet(f"{added}: moves that end an episode lead to it."))
-    sheets += map(Sheet, model.get("notes", ()))
+    sheets += [Sheet(sentence(note)) for note in model.get("notes", ())]
     return sheets + (_coverage(model["coverage"]) if model.get("coverage") else [])
 
 
@@ -120,7 +130,7 @@ def _coverage(log: Mapping[str, Any]) -> list[Sheet]:
     ]
     header = ("c_b", "its estimate", "its true value", "below the truth", "informative")
     policy = Sheet(f"The policy of VI-LCB, at δ = {log['delta']}", header, plans)
-    return [Sheet("The log", (), facts), policy, *map(Sheet, log["notes"])]
+    return [Sheet("The log", (), facts), policy, *(Sheet(sentence(note)) for note in log["notes"])]
 
 
 def _estimate(e: Estimate) -> tuple[str, str, str]:

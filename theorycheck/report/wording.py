@@ -64,6 +64,14 @@ def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def sentence(note: str) -> str:
+    """A note with a capital and a full stop. A first word that is a symbol or a name is left as it is."""
+    first = note.partition(" ")[0]
+    if re.fullmatch("a|[a-z]{2,}", first):
+        note = note[0].upper() + note[1:]
+    return note if note.endswith((".", "?", "!")) else f"{note}."
+
+
 def title(result: Result) -> str:
     """The title, unless it only repeats the id."""
     return "" if result.title == result.id.replace("_", " ") else result.title

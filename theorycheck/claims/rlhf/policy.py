@@ -174,7 +174,8 @@ def shift(
     """
     both = r + c[:, None], r
     after, before = (optimal_kl_value(x, beta, pi_ref=pi_ref, rho=rho) for x in both)
+    shifted, original = (kl_policy(x, beta, pi_ref=pi_ref) for x in both)
     return [
         eq(after, before + expected(rho, c), informative=(c != 0).any(), label="value"),
-        eq(*(kl_policy(x, beta, pi_ref=pi_ref) for x in both), informative=(c != 0).any(), label="policy"),
+        eq(shifted, original, informative=(c != 0).any(), label="policy"),
     ]

@@ -63,7 +63,10 @@ def calibration(
     both, differ = [centre(x, pi_cal=pi_cal, rho=rho) for x in (r, r + c[:, None])], (c != c[0]).any()
     values = [optimal_kl_value(x, beta, pi_ref=pi_ref, rho=rho) for x in both]
     tilted = [kl_policy(x, beta, pi_ref=pi_ref) for x in both]
-    return [eq(*values, informative=differ, label="value"), eq(*tilted, informative=differ, label="policy")]
+    return [
+        eq(values[0], values[1], informative=differ, label="value"),
+        eq(tilted[0], tilted[1], informative=differ, label="policy"),
+    ]
 
 
 @claim(
