@@ -136,6 +136,16 @@ def test_a_chain_needs_two_lines():
     assert verdict(tc.Chain(lambda x: [tc.Line("", "x", x)], {"x": UNIT})) == "error"
 
 
+def test_a_line_keeps_the_value_that_it_had():
+    def shrinking(x):
+        V = 2 * x
+        first = tc.Line("", "V", V)
+        V /= 8
+        return [first, tc.Line("<=", "x", x)]
+
+    assert verdict(tc.Chain(shrinking, {"x": spaces.arrays(2)})) == "refuted"
+
+
 def test_a_chain_reports_the_slack_of_each_step():
     def squares(x, top=1):
         yield tc.Line("", "x^2", x**2)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from theorycheck.engine.claims import Claim, Function, Variant, described
-from theorycheck.engine.relations import Relation, Unmet
+from theorycheck.engine.relations import Relation, Unmet, as_now
 from theorycheck.engine.run import check
 from theorycheck.engine.worked_chains import slack, worked_runs
 from theorycheck.equations import defined_by
@@ -70,6 +70,7 @@ class Line:
         if not isinstance(self.sign, str) or self.sign.strip() not in _SIGNS:
             raise InputError(f'the sign of a line is "=", "<=" or ">=" ("" on the first), not {self.sign!r}')
         object.__setattr__(self, "sign", _SIGNS[self.sign.strip()])
+        object.__setattr__(self, "value", as_now(self.value))
 
 
 @dataclass(frozen=True)
