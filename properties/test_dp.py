@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 import theorycheck as tc
 from theorycheck.algorithms.batch import solve_batch
 from theorycheck.algorithms.iteration import policy_iteration, value_iteration
+from theorycheck.algorithms.sparse.sweeps import Sweeps
 from theorycheck.claims import catalogue
 from theorycheck.errors import InputError
 from theorycheck.oracles import planning as oracle
@@ -105,6 +106,9 @@ def test_sparse_models_match_general_linear_algebra(reach):
     V = oracle.solved_values(mdp.P[states, best.policy], mdp.r[states, best.policy], 0.95)
     assert_allclose([best.V, (mdp.r + 0.95 * mdp.P @ V).max(axis=1)], [V, V], rtol=1e-10)
     assert_allclose(tc.evaluate(mdp, best.policy).V, V, rtol=1e-10)
+    swept = Sweeps(mdp).in_place()  # `solve` hides sweeps that never settle, by turning to policy iteration
+    assert swept is not None
+    assert_allclose(swept, V, rtol=1e-10)
 
 
 def test_a_batch_matches_enumeration():
