@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -335,3 +336,9 @@ def test_a_stored_matrix_is_read_or_its_fault_is_named(tmp_path, changes, words)
     assert tc.solve(loaded(**fields)).V.tolist() == [1, 2]
     with pytest.raises(tc.InputError, match=words):
         loaded(**fields | changes)
+
+
+def test_a_stored_model_of_format_1_opens():
+    mdp = tc.load_mdp(Path(__file__).with_name("fixtures") / "sparse-model-format-1.json")
+    assert mdp.transitions.toarray().tolist() == [[1, 0], [0.75, 0.25], [0, 1], [0, 0]]
+    assert (mdp.gamma, mdp.r[0].tolist(), mdp.allowed[1].tolist()) == (1, [0, 0.25], [True, False])
