@@ -1,5 +1,7 @@
 """Robust backups and values against cvxpy primals, moved mass, enumeration and high-precision duals."""
 
+import contextlib
+
 import mpmath
 import numpy as np
 import pytest
@@ -18,7 +20,7 @@ from theorycheck.algorithms.robust import (
     worst_case,
     worst_kernel,
 )
-from theorycheck.errors import InputError, NotExact
+from theorycheck.errors import Inaccurate, InputError, NotExact
 from theorycheck.mdp.model import MDP
 from theorycheck.oracles import robust as oracle
 
@@ -201,3 +203,10 @@ def test_the_worst_kl_law_stays_in_the_ball_when_gaps_underflow():
         p, V, sigma = p / p.sum(), rng.random(12) ** 500, 10 ** rng.uniform(-1, 3)
         q = worst_case(p, V, sigma, "kl").q
         assert np.sum(q * (np.log(np.maximum(q, 1e-300)) - np.log(p))) <= sigma * (1 + 1e-9)
+
+
+def test_the_conic_oracle_gives_no_value_from_outside_the_ball():
+    """By weak duality the worst value is at least the dual's at any λ."""
+    p, V, sigma, heat = np.array([1 - 17e-9, 6e-10, 164e-10]), np.array([0.0, -4, 0]), 1e-3, 0.335
+    with contextlib.suppress(Inaccurate):
+        assert oracle.primal(p, V, sigma, "kl") >= -heat * (np.log(p @ np.exp(-V / heat)) + sigma) - 4e-6

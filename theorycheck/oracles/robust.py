@@ -13,6 +13,8 @@ from theorycheck.oracles.convex import optimum
 from theorycheck.oracles.planning import TIGHT, deterministic_policies, solved_values
 from theorycheck.validation import Array, is_exact
 
+_CONIC_ERROR = 1e-6  # of the span of V
+
 
 def primal(p: Array, V: Array, sigma: float, divergence: str = "tv") -> Any:
     """min qV over the distributions q within ``sigma`` of ``p``, as written, by cvxpy.
@@ -46,13 +48,19 @@ def _conic_programme(p: Array, V: Array, sigma: float, divergence: str) -> float
         return float(p @ V)
     q = cp.Variable(len(p), nonneg=True)
     if divergence == "chi2":
-        ball = cp.norm2(cp.multiply(q - p, 1 / np.sqrt(p))) <= np.sqrt(sigma)
+        distance, radius = cp.norm2(cp.multiply(q - p, 1 / np.sqrt(p))), np.sqrt(sigma)
     elif sigma < 1e-6:
         raise Inaccurate("Clarabel cannot resolve a Kullback–Leibler radius below 1e-6")
     else:
-        ball = cp.sum(cp.rel_entr(q, p)) <= sigma
-    problem = cp.Problem(cp.Minimize((V - V.min()) / np.ptp(V) @ q), [cp.sum(q) == 1, ball])
-    return float(V.min() + np.ptp(V) * optimum(problem))
+        distance, radius = cp.sum(cp.rel_entr(q, p)), sigma
+    cost = (V - V.min()) / np.ptp(V)
+    least = optimum(cp.Problem(cp.Minimize(cost @ q), [cp.sum(q) == 1, distance <= radius]))
+    # Beside a tiny probability, Clarabel can end outside the ball. The distance is convex, so this share of
+    # the way back to p is enough to enter it.
+    q.value = q.value / q.value.sum()
+    if (1 - radius / max(distance.value, radius)) * (cost @ p - least) > _CONIC_ERROR:
+        raise Inaccurate("Clarabel's answer lies outside the ball")
+    return float(V.min() + np.ptp(V) * least)
 
 
 def moved_mass(P: Array, order: Sequence[int] | Array, sigma: float) -> Array:
