@@ -87,7 +87,7 @@ def small(mdp):
 """)
     done = run("check", "mine.py", "--mdp", "model.json", "--out", "run")
     assert done.returncode == 1, done.stderr
-    assert "left out small: declared for 1 to 3 states" in " ".join(done.stdout.split())
+    assert "Left out small: declared for 1 to 3 states" in " ".join(done.stdout.split())
     (result,) = tc.load_results(tmp_path / "run")
     assert result.verdict == "refuted" and result.certified and -90 <= result.case.lhs <= -80
     assert "rescaled" not in json.dumps(json.loads((tmp_path / "run/results.json").read_bytes())["model"])
