@@ -75,7 +75,8 @@ def row(
     if factoring:
         peers["QuantEcon pi"] = functools.partial(quantecon, "pi")
     # mdpsolver takes Python lists, of several GB for the largest models, and minutes on a large grid.
-    if mdp.S <= (10**5 if "random" in name else 10**4):
+    largest = 10**5 if "random" in name else 10**4
+    if largest >= mdp.S:
         peers |= compiled(mdp, settings[-1])
     agree = functools.partial(np.testing.assert_allclose, rtol=0, atol=2 * EPSILON)
     return Workload(
