@@ -241,7 +241,7 @@ def _averaging_error(mdp: MDP | FiniteHorizonMDP, history: Array, explore: float
     Its targets are the expected ones, so this is the error of stale values, and not of noise.
     """
     if isinstance(mdp, MDP):
-        truth = (mdp.r + mdp.gamma * mdp.P @ solve(_exploring(mdp, explore)).V)[None]
+        truth = _exploring_q(mdp, explore)[None]
         ahead, r, stride = mdp.gamma * mdp.P, mdp.r, 0
     else:
         truth, ahead, r, stride = solve(mdp).Q, mdp.P[0], mdp.r[0], 1
@@ -302,7 +302,7 @@ def _on_policy(output: Output, explore: float) -> Output:
     def sides(inputs: Inputs, answer: Array) -> tuple[Array, Array]:
         mdp = inputs["mdp"]
         if output.label == "Q":
-            return answer, mdp.r + mdp.gamma * mdp.P @ solve(_exploring(mdp, explore)).V
+            return answer, _exploring_q(mdp, explore)
         choices = answer.argmax(axis=1) if answer.ndim == 2 else answer
         return output.sides({"mdp": _exploring(mdp, explore)}, choices)
 
@@ -313,6 +313,11 @@ def _exploring(mdp: MDP, explore: float) -> MDP:
     """The model in which each choice gives way to an even draw with probability ``explore``."""
     P, r = ((1 - explore) * x + explore * x.mean(axis=1, keepdims=True) for x in (mdp.P, mdp.r))
     return mdp.replace(P=P, r=r)
+
+
+def _exploring_q(mdp: MDP, explore: float) -> Array:
+    """Q of the best policy that explores so. The first action is taken as it is chosen."""
+    return mdp.r + mdp.gamma * mdp.P @ solve(_exploring(mdp, explore)).V
 
 
 def _live(inputs: Inputs) -> Array:

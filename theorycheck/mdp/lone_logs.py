@@ -40,10 +40,11 @@ def read_log(path: Source) -> Log:
                 "each pair's probabilities sum to 1, so it is a model and not a log; use --mdp, or if it is "
                 "a log, remove that column"
             )
-        if not repeats_of(table).any():
+        repeats = repeats_of(table)
+        if not repeats.any():
             raise InputError("every count is 0")
-        table = table.rows(repeats_of(table) > 0)
-        ends, paid, repeats = _endings(table), table.numbers("reward"), repeats_of(table)
+        table, repeats = table.rows(repeats > 0), repeats[repeats > 0]
+        ends, paid = _endings(table), table.numbers("reward")
         refuse(table, ~np.isfinite(paid), "the reward is {reward}; it must be finite")
         onward = table.rows(~ends)
         states = ordered([*table.cells["state"], *onward.cells["next_state"]])

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, shortest_path
 
-from theorycheck.algorithms.sparse.systems import by_distance, rows_of
+from theorycheck.algorithms.sparse.systems import by_distance, entry_rows, rows_of
 from theorycheck.errors import Endless
 from theorycheck.kernels.sparse import keep_closed, predecessors
 from theorycheck.mdp.sparse import SparseMDP
@@ -59,7 +59,7 @@ def finite_policy(mdp: SparseMDP, idle: Array) -> Array:
         cause = "the total reward from {} is infinite or undefined under every policy: the rewards never stop"
         raise Endless(cause, cycle_through(chain, int(paid.argmax())))
     rank, rows = np.argsort(order), mdp.transitions
-    pairs = np.repeat(np.arange(mdp.r.size), np.diff(rows.indptr))
+    pairs = entry_rows(rows.indptr)
     nearer = np.bincount(pairs, rows.data * (rank[rows.indices] < rank[pairs // mdp.A]), mdp.r.size)
     return np.where(idle.any(axis=1), idle.argmax(axis=1), nearer.reshape(mdp.r.shape).argmax(axis=1))
 
@@ -67,7 +67,7 @@ def finite_policy(mdp: SparseMDP, idle: Array) -> Array:
 def refuse_paying_cycles(mdp: SparseMDP, best: Array) -> None:
     """Refuse a model whose ``best[s, a]`` actions can go on paying for ever, whatever they take back."""
     rows = mdp.transitions
-    pairs = np.repeat(np.arange(mdp.r.size), np.diff(rows.indptr))
+    pairs = entry_rows(rows.indptr)
     while (paying := (best & (mdp.r > 0)).any(axis=1)).any():
         chain = chain_of(mdp, best.astype(float))
         _, labels = connected_components(chain, connection="strong")

@@ -44,6 +44,11 @@ def rows_of(matrix: Any) -> Rows:
     return starts, successors, p
 
 
+def entry_rows(starts: Array) -> Array:
+    """The row of each stored entry, given where the rows start."""
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+
 def by_distance(matrix: Any, goals: Array, whole: bool = False) -> Array:
     """The states that can reach the ``goals``, nearest first. With ``whole``, the others follow.
 
@@ -58,7 +63,7 @@ def by_distance(matrix: Any, goals: Array, whole: bool = False) -> Array:
 def in_a_band(chain: Rows, b: Array) -> Array | None:
     """The solution, if no move goes more than a few places, as on a ring or in a queue."""
     starts, successors, weights = chain
-    offsets = np.repeat(np.arange(len(b)), np.diff(starts)) - successors
+    offsets = entry_rows(starts) - successors
     width = int(np.abs(offsets).max())
     if width > _NARROW:
         return None
@@ -189,7 +194,7 @@ def _refined(inverse: Inverse, moves: Any, leak: Array, b: Array) -> Array:
     # Every episode ends, unless rounding has hidden its way out.
     if not np.allclose(inverse(leak), 1, atol=0.1):
         raise _Unsettled
-    x, origins = inverse(b), np.repeat(np.arange(len(b)), np.diff(moves.indptr))
+    x, origins = inverse(b), entry_rows(moves.indptr)
     for _ in range(_REFINEMENTS):
         # Written in differences, the residual keeps its digits.
         gains = np.bincount(origins, moves.data * (x[moves.indices] - x[origins]), len(b))
