@@ -188,3 +188,14 @@ def test_a_last_step_across_a_flat_region_does_not_leave_the_minimum():
     features = [[[0, -1], [0, 1]], [[-1, -1], [1, -0.98]]]
     fit = vpo(np.zeros((2, 2, 2)), 0.1, alpha=1, features=features, bound=2, **laws)
     np.testing.assert_allclose(fit.policy, np.eye(2), atol=1e-9)
+
+
+def test_a_flat_direction_does_not_cost_the_others_their_last_step():
+    """Answer 1 is never compared, so it drifts down a tail while answer 2 has a last 10⁻⁸ to go."""
+    wins = np.zeros((1, 4, 4))
+    wins[0, 2, 0] = wins[0, 2, 3] = wins[0, 3, 2] = 20
+    fit = vpo(wins, 0.1, alpha=3, bound=2, pi_ref=[[0.997, 0.001, 0.001, 0.001]], pi_cal=[[0, 0, 0, 1]])
+    r = fit.r[0]
+    assert (r[0], r[3]) == (-2, 2)
+    slope = 20 * (expit(r[2] - 2) - expit(2 - r[2]) - expit(-2 - r[2])) + 3 * expit((r[2] - 2) / 0.1)
+    assert abs(slope) < 1e-10

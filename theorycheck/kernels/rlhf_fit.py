@@ -21,6 +21,7 @@ _RADIUS = 16.0  # how far one step may move a reward at first; it widens after a
 _REUSE = 1e-3  # the Hessian is kept until r has moved this share of the scale on which it varies
 _RIDGE = 1e-12  # of the Hessian's terms: above their rounding, so a flat direction has a positive pivot
 _SETTLED = 1e-15  # a predicted fall below this share of the objective's scale is rounding
+_LEVEL = 1e-12  # so is a slope below this share of it
 _OVERSHOOT = 1 + 1e-12  # a step meant to end on the box passes it, so that clipping lands on it exactly
 _ARMIJO = 1e-4  # the share of the fall promised by the slope that a step must deliver
 _SHORTEST = 1e-300  # a step halved to this is about to underflow
@@ -95,7 +96,11 @@ def _value(phi: Array, problem: Problem, theta: Array) -> float:
 
 @kernel(allocates=False)
 def minimise(features: Features, problem: Problem, bound: float, theta: Array, scratch: Scratch) -> bool:
-    """Move θ to a local minimiser in the box |θᵢ| ≤ ``bound`` by projected Newton steps, or say False."""
+    """Move θ to a local minimiser in the box |θᵢ| ≤ ``bound`` by projected Newton steps, or say False.
+
+    A step is *settled* if its fall is too small to measure. The slope may still be the square root of that,
+    so the step is taken unchecked. It is kept short and inside the box, where the Hessian can be trusted.
+    """
     (phi, _, reach, _), (tables, vectors, free) = features, scratch
     wins, _, _, rho, beta, weight = problem
     Y, d = wins.shape[1], len(theta)
@@ -104,6 +109,7 @@ def minimise(features: Features, problem: Problem, bound: float, theta: Array, s
     damping, H, U = vectors[5], vectors[6 : 6 + d], vectors[6 + d :]
     smooth, stale = min(beta, 1.0) if weight != 0 else 1.0, math.inf  # the Hessian varies on this scale of r
     scale, radius = wins.sum() + abs(weight) * (1 + beta) * rho.sum(), _RADIUS
+    retries = d  # a settled step that ends on the box can bind a coordinate, or free one
 
     lay_out(problem, data)
     gradient(features, data, beta, theta, work, r, links, g)
@@ -121,23 +127,30 @@ def minimise(features: Features, problem: Problem, bound: float, theta: Array, s
                 if abs(theta[i]) >= bound and theta[i] * step[i] > 0:
                     free[i], blocked = False, True
         settled = convex and -_dot(g, step) <= _SETTLED * scale
-        if settled:  # the last step is not checked, and a long one can cross a flat region and climb out
-            farthest = 0.0
-            for i in range(d):
-                farthest += abs(step[i]) * reach[i]
-            if farthest > smooth / 2:
-                return True
-
-        edge = math.inf  # how far the step can go before it meets the box
+        edge, farthest = math.inf, 0.0  # how far the step can go before it meets the box, and its effect on r
         for i in range(d):
             if step[i] != 0:
                 edge = min(edge, (math.copysign(bound, step[i]) - theta[i]) / step[i] * _OVERSHOOT)
+                farthest += abs(step[i]) * reach[i]
         t, before, length = 1.0 if convex else edge, math.nan, 0.0
+        if settled:
+            if farthest > smooth / 2:  # more damping shortens the flat directions, and spares the curved ones
+                radius = min(radius / farthest, 1.0) * smooth / 4
+                continue
+            boxed = sloping = False
+            for i in range(d):
+                theta[i] = min(max(theta[i] + min(edge, 1.0) * step[i], -bound), bound)
+                boxed |= abs(theta[i]) >= bound
+                sloping |= free[i] and abs(g[i]) > _LEVEL * scale * reach[i]
+            if not (boxed and sloping and retries > 0):
+                return True
+            gradient(features, data, beta, theta, work, r, links, g)
+            retries, stale = retries - 1, stale + farthest
+            continue
+
         while True:
             for i in range(d):
                 trial[i] = min(max(theta[i] + t * step[i], -bound), bound)
-            if settled:
-                break
             gradient(features, data, beta, trial, work, moved, links, new_g)
             first = last = 0.0  # the slopes at both ends of the step
             for i in range(d):
@@ -158,8 +171,6 @@ def minimise(features: Features, problem: Problem, bound: float, theta: Array, s
             t = edge if t / 2 < edge < t else t / 2
         for i in range(d):
             theta[i] = trial[i]
-        if settled:
-            return True
         r, moved, g, new_g = moved, r, new_g, g
         radius, stale = max(_RADIUS, 4 * length), stale + length
     return False
