@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -98,17 +99,37 @@ def prepare(folder):
         (folder / f"{name}.log").write_text("state,action,next_state\n" + lines * copies)
 
 
-def measure(command, folder, environment):
+class Run(NamedTuple):
+    """``cpu`` and ``peak`` include the process's children. ``output`` has both of its streams."""
+
+    wall: float
+    cpu: float
+    peak: int
+    status: int
+    output: str
+
+
+def measure(command, folder, environment=None):
     words = shlex.split(command.replace("{fresh}", tempfile.mkdtemp(dir=folder)))
     words[0] = str(Path(sys.executable).with_name(words[0]))
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen(words, cwd=folder, env=os.environ | environment, **quiet)
-    while process.poll() is None:
-        with contextlib.suppress(psutil.Error):
-            peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(recursive=True))))
-        time.sleep(min(0.1, 0.002 + (time.perf_counter() - start) / 100))
-    return time.perf_counter() - start, peak, process.returncode
+    environment = os.environ | (environment or {})
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
+        start, cpu, peak = time.perf_counter(), children_cpu(), 0
+        process = psutil.Popen(words, cwd=folder, env=environment, stdout=output, stderr=output)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(min(0.1, 0.002 + (time.perf_counter() - start) / 100))
+        wall = time.perf_counter() - start
+        output.seek(0)
+        return Run(wall, children_cpu() - cpu, peak, process.returncode, output.read())
+
+
+def children_cpu():
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def main(words):
@@ -119,8 +140,8 @@ def main(words):
             if not words or any(word in row for word in words):
                 cache = {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=folder)} if "cold" in row else {}
                 for _ in range(1 if cache else 2):
-                    seconds, peak, status = measure(command, folder, cache)
-                print(f"| {row} | {seconds:.3g} s | {peak / 2**20:,.0f} MB | {status} |", flush=True)
+                    run = measure(command, folder, cache)
+                print(f"| {row} | {run.wall:.3g} s | {run.peak / 2**20:,.0f} MB | {run.status} |", flush=True)
 
 
 if __name__ == "__main__":
