@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+_LONG = 15  # seconds; a row that takes longer than this is timed once
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -24,7 +26,10 @@ def measure(workload: Workload, repeats: int = 5) -> dict[str, float]:
     for peer in workload.peers.values():
         workload.agree(answer, peer())
     calls = {"ours": workload.ours, **workload.peers}
-    loops = {name: max(1, int(0.05 / max(_seconds(call, 1), 1e-6))) for name, call in calls.items()}
+    once = {name: _seconds(call, 1) for name, call in calls.items()}
+    if sum(once.values()) > _LONG:
+        return once
+    loops = {name: max(1, int(0.05 / max(seconds, 1e-6))) for name, seconds in once.items()}
     rounds = [{name: _seconds(call, loops[name]) for name, call in calls.items()} for _ in range(repeats)]
     return {name: statistics.median(times[name] for times in rounds) for name in calls}
 

@@ -106,7 +106,7 @@ def test_sparse_models_match_general_linear_algebra(reach):
     V = oracle.solved_values(mdp.P[states, best.policy], mdp.r[states, best.policy], 0.95)
     assert_allclose([best.V, (mdp.r + 0.95 * mdp.P @ V).max(axis=1)], [V, V], rtol=1e-10)
     assert_allclose(tc.evaluate(mdp, best.policy).V, V, rtol=1e-10)
-    swept = Sweeps(mdp).in_place()  # `solve` hides sweeps that never settle, by turning to policy iteration
+    swept = Sweeps(mdp).by_falling_value()  # `solve` turns to policy iteration if sweeps never settle
     assert swept is not None
     assert_allclose(swept, V, rtol=1e-10)
 

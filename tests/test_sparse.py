@@ -12,6 +12,7 @@ from scipy.sparse import coo_array, csr_array
 
 import theorycheck as tc
 from theorycheck.algorithms.sparse import planning
+from theorycheck.algorithms.sparse.sweeps import Sweeps
 
 S = 600
 
@@ -37,6 +38,13 @@ def model(kind, gamma, states=S, **options):
     elif kind == "islands":  # many closed classes, some of one state
         successors = np.minimum(s // 7 * 7 + rng.integers(7, size=(states, 3, 3)), states - 1)
         successors[::50] = s[::50]
+    elif kind == "ending":  # mixes quickly, until it is absorbed at a rate that depends on the action
+        successors = rng.integers(states, size=(states, 3, 3))
+        successors[:, :, 2], successors[0], r[0] = 0, 0, 0
+        p = np.array([[(1 - end) / 2, (1 - end) / 2, end] for end in (0.01, 0.02, 0.03)])
+    elif kind == "wear":  # a machine that only gets worse, until it is replaced
+        successors = np.minimum(s * np.array([1, 1, 0])[:, None] + np.arange(3), states - 1)
+        r = np.where([True, True, False], -10 * s[:, 0] / states, -10)
     else:  # a corridor with one reward at its far end
         successors = np.clip(s + np.array([[1, 1, -1], [-1, -1, 1], [0, 0, 0]]), 0, states - 1)
         r, p = np.zeros((states, 3)), np.array([0.5, 0.3, 0.2])
@@ -50,7 +58,7 @@ def exact_values(mdp, pi):
 
 
 @pytest.mark.parametrize("gamma", [0, 0.5, 0.99, 0.99999])
-@pytest.mark.parametrize("kind", ["random", "ring", "cycle", "islands", "corridor"])
+@pytest.mark.parametrize("kind", ["random", "ring", "cycle", "islands", "ending", "wear", "corridor"])
 def test_the_planning_calls_agree_with_dense_algebra(kind, gamma):
     rng = np.random.default_rng(1)
     allowed = (rng.random((S, 3)) < 0.8) | np.eye(3, dtype=bool)[rng.integers(3, size=S)]
@@ -69,6 +77,19 @@ def test_the_planning_calls_agree_with_dense_algebra(kind, gamma):
     assert pytest.approx(V, rel=0, abs=1e-9 * np.abs(V).max()) == tc.evaluate(mdp, pi).V
     d = (1 - gamma) * np.linalg.solve(np.eye(S) - gamma * chain.T, rho)
     assert tc.occupancy(mdp, pi, rho) == pytest.approx(d[:, None] * pi, rel=0, abs=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("kind", "method"), [("random", "when_mixing"), ("ending", "when_mixing"), ("wear", "by_falling_value")]
+)
+def test_each_way_of_sweeping_settles_the_models_that_it_is_for(kind, method):
+    """`solve` would hide a failure here, by turning to a slower way."""
+    mdp = model(kind, 0.99)
+    sweeps = Sweeps(mdp)
+    swept = getattr(sweeps, method)()
+    V, _ = exact_values(mdp, np.eye(3)[sweeps.policy])
+    close = pytest.approx(V, rel=0, abs=2e-11 * np.abs(V).max())
+    assert swept == close and (mdp.r + 0.99 * mdp.P @ V).max(axis=1) == close
 
 
 def test_a_model_past_the_dense_limit_is_solved_and_says_what_it_cannot_do():

@@ -100,13 +100,12 @@ def compiled(mdp: Any, passes: int) -> dict[str, Any]:
 def workloads() -> Iterator[Workload]:
     for S, A, width in [(10**4, 10, 10), (50_000, 5, 5), (10**5, 4, 3), (10**6, 4, 3)]:
         yield row(f"{width} random successors", random(S, A, width), (5, 10, 20))
-    for side in (100, 316):
+    for side in (100, 316, 1000):
         for ahead, rewards in [
             (1 / 3, "holes and a goal"),
             (1 / 3, "a cost for each step"),
             (0.8, "ten rewards"),
         ]:
             yield row(f"slippery grid, {rewards}", grid(side, ahead, rewards), (20, 100))
-    yield row("slippery grid, holes and a goal", grid(1000, 1 / 3, "holes and a goal"), (100,))
     for S, A in [(1000, 10), (10**4, 5), (10**5, 5)]:
         yield row("ring", ring(S, A), (100,), target=1, factoring=True)

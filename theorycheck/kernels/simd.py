@@ -74,6 +74,10 @@ def store(array: Array, index: tuple[int, ...], x: Array) -> None:
     array[index[:-1]][index[-1] : index[-1] + LANES] = x
 
 
+def prefetch(array: Array, index: int) -> None:
+    """Ask the processor to start fetching an entry of a flat array. The index may be out of range."""
+
+
 def in_lanes(array: Array, axes: int, lanes: int) -> Any:
     """A C-ordered array seen as one of ``axes`` axes. A further axis, of length ``lanes``, forms its vectors.
 
@@ -205,6 +209,20 @@ def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 @lower_builtin(store, types.Array, types.BaseTuple, Vector)
 def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     builder.store(args[2], _address(context, builder, signature, args), align=8)
+    return context.get_dummy_value()
+
+
+type_callable(prefetch)(lambda _: lambda array, index: types.none)
+
+
+@lower_builtin(prefetch, types.Array, types.Integer)
+def _prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    first = context.make_array(signature.args[0])(context, builder, args[0]).data
+    entry = builder.gep(first, [context.cast(builder, args[1], signature.args[1], types.intp)])
+    to_read, in_every_cache, as_data = map(cgutils.int32_t, (0, 3, 1))
+    words = [builder.bitcast(entry, cgutils.voidptr_t), to_read, in_every_cache, as_data]
+    kind = ir.FunctionType(ir.VoidType(), [word.type for word in words])
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), words)
     return context.get_dummy_value()
 
 

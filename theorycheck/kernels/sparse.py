@@ -10,9 +10,20 @@ import math
 import numpy as np
 
 from theorycheck.kernels.jit import kernel
+from theorycheck.kernels.simd import prefetch
 from theorycheck.validation import Array
 
 Rows = tuple[Array, Array, Array]
+
+# Scattered reads of the values hide from the processor that the rows are read in order, so we fetch those.
+_ENTRIES_AHEAD = 512
+_STATES_AHEAD = 24
+
+
+@kernel(inline=True)
+def _fetch(successors: Array, p: Array, entry: int) -> None:
+    prefetch(successors, entry)
+    prefetch(p, entry)
 
 
 @kernel(inline=True)
@@ -23,77 +34,75 @@ def _mean(starts: Array, successors: Array, p: Array, row: int, V: Array) -> flo
     return total
 
 
+@kernel(inline=True)
+def _doubt(rows: Rows, r: Array, gamma: float, s: int, a: int, V: Array, scale: float) -> float:
+    """The size of the terms of Q(s, a), or the ``scale`` if that is more."""
+    (starts, successors, p), row, size = rows, s * r.shape[1] + a, 0.0
+    for k in range(starts[row], starts[row + 1]):
+        size += p[k] * abs(V[successors[k]])
+    return max(abs(r[s, a]) + gamma * size, scale)
+
+
 @kernel(allocates=False)
 def greedy_pass(
-    rows: Rows, r: Array, gamma: float, states: Array, V: Array, TV: Array, policy: Array, lead: Array
-) -> None:
+    rows: Rows,
+    r: Array,
+    gamma: float,
+    states: Array,
+    V: Array,
+    TV: Array,
+    policy: Array,
+    lead: Array,
+    tie: float,
+    scale: float,
+) -> float:
     """TV ← max_a r + γPV at the ``states`` in turn, and ``lead`` ← its excess over the second best action.
 
-    ``TV`` may be ``V``. ``r`` is −inf at an action that is not offered.
+    With a ``tie`` above 0, an action replaces that of the ``policy`` only if it gains more than that share of
+    the `_doubt` of both. ``TV`` may be ``V``, and ``r`` is −inf at an action that is not offered. Returns the
+    largest change.
     """
-    (starts, successors, p), A = rows, np.uint64(r.shape[1])
-    for s in states:
-        best, second, choice = -math.inf, -math.inf, np.uint64(0)
+    (starts, successors, p), A, change = rows, np.uint64(r.shape[1]), 0.0
+    for i, s in enumerate(states):
+        soon = states[min(i + _STATES_AHEAD, len(states) - 1)]
+        kept = choice = np.uint64(policy[s])
+        best = second = held = -math.inf
+        if tie > 0:
+            held = r[s, kept] + gamma * _mean(starts, successors, p, s * A + kept, V)
         for a in range(A):
+            _fetch(successors, p, starts[soon * A + a])
             value = r[s, a] + gamma * _mean(starts, successors, p, s * A + a, V)
+            if tie > 0 and a != kept:
+                doubts = _doubt(rows, r, gamma, s, a, V, scale), _doubt(rows, r, gamma, s, kept, V, scale)
+                if value - held <= tie * max(doubts):
+                    continue
             choice = np.uint64(a) if value > best else choice
             second = max(second, min(best, value))
             best = max(best, value)
+        change = max(change, abs(best - V[s]))
         TV[s], policy[s], lead[s] = best, choice, best - second
-
-
-@kernel
-def improving_pass(
-    rows: Rows, r: Array, gamma: float, states: Array, V: Array, policy: Array, tie: float, scale: float
-) -> None:
-    """Back up the ``states`` in turn and in place, and change an action only for a clear gain.
-
-    That is more than the share ``tie`` of the ``scale``, and of the terms of both actions' values.
-    """
-    (starts, successors, p), A = rows, r.shape[1]
-    Q, doubt = np.empty(A), np.empty(A)
-    for s in states:
-        for a in range(A):
-            mean, size = 0.0, 0.0
-            for k in range(starts[s * A + a], starts[s * A + a + 1]):
-                mean += p[k] * V[successors[k]]
-                size += p[k] * abs(V[successors[k]])
-            Q[a], doubt[a] = r[s, a] + gamma * mean, tie * max(abs(r[s, a]) + gamma * size, scale)
-        kept = policy[s]
-        for a in range(A):
-            if Q[a] > Q[policy[s]] and Q[a] - Q[kept] > max(doubt[a], doubt[kept]):
-                policy[s] = a
-        V[s] = Q[policy[s]]
+    return change
 
 
 @kernel(allocates=False)
 def gather_chain(
-    rows: Rows,
-    r: Array,
-    gamma: float,
-    policy: Array,
-    states: Array,
-    rank: Array,
-    chain: Rows,
-    b: Array,
-    leave: bool,
+    rows: Rows, r: Array, gamma: float, policy: Array, states: Array, rank: Array, chain: Rows, b: Array
 ) -> None:
     """Write the rows of γP_π and r_π for the ``states`` into ``chain`` and ``b``, at the places ``rank``.
 
-    A row has room for any action, and is padded with zeros. With ``leave`` it is for the first step that
-    leaves the state, which gives the same values sooner.
+    A row has room for any action, and is padded with zeros. It is for the first step that leaves the state,
+    which gives the same values sooner.
     """
     (starts, successors, p), (slots, places, weights), A = rows, chain, np.uint64(r.shape[1])
     for s in states:
         row, i, scale = s * A + policy[s], rank[s], 1.0
         first, last, n = starts[row], starts[row + np.uint64(1)], np.uint64(slots[i])
-        if leave:
-            for k in range(first, last):
-                if successors[k] == s:
-                    scale = 1 / (1 - gamma * p[k])
+        for k in range(first, last):
+            if successors[k] == s:
+                scale = 1 / (1 - gamma * p[k])
         for k in range(first, last):
             places[n] = rank[successors[k]]
-            weights[n] = 0.0 if leave and successors[k] == s else scale * gamma * p[k]
+            weights[n] = 0.0 if successors[k] == s else scale * gamma * p[k]
             n += np.uint64(1)
         for k in range(n, np.uint64(slots[i + np.uint64(1)])):
             places[k], weights[k] = i, 0.0
@@ -101,15 +110,17 @@ def gather_chain(
 
 
 @kernel(allocates=False)
-def chain_pass(chain: Rows, b: Array, x: Array, out: Array) -> tuple[float, float]:
-    """out ← b + Wx, where ``out`` may be ``x``. The least and the greatest change."""
-    starts, successors, weights = chain
-    least, most = math.inf, -math.inf
-    for i in range(np.uint64(len(x))):
+def chain_pass(chain: Rows, b: Array, x: Array, backward: bool) -> tuple[float, float]:
+    """x ← b + Wx, in place, from the first row or ``backward``. The largest change, and the mean change."""
+    (starts, successors, weights), n = chain, len(x)
+    largest, total = 0.0, 0.0
+    for step in range(n):
+        i = np.uint64(n - 1 - step if backward else step)
+        _fetch(successors, weights, np.int64(starts[i]) + (-_ENTRIES_AHEAD if backward else _ENTRIES_AHEAD))
         value = b[i] + _mean(starts, successors, weights, i, x)
-        least, most = min(least, value - x[i]), max(most, value - x[i])
-        out[i] = value
-    return least, most
+        largest, total = max(largest, abs(value - x[i])), total + (value - x[i])
+        x[i] = value
+    return largest, total / n
 
 
 @kernel

@@ -16,7 +16,7 @@ from theorycheck.algorithms.sparse.systems import ACCURACY, LONGEST, Systems, by
 from theorycheck.algorithms.tables import masked
 from theorycheck.errors import Endless, InputError
 from theorycheck.kernels.planning import raise_records
-from theorycheck.kernels.sparse import improving_pass
+from theorycheck.kernels.sparse import greedy_pass
 from theorycheck.mdp.sparse import SparseMDP
 from theorycheck.validation import Array
 
@@ -83,9 +83,9 @@ def state_occupancy(mdp: SparseMDP, pi: Array, rho: Array) -> Array:
 
 def _swept(mdp: SparseMDP) -> tuple[Array | None, Array]:
     sweeps = Sweeps(mdp)
-    V = sweeps.on_the_span()
+    V = sweeps.when_mixing()
     if V is None:
-        V = sweeps.in_place()
+        V = sweeps.by_falling_value()
     return V, sweeps.policy.astype(np.int64)
 
 
@@ -135,11 +135,15 @@ def _iterated(mdp: SparseMDP, policy: Array, systems: Systems | None = None) -> 
 def _improved(mdp: SparseMDP, V: Array, policy: Array, tie: float) -> Array:
     """A better policy. A second pass goes back from the changes, or a gain would travel one step a round."""
     rows, r, scale = rows_of(mdp.transitions), masked(mdp, mdp.r), scale_of(mdp, V)
-    raised, better = V.copy(), policy.copy()
-    improving_pass(rows, r, mdp.gamma, np.arange(mdp.S, dtype=np.uint32), raised, better, tie, scale)
+    raised, better, lead = V.copy(), policy.astype(np.uint32), np.empty(mdp.S)
+
+    def back_up(states: Array) -> None:
+        greedy_pass(rows, r, mdp.gamma, states, raised, raised, better, lead, tie, scale)
+
+    back_up(np.arange(mdp.S, dtype=np.uint32))
     if len(changed := np.flatnonzero(better != policy)):
-        improving_pass(rows, r, mdp.gamma, by_distance(mdp.transitions, changed), raised, better, tie, scale)
-    return better
+        back_up(by_distance(mdp.transitions, changed))
+    return better.astype(np.int64)
 
 
 def _undo_idle_loops(mdp: SparseMDP, better: Array, policy: Array) -> None:

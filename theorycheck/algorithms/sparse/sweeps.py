@@ -1,5 +1,7 @@
 """V* of a discounted sparse model by repeated passes, in two ways that suit opposite kinds of model."""
 
+import itertools
+
 import numpy as np
 
 from theorycheck.algorithms.sparse.systems import ACCURACY, ROUNDING, by_distance, in_a_band, rows_of, settle
@@ -10,9 +12,11 @@ from theorycheck.mdp.sparse import SparseMDP
 from theorycheck.validation import Array
 
 _SHRINK = 30  # a policy that may yet be replaced is evaluated only until its change has shrunk this much
-_QUICK = 0.9  # a chain mixes quickly if a pass leaves less than this of the span, on average
-_LEEWAY = 2  # the factor by which the span may lag behind that
-_POLICIES = 100  # about ten serve a model that mixes quickly, unless rounding keeps the span from closing
+_QUICK_SHRINK = 10  # the same where the chain mixes quickly, since there most states skip their backup
+_QUICK = 0.8  # a chain mixes quickly if a pass leaves less than this of the change, on average
+_LEEWAY = 3  # the factor by which the change may lag behind that
+_LEVEL = 0.1  # with a mean change of this share of the largest, the values are off mainly in their level
+_POLICIES = 100  # about ten serve a model that mixes quickly, unless rounding keeps the values from settling
 _BAND_PASSES = 50  # what a solve in a band costs
 _PATIENCE = 6000  # passes in all; beyond that, solving each policy's equations is quicker
 
@@ -36,85 +40,103 @@ class Sweeps:
         self.widths = longest_rows(self.rows[0], mdp.A)
         room = int(self.widths.sum())
         self.chain = np.zeros(mdp.S + 1, np.uint32), np.empty(room, np.uint32), np.empty(room)
-        self.rewards = np.empty(mdp.S)
+        self.states, self.rewards = np.arange(mdp.S, dtype=np.uint32), np.empty(mdp.S)
+        self.best_rewards = np.empty(mdp.S)
+        maximise(self.r, self.best_rewards)
+        # Until `when_mixing` has better: from below, so that the values rise first where the rewards are.
+        self.start = np.full(mdp.S, self.best_rewards.min() * mdp.h)
 
-    def on_the_span(self) -> Array | None:
-        """For a model that mixes quickly. The values w are kept up to a constant.
+    def when_mixing(self) -> Array | None:
+        """For a model that mixes quickly. There, passes soon leave only an error in the values' common level.
 
-        V* lies between Tw + γh·min(Tw − w) and the same with max (MacQueen, 1966).
+        They would wear that down at the slow rate γ, so it is removed in one step.
         """
-        mdp, states = self.mdp, np.arange(self.mdp.S, dtype=np.uint32)
-        self._arrange(states)
-        w, priced, Tw, changed = np.zeros(mdp.S), np.zeros(mdp.S), np.empty(mdp.S), states
-        maximise(self.r, Tw)
+        self._arrange(self.states)
+        V, priced, level = self.best_rewards.copy(), np.zeros(self.mdp.S), self._level_error()
+        changed = self.states
         for _ in range(_POLICIES):
-            step, low, high = Tw - w, Tw.min(), Tw.max()
-            least, most = step.min(), step.max()
-            span, level = most - least, mdp.gamma * mdp.h * (least + most) / 2
-            size = max(abs(low + level), abs(high + level))
-            floor = max(2 * ACCURACY * size / mdp.h, ROUNDING * max(high, -low))
-            if span <= floor:
-                return Tw + level
-            self._gather(changed, leave=False)
-            Tw -= (low + high) / 2
-            # The fewer actions changed, the likelier that this policy is the last.
-            enough, allowed = max(floor / 2, span * min(1 / _SHRINK, len(changed) / mdp.S)), _LEEWAY * span
-            while span > enough:
-                w, Tw = Tw, w
-                least, most = chain_pass(self.chain, self.rewards, w, Tw)
-                span, allowed = most - least, _QUICK * allowed
-                if span > allowed:
-                    return None
-            # Two actions' values have moved apart by at most the span of what w has moved.
-            self.lead -= np.ptp(w - priced)
-            priced[:] = w
-            changed = self._improve(np.flatnonzero(self.lead <= 0).astype(np.uint32), w, Tw)
+            left = self._settle_quickly(V, level, 1 / _QUICK_SHRINK if len(changed) else 0)
+            if left is None:
+                return None
+            # Two actions' values have moved apart by at most the span of what V has moved.
+            self.lead -= np.ptp(V - priced)
+            self.start = priced = V.copy()
+            change, changed = self._improve(np.flatnonzero(self.lead <= 0).astype(np.uint32), priced, V)
+            if max(change, left) <= self._floor(V):
+                return V
+            self._gather(changed)
         return None
 
-    def in_place(self) -> Array | None:
-        """For a model that mixes slowly. It keeps the states in the order of falling value.
+    def by_falling_value(self) -> Array | None:
+        """For a model that mixes slowly. It keeps the chain's states in the order of falling value.
 
         A good policy moves towards higher values, so a pass in that order carries them along whole paths.
         """
         mdp, rounds, spent, is_narrow = self.mdp, 0, 0, True
-        best = self.r.max(axis=1)
-        order = by_distance(mdp.transitions, best.argmax(keepdims=True), whole=True)
-        V = np.full(mdp.S, best.min() * mdp.h)  # from below, so that it rises first where the rewards are
-        self._arrange(order)
+        order = by_distance(mdp.transitions, self.best_rewards.argmax(keepdims=True), whole=True)
+        V = self.start
+        # Later backups read the model as it lies in memory, which is several times quicker, from either end.
+        routes = itertools.chain([order], itertools.cycle([self.states[::-1].copy(), self.states]))
         while spent < _PATIENCE:
-            before, rounds = V.copy(), rounds + 1
-            changed = self._improve(order, V, V)
-            change, floor = np.abs(V - before).max(), max(ACCURACY / mdp.h, ROUNDING) * np.abs(V).max()
-            if change <= floor:
+            rounds += 1
+            change, changed = self._improve(next(routes), V, V)
+            if change <= (floor := self._floor(V)):
                 return V
-            # Sorting is dear, so it grows rare as the order settles. It would also spoil a band.
-            if rounds > 1 and rounds.bit_count() == 1 and not is_narrow:
+            share = min(1 / _SHRINK, len(changed) / mdp.S)
+            if rounds == 1:
+                self._arrange(order)
+            elif rounds.bit_count() == 1 and not is_narrow:
+                # Sorting is dear, so it grows rare as the order settles. It would also spoil a band.
                 order = order[np.argsort(-V[order], kind="stable")]
                 self._arrange(order)
-                changed = order
-            self._gather(order if rounds == 1 else changed, leave=True)
+            else:
+                self._gather(changed)
             x = in_a_band(self.chain, self.rewards) if is_narrow else None
             is_narrow, passes = x is not None, _BAND_PASSES
             if x is None:
-                x, share = V[order], min(1 / _SHRINK, len(changed) / mdp.S)
+                x = V[order]
                 _, passes = settle(self.chain, self.rewards, x, max(floor / 2, share * change))
             V[order] = x
-            spent += passes + 4 * mdp.A  # a backup takes about four passes for each action
+            spent += passes + 2 * mdp.A  # a backup takes about two passes for each action
         return None
 
+    def _floor(self, V: Array) -> float:
+        """The change in a backup that leaves V accurate enough."""
+        return float(max(ACCURACY / self.mdp.h, ROUNDING) * max(V.max(), -V.min()))
+
+    def _level_error(self) -> Array:
+        """The error in the level that makes a pass change the values by 1 on average."""
+        shape, nothing = np.ones(self.mdp.S), np.zeros(self.mdp.S)
+        chain_pass(self.chain, nothing, shape, backward=False)  # states that end an episode drop out
+        _, mean = chain_pass(self.chain, nothing, shape, backward=False)
+        return shape / max(-mean, 1 - self.mdp.gamma)
+
+    def _settle_quickly(self, V: Array, level: Array, share: float) -> float | None:
+        """Make passes until only a ``share`` of the change is left, and return it. None if they are slow."""
+        change, mean = chain_pass(self.chain, self.rewards, V, backward=False)
+        enough, allowed = max(self._floor(V), share * change), _LEEWAY * change
+        while change > enough:
+            if abs(mean) > _LEVEL * change:
+                V += mean * level
+            change, mean = chain_pass(self.chain, self.rewards, V, backward=False)
+            allowed *= _QUICK
+            if change > allowed:
+                return None
+        return change
+
     def _arrange(self, order: Array) -> None:
-        """Give each state the place in the chain that it has in an order. Every row must then be gathered."""
+        """Write the whole chain, with each state at the place that it has in an order."""
         self.rank = _ranks(order)
         np.cumsum(self.widths[order], out=self.chain[0][1:])
+        self._gather(self.states)
 
-    def _gather(self, states: Array, leave: bool) -> None:
-        gamma = self.mdp.gamma
+    def _gather(self, states: Array) -> None:
         gather_chain(
-            self.rows, self.r, gamma, self.policy, states, self.rank, self.chain, self.rewards, leave
+            self.rows, self.r, self.mdp.gamma, self.policy, states, self.rank, self.chain, self.rewards
         )
 
-    def _improve(self, states: Array, V: Array, TV: Array) -> Array:
-        """Back up the ``states``, and return those whose action changed."""
-        earlier = self.policy.copy()
-        greedy_pass(self.rows, self.r, self.mdp.gamma, states, V, TV, self.policy, self.lead)
-        return np.flatnonzero(self.policy != earlier).astype(np.uint32)
+    def _improve(self, states: Array, V: Array, TV: Array) -> tuple[float, Array]:
+        """Back up the ``states``. The largest change in a value, and the states whose action changed."""
+        earlier, gamma = self.policy.copy(), self.mdp.gamma
+        change = greedy_pass(self.rows, self.r, gamma, states, V, TV, self.policy, self.lead, 0.0, 0.0)
+        return change, np.flatnonzero(self.policy != earlier).astype(np.uint32)

@@ -81,7 +81,7 @@ def settle(chain: Rows, b: Array, x: Array, enough: float) -> tuple[float, int]:
     """
     change = np.inf
     for passes in range(1, 8 * _PLAIN_PASSES):
-        before, change = change, _pass(chain, b, x)
+        before, change = change, chain_pass(chain, b, x, backward=False)[0]
         if change <= enough:
             break
         is_slow = change > _SLOW * before and change * min(change / before, 1) ** 20 > enough
@@ -91,28 +91,32 @@ def settle(chain: Rows, b: Array, x: Array, enough: float) -> tuple[float, int]:
     return change, passes
 
 
-def _pass(chain: Rows, b: Array, x: Array) -> float:
-    least, most = chain_pass(chain, b, x, x)
-    return max(most, -least)
+def _both_ways(chain: Rows, b: Array, x: Array) -> Array:
+    """``x`` after a pass in each direction. Where things only get worse, values travel against the order."""
+    after = x.copy()
+    chain_pass(chain, b, after, backward=True)
+    chain_pass(chain, b, after, backward=False)
+    return after
 
 
 def _accelerate(chain: Rows, b: Array, x: Array, enough: float) -> tuple[float, int]:
     """Solve by BiCGSTAB for what the passes have yet to add. That can diverge, and is then thrown away."""
-    zero, passes = np.zeros(len(x)), 2
+    zero, passes = np.zeros(len(x)), 3
 
-    def lost_in_a_pass(error: Array) -> Array:
+    def lost_in_passes(error: Array) -> Array:
         nonlocal passes
-        after, passes = error.copy(), passes + 1
-        _pass(chain, zero, after)
+        after, passes = _both_ways(chain, zero, error), passes + 2
         return np.subtract(error, after, out=after)
 
-    step = x.copy()
-    change = _pass(chain, b, step)
-    step -= x
-    operator = LinearOperator((len(x), len(x)), lost_in_a_pass, dtype=float)
+    step = _both_ways(chain, b, x) - x
+    change = float(np.abs(step).max())
+    if change <= enough:
+        x += step
+        return change, passes
+    operator = LinearOperator((len(x), len(x)), lost_in_passes, dtype=float)
     with np.errstate(all="ignore"), _BLAS.limit(limits=1):
         guess = x + change * bicgstab(operator, step / change, rtol=enough / change, maxiter=_KRYLOV_STEPS)[0]
-    if np.isfinite(guess).all() and (left := _pass(chain, b, guess)) < change:
+    if np.isfinite(guess).all() and (left := chain_pass(chain, b, guess, backward=False)[0]) < change:
         x[:] = guess
         return left, passes
     x += step
