@@ -286,3 +286,106 @@ def test_an_irrational_constant_does_not_stop_the_reading_of_an_assumption():
 
     assert tc.replay(root, {"x": 1.0, "y": 0.3}).certified
     assert tc.replay(root, {"x": math.pi / 4, "y": math.pi / 40 + 0.2}).certified
+
+
+def iterate(r, gamma, sweeps=40):
+    """r(1 − γⁿ)/(1 − γ), which the next sweep changes by rγⁿ."""
+    V = 0
+    for _ in range(sweeps):
+        V = r + gamma * V
+    return V
+
+
+def converged_in_part(r, gamma, x):
+    """False at r = 1 and γ = 0.7, where V is 3.33 and the change is 6·10⁻⁷."""
+    V = iterate(r, gamma)
+    tc.assume(abs(V - r - gamma * V) < 1e-6)
+    return tc.le(V, 3.3)
+
+
+def converged_beside_an_equality(r, gamma, x):
+    V = iterate(r, gamma)
+    tc.assume(np.allclose(3 * x, r + 0.1) and np.allclose(V, r + gamma * V))
+    return tc.le(V, 3)
+
+
+def converged_in_a_narrow_region(r, gamma, x):
+    """False at r = 1 and γ = 0.003."""
+    V = iterate(r, gamma, 2)
+    tc.assume(np.allclose(V, r + gamma * V))
+    return tc.le(V, 1.002)
+
+
+def converged_by_a_flag(r, gamma, x):
+    V = iterate(r, gamma)
+    has_converged = np.allclose(V, r + gamma * V)
+    tc.assume(has_converged)
+    return tc.le(V, 4.1)
+
+
+ITERATION = {"r": spaces.reals(0, 1), "gamma": spaces.reals(0, 0.99), "x": spaces.reals(0, 1)}
+
+
+@pytest.mark.parametrize(
+    ("function", "gamma"),
+    [
+        (converged_in_part, 0.7),
+        (converged_beside_an_equality, 0.7),
+        (converged_in_a_narrow_region, 0.003),
+        (converged_by_a_flag, 0.77),
+    ],
+)
+def test_a_failure_that_passes_a_check_of_convergence_is_never_dismissed(function, gamma):
+    claim = tc.claim(**ITERATION)(function)
+    assert tc.replay(claim, {"r": 1.0, "gamma": gamma, "x": 1.1 / 3}).verdict in ("refuted", "suspect")
+    assert tc.check(claim, cases=2000).verdict in ("refuted", "suspect")
+
+
+def test_a_true_claim_holds_under_a_check_of_convergence():
+    @tc.claim(**ITERATION)
+    def bounded(r, gamma, x):
+        V = iterate(r, gamma)
+        tc.assume(np.allclose(V, r + gamma * V))
+        return tc.le(V, 4.6)  # the check needs γ⁴⁰(1 − γ) ≲ 10⁻⁵, so γ < 0.78
+
+    result = tc.check(bounded, cases=1500)
+    assert result.verdict == "held" and result.tightness > 0.9
+
+
+def trials_when_close(x, y):
+    tc.assume(np.allclose(x, y))
+    return tc.whp(lambda rng, n: tc.le(x * (u := rng.random(n)), y * u), delta=0.1, batched=True)
+
+
+def trials_when_flagged(x, y):
+    is_equal = np.isclose(x, y)
+    tc.assume(is_equal)
+    return tc.whp(lambda rng, n: tc.le(x * (u := rng.random(n)), y * u), delta=0.1, batched=True)
+
+
+@pytest.mark.parametrize("function", [trials_when_close, trials_when_flagged])
+def test_trials_that_fail_only_within_a_tolerance_refute_nothing(function):
+    result = tc.replay(tc.claim(**PAIR)(function), {"x": 0.3 + 2.0**-30, "y": 0.3})
+    assert result.verdict == "suspect" and "only within a tolerance" in result.reason
+
+
+def test_trials_do_not_pass_on_the_few_cases_that_meet_an_equality_by_luck():
+    @tc.claim(P=spaces.simplices("S", "S", S=(1, 3)), mu=spaces.distributions())
+    def reversible(P, mu):
+        tc.assume(np.allclose(mu @ P, mu))
+        flow = (mu[0] * P[0, -1] - mu[-1] * P[-1, 0]) * mu.min() * P.min()
+        return tc.whp(lambda rng, n: tc.le(1 + flow * rng.random(n), 1.0001), delta=0.1, batched=True)
+
+    result = tc.check(reversible, cases=300)
+    assert result.verdict == "inconclusive" and "miss an assumed equality" in result.reason
+
+
+@pytest.mark.parametrize(("bound", "verdict"), [(2, "refuted"), (5, "held")])
+def test_trials_take_a_check_of_convergence_as_written(bound, verdict):
+    @tc.claim(**ITERATION)
+    def scaled(r, gamma, x):
+        V = iterate(r, gamma)
+        tc.assume(np.allclose(V, r + gamma * V))
+        return tc.whp(lambda rng, n: tc.le(V * rng.random(n), bound), delta=0.1, batched=True)
+
+    assert tc.check(scaled, cases=300).verdict == verdict

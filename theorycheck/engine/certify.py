@@ -13,8 +13,8 @@ import numpy as np
 from theorycheck.engine.cases import Case, Live, add_values, encode
 from theorycheck.engine.claims import shown
 from theorycheck.engine.probe import Probe, blame
-from theorycheck.engine.projecting import ends
-from theorycheck.engine.relations import Relation, Unmet, aligned, relations_of
+from theorycheck.engine.relations import Line, Relation, Unmet, aligned, relations_of
+from theorycheck.engine.residuals import ends, equates_inputs, residuals
 from theorycheck.engine.sides import written_sides
 from theorycheck.engine.solving import MAGNIFIED, Solver
 from theorycheck.errors import NotExact, Undecided
@@ -30,6 +30,11 @@ MOST_STEPS = 3_000_000
 
 MOST_EXACT = 30_000
 """The most numbers in a case that is replayed exactly, or stored as fractions."""
+
+ONLY_CLOSE = (
+    "the case meets an assumed equality only within a tolerance. "
+    "Assume tc.eq(a, b) if they are equal, or tc.le on their distance if they are only close"
+)
 
 _NEGLIGIBLE = 1e-30  # balls this narrow overlap because the sides are equal
 _NUDGE = 2.0**-46  # of an entry of a model: some fifty units in its last place
@@ -50,7 +55,7 @@ class ExactRun:
     ``solved`` is the case that was run, where its last digits had to move to meet an equality.
     ``tolerant`` says that a tolerance for rounding, as that of `np.allclose`, may have mattered.
     ``leeway`` is the widest difference seen within one. A failure that ``needs_leeway`` meets its assumptions
-    only by that.
+    only by that. ``line`` has the assumption that is unmet, or would be with no leeway.
     """
 
     outcome: Literal["fails", "holds", "unmet", "disputed", "undecided", "impossible"]
@@ -66,6 +71,7 @@ class ExactRun:
     tolerant: bool = False
     leeway: float = 0.0
     needs_leeway: bool = False
+    line: Line = ("", 0)
 
     @property
     def is_in_order(self) -> bool:
@@ -104,7 +110,8 @@ def run_exactly(probe: Probe, point: Point, steps: int | None = None, proving: b
         found = dataclasses.replace(found, outcome="undecided", reason=reason, needs_leeway=False)
     # Where a search moves its cases onto the equalities, one that is not on them is no evidence.
     is_stray = probe.missed_equalities > 0 and not solved
-    if found.needs_leeway and (is_stray or _gap(found).bound() <= MAGNIFIED * found.leeway):
+    is_excused = found.needs_leeway and (is_stray or _gap(found).bound() <= MAGNIFIED * found.leeway)
+    if is_excused and equates_inputs(probe.call, point, found.line):
         found = ExactRun("unmet", branches=found.branches, solved=found.solved)
     return dataclasses.replace(found, steps=spent)
 
@@ -120,13 +127,10 @@ def _run(probe: Probe, point: Point, steps: int | None, proving: bool) -> ExactR
     if found.outcome == "fails" and found.tolerant:
         strictly = attempt(probe, point, steps, _returned, strict=True)
         if strictly.outcome == "unmet" and not _is_a_check(probe, point, steps):
-            reason = (
-                f"{probe.claim.location}: the case meets an assumed equality only within a tolerance. "
-                "Assume tc.eq(a, b) if they are equal, or tc.le on their distance if they are only close"
-            )
+            reason = f"{probe.claim.location}: {ONLY_CLOSE}"
             leeway = max(found.leeway, strictly.leeway)
             return dataclasses.replace(
-                found, outcome="disputed", reason=reason, leeway=leeway, needs_leeway=True
+                found, outcome="disputed", reason=reason, leeway=leeway, needs_leeway=True, line=strictly.line
             )
     if found.trusted and (found.outcome == "fails" or (proving and found.outcome in ("holds", "unmet"))):
         again = attempt(probe, point, steps, _returned, doubting=True)
@@ -158,6 +162,15 @@ def _is_a_check(probe: Probe, point: Point, steps: int | None) -> bool:
         if attempt(probe, away, steps, _returned, strict=True).outcome != "unmet":
             return False
     return True
+
+
+def is_only_close(probe: Probe, point: Point, steps: int) -> bool:
+    """Whether the case of a probabilistic claim meets an equality of its inputs by a tolerance alone."""
+    lines = {found.site.line for found in residuals(probe.call, point) if found.site and found.missed}
+    strictly = attempt(probe, point, steps, lambda _: ExactRun("holds"), strict=True)
+    if strictly.outcome == "unmet":
+        lines.add(strictly.line)
+    return any(equates_inputs(probe.call, point, line) for line in lines)
 
 
 def rests_on_last_digits(probe: Probe, point: Point, replayed: ExactRun) -> bool:
@@ -223,8 +236,8 @@ def attempt(
         try:
             function = lifter.start(probe.function)
             found = decide(function(**point.replayed(lifter)))
-        except Unmet:
-            found = ExactRun("unmet")
+        except Unmet as unmet:
+            found = ExactRun("unmet", line=unmet.line)
         except Undecided as error:
             found = ExactRun("undecided", blame(error, probe.claim, str(error)))
         except NotExact as error:

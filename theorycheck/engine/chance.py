@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from theorycheck.engine.certify import ONLY_CLOSE, is_only_close
 from theorycheck.engine.probe import Mistake, Probe, blame
 from theorycheck.engine.rates import LEVEL
 from theorycheck.engine.relations import Chance
@@ -19,6 +20,7 @@ from theorycheck.spaces.domain import Point
 _LOOKS = 32  # a test doubles its trials at each look, so none takes more
 _BATCH = 4096
 _STEPS_IN_A_TRIAL = 20  # exact operations that take as long as one call of a trial, for the search's budget
+_STEPS_BEFORE_A_TRIAL = 100_000  # exact operations, after which floats alone judge the assumptions
 _NEAR = 1.1  # a rate this close to δ is not worth more trials
 _RESOLVED = 2500  # in units of 1/δ: the trials that tell δ from about 1.2δ
 _FIRST_HEAT = 3  # in units of 1/δ: a rate of 2δ then shows no failure one time in 400
@@ -43,7 +45,7 @@ class Test:
     confirmed: int = 0
     """How many failing trials were replayed, and failed exactly too."""
     doubt: str = ""
-    """Why the failures behind a rejection may be rounding or overflow."""
+    """Why the failures behind a rejection may be rounding or overflow, or be outside the assumptions."""
 
     @property
     def ratio(self) -> float:
@@ -127,6 +129,8 @@ class Tester:
         A ``decisive`` test goes on until it has also cleared the case.
         """
         test = self._sequential(point, least, decisive)
+        if test.rejected and is_only_close(self.probe, point, _STEPS_BEFORE_A_TRIAL):
+            return self._doubted(point, test, ONLY_CLOSE)
         if not test.rejected or test.exact:
             return test
         look = Look(obstacle="a solver was inaccurate")
@@ -149,6 +153,9 @@ class Tester:
             return self.test(point, least, decisive)
         else:
             doubt = f"they could be rounding, and do not replay: {look.obstacle or 'they did not recur'}"
+        return self._doubted(point, test, doubt)
+
+    def _doubted(self, point: Point, test: Test, doubt: str) -> Test:
         self.doubted.append((point, dataclasses.replace(test, doubt=doubt)))
         return self.doubted[-1][1]
 

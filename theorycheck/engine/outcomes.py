@@ -97,6 +97,14 @@ def unproved(why: str) -> Outcome:
     return {"verdict": "inconclusive", "reason": f"The proof did not go through: {why}."}
 
 
+def unreached(claim: Claim) -> Outcome:
+    reason = (
+        "random cases miss an assumed equality, and those of a probabilistic claim are not moved onto one. "
+        "Compute one input from the others, or assume tc.le on the distance if they are only close"
+    )
+    return {"verdict": "inconclusive", "reason": f"{claim.location}: {reason}."}
+
+
 def searched(tally: Tally, cut_short: bool) -> str:
     cases = "case" if tally.informative == 1 else "cases"
     reason = f"No counterexample in {tally.informative:,} informative {cases} of {tally.cases:,}"

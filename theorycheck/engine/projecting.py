@@ -1,13 +1,11 @@
 """Moving a case onto the equalities that a claim assumes, in floats. No random case would meet them."""
 
-import contextlib
-from collections.abc import Callable
-
 import numpy as np
 
 from theorycheck.engine.probe import Probe
-from theorycheck.engine.relations import Residual, Unmet, evaluation
-from theorycheck.kernels.moves import BOX, SIMPLEX
+from theorycheck.engine.relations import Residual, Site
+from theorycheck.engine.residuals import NEAR, checks_among, ends, joined, residuals
+from theorycheck.kernels.moves import SIMPLEX
 from theorycheck.spaces.domain import Layout, Point
 from theorycheck.validation import Array
 
@@ -22,32 +20,6 @@ _UNSTUCK = 0.02  # of a range: the room that an entry at its bound is lent, once
 _INDEPENDENT = 1e-11  # the squares of the singular values that count, beside the largest
 
 
-def residuals(call: Callable[[Point], object], point: Point, wanted: int = 0) -> list[Residual]:
-    """The equalities that a call comes to: the first ``wanted``, or with 0 up to one that stops it."""
-    found = list[Residual]()
-    evaluation.residuals, evaluation.wanted = found, wanted
-    try:
-        # A claim may be undefined off its assumptions.
-        with contextlib.suppress(Exception, SystemExit, Unmet):
-            call(point)
-    finally:
-        evaluation.residuals, evaluation.wanted = None, 0
-    return found
-
-
-def joined(found: list[Residual]) -> Array:
-    return np.concatenate([residual.values for residual in found])
-
-
-def ends(point: Point) -> tuple[Array, Array]:
-    """The least and the largest value of every entry. Both are its own value where it cannot slide."""
-    layout, lows, highs = point.layout, point.x.copy(), point.x.copy()
-    for b, cut in enumerate(layout.slices):
-        if layout.table[b, 0] in (BOX, SIMPLEX):
-            lows[cut], highs[cut] = layout.bounds(b, point.x[0])
-    return lows, highs
-
-
 class Projector:
     """Gauss-Newton steps, with Broyden's update between them, on slopes that are kept from case to case.
 
@@ -60,14 +32,14 @@ class Projector:
         self.is_needed = False
         self._counts: dict[Layout, int] = {}  # of the equalities, which may follow the sizes
         self._slopes: dict[Layout, Array] = {}
+        self._checks = set[Site]()  # of the case that is being moved
 
     def notice(self, point: Point) -> bool:
         """Learn of the equalities that the claim reaches at a case. Says whether any is new."""
         layout = point.layout
         if self.probe.probabilistic or layout.size > MOST_ENTRIES:  # trials have no exact word on equalities
             return False
-        self.calls += 1
-        found = residuals(self.probe.call, point)
+        found = residuals(self._call, point)
         if len(found) <= self._counts.get(layout, 0) or joined(found).dtype.kind != "f":
             return False
         self._counts[layout], self.is_needed = len(found), True
@@ -79,7 +51,11 @@ class Projector:
         layout = point.layout
         if layout not in self._counts and not self.notice(point):
             return True
-        first = self._residual(point)
+        found, self._checks = residuals(self._call, point, self._counts[layout]), set()
+        if any(residual.is_met and residual.missed for residual in found):
+            # A case that passes a check of convergence must not be dragged to where the iteration is exact.
+            self._checks = checks_among(found, self._call, point, NEAR)
+        first = self._residual(point) if self._checks else _as_one(found)
         if first is None or not first.missed:
             return first is not None
         if frozen is not None and frozen.all():
@@ -119,12 +95,11 @@ class Projector:
         return slopes
 
     def _residual(self, point: Point) -> Residual | None:
-        """All the equalities as one. None if the claim did not get to them, or one is not finite."""
+        return _as_one(residuals(self._call, point, self._counts[point.layout], self._checks))
+
+    def _call(self, point: Point) -> None:
         self.calls += 1
-        found = residuals(self.probe.call, point, self._counts[point.layout])
-        if not found or not np.isfinite(values := joined(found).astype(float)).all():
-            return None
-        return Residual(values, any(residual.missed for residual in found))
+        self.probe.call(point)
 
     def _newton(
         self, point: Point, values: Array, slopes: Array, frozen: Array | None, lent: float
@@ -151,6 +126,13 @@ class Projector:
                 inverse += np.outer(step - inverse @ change, change / (change @ change))
             point, values = moved, now.values
         return None
+
+
+def _as_one(found: list[Residual]) -> Residual | None:
+    """All the equalities as one. None if the claim did not get to them, or one is not finite."""
+    if not found or not np.isfinite(values := joined(found).astype(float)).all():
+        return None
+    return Residual(values, any(residual.missed for residual in found))
 
 
 def _inverse(point: Point, slopes: Array, frozen: Array | None, lent: float) -> Array:

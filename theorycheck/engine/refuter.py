@@ -25,13 +25,14 @@ from theorycheck.engine.starts import generate
 from theorycheck.engine.tally import Tally
 from theorycheck.errors import InputError
 from theorycheck.spaces.domain import Point
-from theorycheck.spaces.families import sample, uniform
+from theorycheck.spaces.families import sample, uniform, uniform_at
 
 _SHORT_SEARCH = 8_000  # most false claims have failed by then
 _MOST_ENUMERATED = 100_000
 _STEPS_IN_A_CASE = 20  # exact operations that take as long as one case in floats, for the budget
 _TRIALS_IN_A_CASE = 64
 _ENTRANTS = 40  # random cases that join the search's own in the race for the hardest
+_MISSED_TO_ONE = 9  # a check of convergence passes more often than this, and an equality of inputs less
 
 # The search goes on past a suspect, as another case may replay. That is likelier where only a tie or a ball
 # stood in the way than where a call has no exact counterpart.
@@ -226,6 +227,8 @@ class Refuter:
         overflowing = self.judge.overflowing_trials()
         if shortfall := outcomes.shortfall(tally, self.judge, self.cut_short, self.enumerating):
             return shortfall
+        if self._meets_equalities_by_luck():
+            return outcomes.unreached(self.claim)
         tally.rescale()
         if self.budget.seconds:
             tester.effort = math.inf
@@ -241,6 +244,15 @@ class Refuter:
         if self.claim.exhaustive:
             return outcome | outcomes.unproved("trials cannot be enumerated")
         return outcome | {"reason": f"{outcomes.searched(tally, self.cut_short)} {outcome['reason']}"}
+
+    def _meets_equalities_by_luck(self) -> bool:
+        """Whether random cases of the largest sizes miss an equality, which only special ones then meet."""
+        probe, missed = self.probe, self.probe.missed_equalities
+        if not missed or self.enumerating:
+            return False
+        layout = self.claim.domain.largest().layout
+        met = sum(probe.read(uniform_at(layout, self.rng)).score > UNMET for _ in range(_ENTRANTS))
+        return probe.missed_equalities - missed > _MISSED_TO_ONE * met
 
     def _unrefuted(self) -> Outcome:
         tally, point = self.tally, self.tally.tightest

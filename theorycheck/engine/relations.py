@@ -2,15 +2,16 @@
 
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from types import CodeType, TracebackType
+from types import CodeType, FrameType, TracebackType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from theorycheck.engine.dropped import where_dropped
-from theorycheck.engine.written_equalities import equated, has_threshold
+from theorycheck.engine.written_equalities import each_met, equated, has_threshold
 from theorycheck.equations import defined_by
 from theorycheck.errors import InputError
 from theorycheck.exact.state import this_replay
@@ -26,11 +27,26 @@ SIDES_OWN_DIGITS = LAST_DIGITS * sys.float_info.epsilon
 _NEVER_CHECKED = "this relation is never checked: return it, in a list if there are several"
 
 
+Line = tuple[str, int]
+
+
+class Site(NamedTuple):
+    """Where an equality is written as a condition: the call of `assume`, and its place among the call's."""
+
+    line: Line
+    place: int
+
+
 class Residual(NamedTuple):
-    """One side of an assumed equality less the other, and whether that is more than rounding."""
+    """One side of an assumed equality less the other, and whether that is more than rounding.
+
+    One that was written as a condition has a ``site``, and ``is_met`` if that was true, tolerance and all.
+    """
 
     values: Array
     missed: bool
+    site: Site | None = None
+    is_met: bool = False
 
 
 class _Evaluation(threading.local):
@@ -147,6 +163,12 @@ class Unmet(BaseException):
     def __init__(self, distance: float, is_equality: bool = False) -> None:
         self.distance, self.is_equality = distance, is_equality
 
+    @property
+    def line(self) -> Line:
+        """Where the claim makes the assumption."""
+        lines = [(frame.f_code.co_filename, n) for frame, n in traceback.walk_tb(self.__traceback__)]
+        return next(line for line in reversed(lines) if line[0] != assume.__code__.co_filename)
+
 
 def _assumption(let: Any, condition: Any) -> None:
     if isinstance(condition, list | tuple | Iterator):
@@ -182,7 +204,7 @@ def assume(condition: Any) -> None:
     else:
         holds = is_true or bool(truths(condition).all())
         if evaluation.residuals is not None or not (holds or evaluation.slack is None):
-            holds = _assume_as_written(equated(sys._getframe(1), this_replay.running), holds)
+            holds = _assume_as_written(sys._getframe(1), holds)
         elif holds and this_replay.running and has_threshold(sys._getframe(1)):
             this_replay.met.threshold = True
             if this_replay.strict:  # a replay that certifies must compute nothing twice
@@ -201,13 +223,15 @@ def _count_as_equal(sides: list[tuple[Any, Any]]) -> bool:
     return all(tolerated)
 
 
-def _assume_relation(relation: Relation, enforced: bool = True) -> None:
+def _assume_relation(
+    relation: Relation, enforced: bool = True, site: Site | None = None, is_met: bool = False
+) -> None:
     missed = _missed(relation)
     is_equality = relation.sign == "==" and (bool(missed) or evaluation.residuals is not None)
     if is_equality:
         left, right = aligned(relation.lhs, relation.rhs)
         if evaluation.residuals is not None:
-            evaluation.residuals.append(Residual(np.ravel(left - right), bool(missed)))
+            evaluation.residuals.append(Residual(np.ravel(left - right), bool(missed), site, is_met))
             if len(evaluation.residuals) == evaluation.wanted:
                 raise Unmet(0.0)
             enforced = enforced and not evaluation.wanted
@@ -216,10 +240,14 @@ def _assume_relation(relation: Relation, enforced: bool = True) -> None:
         raise Unmet(missed / (1 + missed) if np.isfinite(missed) else 1.0, is_equality)
 
 
-def _assume_as_written(sides: list[tuple[Any, Any]], holds: bool) -> bool:
+def _assume_as_written(caller: FrameType, holds: bool) -> bool:
     """Treat the sides that a condition compared as equalities. Says whether the claim may go on."""
-    for left, right in sides:
-        _assume_relation(Relation(left, "==", right), enforced=not holds)
+    sides, line = equated(caller, this_replay.running), (caller.f_code.co_filename, caller.f_lineno)
+    met = [holds] * len(sides)
+    if len(sides) > 1 and not holds and evaluation.wanted and not this_replay.running:
+        met = each_met(caller)
+    for place, (left, right) in enumerate(sides):
+        _assume_relation(Relation(left, "==", right), not holds, Site(line, place), met[place])
     in_floats = evaluation.slack is not None and not any(is_exact(side) for pair in sides for side in pair)
     if sides and not holds and (in_floats or evaluation.wanted):
         evaluation.stretched = True

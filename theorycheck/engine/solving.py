@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from theorycheck.engine.probe import Probe
-from theorycheck.engine.projecting import MOST_ENTRIES, ends, joined, residuals
+from theorycheck.engine.projecting import MOST_ENTRIES
 from theorycheck.engine.reading import read
 from theorycheck.engine.relations import Unmet, evaluation, relations_of
+from theorycheck.engine.residuals import FAR, checks_among, ends, joined, residuals
 from theorycheck.kernels.moves import SIMPLEX
 from theorycheck.spaces.domain import Point
 from theorycheck.validation import Array, floats
@@ -61,6 +62,9 @@ class Solver:
         self.missing: Array | None = None  # the exact residual, if it is one of rounding alone
         if point.layout.size > MOST_ENTRIES or not (found := residuals(probe.call, point)):
             return
+        self.checks = checks_among(found, probe.call, point, FAR)
+        if self.checks:
+            found = residuals(probe.call, point, checks=self.checks)
         if any(residual.missed for residual in found) or joined(found).dtype.kind != "f":
             return
         self.count, self.values = len(found), joined(found)
@@ -161,7 +165,7 @@ class Solver:
 
         slack, evaluation.slack = evaluation.slack, None  # a reading in floats may be waiting on this replay
         try:
-            found = residuals(self.replay, point, self.count)
+            found = residuals(self.replay, point, self.count, self.checks)
         finally:
             evaluation.slack = slack
         values = [number for residual in found for number in exact_array(residual.values)]
@@ -169,7 +173,7 @@ class Solver:
 
     def _in_floats(self, point: Point, moves: list[tuple[_Unknown, float]]) -> Array | None:
         """The residual once some entries have moved, each by a share of its step."""
-        found = residuals(self.probe.call, _moved(point, moves), self.count)
+        found = residuals(self.probe.call, _moved(point, moves), self.count, self.checks)
         if not found or len(values := joined(found)) != len(self.values) or not np.isfinite(values).all():
             return None
         return values

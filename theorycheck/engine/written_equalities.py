@@ -26,7 +26,7 @@ _TOTALS = ("max", "sum")
 def equated(caller: FrameType, exactly: bool) -> list[tuple[Any, Any]]:
     """The numbers that must be equal in the call that a frame is making. Empty unless it says no more."""
     code = (_compiled if exactly else _compiled_for_floats)(
-        caller.f_code, caller.f_code.co_filename, caller.f_lasti
+        caller.f_code, caller.f_code.co_filename, caller.f_lasti, False
     )
     if code is None:
         return []
@@ -38,10 +38,20 @@ def equated(caller: FrameType, exactly: bool) -> list[tuple[Any, Any]]:
         code = rewritten(code, "exact", exact_data)
     try:
         with recording():  # the branches of a helper that is called again are not the claim's
-            sides = eval(code, caller.f_globals, collections.ChainMap(caller.f_locals, caller.f_globals))
+            sides = _evaluated(code, caller)
         return sides if all(_are_numbers(left, right) for left, right in sides) else []
     except Exception:  # a comprehension, for one, cannot see the frame's variables
         return []
+
+
+def each_met(caller: FrameType) -> list[bool]:
+    """For each pair that is `equated` in floats, whether the condition that compares it is true."""
+    code = _compiled_for_floats(caller.f_code, caller.f_code.co_filename, caller.f_lasti, True)
+    return [bool(np.all(truth)) for truth in _evaluated(code, caller)] if code else []
+
+
+def _evaluated(code: CodeType, caller: FrameType) -> Any:
+    return eval(code, caller.f_globals, collections.ChainMap(caller.f_locals, caller.f_globals))
 
 
 def _are_numbers(left: Any, right: Any) -> bool:
@@ -56,11 +66,12 @@ def has_threshold(caller: FrameType) -> bool:
     return condition is not None and bool(_thresholds(condition))
 
 
-def _compiled(code: CodeType, file: str, offset: int) -> CodeType | None:
-    """Code for the list of pairs."""
+def _compiled(code: CodeType, file: str, offset: int, truths: bool) -> CodeType | None:
+    """Code for the list of pairs, or of the ``truths`` of their conditions."""
     if (condition := _condition_at(code, offset)) is None:
         return None
-    listed = ast.List([ast.Tuple(list(pair), ast.Load()) for pair in _pairs(condition)], ast.Load())
+    items = [test if truths else ast.Tuple([a, b], ast.Load()) for a, b, test in _pairs(condition)]
+    listed = ast.List(items, ast.Load())
     return compile(ast.fix_missing_locations(ast.Expression(listed)), file, "eval")
 
 
@@ -113,14 +124,14 @@ def _assumes(statement: ast.stmt) -> bool:
     return any(isinstance(node, ast.Call) and _name(node) == "assume" for node in ast.walk(statement))
 
 
-def _pairs(node: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
-    """The sides of each equality, if a condition is nothing but equalities."""
+def _pairs(node: ast.expr) -> list[tuple[ast.expr, ast.expr, ast.expr]]:
+    """The sides of each equality and what compares them, if a condition is nothing but equalities."""
     match node:
         case ast.Compare(ops=ops) if all(isinstance(op, ast.Eq) for op in ops):
-            return list(itertools.pairwise([node.left, *node.comparators]))
+            return [(a, b, node) for a, b in itertools.pairwise([node.left, *node.comparators])]
         case ast.Compare(left, [ast.Lt() | ast.LtE()], [bound]) if _is_rounding(bound):
             inner = _measured(left)
-            return [(inner, ast.Constant(0))] if inner else []
+            return [(inner, ast.Constant(0), node)] if inner else []
         case ast.BoolOp(ast.And(), parts):
             each = [_pairs(part) for part in parts]
             return list(itertools.chain(*each)) if all(each) else []
@@ -128,7 +139,7 @@ def _pairs(node: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
             return _pairs(ast.BoolOp(ast.And(), [left, right]))
         case ast.Call(args=[left, right], keywords=keywords) if _name(node) in _COMPARERS:
             is_tight = all(word.arg in _TOLERANCES and _is_rounding(word.value) for word in keywords)
-            return [(left, right)] if is_tight else []
+            return [(left, right, node)] if is_tight else []
         case ast.Call() if _name(node) == "all" and (inner := _operand(node)):
             return _pairs(inner)
     return []
