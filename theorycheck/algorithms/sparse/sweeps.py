@@ -118,9 +118,9 @@ class Sweeps:
         while change > enough:
             if abs(mean) > _LEVEL * change:
                 V += mean * level
+            before, allowed = change, _QUICK * allowed
             change, mean = chain_pass(self.chain, self.rewards, V, backward=False)
-            allowed *= _QUICK
-            if change > allowed:
+            if min(before, change) > allowed:  # one pass may lag, as a new level stirs up other errors
                 return None
         return change
 
