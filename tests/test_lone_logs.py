@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy.sparse import eye_array
+from scipy.sparse import csr_array, eye_array
 
 import theorycheck as tc
 from theorycheck.claims import sparse_model
@@ -62,7 +62,7 @@ def test_lower_values_allow_for_a_reward_that_varies(log):
         ("s,a,r,sp,done\n0,0,1,0,0\n0,0,1,0,1\n", "line 3: done may mean"),
         ("s,a,r,sp,probability\n0,0,1,0,1\n", "a model and not a log"),
         ("s,a,r,sp,p\n0,0,1,0,0.5\n0,0,1,0,0.5\n", "a model and not a log"),
-        pytest.param("s,a,r,sp\n" + "".join(f"{s},0,0,0\n" for s in range(16_000)), "bins", id="too large"),
+        pytest.param("s,a,r,sp\n" + "".join(f"{s},{s},0,0\n" for s in range(4000)), "bins", id="too large"),
         ("s,a,r,sp,count\n0,0,1,0,0\n", "every count is 0"),
     ],
 )
@@ -129,3 +129,47 @@ def test_each_check_of_a_sparse_model_can_fail(monkeypatch, name, fault, noticin
     assert tc.check(*(c for c in sparse_model.claims_about(mdp) if c.id == noticing)).verdict == "held"
     monkeypatch.setattr(sparse_model, name, fault)
     assert not tc.check(*(c for c in sparse_model.claims_about(mdp) if c.id == noticing)).ok
+
+
+def test_a_log_past_the_dense_limit_is_planned_with_and_without_its_model(log, tmp_path):
+    """A ring of 20,000 states, each paying ½ for its one move. Every penalty is (49) with no variance."""
+    S, n, h = 20_000, 10**6, 2
+    rows = "".join(f"{s},0,0.5,{(s + 1) % S},{n}\n" for s in range(S))
+    found = log("state,action,reward,next_state,count\n" + rows, c_b=1)
+    low = h * (0.5 - 2 * h * math.log(S * n * h / 0.1) / n - 5 / (S * n))
+    assert found.plug_in.values == pytest.approx([1] * S)
+    assert found.plans[0].values == pytest.approx([low] * S, rel=1e-9)
+
+    ring = csr_array((np.ones(S), (np.arange(S), (np.arange(S) + 1) % S)))
+    mdp = tc.from_arrays(ring, np.full((S, 1), 0.5), 0.5)
+    counts = tc.load_log(tmp_path / "log.csv", mdp)
+    assert (counts != n * ring).nnz == 0
+    known = tc.coverage(mdp, counts, c_b=1)
+    assert (known.visited_pairs, known.impossible_transitions) == (S, 0)
+    assert (known.concentrability, known.plans[0].pessimistic_value) == pytest.approx((1, low), rel=1e-9)
+
+
+def test_sparse_counts_give_the_values_of_dense_ones():
+    rng = np.random.default_rng(0)
+    counts = rng.integers(10**4, size=(9, 3, 9)) * (rng.random((9, 3, 9)) < 0.25)
+    r = rng.random((9, 3))
+    dense = tc.vi_lcb(counts, r, 0.8, c_b=0.05)
+    assert (dense.branch == 0).any() and not counts.any(
+        axis=2
+    ).all()  # a variance counts, and a pair is unseen
+    sparse = tc.vi_lcb(csr_array(counts.reshape(27, 9)), r, 0.8, c_b=0.05)
+    np.testing.assert_allclose(sparse.Q, dense.Q, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("counts", "words"),
+    [([[1, 0], [0, 0.5]], r"counts\[1, 0, 1\] is 0.5"), ([[1, 0]] * 3, "a row for each pair")],
+)
+def test_wrong_sparse_counts_are_named(counts, words):
+    with pytest.raises(tc.InputError, match=words):
+        tc.vi_lcb(csr_array(counts), [[1], [1]], 0.5)
+
+
+def test_measurements_are_told_to_be_binned(log):
+    found = log("s,a,r,sp\n" + "".join(f"{s / 7},0,1,{(s + 1) / 7}\n" for s in range(200)))
+    assert any("bins" in note for note in found.notes)

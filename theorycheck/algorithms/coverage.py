@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.offline import Pessimistic, vi_lcb
@@ -11,7 +13,8 @@ from theorycheck.algorithms.planning import evaluate, occupancy, solve
 from theorycheck.algorithms.tables import as_discounted
 from theorycheck.mdp.model import MDP
 from theorycheck.mdp.named import NamedModel
-from theorycheck.validation import Array, as_array, as_distributions
+from theorycheck.mdp.sparse import SparseMDP, count_rows, pair_laws, transitions_of
+from theorycheck.validation import Array, as_distributions
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ def coverage(
 
     Args:
         model: A discounted model, or the result of `read_model`.
-        counts: The log ``[s, a, s']``, as `load_log` returns it.
+        counts: The log, as `load_log` returns it.
         rho: The law ``[s]`` of the first state. It defaults to the model's start, or else is uniform on the
             states that are not terminal.
         delta: The failure probability δ in `lcb_penalty`.
@@ -78,9 +81,11 @@ def coverage(
     Returns:
         A `Coverage`, whose ``plans`` hold one plan for each ``c_b``.
     """
-    named = model if isinstance(model, NamedModel) else NamedModel.numbered(as_discounted(model))
-    mdp, terminal = as_discounted(named.mdp), named.terminal
-    table = as_array(counts, "counts", mdp.P.shape)
+    mdp = model.mdp if isinstance(model, NamedModel) else model
+    if not isinstance(mdp, SparseMDP) or mdp.gamma == 1:
+        as_discounted(mdp)
+    named = model if isinstance(model, NamedModel) else NamedModel.numbered(mdp)
+    terminal, table = named.terminal, count_rows(counts, mdp.S, mdp.A)
     if rho is None:
         spread = ~terminal | terminal.all()
         rho = spread / spread.sum() if named.start is None else named.start
@@ -88,7 +93,8 @@ def coverage(
     lo, hi = reward_range(float(mdp.r.min()), float(mdp.r.max()))
     plans = tuple(_plan(named, table, start, lo, hi, delta, c) for c in np.ravel(c_b).tolist())
 
-    visits, needed = table.sum(axis=2), mdp.offered & (_reachable(mdp, start) & ~terminal)[:, None]
+    visits = table.sum(axis=1).reshape(mdp.r.shape)
+    needed = mdp.offered & (_reachable(mdp, start) & ~terminal)[:, None]
     best = solve(mdp)
     tied = best.V[:, None] - best.Q <= 1e-13 * np.abs(best.V).max()
     d = np.where(needed, occupancy(mdp, np.where(tied, visits, -1).argmax(axis=1), start), 0.0)
@@ -97,7 +103,8 @@ def coverage(
     def largest_ratio(mass: Array) -> float | None:
         return None if len(missing) else float((mass * visits.sum() / np.maximum(visits, 1)).max())
 
-    impossible = int(table[mdp.P == 0].sum())
+    seen = table.tocoo()
+    impossible = int(seen.data[pair_laws(mdp)[seen.row, seen.col] == 0].sum())
     notes = []
     if (lo, hi) != (0, 1):
         notes.append(
@@ -126,12 +133,11 @@ def coverage(
 
 
 def _reachable(mdp: MDP, start: Array) -> Array:
-    edges, seen = mdp.P.any(axis=1), start > 0
-    frontier = seen
-    while frontier.any():
-        frontier = np.asarray(edges)[frontier].any(axis=0) & ~seen
-        seen = seen | frontier
-    return seen
+    moves = transitions_of(mdp).tocoo()
+    edges = scipy.sparse.csr_array((moves.data, (moves.row // mdp.A, moves.col)), (mdp.S, mdp.S))
+    starts = np.flatnonzero(start)
+    steps = scipy.sparse.csgraph.dijkstra(edges, indices=starts, unweighted=True, min_only=True)
+    return np.asarray(np.isfinite(steps))
 
 
 def reward_range(least: float, most: float) -> tuple[float, float]:
@@ -140,7 +146,7 @@ def reward_range(least: float, most: float) -> tuple[float, float]:
 
 
 def lower_values(
-    counts: Array,
+    counts: Any,
     r: Array,
     gamma: float,
     offered: Array,
@@ -149,19 +155,20 @@ def lower_values(
     delta: float,
     c_b: float,
 ) -> tuple[Pessimistic, Array]:
-    """VI-LCB on rewards in the range ``rewards``, and its values in their units."""
+    """VI-LCB on sparse counts and rewards in the range ``rewards``, and its values in their units."""
     lo, hi = rewards
     if lo < 0:
         # A log stops at a terminal state, where VI-LCB would then assume the worst reward for ever.
         # Its self-loop is certain, so it is credited with more visits than all other pairs together.
-        counts, s = counts.astype(float), np.flatnonzero(terminal)
-        counts[s, offered[s].argmax(axis=1), s] += 100 * counts.sum()
+        s = np.flatnonzero(terminal)
+        loops = s * r.shape[1] + offered[s].argmax(axis=1), s
+        counts = counts + scipy.sparse.csr_array((np.full(len(s), 100.0 * counts.sum()), loops), counts.shape)
     fit = vi_lcb(counts, (r - lo) / (hi - lo), gamma, delta=delta, c_b=c_b, allowed=offered)
     return fit, np.where(terminal, 0, lo / (1 - gamma) + (hi - lo) * fit.V)
 
 
 def _plan(
-    model: NamedModel, counts: Array, start: Array, lo: float, hi: float, delta: float, c_b: float
+    model: NamedModel, counts: Any, start: Array, lo: float, hi: float, delta: float, c_b: float
 ) -> PessimisticPlan:
     mdp, terminal = model.mdp, model.terminal
     fit, low = lower_values(counts, mdp.r, mdp.gamma, mdp.offered, terminal, (lo, hi), delta, c_b)

@@ -15,6 +15,8 @@ from theorycheck.mdp.sparse import from_rows
 from theorycheck.mdp.storage import Source
 from theorycheck.validation import Array, as_discount, as_real
 
+_MANY_STATES = 100  # in a shorter log, a state that is met once is no sign of a measurement
+
 
 @dataclass(frozen=True)
 class LogPlan:
@@ -66,7 +68,7 @@ def plans_from_log(
     """
     gamma, delta = as_discount(gamma), as_real(delta, "delta", 0, 1, open_lo=True, open_hi=True)
     log = read_log(path)
-    visits, own = log.counts.sum(axis=2), slice(len(log.states))  # the end of an episode comes last
+    visits, own = log.counts.sum(axis=1).reshape(log.rewards.shape), slice(len(log.states))
     is_left = visits.any(axis=1)
     offered, ended = (visits > 0) | ~is_left[:, None], np.arange(len(visits)) == len(log.states)
 
@@ -102,8 +104,8 @@ def plans_from_log(
 
 def _plug_in(log: Log, visits: Array, gamma: float, offered: Array) -> MDP:
     """The model of the log's frequencies, in which a state that is never left stays as it is."""
-    S, A = visits.shape
-    seen, unseen = scipy.sparse.coo_array(log.counts.reshape(-1, S)), np.flatnonzero(visits == 0)
+    A = visits.shape[1]
+    seen, unseen = log.counts.tocoo(), np.flatnonzero(visits == 0)
     p = np.r_[seen.data / visits.ravel()[seen.row], np.ones(len(unseen))]
     P = scipy.sparse.coo_array((p, (np.r_[seen.row, unseen], np.r_[seen.col, unseen // A])), seen.shape)
     return from_rows(P, log.rewards, gamma, offered)
@@ -116,6 +118,8 @@ def _notes(log: Log, never_left: int, lo: float, hi: float, gamma: float) -> lis
             f"the reward varies at {np.count_nonzero(log.varies):,} of the pairs; VI-LCB is given a lower "
             "confidence bound on its mean, which adds δ to the chance of failure"
         )
+    if len(log.states) > max(_MANY_STATES, log.counts.sum() / 2):
+        notes.append("few states are met twice; if they are measurements, put them in bins first")
     if never_left:
         notes.append(
             f"the log never leaves {never_left:,} of the states; the plug-in values them at 0, and VI-LCB at "

@@ -6,7 +6,7 @@ A dataset is the table ``counts[s, a, s']`` of its transitions, which is all tha
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,8 @@ from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only, stays_float, widen
 from theorycheck.kernels.offline import frequencies, iterate, penalties
-from theorycheck.mdp.model import MDP
+from theorycheck.mdp.model import MDP, action_sets
+from theorycheck.mdp.sparse import count_rows, is_matrix
 from theorycheck.validation import (
     Array,
     as_array,
@@ -60,9 +61,14 @@ class Pessimistic:
 
 
 class _Penalty(NamedTuple):
-    """What (49) reads of each dataset: P̂[pair, s'], k[pair] = c_b·log(Nh/δ)/N(s, a), and N[trial]."""
+    """What (49) reads of each dataset: P̂[pair, s'], k[pair] = c_b·log(Nh/δ)/N(s, a), and N[trial].
+
+    A sparse dataset has ``places``, as `iterate` takes them.
+    """
 
     P: Array
+    places: tuple[Array, Array] | None
+    visits: Array
     k: Array
     N: Array
     gamma: float
@@ -170,7 +176,7 @@ def lcb_penalty(
     Returns:
         b as ``[s, a]``.
     """
-    P, k, N, gamma, shape = _penalty(counts, gamma, delta, c_b)
+    P, _, _, k, N, gamma, shape = _penalty(as_numbers(counts, "counts"), gamma, delta, c_b)
     b = penalties(P, k, as_array(V, "V", shape[-2:-1]).copy(), 1 / (1 - gamma))
     return (b.reshape(len(N), -1) + 5 / N[:, None]).reshape(shape)
 
@@ -224,6 +230,7 @@ def vi_lcb(
 
     Args:
         counts: The dataset ``[s, a, s']``, or a stack ``[trial, s, a, s']``, whose axis the results keep.
+            A SciPy matrix with the row ``s * A + a`` for each pair stays sparse.
         r: The known rewards ``[s, a]``, in [0, 1].
         gamma: The discount γ in [0, 1).
         delta: The failure probability δ in `lcb_penalty`.
@@ -305,7 +312,7 @@ def _guess(penalty: _Penalty, r: Array, iterations: int) -> Array:
 
 def _advance(penalty: _Penalty, r: Array, start: Array, steps: int, prune: bool) -> tuple[Array, Array]:
     """Q and the penalty's branches after ``steps`` backups from ``start``."""
-    P, k, N, gamma, shape = penalty
+    P, places, _, k, N, gamma, shape = penalty
     Q, branch, tail = np.zeros(shape), np.zeros(shape, np.int64), 5 / N
     Q[...] = start
     tables, branches = Q.reshape(-1, *r.shape), branch.reshape(-1, *r.shape)
@@ -313,9 +320,10 @@ def _advance(penalty: _Penalty, r: Array, start: Array, steps: int, prune: bool)
     def job(part: slice, spans: Spans) -> None:
         rows = slice(part.start * r.size, part.stop * r.size)
         for first, last in spans:
-            iterate(P[rows], k[rows], tail[part], r, gamma, last - first, prune, tables[part], branches[part])
+            data = P[rows], places, k[rows], tail[part]
+            iterate(*data, r, gamma, last - first, prune, tables[part], branches[part])
 
-    run_trials(job, trials=len(N), steps=steps, cost=r.size * (3 + len(r) / 20))
+    run_trials(job, trials=len(N), steps=steps, cost=3 * r.size + P.size / len(N) / 20)
     return Q, branch
 
 
@@ -334,17 +342,31 @@ def _estimate(counts: ArrayLike) -> tuple[Array, Array, tuple[int, ...]]:
     return P, visits, table.shape[:-1]
 
 
+def _sparse_estimate(counts: Any) -> tuple[Array, tuple[Array, Array], Array, tuple[int, ...]]:
+    """The same for a SciPy matrix, with P̂ and its places as `iterate` takes them."""
+    pairs, S = counts.shape if counts.ndim == 2 else (0, 0)
+    if pairs * S == 0 or pairs % S:
+        raise InputError(f"sparse counts must have shape (S·A, S), a row for each pair, not {counts.shape}")
+    rows = count_rows(counts, S, pairs // S)
+    visits = rows.sum(axis=1)
+    P = rows.data / np.repeat(visits, np.diff(rows.indptr))
+    return P[None], (rows.indptr.astype(np.uint32), rows.indices.astype(np.uint32)), visits, (S, pairs // S)
+
+
 def _penalty(counts: ArrayLike, gamma: float, delta: float, c_b: float) -> _Penalty:
     gamma, c_b = as_discount(gamma), as_real(c_b, "c_b", 0)
     delta = as_real(delta, "delta", 0, 1, open_lo=True, open_hi=True)
-    P, visits, shape = _estimate(counts)
+    if is_matrix(counts):
+        P, places, visits, shape = _sparse_estimate(counts)
+    else:
+        places, (P, visits, shape) = None, _estimate(counts)
     visits = visits.reshape(-1, shape[-2] * shape[-1])
     N = visits.sum(axis=1)
     if N.min() == 0:
         raise InputError("counts holds no transition")
     k = (c_b * (np.log(N / (1 - gamma)) - math.log(delta)))[:, None] / np.maximum(visits, 1.0)
     k[visits == 0] = 1.0  # k is infinite there, and from ½ on it makes no difference
-    return _Penalty(P, k.ravel(), N, gamma, shape)
+    return _Penalty(P, places, visits.reshape(shape), k.ravel(), N, gamma, shape)
 
 
 def _problem(
@@ -355,9 +377,9 @@ def _problem(
     S, A = penalty.shape[-2:]
     rewards = np.zeros((S, A))
     rewards[...] = as_numbers(r, "r", (S, A))
-    mask = None if allowed is None else MDP(penalty.P[: S * A].reshape(S, A, S), rewards, 0, allowed).allowed
+    mask = action_sets(allowed, S, A)
     if mask is not None:
-        check_offered(floats(as_numbers(counts, "counts")).any(axis=-1), mask, "counts")
+        check_offered(floats(penalty.visits) > 0, mask, "counts")
         rewards[~mask] = 0.0
     if not (rewards.min() >= 0 and rewards.max() <= 1):
         where = np.argwhere(~((rewards >= 0) & (rewards <= 1)))[0].tolist()

@@ -19,8 +19,8 @@ def described(
     from theorycheck.algorithms.coverage import coverage
     from theorycheck.algorithms.planning import solve
     from theorycheck.errors import Endless
-    from theorycheck.mdp.logs import load_log
-    from theorycheck.mdp.sparse import transitions_of
+    from theorycheck.mdp.logs import count_log
+    from theorycheck.mdp.sparse import pair_laws
     from theorycheck.mdp.storage import read_model
 
     named = read_model(source, gamma, outcome=outcome)
@@ -30,7 +30,7 @@ def described(
     except Endless as error:
         raise Endless(error.cause, [named.states[int(s)] for s in error.cycle]) from None
     # Where nothing is left to earn: Gymnasium's terminal states lead on to the sink.
-    goes_on = (transitions_of(mdp) @ ~named.terminal).reshape(mdp.r.shape)
+    goes_on = (pair_laws(mdp) @ ~named.terminal).reshape(mdp.r.shape)
     over = ((goes_on == 0) & (mdp.r == 0)).all(axis=1)
     return mdp, {
         "name": source,
@@ -45,7 +45,7 @@ def described(
         "terminal": over.nonzero()[0].tolist(),
         "sink": named.sink,
         "start": None if named.start is None or named.start.max() < 1 else int(named.start.argmax()),
-        "coverage": log and dataclasses.asdict(coverage(named, load_log(log, named))),
+        "coverage": log and dataclasses.asdict(coverage(named, count_log(log, named))),
     }
 
 

@@ -51,6 +51,17 @@ def moments(P: Array, row: int, V: Array) -> tuple[float, float]:
     return mean, variance
 
 
+@kernel(inline=True)
+def _sparse_moments(P: Array, places: tuple[Array, Array], row: int, V: Array) -> tuple[float, float]:
+    """`moments` of a compressed row. ``P[0]`` has the entries, and ``places`` its starts and successors."""
+    (starts, successors), mean, variance = places, 0.0, 0.0
+    for k in range(starts[row], starts[row + 1]):
+        mean += P[0, k] * V[successors[k]]
+    for k in range(starts[row], starts[row + 1]):
+        variance += P[0, k] * (V[successors[k]] - mean) ** 2
+    return mean, variance
+
+
 @kernel(vectorise=True)
 def penalties(P: Array, k: Array, V: Array, h: float) -> Array:
     """The penalty (49) of each row of ``P[pair, s']``, less its tail."""
@@ -62,9 +73,20 @@ def penalties(P: Array, k: Array, V: Array, h: float) -> Array:
 
 @kernel(vectorise=True)
 def iterate(
-    P: Array, k: Array, tail: Array, r: Array, gamma: float, steps: int, prune: bool, Q: Array, branch: Array
+    P: Array,
+    places: tuple[Array, Array] | None,
+    k: Array,
+    tail: Array,
+    r: Array,
+    gamma: float,
+    steps: int,
+    prune: bool,
+    Q: Array,
+    branch: Array,
 ) -> None:
-    """Apply (48) ``steps`` times to each ``Q[trial, s, a]``, in place. ``P`` is ``[trial·s·a, s']``.
+    """Apply (48) ``steps`` times to each ``Q[trial, s, a]``, in place.
+
+    ``P`` is ``[trial·s·a, s']``, or with ``places`` as `_sparse_moments` takes it.
 
     ``prune`` gives the same result sooner when Q lies in [0, h]. There a step that moves V by ΔV moves the
     difference of two backups by at most span(ΔV), so an action that trails by some gap can sleep until the
@@ -87,7 +109,10 @@ def iterate(
                 for a in range(A):
                     if everything or wake[s, a] <= drift:
                         row = (trial * S + s) * A + a
-                        mean, variance = moments(P, row, V)
+                        if places is None:
+                            mean, variance = moments(P, row, V)
+                        else:
+                            mean, variance = _sparse_moments(P, places, row, V)
                         b, branch[trial, s, a] = bernstein(k[row], variance, h)
                         raw[a] = r[s, a] + gamma * mean - b - tail[trial]
                         Q[trial, s, a] = max(raw[a], 0.0)

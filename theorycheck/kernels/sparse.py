@@ -6,6 +6,7 @@ unsigned, which spares every load the test for a negative one.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -21,13 +22,13 @@ _STATES_AHEAD = 24
 
 
 @kernel(inline=True)
-def _fetch(successors: Array, p: Array, entry: int) -> None:
+def _fetch(successors: Array, p: Array, entry: Any) -> None:
     prefetch(successors, entry)
     prefetch(p, entry)
 
 
 @kernel(inline=True)
-def _mean(starts: Array, successors: Array, p: Array, row: int, V: Array) -> float:
+def _mean(starts: Array, successors: Array, p: Array, row: Any, V: Array) -> float:
     total = 0.0
     for k in range(starts[row], starts[row + np.uint64(1)]):
         total += p[k] * V[successors[k]]
@@ -35,7 +36,7 @@ def _mean(starts: Array, successors: Array, p: Array, row: int, V: Array) -> flo
 
 
 @kernel(inline=True)
-def _doubt(rows: Rows, r: Array, gamma: float, s: int, a: int, V: Array, scale: float) -> float:
+def _doubt(rows: Rows, r: Array, gamma: float, s: int, a: Any, V: Array, scale: float) -> float:
     """The size of the terms of Q(s, a), or the ``scale`` if that is more."""
     (starts, successors, p), row, size = rows, s * r.shape[1] + a, 0.0
     for k in range(starts[row], starts[row + 1]):

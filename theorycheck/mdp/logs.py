@@ -1,18 +1,21 @@
 """Offline logs: a CSV file with one observed transition a row, counted against a model's names."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
+import scipy
 
 from theorycheck.errors import InputError
 from theorycheck.mdp.model import MDP
 from theorycheck.mdp.named import NamedModel
+from theorycheck.mdp.sparse import pair_laws
 from theorycheck.mdp.storage import Source, reading
 from theorycheck.mdp.table import Table, label, read_table
-from theorycheck.validation import Array
+from theorycheck.validation import MAX_ENTRIES, Array
 
 
-def load_log(path: Source, model: MDP | NamedModel) -> Array:
+def load_log(path: Source, model: MDP | NamedModel) -> Any:
     """Count the transitions of a CSV log with the columns state, action and next_state.
 
     A row marked ``terminated`` ends in a terminal state of the model. One that was only cut off by a time
@@ -24,12 +27,18 @@ def load_log(path: Source, model: MDP | NamedModel) -> Array:
             log numbers from 0.
 
     Returns:
-        ``counts[s, a, s']``.
+        ``counts[s, a, s']``. If that is past the dense limit, a SciPy matrix with the row ``s * A + a`` for
+        each pair.
     """
     if not isinstance(model, MDP | NamedModel):
         raise InputError(f"model must be an MDP or the result of read_model, not {type(model).__name__}")
-    named = NamedModel.numbered(model) if isinstance(model, MDP) else model
-    S, A, _ = named.mdp.P.shape  # which a sparse model refuses if such a table is too large
+    counts = count_log(path, NamedModel.numbered(model) if isinstance(model, MDP) else model)
+    pairs, S = counts.shape
+    return counts if pairs * S > MAX_ENTRIES else counts.toarray().reshape(S, -1, S)
+
+
+def count_log(path: Source, named: NamedModel) -> Any:
+    """`load_log`, always as a SciPy matrix."""
     with reading(path) as file:
         table = read_table(
             file, ("state", "action", "next_state"), ("terminated", "truncated", "done", "count")
@@ -37,9 +46,13 @@ def load_log(path: Source, model: MDP | NamedModel) -> Array:
         s = table.read("state", _finder(named.states, "states"))
         a = table.read("action", _finder(named.actions, "actions"))
         refuse(table, ~named.mdp.offered[s, a], "the model's state {state} does not offer action {action}")
-        cell = (s * A + a) * S + _successors(table, named, s, a)
-        repeats = repeats_of(table)
-    return np.bincount(cell, repeats, S * A * S).astype(np.int64, copy=False).reshape(S, A, S)
+        successor, repeats = _successors(table, named, s * named.mdp.A + a), repeats_of(table)
+    return tally(s * named.mdp.A + a, successor, repeats, named.mdp.S, named.mdp.A)
+
+
+def tally(pair: Array, successor: Array, repeats: Array, S: int, A: int) -> Any:
+    """The counts of a log's rows, as a SciPy matrix with a row for each pair."""
+    return scipy.sparse.csr_array((repeats.astype(np.int64), (pair, successor)), (S * A, S))
 
 
 def repeats_of(table: Table) -> Array:
@@ -52,17 +65,17 @@ def repeats_of(table: Table) -> Array:
     return repeats
 
 
-def _successors(table: Table, model: NamedModel, s: Array, a: Array) -> Array:
+def _successors(table: Table, model: NamedModel, pair: Array) -> Array:
     """The model's next state for each row."""
-    P, terminal = model.mdp.P, model.terminal
+    P, terminal = pair_laws(model.mdp), model.terminal
     find = _finder(model.states, "states")
     successor = table.read("next_state", lambda text: find(text) if text else -1)
     blank = successor < 0
     # With no sink by name, a terminal state serves if every pair that can end leads to the same one.
-    exits = np.flatnonzero(terminal & (P > 0)[~terminal].any(axis=(0, 1)))
+    exits = np.flatnonzero(terminal & ((model.mdp.offered & ~terminal[:, None]).ravel() @ P > 0))
     sink = model.sink if model.sink is not None else exits[0] if len(exits) == 1 else None
-    may_end = np.zeros_like(blank) if sink is None else P[s, a, sink] > 0
-    may_go_on = ~blank & (P[s, a, successor] > 0)
+    may_end = np.zeros_like(blank) if sink is None else P[pair, np.full_like(pair, sink)] > 0
+    may_go_on = ~blank & (P[pair, successor] > 0)
 
     if "terminated" in table:
         ends = table.flags("terminated")

@@ -1,20 +1,24 @@
 """An offline log with no model: its own cells name the states and actions, and give the rewards."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from theorycheck.errors import InputError
-from theorycheck.mdp.logs import refuse, repeats_of
+from theorycheck.mdp.logs import refuse, repeats_of, tally
 from theorycheck.mdp.storage import Source, reading
 from theorycheck.mdp.table import Table, read_table
 from theorycheck.mdp.transition_csv import indices, ordered
-from theorycheck.validation import MAX_ENTRIES, Array
+from theorycheck.validation import Array
+
+MAX_PAIRS = 10_000_000
+"""The most states times actions that a log alone may name. Each pair takes about 200 bytes to plan with."""
 
 
 @dataclass(frozen=True)
 class Log:
-    """``counts[s, a, s']``, with one more state than ``states``, for the end of an episode.
+    """``counts`` is a SciPy matrix with a row for each pair. Its last state, past ``states``, is the end.
 
     ``rewards[s, a]`` are means, and ``varies[s, a]`` says where they are of unequal ones. ``extremes`` are
     the least and the greatest reward.
@@ -22,7 +26,7 @@ class Log:
 
     states: tuple[str, ...]
     actions: tuple[str, ...]
-    counts: Array
+    counts: Any
     rewards: Array
     varies: Array
     extremes: tuple[float, float]
@@ -50,19 +54,19 @@ def read_log(path: Source) -> Log:
         states = ordered([*table.cells["state"], *onward.cells["next_state"]])
         actions = ordered(table.cells["action"])
         S, A = len(states) + 1, len(actions)
-        if S * A * S > MAX_ENTRIES:
+        if (S - 1) * A > MAX_PAIRS:
             raise InputError(
-                f"its {S - 1:,} states and {A:,} actions need {S * A * S:,} counts, and the limit is "
-                f"{MAX_ENTRIES:,}; if they are measurements, put them in bins first"
+                f"its {S - 1:,} states and {A:,} actions make {(S - 1) * A:,} pairs, and the limit is "
+                f"{MAX_PAIRS:,}; if they are measurements, put them in bins first"
             )
         pair = indices(table, "state", states) * A + indices(table, "action", actions)
         successor = np.full(len(ends), S - 1)
         successor[~ends] = indices(onward, "next_state", states)
-    counts = np.bincount(pair * S + successor, repeats, S * A * S).astype(np.int64).reshape(S, A, S)
+    counts = tally(pair, successor, repeats, S, A)
     rewards = np.zeros(S * A)
     rewards[pair] = paid
     varies = np.bincount(pair, paid != rewards[pair], S * A) > 0
-    rewards[varies] = np.bincount(pair, repeats * paid, S * A)[varies] / counts.sum(axis=2).ravel()[varies]
+    rewards[varies] = np.bincount(pair, repeats * paid, S * A)[varies] / counts.sum(axis=1)[varies]
     is_guessed = ends.any() and "terminated" not in table and "truncated" not in table
     return Log(
         tuple(states),

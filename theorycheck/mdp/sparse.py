@@ -80,7 +80,7 @@ class SparseMDP(MDP):
             raise InputError(
                 f"this needs a dense model, and {self.S:,} states with {self.A:,} actions are past the limit "
                 f"of {MAX_ENTRIES:,} entries for one. solve, evaluate, bellman, occupancy, sample_counts, "
-                "model_based and save_mdp take a sparse model as it is"
+                "model_based, load_log, coverage and save_mdp take a sparse model as it is"
             )
 
     @property
@@ -134,6 +134,33 @@ def transitions_of(mdp: MDP) -> Any:
         return mdp.transitions
     P = mdp.P if mdp.allowed is None else mdp.P * mdp.allowed[..., None]
     return scipy.sparse.csr_array(P.reshape(-1, mdp.S))
+
+
+def pair_laws(mdp: MDP) -> Any:
+    """``P`` with a row for each pair, dense or sparse as the model is. Read only the offered pairs' rows."""
+    return mdp.transitions if isinstance(mdp, SparseMDP) else mdp.P.reshape(-1, mdp.S)
+
+
+def is_matrix(value: Any) -> bool:
+    """Whether this is a SciPy matrix. An array is answered without loading SciPy's sparse package."""
+    return not isinstance(value, np.ndarray) and scipy.sparse.issparse(value)
+
+
+def count_rows(counts: Any, S: int, A: int) -> Any:
+    """A private matrix with a row for each pair, from ``counts[s, a, s']`` or from such a matrix."""
+    if not is_matrix(counts):
+        counts = as_array(counts, "counts", (S, A, S)).reshape(-1, S)
+    elif counts.shape != (S * A, S):
+        raise InputError(f"counts must have shape {(S * A, S)}, a row for each pair, not {counts.shape}")
+    rows = scipy.sparse.csr_array(counts, dtype=float, copy=True)
+    rows.check_format(full_check=True)  # the kernels trust its indices
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    if (wrong := ~((rows.data > 0) & (rows.data < 2**63) & (rows.data == np.floor(rows.data)))).any():
+        i = int(wrong.argmax())
+        where = [*divmod(int(rows.indptr.searchsorted(i, side="right")) - 1, A), int(rows.indices[i])]
+        raise InputError(f"counts{where} is {rows.data[i]}; counts are whole numbers from 0 to 2**63")
+    return rows
 
 
 def _laws(matrix: Any, A: int, mask: Array | None) -> Any:

@@ -73,7 +73,7 @@ class Sweeps:
         A good policy moves towards higher values, so a pass in that order carries them along whole paths.
         """
         mdp, rounds, spent, is_narrow = self.mdp, 0, 0, True
-        order = by_distance(mdp.transitions, self.best_rewards.argmax(keepdims=True), whole=True)
+        order = by_distance(mdp.transitions, self.best_rewards.argmax(axis=0, keepdims=True), whole=True)
         V = self.start
         # Later backups read the model as it lies in memory, which is several times quicker, from either end.
         routes = itertools.chain([order], itertools.cycle([self.states[::-1].copy(), self.states]))
