@@ -19,10 +19,10 @@ from types import ModuleType
 from typing import IO, Any
 
 import numpy as np
-import psutil
 
-from theorycheck.audit.timing import Timing, descendants, timed
+from theorycheck.audit.timing import Timing, timed
 from theorycheck.audit.worker import Outcome, attempt
+from theorycheck.engine.supervision.processes import killing_descendants
 from theorycheck.engine.supervision.stacks import stack_of
 from theorycheck.errors import InputError
 
@@ -120,9 +120,9 @@ class Subject:
     def close(self) -> None:
         """End its process, if it has one, and those that it started. The next call starts a new one."""
         if self._process is not None:
-            started = descendants(self._process.pid) if self._process.poll() is None else []
-            self._process.kill()
-            _kill(started)
+            if self._process.poll() is None:  # otherwise its id may be another's by now
+                with killing_descendants(self._process.pid):
+                    self._process.kill()
             self._process, self._calls = None, 0
         with contextlib.suppress(OSError):
             self._resources.close()
@@ -157,11 +157,10 @@ class Subject:
     ) -> None:
         self._timing = timed(process.pid, seconds, answered.wait)
         if self._timing.excess:
-            started = descendants(process.pid)  # once it has ended, they cannot be found
-            process.terminate()  # it writes its stack first
-            if not answered.wait(_LAST_WORDS):
-                process.kill()
-            _kill(started)
+            with killing_descendants(process.pid):
+                process.terminate()  # it writes its stack first
+                if not answered.wait(_LAST_WORDS):
+                    process.kill()
 
     def _start(self) -> None:
         self._timing = Timing()
@@ -249,12 +248,6 @@ def _in_thread(function: Function, arguments: Sequence[Any], names: Sequence[str
 def _with_work(outcome: Outcome, timing: Timing) -> Outcome:
     """A call's own clock misses what it hands to other threads and processes."""
     return outcome._replace(seconds=max(outcome.seconds, timing.work))
-
-
-def _kill(processes: Sequence[psutil.Process]) -> None:
-    for process in processes:
-        with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):
-            process.kill()
 
 
 def _finishes_importing(thread: threading.Thread, deadline: float) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import psutil
 
 from theorycheck.engine.supervision.limits import TICK, Activity, Limits, Meter
+from theorycheck.engine.supervision.processes import descendants
 
 
 class Timing(NamedTuple):
@@ -30,14 +31,6 @@ def timed(pid: int, seconds: float, has_ended: Callable[[float], bool]) -> Timin
     except psutil.NoSuchProcess:
         return Timing()
     return Timing(work=meter.running if meter.running > TICK else 0.0)
-
-
-def descendants(pid: int) -> list[psutil.Process]:
-    """The processes that this one has started, and theirs."""
-    try:
-        return list(psutil.Process(pid).children(recursive=True))
-    except psutil.NoSuchProcess:
-        return []
 
 
 class _CallMeter(Meter):

@@ -17,6 +17,7 @@ import psutil
 
 from theorycheck.engine.supervision.board import Board
 from theorycheck.engine.supervision.limits import Activity, Meter
+from theorycheck.engine.supervision.processes import killing_descendants
 from theorycheck.engine.workers.worker import Job, Task, serve
 
 _GRACE = 1.5  # seconds in which a worker may stop the call by itself, and so live on
@@ -91,13 +92,9 @@ class Worker:
         """End it, with any process that a claim started. What it had sent can still be read."""
         if self.connection.closed:
             self.process.join(_EXITING)
-        children = []
-        with contextlib.suppress(psutil.NoSuchProcess):
-            children = self._view.children(recursive=True)
-        self.process.kill()
-        for child in children:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                child.kill()
+        if self.process.is_alive():  # otherwise its id may be another's by now
+            with killing_descendants(self._view.pid):
+                self.process.kill()
         self.process.join()
         self._stacks.close()
         Path(self._path).unlink(missing_ok=True)
