@@ -6,7 +6,7 @@ import pytest
 import theorycheck as tc
 from theorycheck import spaces
 from theorycheck.engine.cases import decode, encode
-from theorycheck.engine.search import climb
+from theorycheck.engine.climbs import climb
 from theorycheck.engine.starts import generate
 from theorycheck.spaces.domain import Domain
 from theorycheck.spaces.families import uniform

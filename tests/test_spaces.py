@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, Phase, find, given, seed, settings
 import theorycheck as tc
 from theorycheck import spaces, strategies
 from theorycheck.engine.cases import decode, encode
-from theorycheck.engine.search import climb
+from theorycheck.engine.climbs import climb
 from theorycheck.engine.starts import generate
 from theorycheck.spaces.domain import Domain
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from theorycheck.engine.certify import run_exactly
+from theorycheck.engine.climbs import climb
 from theorycheck.engine.probe import Mistake, Probe
 from theorycheck.engine.reading import UNMET
 from theorycheck.engine.relations import Relation, Unmet, aligned, evaluation, relations_of
-from theorycheck.engine.search import climb
 from theorycheck.exact.code import Branch, recording
 from theorycheck.exact.copying import Copier
 from theorycheck.kernels.moves import INTEGER

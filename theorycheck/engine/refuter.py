@@ -14,12 +14,13 @@ from theorycheck.engine.cases import decode
 from theorycheck.engine.certify import entries, run_exactly
 from theorycheck.engine.chance import Test
 from theorycheck.engine.claims import Claim
+from theorycheck.engine.climbs import climb
 from theorycheck.engine.evidence import Finding, Judge
 from theorycheck.engine.lanes import in_two_lanes
 from theorycheck.engine.outcomes import Outcome
 from theorycheck.engine.probe import Mistake, Probe, Spent
 from theorycheck.engine.reading import UNMET
-from theorycheck.engine.search import Search, climb
+from theorycheck.engine.search import Search
 from theorycheck.engine.shrinking import Shrinker
 from theorycheck.engine.starts import generate
 from theorycheck.engine.tally import Tally

@@ -11,26 +11,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from theorycheck.engine import patterns
-from theorycheck.engine.edges import Score, follow_edge
+from theorycheck.engine.climbs import FLAT, LEAST_GAIN, ascend, climb
+from theorycheck.engine.edges import Score
 from theorycheck.engine.probe import Spent
 from theorycheck.engine.reading import UNMET
 from theorycheck.engine.tally import Tally
-from theorycheck.kernels.moves import propose
-from theorycheck.kernels.random import streams
 from theorycheck.spaces.domain import Layout, Point
 from theorycheck.spaces.families import sample
-from theorycheck.validation import Array
 
 Plan = tuple[str, str]
-
-# One climb. Its "reach" is the size of step that has been working, as a share of an entry's range.
-_TRAIL = 8  # earlier cases kept: the way from them to the present one points along a ridge
-_FIRST_REACH = 0.1  # steps are drawn within a factor of ten of it, so the first can cross a whole range
-_OLD_REACH, _NEW_STEP = 0.8, 0.2  # weights in a geometric mean, so that one lucky step does not set the reach
-_LEVEL = 1e-15  # scores are of order 1, so a smaller fall is rounding, and the step counts as sideways
-_RISE = 1e-12  # a smaller rise may be rounding too, and says nothing about which steps work
-_REAL_GAIN = 0.02  # of the distance still to go: a climb that only creeps is better started afresh
-_LEAST_GAIN = 1e-7  # ends a climb that nears a tight bound, where that distance shrinks for ever
 
 # A strict score.
 _EQUAL_WITHIN = 10  # tolerances: sides this close are equal but for rounding
@@ -95,8 +84,6 @@ _CLEAR_LEAD = 1e-3  # so that a plan does not take the lead by polishing the sam
 _DEEP_PATIENCE = 200  # more idle steps: the short climbs that a small case gets have failed by now
 _PROMISING = 0.7  # a climb that beat this share of the earlier ones goes on,
 _PERSISTENCE = 3  # with so many times the patience
-_FLAT = -0.9999  # a lower score has a side that is all but 0, and so no slope to follow
-_WORTH_ANOTHER = 0.05  # of the distance still to go: after such a gain on an edge, a climb may gain again
 _PATTERN_GRIDS = (0, 0, 1, 2)  # a long chain mostly needs certain moves and exact ties
 _PATTERN_DRAWS = 20  # a pattern is all or nothing more often than a fresh case is
 
@@ -106,74 +93,6 @@ _LEAST_RATIO = 1e-6  # a smaller one may be rounding beside a zero
 _WALK, _WALK_SHARE = ("ratio", "walk"), 60  # three quarters of the cases
 _WALK_PATIENCE = 20  # times the usual
 _WALK_ON = 0.6  # the chance of going on from the best level so far, which took long to reach
-
-
-def climb(
-    score: Score,
-    point: Point,
-    rng: np.random.Generator,
-    patience: float,
-    *,
-    goal: float = 0.0,
-    grid: int = 0,
-    frozen: Array | None = None,
-    heat: float = 0.0,
-    zoom: bool = False,
-) -> tuple[Point, float]:
-    """Improve a case until its score passes ``goal``, or ``patience`` steps bring no real gain.
-
-    Sideways steps are taken, which crosses plateaus. With ``heat``, so are steps down by about that share of
-    the distance still to go. ``frozen`` marks entries that must not move. ``zoom`` adds moves on the scale
-    that the case has reached. ``score`` may itself move a case, in place, as `Tally.reach` does.
-    """
-    layout, x = point
-    table, limits, state = layout.table, layout.limits, streams(int(rng.integers(2**62)), 1)[0]
-    trail, reach = np.tile(x, (_TRAIL, 1)), _FIRST_REACH
-    best = mark = now = score(point)
-    idle = gains = 0
-    while best <= goal and idle < patience:
-        idle += 1
-        y = np.empty(len(x))
-        step = propose(x, y, trail, table, limits, reach, grid, zoom, state)
-        if frozen is not None:
-            np.copyto(y, x, where=frozen)
-            layout.confined(y)
-        if step == 0:
-            break
-        value = score(neighbour := Point(layout, y))
-        distance = abs(best - UNMET if best <= UNMET else best)
-        if value < now - _LEVEL and not (
-            heat and now - value < heat * min(distance, 1) * (1 - idle / patience) * rng.exponential()
-        ):
-            continue
-        if value > now + _RISE:
-            gains += 1
-            trail[gains % _TRAIL], reach = x, reach**_OLD_REACH * step**_NEW_STEP
-        if value > mark + _REAL_GAIN * distance + _LEAST_GAIN:
-            mark, idle = value, 0
-        if value >= best - _LEVEL:
-            point, best = neighbour, value
-        x, now = y, value
-    return point, best
-
-
-def ascend(
-    score: Score,
-    point: Point,
-    rng: np.random.Generator,
-    patience: float,
-    goal: float = 0.0,
-    heat: float = 0.0,
-) -> tuple[Point, float]:
-    """A zoomed `climb`, by turns with `follow_edge` for as long as that gains."""
-    point, value = climb(score, point, rng, patience, goal=goal, heat=heat, zoom=True)
-    while _FLAT < value <= goal:
-        before = value
-        point, value = follow_edge(score, point, value, rng, goal)
-        if value <= before + _WORTH_ANOTHER * max(abs(before), _WORTH_ANOTHER):
-            break
-        point, value = climb(score, point, rng, patience / 2, goal=goal, zoom=True)
-    return point, value
 
 
 def search(tally: Tally, starts: list[Point], rng: np.random.Generator, goal: float) -> Iterator[Point]:
@@ -325,9 +244,9 @@ class Search:
     def _persist(self, measure: str, score: Score, point: Point, value: float) -> tuple[Point, float]:
         """Go on from the end of a climb, with more patience, if it did better than most."""
         peaks = self.peaks.setdefault(measure, [])
-        is_promising = sum(peak < value - _LEAST_GAIN for peak in peaks) > _PROMISING * len(peaks)
+        is_promising = sum(peak < value - LEAST_GAIN for peak in peaks) > _PROMISING * len(peaks)
         peaks.append(value)
-        if not is_promising or not _FLAT < value <= self.goal:
+        if not is_promising or not FLAT < value <= self.goal:
             return point, value
         patience = _PERSISTENCE * _patience(self.tally, point, self.turn)
         return ascend(score, point, self.rng, patience, self.goal)
@@ -341,7 +260,7 @@ class Search:
         short, grid = pattern.short, int(self.rng.choice(_PATTERN_GRIDS))
         draws = (short.confined(sample(short, self.rng).x, grid) for _ in range(_PATTERN_DRAWS))
         value, start = max(((short_score(draw), draw) for draw in draws), key=lambda pair: pair[0])
-        if UNMET < value <= _FLAT:  # with nothing to climb, another pattern is the better try
+        if UNMET < value <= FLAT:  # with nothing to climb, another pattern is the better try
             return pattern.expand(start), value
         patience = _patience(self.tally, start, 0)
         point = pattern.expand(ascend(short_score, start, self.rng, patience, self.goal)[0])

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from theorycheck.engine.climbs import climb
 from theorycheck.engine.edges import Score
 from theorycheck.engine.probe import Spent
 from theorycheck.engine.reading import UNMET
-from theorycheck.engine.search import climb
 from theorycheck.kernels.moves import INTEGER, SIMPLEX
 from theorycheck.spaces.domain import Point
 from theorycheck.spaces.families import sample

@@ -7,10 +7,10 @@ import numpy as np
 
 from theorycheck.engine.cases import encode
 from theorycheck.engine.claims import Claim
+from theorycheck.engine.climbs import climb
 from theorycheck.engine.probe import Probe
 from theorycheck.engine.reading import UNMET
 from theorycheck.engine.relations import relations_of
-from theorycheck.engine.search import climb
 from theorycheck.engine.user_model import standard_form
 from theorycheck.errors import InputError
 from theorycheck.kernels.moves import BOX, INTEGER, SIMPLEX

@@ -11,9 +11,10 @@ import numpy as np
 
 from theorycheck.engine.certify import ExactRun
 from theorycheck.engine.claims import Claim
+from theorycheck.engine.climbs import ascend, climb
 from theorycheck.engine.probe import Probe, Spent
 from theorycheck.engine.reading import Reading
-from theorycheck.engine.search import ascend, climb, search
+from theorycheck.engine.search import search
 from theorycheck.engine.sharpening.ratios import exact_ratio, float_ratio, larger_side, replayed, with_factor
 from theorycheck.engine.sharpening.ridges import follow_ridge
 from theorycheck.engine.sharpening.variable import Variable

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.engine.search import ascend, climb
+from theorycheck.engine.climbs import ascend, climb
 from theorycheck.engine.sharpening.guessing import simplest_between
 from theorycheck.engine.sharpening.ratios import exact_ratio, float_ratio, replayed
 from theorycheck.engine.sharpening.seeking import Found, Seeker, patience
