@@ -2,11 +2,15 @@
 
 import dataclasses
 import functools
+import itertools
 import logging
+import mmap
 import os
 import sys
+import threading
 import time
 
+import numpy as np
 import psutil
 import pytest
 
@@ -197,12 +201,63 @@ def test_a_claim_that_prints_or_logs_has_no_state_to_compare():
     assert state_of(declared(loose)) == state_of(declared(loose)) is not None
 
 
-def test_one_thread_means_no_spare_core(monkeypatch):
-    idle_machine = ((second, second, second, second) for second in range(3))
+@pytest.fixture
+def core(monkeypatch):
+    """A spare core on an idle machine, which does not see the threads of the test runner."""
+    idle_machine = ((second, second, second, second) for second in itertools.count())
+    everyone, runners = threading.enumerate, set(threading.enumerate())
     monkeypatch.setattr(spare_core, "_clocks", lambda: next(idle_machine))
+    monkeypatch.setattr(threading, "enumerate", lambda: list(set(everyone()) - runners))
     monkeypatch.setattr(sys, "gettrace", lambda: None)
-    core = SpareCore()
     monkeypatch.setenv("THEORYCHECK_THREADS", "2")
+    return SpareCore()
+
+
+def test_one_thread_means_no_spare_core(core, monkeypatch):
     assert core.is_free()
     monkeypatch.setenv("THEORYCHECK_THREADS", "1")
     assert not core.is_free()
+
+
+def test_a_users_thread_means_no_spare_core_though_it_is_idle(core):
+    done = threading.Event()
+    thread = threading.Thread(target=done.wait)
+    thread.start()
+    try:
+        assert not core.is_free()
+    finally:
+        done.set()
+        thread.join()
+    assert core.is_free()
+
+
+def test_the_thread_that_watches_a_claim_leaves_the_core_free(core):
+    answers = []
+
+    def asking(x, y):
+        answers.append(core.is_free())
+        return tc.le(x.sum(), 6)
+
+    tc.replay(declared(asking), {"x": [0, 0], "y": [0, 0]})
+    assert answers and all(answers)
+
+
+@pytest.mark.parametrize("view", [lambda mapped: mapped, np.asarray])
+def test_a_claim_that_writes_to_a_mapped_file_is_not_forked(check, tmp_path, view):
+    calls = view(np.memmap(tmp_path / "calls", dtype=np.int64, mode="w+", shape=1))
+
+    def counting(x, y):
+        calls[0] += 1
+        return tc.le(x.sum(), 6)
+
+    check(counting, free=False)
+    alone, calls[0] = calls[0], 0
+    assert check(counting, free=True)[1] == []
+    assert calls[0] == alone
+
+
+def test_a_fork_cannot_write_to_shared_memory():
+    with mmap.mmap(-1, 1) as shared:
+        with SpareCore().ahead(lambda: bytes(shared.write(b"x"))) as answer:
+            assert answer() is None
+        assert shared[0] == 0

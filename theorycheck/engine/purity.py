@@ -3,10 +3,13 @@
 import builtins
 import io
 import logging
+import mmap
 import pickle
 import sys
 from types import FunctionType, ModuleType
 from typing import Any
+
+import numpy as np
 
 from theorycheck.engine.claims import Claim
 from theorycheck.engine.definitions import global_names
@@ -23,6 +26,13 @@ def state_of(claim: Claim) -> bytes | None:
     return file.getvalue()
 
 
+def _is_mapped(x: Any) -> bool:
+    """Whether an array's memory is a file's, or is shared with other processes."""
+    while isinstance(x, np.ndarray | memoryview):
+        x = x.base if isinstance(x, np.ndarray) else x.obj
+    return isinstance(x, mmap.mmap)
+
+
 class _State(pickle.Pickler):
     """Writes the user's functions, classes and modules by their contents, and a library's by name."""
 
@@ -35,7 +45,7 @@ class _State(pickle.Pickler):
         self._copier.start(function)  # it knows which code is the user's
 
     def reducer_override(self, x: Any) -> Any:
-        if x is builtins.print or isinstance(x, logging.Logger) or x is logging:
+        if x is builtins.print or isinstance(x, logging.Logger) or x is logging or _is_mapped(x):
             raise pickle.PicklingError
         if hasattr(type(x), "cache_info"):  # `functools.cache` is pickled by name, which hides its function
             return tuple, ([x.__wrapped__],)

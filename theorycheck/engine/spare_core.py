@@ -11,6 +11,7 @@ import os
 import select
 import signal
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -19,7 +20,7 @@ from typing import Any, NoReturn
 import psutil
 
 from theorycheck.algorithms.trials import threads
-from theorycheck.engine.supervision.limits import free_memory
+from theorycheck.engine.supervision.limits import OWN_THREAD, free_memory
 
 _ENOUGH_CORES = 1.6  # that were ours or idle lately
 _OTHER_THREADS = 0.1  # of this thread's work. Busier ones may hold a lock that the fork would inherit
@@ -27,6 +28,8 @@ _MOST_FAILURES = 2  # the first may only have been an import or a compilation, w
 _LATE = 1.0  # seconds to wait for the fork: a free core would have finished with this one
 _MEMORY_SHARES = 4  # the fork, which nobody meters, may take one such share of the free memory
 _SIGNAL_ON_PARENT_DEATH = 1  # Linux's PR_SET_PDEATHSIG
+_DUMPABLE = 4  # and its PR_SET_DUMPABLE
+_NO_ACCESS = 0  # PROT_NONE
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _OUTWARD = ("os.", "shutil.", "socket.", "sqlite3.", "subprocess.")  # audit events
 
@@ -43,7 +46,7 @@ class SpareCore:
             return False
         before, self._clocks = self._clocks, _clocks()
         wall, own, process, spare = (now - then for now, then in zip(self._clocks, before, strict=True))
-        if threads() < 2 or process - own > _OTHER_THREADS * own:
+        if threads() < 2 or _has_users_threads() or process - own > _OTHER_THREADS * own:
             return False
         return own + spare > _ENOUGH_CORES * wall
 
@@ -81,6 +84,12 @@ class SpareCore:
             for descriptor in pipe:
                 os.close(descriptor)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _has_users_threads() -> bool:
+    """Even an idle one may be inside BLAS by the time of a fork, which shuts down BLAS's threads under it."""
+    others = set(threading.enumerate()) - {threading.current_thread()}
+    return any(thread.name != OWN_THREAD for thread in others)
 
 
 def _clocks() -> tuple[float, float, float, float]:
@@ -135,6 +144,21 @@ def _seal(pipe: int) -> None:
 
     os.closerange(0, pipe)
     os.closerange(pipe + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
+    if not _hide_shared_memory():
+        leave()
     sys.stdout = sys.stderr = type("Closed", (), {"__getattr__": leave})()
     warnings.showwarning = leave
     sys.addaudithook(audit)
+
+
+def _hide_shared_memory() -> bool:
+    """Make it fatal to touch memory whose changes others would see, such as a mapped file. Says if it is."""
+    libc = ctypes.CDLL(None)
+    with open("/proc/self/maps", "rb") as maps:
+        regions = [line.split()[:2] for line in maps]
+    for addresses, rights in regions:
+        if b"w" in rights and b"s" in rights:
+            start, end = (int(address, 16) for address in addresses.split(b"-"))
+            if libc.mprotect(ctypes.c_void_p(start), ctypes.c_size_t(end - start), _NO_ACCESS) != 0:
+                return False
+    return bool(libc.prctl(_DUMPABLE, 0) == 0)  # so that no crash is reported

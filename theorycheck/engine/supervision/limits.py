@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 import psutil
 
+OWN_THREAD = "theorycheck supervision"
+"""The name of a thread that only watches, and runs none of the user's code."""
+
 TICK = 0.05
 """Seconds between two readings of a meter."""
 

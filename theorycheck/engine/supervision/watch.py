@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 import psutil
 
 from theorycheck.engine.supervision.board import Board
-from theorycheck.engine.supervision.limits import TICK, Activity, Limits, Meter
+from theorycheck.engine.supervision.limits import OWN_THREAD, TICK, Activity, Limits, Meter
 from theorycheck.engine.supervision.stacks import Place, callers, stack_of
 from theorycheck.spaces.domain import Point
 
@@ -85,7 +85,7 @@ class Watch:
         ended, tracer = threading.Event(), sys.gettrace()
         with _waker() as wake:
             thread = threading.Thread(
-                target=self._follow, args=[threading.get_ident(), ended, wake], daemon=True
+                target=self._follow, args=[threading.get_ident(), ended, wake], name=OWN_THREAD, daemon=True
             )
             thread.start()
             try:

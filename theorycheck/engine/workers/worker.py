@@ -21,6 +21,7 @@ from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any
 
 from theorycheck.engine.supervision.board import Board
+from theorycheck.engine.supervision.limits import OWN_THREAD
 from theorycheck.errors import InputError
 
 if TYPE_CHECKING:
@@ -184,4 +185,4 @@ def _end_with_parent() -> None:
 
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
-    threading.Thread(target=follow, daemon=True).start()
+    threading.Thread(target=follow, name=OWN_THREAD, daemon=True).start()
