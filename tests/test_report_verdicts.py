@@ -107,10 +107,20 @@ def test_a_suspect_case_is_saved_and_replayed(lemmas, tmp_path):
     assert (ran.exit_code, ran.stdout.splitlines()[0]) == (1, "✗ small: refuted (expected held)")
 
 
-def test_replaying_a_withdrawn_claim_says_that_it_is_gone(tmp_path):
+@pytest.mark.parametrize("flags", [[], ["--pytest"]])
+def test_replaying_a_withdrawn_claim_says_that_it_is_gone(tmp_path, flags):
     write_run(Record(results=[Result(id="errata.e9-optimism", verdict="refuted", case=CASE)]), tmp_path)
     with pytest.raises(tc.InputError, match="e9-optimism is no longer in the catalogue"):
-        CliRunner().invoke(app, ["replay", str(tmp_path)], catch_exceptions=False)
+        CliRunner().invoke(app, ["replay", str(tmp_path), *flags], catch_exceptions=False)
+    assert "x = " in CliRunner().invoke(app, ["replay", str(tmp_path), "--latex"]).stdout
+
+
+def test_no_test_is_exported_for_a_withdrawn_variant(tmp_path):
+    variant = Result(id="dp.series", name="gone", verdict="refuted", case=CASE)
+    write_run(Record(results=[Result(id="dp.series", verdict="held", variants=(variant,))]), tmp_path)
+    command = ["replay", str(tmp_path), "--variant", "gone", "--pytest"]
+    with pytest.raises(tc.InputError, match="no longer has the variant 'gone'"):
+        CliRunner().invoke(app, command, catch_exceptions=False)
 
 
 def test_an_audit_that_held_states_what_it_reached():

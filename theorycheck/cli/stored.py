@@ -39,6 +39,10 @@ def replay(
 
     record = Record.load(path)
     stored = _pick(record, id, variant)
+    # The test of a claim with no file or code of its own looks it up in the catalogue, as a replay does.
+    stands_alone = bool(stored.file or "test" in stored.notes or (pytest and stored.code))
+    if not (latex or claims or stands_alone):
+        _check_listed(stored)
     if latex or (pytest and claims is None):
         _print_file(stored.to_latex() if latex else stored.to_pytest())
         return
@@ -46,13 +50,7 @@ def replay(
         raise InputError("an audit is replayed by its test: print that with --pytest")
     if stored.file and claims is None:  # a stored file never chooses which code runs
         raise InputError(f"name the file that declares {stored.id}: --claims {shlex.quote(stored.file)}")
-    known = claims_in(claims) if claims else catalogue()
-    if claims is None and stored.id not in {claim.id for claim in known}:
-        raise InputError(
-            f"{stored.id} is no longer in the catalogue, and the changelog says why; "
-            "--latex still prints its stored case"
-        )
-    claim = select(known, [stored.id])[0]
+    claim = select(claims_in(claims) if claims else catalogue(), [stored.id])[0]
     inputs = stored.tightest or {}
     if stored.name:
         broken = [claim.broken(v) for v in claim.variants if v.name == stored.name]
@@ -67,6 +65,20 @@ def replay(
     result = run.replay(claim, inputs, seed=record.seed)
     print(result)
     raise typer.Exit(0 if result.ok else 1)
+
+
+def _check_listed(stored: "Result") -> None:
+    """Refuse a result whose claim or variant has been withdrawn from the catalogue."""
+    from theorycheck.claims import catalogue
+
+    claim = next((claim for claim in catalogue() if claim.id == stored.id), None)
+    if claim is None:
+        gone = f"{stored.id} is no longer in the catalogue, and the changelog says why"
+    elif stored.name and stored.name not in {variant.name for variant in claim.variants}:
+        gone = f"{stored.id} no longer has the variant {stored.name!r}"
+    else:
+        return
+    raise InputError(f"{gone}; --latex still prints its stored case")
 
 
 def _print_file(text: str) -> None:
