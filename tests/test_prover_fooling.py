@@ -19,6 +19,7 @@ from theorycheck import spaces
 from theorycheck.algorithms.planning import Solution
 from theorycheck.engine import proving
 from theorycheck.engine.relations import relations_of
+from theorycheck.prover import models
 
 UNIT, SIGNED = spaces.reals(0, 1), spaces.reals(-1, 1)
 VECTOR, SQUARE = spaces.arrays("S", values=(-1, 1)), spaces.arrays("S", "S", values=(-1, 1))
@@ -674,6 +675,54 @@ def an_integer_that_turns_real_late(k):
     return tc.eq(first, a)
 
 
+@false(k=(COUNT, 5))
+def a_loop_that_writes_behind_a_view(k):
+    first = np.arange(3)[:1]
+    for _ in range(k):
+        first.base[1] += 1
+    return tc.le(first.base[1], 4)
+
+
+@false(x=(VECTOR, [RARE]))
+def an_unread_call_that_fills_an_array(x):
+    flags = np.zeros(len(x))
+    if x[0] == RARE:
+        np.isfinite(x, out=flags)
+    return tc.le(flags, 0)
+
+
+@false(x=(UNIT, RARE))
+def an_array_of_one_index_makes_a_copy(x):
+    table = np.array([[1.0, 2.0], [3.0, 4.0]])
+    rows = table[np.zeros(1, int)]
+    if x == RARE:
+        rows *= 0
+    return tc.le(table[0, 0], 1 * (x != RARE))
+
+
+@false(Q=(TABLE, [[0.0, 0.0]]))
+def pythons_sum_of_no_rows_is_a_number(Q):
+    return tc.eq(np.sum(sum(Q[1:]) + 1), Q[1:].sum() + Q.shape[1])
+
+
+@false(x=(VECTOR, [1.0]))
+def pythons_sum_of_no_reals_is_an_integer(x):
+    y = np.full(2, sum(x[1:]))
+    y[0] = 0.5
+    return tc.eq(y[0], 0.5)
+
+
+@false(
+    mdp=(
+        spaces.finite_horizon_mdps(states=2, actions=2, horizon=2),
+        tc.FiniteHorizonMDP(np.full((2, 2, 2), 0.5), [[0, 1], [0, 1]], 2),
+    )
+)
+def fabs_makes_probabilities_of_actions(mdp):
+    table = np.zeros((mdp.H, mdp.S), int) + np.array([1, 0])
+    return tc.eq(tc.evaluate(mdp, np.fabs(table)).V, tc.evaluate(mdp, table).V)
+
+
 @pytest.fixture
 def unchecked(monkeypatch):
     monkeypatch.setattr(proving, "check", lambda *_, **__: True)
@@ -743,6 +792,32 @@ def by_a_module(x):
 def test_a_claim_that_keeps_state_between_calls_is_not_proved(function):
     result = tc.prove(tc.claim(x=UNIT)(function))
     assert result.verdict == "inconclusive" and "between calls" in result.reason
+
+
+def test_a_loop_that_keeps_state_in_one_of_our_classes_is_not_proved(monkeypatch, unchecked):
+    for owner in (tc.MDP, models.Discounted):
+        monkeypatch.setattr(owner, "turns", 0, raising=False)
+
+    def counting(k):
+        for _ in range(k):
+            tc.MDP.turns += 1
+        return tc.le(tc.MDP.turns, 3)
+
+    assert "keeps between calls" in tc.prove(tc.claim(k=COUNT)(counting), seconds=1).reason
+
+
+def test_a_rare_write_to_a_model_is_not_proved():
+    def writing(mdp, x):
+        if x == RARE:
+            mdp.r[0] = 0
+        return tc.le(mdp.r, 1)
+
+    claim = tc.claim(mdp=spaces.mdps(states=2, actions=2), x=UNIT)(writing)
+    assert tc.prove(claim, seconds=1).verdict == "inconclusive"
+
+
+def test_pythons_sum_of_entries_may_be_empty():
+    assert tc.prove(tc.claim(x=VECTOR)(lambda x: tc.eq(sum(x[1:]), x[1:].sum()))).every_size
 
 
 def test_a_patched_library_name_means_what_it_now_is(monkeypatch, unchecked):
@@ -886,6 +961,8 @@ NAMED |= {"a": UNIT, "i": spaces.integers(0, "S")}
         (lambda k, n: [2 * k <= n, n <= k + 10], lambda k, n: (k, 10), True),
         (lambda k, n: [k <= 10 - 1 / n], lambda k, n: (k, 10), True),
         (lambda z, i: [2 * len(z) <= i + 3], lambda z, i: (len(z), 3), True),
+        (lambda z: [z.sum() <= 3], lambda z: (z.sum() - z, 2), True),
+        (lambda p: [p.min() >= 0.3], lambda p: (0.3, p), True),
         (lambda x: [np.linalg.norm(x) <= 1], lambda x: (x @ x, 1), False),
         (lambda x, a: [abs(x).max() <= a], lambda x, a: (x.sum(), len(x) * a), False),
         (lambda x, a: [x.mean() <= a], lambda x, a: (x.min(), a), False),
@@ -902,6 +979,44 @@ def test_a_ceiling_through_entries_or_another_count_is_not_every_size(conditions
     signature = function.__signature__ = inspect.signature(sides)
     result = tc.prove(tc.claim(**{name: NAMED[name] for name in signature.parameters})(function))
     assert result.verdict == "proved" and result.every_size != is_ceiling, result.reason
+
+
+def test_steps_that_must_fit_in_a_range_are_not_every_size():
+    def rising(x):
+        tc.assume(np.diff(x) >= 0.5)
+        return tc.le(x[:-1], 0.5)
+
+    def cheap(mdp):
+        tc.assume(tc.solve(mdp).V[0] <= 2)
+        return tc.le(tc.solve(mdp).V[0], 2 * mdp.r[0, :, 0])
+
+    for claim in (
+        tc.claim(x=VECTOR)(rising),
+        tc.claim(mdp=spaces.finite_horizon_mdps(rewards=(1, 2)))(cheap),
+    ):
+        result = tc.prove(claim)
+        assert result.verdict == "proved" and not result.every_size
+
+
+@pytest.mark.parametrize(
+    ("inputs", "function", "scope"),
+    [
+        (
+            {"task": spaces.records(SimpleNamespace, k=COUNT, x=UNIT), "k": spaces.integers(1, 5)},
+            lambda task, k: tc.ge(task.k + k, 1),
+            "all inputs; given only k ≥ 1 and task.k ≥ 0",
+        ),
+        ({"x": UNIT.map(lambda y: -y)}, lambda x: tc.le(x, 0), "all inputs; given only x.made_from ≥ 0"),
+        ({"V": spaces.value_functions(gamma=0.5)}, lambda V: tc.le(V, 2), "every S; given only V ≤ 2"),
+        (
+            {"mdp": spaces.fixed(tc.MDP([[[1]]], [[1]], 0.9999999)), "x": UNIT},
+            lambda mdp, x: tc.le(x, 1),
+            "S = 1; A = 1; γ = 0.9999999; given only x ≤ 1",
+        ),
+    ],
+)
+def test_the_scope_gives_the_very_input_and_the_very_number(inputs, function, scope):
+    assert tc.prove(tc.claim(**inputs)(function)).scope == scope
 
 
 def test_a_state_as_an_input_bounds_no_size():

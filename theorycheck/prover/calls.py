@@ -117,8 +117,11 @@ def _dot(x: Any, y: Any) -> Table:
     return _tensordot(x, y, (-1, -2 if y.ndim > 1 else -1))
 
 
+_real_size = a.numeric(scalars.absolute, real=True)
+
+
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Table:
-    size = a.absolute(x)
+    size = _real_size(x)
     infinite = type(ord) is Exact and not ord.is_finite and ord > 0
     if ord is None or (ord == 2 and len(a.positions(size, axis)) == 1):
         return a.sqrt(a.total(a.multiply(x, x), axis, keepdims=keepdims))
@@ -274,9 +277,16 @@ def _extreme(pairwise: Callable[[Any, Any], Table], along: Callable[..., Table])
 
 
 def _python_sum(items: Any, start: Any = 0) -> Any:
-    if type(items) is Table:
-        return a.add(_no_list(start), a.total(items, 0))
-    return functools.reduce(a.add, map(_no_list, items), _no_list(start))
+    """Of no rows, Python's sum is the very ``start``, whatever shape and type a row would have had."""
+    start = _no_list(start)
+    if type(items) is not Table:
+        return functools.reduce(a.add, map(_no_list, items), start)
+    found, has_rows = a.add(start, a.total(items, 0)), a.greater(items.shape[0], 0)
+    if found.ndim or start.shared or start.kind == "bool":
+        need(has_rows, "a sum of at least one row")
+    elif found.kind != start.kind and not has_rows.entries()[0].truth:
+        found.kind = "mixed"
+    return found
 
 
 def _python_test(along: Callable[..., Table], builtin: Callable[..., bool]) -> Callable[[Any], Any]:
@@ -361,7 +371,7 @@ ON_TABLES: dict[str, Callable[..., Any]] = {
     "numpy.amax": a.largest,
     "numpy.amin": a.least,
     "numpy.ptp": _span,
-    "numpy.fabs": a.absolute,
+    "numpy.fabs": _real_size,
     "numpy.square": lambda x: a.power(x, 2),
     "numpy.sign": lambda x: a.where(a.greater(x, 0), 1, a.where(a.less(x, 0), -1, a.multiply(x, 0))),
     "numpy.logaddexp": lambda x, y: a.log(a.add(a.exp(x), a.exp(y))),
@@ -399,7 +409,7 @@ ON_TABLES: dict[str, Callable[..., Any]] = {
     "scipy.special.xlogy": _xlogy,
     "scipy.special.entr": lambda x: a.negative(_xlogy(x, x)),
     "scipy.special.rel_entr": lambda x, y: a.subtract(_xlogy(x, x), a.multiply(x, a.log(y))),
-    "math.fabs": a.absolute,
+    "math.fabs": _real_size,
     "math.pow": lambda x, y: as_float(a.power(x, y)),
     "builtins.abs": a.absolute,
     "builtins.len": lambda x: x.shape[0] if type(x) is Table else len(x),

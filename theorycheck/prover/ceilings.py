@@ -7,7 +7,7 @@ from theorycheck.prover.goals import Argument
 from theorycheck.prover.ledger import PREMISE
 from theorycheck.prover.recurrences import Carried, functions_in
 from theorycheck.prover.scalars import named
-from theorycheck.prover.tensors import Entry, Maximum, Sum, length
+from theorycheck.prover.tensors import Entry, Maximum, Sum, is_steps, length
 from theorycheck.prover.terms import (
     ONE,
     ZERO,
@@ -57,6 +57,30 @@ def counts_entries(assumed: Sequence[Poly], argument: Argument) -> bool:
     used = argument.derivation.used() if argument.derivation else ()
     facts = (fact for fact in used if not any(words.startswith(PREMISE) for words in fact.uses))
     return any(sizes & _held_down(fact.poly) for fact in facts)
+
+
+def crowds_entries(assumed: Sequence[Poly], declared: Sequence[Poly]) -> bool:
+    """Whether some conditions keep entries from 0, and also tie the entries of an axis together.
+
+    There is then room for only so many, as with x ≥ 1 and Σx ≤ 3, or with steps of at least 1 within a range.
+    """
+    is_tied = any(_ties_entries(atom) for poly in assumed for atom in _atoms(_without_means(poly)))
+    return is_tied and any(map(_has_floor, (*assumed, *declared)))
+
+
+def _ties_entries(atom: Atom) -> bool:
+    """Whether an atom is a total, a probability, an entry's neighbour, or what adds up over steps."""
+    if type(atom) is not Entry:
+        return type(atom) is Sum
+    function = atom.function
+    adds_up = bool(function.equations) and any(map(is_steps, function.axes))
+    return function.law or adds_up or any(index.free and index.atom is None for index in atom.parts)
+
+
+def _has_floor(poly: Poly) -> bool:
+    """Whether a condition on entries subtracts something, so that it may fail where they are all 0."""
+    numbers = [c for monomial, c in poly.terms.items() if not functions_in([product(monomial)])]
+    return len(numbers) < len(poly.terms) and any(c < 0 for c in numbers)
 
 
 def _is_about_sizes(poly: Poly) -> bool:

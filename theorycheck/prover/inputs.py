@@ -69,7 +69,7 @@ class Symbols:
             self.sizes[axis] = self.given[axis] if axis in self.given else self._size(axis, lo, hi)
         self.gamma = self._discount()
         self._next = 1
-        return {name: self._input(name, space, copier) for name, space in self.domain.spaces.items()}
+        return {name: self._input(name, name, space, copier) for name, space in self.domain.spaces.items()}
 
     def _variable(self, name: str, role: str, **nature: Any) -> Variable:
         def make() -> Variable:
@@ -97,17 +97,21 @@ class Symbols:
         self._declare_range(scalar(gamma.poly), block, "γ")
         return scalar(gamma.poly)
 
-    def _input(self, name: str, space: Space, copier: Copier) -> Any:
+    def _input(self, name: str, path: str, space: Space, copier: Copier) -> Any:
+        """``name`` is for formulas. ``path`` tells this input from every other, as ``task.bonus`` does."""
         if space.recipe is not None:
             parts = space.recipe.fields.items()
-            fields = {key: self._input(name if len(parts) == 1 else key, part, copier) for key, part in parts}
+            fields = {
+                key: self._input(name if len(parts) == 1 else key, f"{path}.{key}", part, copier)
+                for key, part in parts
+            }
             return space.recipe.call(copier.copy(space.recipe.constructor, Origin(name)), fields)
         if getattr(space.build, "__module__", None) != library.__name__:
             raise Untraceable(f"the space of {name} builds its values by code of its own")
         first, self._next = self._next, self._next + len(space.blocks)
         if space.given:
             return self._given(name, space, first, copier)
-        tables = [self._block(name, b) for b in range(first, self._next)]
+        tables = [self._block(name, path, b) for b in range(first, self._next)]
         if len(tables) == 1:
             return tables[0]
         if not tables:
@@ -121,11 +125,11 @@ class Symbols:
         arrays = [np.array(float(self.given[b]))] if space.blocks else []
         return copier.stated({name: space.build(arrays, {}, 0.0)})[name]
 
-    def _block(self, owner: str, b: int) -> Any:
+    def _block(self, owner: str, path: str, b: int) -> Any:
         block = self.domain.blocks[b]
         lengths = [as_axis(formula(n).at(self.sizes) if isinstance(n, str) else n) for n in block.axes]
         field_name = block.name.rpartition(".")[2] if len(self._siblings(b)) > 1 else ""
-        words = self.words[b] = f"{owner}.{field_name}" if field_name else owner
+        words = self.words[b] = f"{path}.{field_name}" if field_name else path
         name = self._fresh(latex_name(field_name or owner), b)
         if b in self.given:
             return self.given[b]
@@ -190,7 +194,9 @@ class Symbols:
             text = text or f"{end:.15g}"
             if block.scaled and end:
                 horizon = self.sizes["H"] if self.domain.episodic else a.divide(1, a.subtract(1, self.gamma))
-                bound, text = a.multiply(bound, horizon), "the horizon"
+                bound = a.multiply(bound, horizon)
+                number = bound.entries()[0].number
+                text = "the horizon" if number is None else f"{float(number):.15g}"
             test = (a.less_equal if side > 0 else a.greater_equal)(table, bound)
             _declare(test, f"{words} {sign} {text}", size=side > 0 and caps_a_size)
 

@@ -52,6 +52,10 @@ def as_distributions(x: Any, name: str, shape: Any = None, axes: Any = ()) -> Ta
     return table
 
 
+def _read_only(table: Table) -> Table:
+    return table.view_of(table)
+
+
 class Model:
     """What both kinds of traced model share. ``FIELDS`` are the arguments of the ``REAL`` class."""
 
@@ -83,9 +87,9 @@ class Model:
     def _take(self, P: Any, r: Any, allowed: Any) -> None:
         if allowed is not None:
             raise Untraceable("the prover does not read action sets")
-        self.r = as_reals(r)
+        self.r = _read_only(as_reals(r))
         S, A = self.r.shape[-2:]
-        self.P = as_distributions(P, "P", (*as_table(P).shape[:-3], S, A, S))
+        self.P = _read_only(as_distributions(P, "P", (*as_table(P).shape[:-3], S, A, S)))
 
 
 class Discounted(Model):
@@ -116,7 +120,8 @@ class Episodic(Model):
         self._take(P, r, allowed)
         self.H, S, A = as_count(H, "H", 1), self.S, self.A
         self.P, self.r = broadcast_to(self.P, (H, S, A, S)), broadcast_to(self.r, (H, S, A))
-        self.rho = as_distributions(identity(S)[0] if rho is None else rho, "rho", (S,))  # type: ignore[index]
+        rho = identity(S)[0] if rho is None else rho  # type: ignore[index]
+        self.rho = _read_only(as_distributions(rho, "rho", (S,)))
 
 
 TRACED: dict[type, type[Model]] = {traced.REAL: traced for traced in (Discounted, Episodic)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from theorycheck.kernels.moves import SIMPLEX
 from theorycheck.prover.attempt import Reading, choice_blocks
-from theorycheck.prover.ceilings import counts_entries, has_ceiling
+from theorycheck.prover.ceilings import counts_entries, crowds_entries, has_ceiling
 from theorycheck.prover.goals import Argument
 from theorycheck.prover.ledger import BRANCH
 from theorycheck.prover.tensors import Function
@@ -51,7 +51,7 @@ def scope(claim: Subject, readings: Sequence[Reading]) -> Scope:
     symbols = readings[0].paths[0].symbols
     reach += [f"{symbols.words[b]} {_span(domain.blocks[b].lo, domain.blocks[b].hi)}" for b in counted]
     if any(part.carries_gamma for part in models):
-        reach.append(f"γ = {domain.blocks[0].hi:g}")
+        reach.append(f"γ = {domain.blocks[0].hi:.15g}")
     elif domain.has_gamma:
         reach.append("every γ in [0, 1)")
     needed = [words for words in stated if words in used]
@@ -82,11 +82,13 @@ def _needs_a_ceiling(paths: Sequence[Path], proofs: Sequence[Argument], used: se
     declared = [fact.poly for fact in facts if fact.is_declared]
     assumed = [fact.poly for fact in facts if not fact.is_declared]
     assumed += [fork.negated().poly for path in paths if not path.relations for fork in path.ledger.forks]
-    return has_ceiling(assumed, declared) or any(counts_entries(assumed, proof) for proof in proofs)
+    if has_ceiling(assumed, declared) or crowds_entries(assumed, declared):
+        return True
+    return any(counts_entries(assumed, proof) for proof in proofs)
 
 
 def _span(lo: float, hi: float) -> str:
-    return f"= {lo:g}" if lo == hi else f"from {lo:g} to {hi:g}"
+    return f"= {lo:.15g}" if lo == hi else f"from {lo:.15g} to {hi:.15g}"
 
 
 def _listed(words: Sequence[str]) -> str:

@@ -150,7 +150,7 @@ def _items(x: Any) -> list[Any] | None:
     if kind is Table or issubclass(kind, np.ndarray):
         array = x.cells if kind is Table else np.asarray(x)
         entries = list(array.flat) if array.dtype == object else [array.tobytes()]
-        return [np.array(array.shape).tobytes(), *entries]
+        return [np.array(array.shape).tobytes(), None if kind is Table else x.base, *entries]
     if kind is slice:
         return [x.start, x.stop, x.step]
     if kind is Namespace:  # it fills as names are looked up, and each is noted then
@@ -176,4 +176,8 @@ def _items(x: Any) -> list[Any] | None:
     if issubclass(kind, type) and "_is_copy" in vars(x):
         named = vars(x).items()
         return [*x.__bases__, *(v for name, v in named if callable(v) or not name.startswith("__"))]
+    if issubclass(kind, type) and is_ours(
+        x.__module__
+    ):  # its methods keep no state, but a claim could add some
+        return [v for name, v in vars(x).items() if not (callable(v) or name.startswith("_"))]
     return None

@@ -142,7 +142,9 @@ class Table:
     def __index__(self) -> int:
         if self.kind != "int":
             raise Untraceable("a real number is rounded to an integer")
-        [entry] = self.item().entries()
+        if self.ndim or self.shared:  # as an index it makes a copy, where a number makes a view
+            raise Untraceable("an array is used as one number")
+        [entry] = self.entries()
         if entry.number is None:
             raise NeedsSize("it needs a size or an integer input as a number, as for a loop", entry)
         return int(entry.number)

@@ -76,7 +76,7 @@ def unread_call(name: str, operands: int) -> Callable[..., Unread]:
 
     def call(*args: Any, **options: Any) -> Unread:
         if len(args) > operands or "out" in options:
-            raise NotRead(name)
+            raise Untraceable(f"the prover does not read this form of {name}, which may fill an array")
         return Unread(name)
 
     return call
