@@ -64,6 +64,17 @@ def test_fits_against_a_cone_programme(seed, alpha, dimension, bound):
     assert np.abs(fit.theta).max() <= (bound or math.inf)
 
 
+@pytest.mark.parametrize(("alpha", "bound"), [(0, 1), (30, 0.3), (30, None)])
+@pytest.mark.parametrize("Y", [1, 2, 5])
+def test_a_fit_of_many_prompts_has_no_slope_left(Y, alpha, bound):
+    _, _, wins, laws = setting(0, X=19, Y=Y)
+    fit = vpo(wins, 0.3, alpha=alpha, bound=bound, **laws)
+    surprise = wins * expit(fit.r[:, None] - fit.r[:, :, None])
+    slope = (surprise.sum(1) - surprise.sum(2)) + alpha * laws["rho"][:, None] * (fit.policy - laws["pi_cal"])
+    limit = bound or math.inf
+    np.testing.assert_allclose(np.clip(fit.r - slope, -limit, limit), fit.r, rtol=0, atol=1e-8)
+
+
 @pytest.mark.parametrize("losses", [1, 4, 10**9])
 def test_the_mle_of_two_answers_is_the_log_odds(losses):
     r = reward_mle([[[0, 6], [losses, 0]]]).r[0]
@@ -199,3 +210,11 @@ def test_a_flat_direction_does_not_cost_the_others_their_last_step():
     assert (r[0], r[3]) == (-2, 2)
     slope = 20 * (expit(r[2] - 2) - expit(2 - r[2]) - expit(-2 - r[2])) + 3 * expit((r[2] - 2) / 0.1)
     assert abs(slope) < 1e-10
+
+
+def test_a_search_ends_where_rounding_bends_an_unbounded_objective_down():
+    wins, pi_ref = np.zeros((1, 5, 5)), np.full((1, 5), 1e-6)
+    wins[0, 0, 4] = wins[0, 2, 0] = 8e6
+    pi_ref[0, 3] = 1 - 4e-6
+    with pytest.raises(NoMinimiser):
+        vpo(wins, 0.02469094302770328, alpha=1e-9, pi_ref=pi_ref, pi_cal=[[0, 0, 0, 0, 1]])

@@ -13,7 +13,6 @@ from theorycheck.kernels.q_learning import GROUP
 from theorycheck.kernels.simd import (
     LANES,
     above,
-    aligned,
     exp,
     gather,
     greater,
@@ -28,6 +27,7 @@ from theorycheck.kernels.simd import (
     store,
     summed,
 )
+from theorycheck.memory import aligned
 
 
 def every_operation(data, out, start):

@@ -22,8 +22,9 @@ from theorycheck.kernels.online import BELOW_CAP, TIES, Log, Memory, World, lear
 from theorycheck.kernels.optimism import Rule, Tables
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.sampling import alias_tables
-from theorycheck.kernels.simd import LANES, aligned, padded
+from theorycheck.kernels.simd import LANES, padded
 from theorycheck.mdp.model import FiniteHorizonMDP
+from theorycheck.memory import aligned
 from theorycheck.validation import Array, as_count, check_size
 
 _sampled = floats_only("the episodes are drawn at random")

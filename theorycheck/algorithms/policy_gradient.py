@@ -14,9 +14,10 @@ from theorycheck.equations import defined_by
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import roundoff
 from theorycheck.kernels.policy_gradient import NATURAL, PROJECTED, SOFTMAX, ascend
-from theorycheck.kernels.simd import LANES, aligned, padded
+from theorycheck.kernels.simd import LANES, padded
 from theorycheck.kernels.simplex import project
 from theorycheck.mdp.model import MDP
+from theorycheck.memory import aligned
 from theorycheck.validation import Array, as_array, as_count, as_distributions, as_real, floats
 
 _REFINE_FROM = 41  # with fewer states, elimination is cheaper than refining the last values

@@ -18,10 +18,11 @@ from theorycheck.exact.markers import floats_only
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.rlhf import Problem
 from theorycheck.kernels.rlhf_fit import learn, refit
-from theorycheck.kernels.rlhf_slopes import Features
+from theorycheck.kernels.rlhf_slopes import Features, warm_start
 from theorycheck.kernels.sampling import alias_tables
-from theorycheck.kernels.simd import aligned, padded
+from theorycheck.kernels.simd import LANES, padded
 from theorycheck.kernels.soft import soften
+from theorycheck.memory import aligned
 from theorycheck.validation import Array, as_array, as_count, as_real
 
 _STALLED = "Newton's method did not converge; rescale the features, or give a smaller bound"
@@ -161,6 +162,8 @@ def vpo(
     (X, Y), limit = problem[1].shape, _as_bound(bound, problem)
     basis, theta = _as_features(features, X, Y)
     r, policy = np.zeros((X, Y)), np.zeros((X, Y))
+    if features is None and problem[5] >= 0 and X >= LANES:  # convex, with prompts enough to fill a vector
+        warm_start(problem, limit, theta)
     done = refit(basis, problem, limit, 0, len(theta), theta, r)
     if bound is None and not (done and _clearly_finite(problem, r)):
         _check_existence(basis[0], problem, len(theta))

@@ -25,8 +25,8 @@ from theorycheck.exact.markers import floats_only
 from theorycheck.kernels.q_learning import BLOCK, GROUP, follow, learn_by_alias, learn_by_comparing, tabulate
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.sampling import alias_tables
-from theorycheck.kernels.simd import aligned
 from theorycheck.mdp.model import MDP
+from theorycheck.memory import aligned
 from theorycheck.validation import Array, as_array, as_count, as_numbers, as_real, floats
 
 Schedule = Callable[[int, int], Array]

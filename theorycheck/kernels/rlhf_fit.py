@@ -115,7 +115,7 @@ def minimise(features: Features, problem: Problem, bound: float, theta: Array, s
     gradient(features, data, beta, theta, work, r, links, g)
     for _ in range(_STEPS + _STEPS_EACH * d):
         if stale > _REUSE * smooth:
-            hessian(features, links, work[0], H, size)
+            hessian(features, links, work, H, size)
             stale = 0.0
         for i in range(d):  # the damping makes flat directions harmless, and bounds the step
             damping[i] = _RIDGE * size[i] + abs(g[i]) * reach[i] / radius
@@ -132,7 +132,6 @@ def minimise(features: Features, problem: Problem, bound: float, theta: Array, s
             if step[i] != 0:
                 edge = min(edge, (math.copysign(bound, step[i]) - theta[i]) / step[i] * _OVERSHOOT)
                 farthest += abs(step[i]) * reach[i]
-        t, before, length = 1.0 if convex else edge, math.nan, 0.0
         if settled:
             if farthest > smooth / 2:  # more damping shortens the flat directions, and spares the curved ones
                 radius = min(radius / farthest, 1.0) * smooth / 4
@@ -148,6 +147,8 @@ def minimise(features: Features, problem: Problem, bound: float, theta: Array, s
             retries, stale = retries - 1, stale + farthest
             continue
 
+        # With no box the problem is convex, so rounding made it curve down, and the step must stay finite.
+        t, before, length = 1.0 if convex or math.isinf(edge) else edge, math.nan, 0.0
         while True:
             for i in range(d):
                 trial[i] = min(max(theta[i] + t * step[i], -bound), bound)

@@ -4,7 +4,18 @@ import math
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.rlhf import Problem
-from theorycheck.kernels.simd import LANES, exp, greater, largest, lesser, load, splat, store, summed
+from theorycheck.kernels.simd import (
+    LANES,
+    exp,
+    greater,
+    largest,
+    lesser,
+    load,
+    splat,
+    store,
+    summed,
+    zero_tables,
+)
 from theorycheck.kernels.simplex import softmax, tops
 from theorycheck.validation import Array
 
@@ -12,6 +23,9 @@ Features = tuple[Array, Array, Array, bool]
 """φ as ``[x·y, i]`` and, padded, ``[i, y, x]``; each coordinate's largest |φ|; whether φ is one-hot."""
 
 _WIDE_SPREAD = 400  # rewards further apart have odds near underflow, so each pair gets its own exponentials
+_STRIDE = 2.0  # the furthest that a sweep of the warm start moves a reward
+_BRISK = 0.8  # once a sweep's step is over this share of the last, Newton's method is quicker
+_CLOSE = 1e-8  # after a step this short, Newton's method needs only one
 
 
 @kernel
@@ -69,27 +83,50 @@ def _slopes(r: Array, data: Array, beta: float, work: Array, slope: Array, links
             store(links, (y, y, x), size)
 
 
-@kernel(vectorise=True)
-def _project(columns: Array, table: Array, products: Array) -> None:
-    """products[i] ← ⟨columns[i], table⟩, four at a time so that they share each load of ``table[y, x]``."""
-    (Y, X), last = table.shape, len(products) - 1
-    for i in range(0, last + 1, 4):
-        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-        one = two = three = four = splat(0.0)
+@kernel
+def warm_start(problem: Problem, bound: float, theta: Array) -> None:
+    """Bring tabular rewards ``theta[x, y]`` near a minimiser of a convex objective, eight prompts at a time.
+
+    Each sweep is a damped Newton step on the Hessian's diagonal, scaled to be the full step where all
+    pairs of answers weigh the same. This promises nothing, and only saves `minimise` some of its steps.
+    """
+    wins, pi_ref, pi_cal, rho, beta, weight = problem
+    X, Y = theta.shape
+    for lo in range(0, X, LANES):
+        hi, tables = min(lo + LANES, X), zero_tables(2 * Y + 8, Y, LANES)
+        r, slope, work, links, data = tables[0], tables[1], tables[2:5], tables[5 : 5 + Y], tables[5 + Y :]
+        lay_out((wins[lo:hi], pi_ref[lo:hi], pi_cal[lo:hi], rho[lo:hi], beta, weight), data)
+        before, length = math.inf, 2 * _STRIDE
+        while _CLOSE < length < _BRISK * before:
+            _slopes(r, data, beta, work, slope, links)
+            longest = splat(0.0)
+            for y in range(Y):
+                old, pull = load(r, (y, 0)), (Y - 1) * load(slope, (y, 0))
+                stiffness = Y * load(links, (y, y, 0)) + greater(pull, 0.0 - pull) / _STRIDE
+                new = lesser(greater(old - pull / greater(stiffness, 1e-300), -bound), bound)
+                store(r, (y, 0), new)
+                longest = greater(longest, greater(new - old, old - new))
+            before, length = length, largest(longest)
+        for x in range(lo, hi):
+            for y in range(Y):
+                theta[x, y] = r[y, x - lo]
+
+
+@kernel(vectorise=True, allocates=False)
+def _project(columns: Array, u: Array, v: Array, on_u: Array, on_v: Array) -> None:
+    """on_u[i] ← ⟨columns[i], u⟩, and the same for v. Three columns at a time share each load of u and v."""
+    (Y, X), last = u.shape, len(on_u) - 1
+    for i in range(0, last + 1, 3):
+        j, k = min(i + 1, last), min(i + 2, last)
+        ui = uj = uk = vi = vj = vk = splat(0.0)
         for y in range(Y):
             for x in range(0, X, LANES):
-                entry = load(table, (y, x))
-                one, two = one + load(columns, (i, y, x)) * entry, two + load(columns, (j, y, x)) * entry
-                three, four = (
-                    three + load(columns, (k, y, x)) * entry,
-                    four + load(columns, (m, y, x)) * entry,
-                )
-        products[i], products[j], products[k], products[m] = (
-            summed(one),
-            summed(two),
-            summed(three),
-            summed(four),
-        )
+                p, q = load(u, (y, x)), load(v, (y, x))
+                one, two, three = load(columns, (i, y, x)), load(columns, (j, y, x)), load(columns, (k, y, x))
+                ui, uj, uk = ui + p * one, uj + p * two, uk + p * three
+                vi, vj, vk = vi + q * one, vj + q * two, vk + q * three
+        on_u[i], on_u[j], on_u[k] = summed(ui), summed(uj), summed(uk)
+        on_v[i], on_v[j], on_v[k] = summed(vi), summed(vj), summed(vk)
 
 
 @kernel(vectorise=True, allocates=False)
@@ -110,11 +147,11 @@ def gradient(
         for y in range(Y):
             g[y] = slope[y, 0]
     else:
-        _project(columns, slope, g)
+        _project(columns, slope, slope, g, g)
 
 
 @kernel(vectorise=True, allocates=False)
-def hessian(features: Features, links: Array, pulled: Array, H: Array, size: Array) -> None:
+def hessian(features: Features, links: Array, work: Array, H: Array, size: Array) -> None:
     """The lower triangle of the Hessian in θ, and the ``size`` of the terms that make up its diagonal."""
     _, columns, _, one_hot = features
     (Y, _, X), d = links.shape, len(H)
@@ -126,16 +163,23 @@ def hessian(features: Features, links: Array, pulled: Array, H: Array, size: Arr
                 H[y, y] += links[y, z, 0]
                 H[z, z] += links[y, z, 0]
         return
-    for i in range(d):
-        total = splat(0.0)
+    u, v = work[0], work[1]  # the Laplacian times two features, which share each load of the links
+    for i in range(0, d, 2):
+        j, size_i, size_j = min(i + 1, d - 1), splat(0.0), splat(0.0)
         for x in range(0, X, LANES):
             for y in range(Y):
-                phi, pull = load(columns, (i, y, x)), splat(0.0)
-                total = total + load(links, (y, y, x)) * phi * phi
+                phi_i, phi_j = load(columns, (i, y, x)), load(columns, (j, y, x))
+                size_i += load(links, (y, y, x)) * phi_i * phi_i
+                size_j += load(links, (y, y, x)) * phi_j * phi_j
+                pull_i = pull_j = splat(0.0)
                 for z in range(y):
-                    force = load(links, (y, z, x)) * (phi - load(columns, (i, z, x)))
-                    pull = pull + force
-                    store(pulled, (z, x), load(pulled, (z, x)) - force)
-                store(pulled, (y, x), pull)
-        size[i] = summed(total)
-        _project(columns, pulled, H[i, : i + 1])
+                    link = load(links, (y, z, x))
+                    force_i = link * (phi_i - load(columns, (i, z, x)))
+                    force_j = link * (phi_j - load(columns, (j, z, x)))
+                    pull_i, pull_j = pull_i + force_i, pull_j + force_j
+                    store(u, (z, x), load(u, (z, x)) - force_i)
+                    store(v, (z, x), load(v, (z, x)) - force_j)
+                store(u, (y, x), pull_i)
+                store(v, (y, x), pull_j)
+        size[i], size[j] = summed(size_i), summed(size_j)
+        _project(columns, u, v, H[i, : j + 1], H[j, : j + 1])

@@ -48,17 +48,9 @@ def padded(n: int) -> int:
     return -(-n // LANES) * LANES
 
 
-def aligned(shape: tuple[int, ...], dtype: Any = np.float64) -> Array:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    spare = np.zeros(size + 64, dtype)
-    first = -spare.ctypes.data % 64 // spare.itemsize
-    return spare[first : first + size].reshape(shape)
-
-
 @kernel
 def zero_tables(count: int, rows: int, width: int) -> Array:
-    """`aligned`, for use inside a kernel."""
+    """`memory.aligned`, for use inside a kernel."""
     spare = np.zeros(count * rows * width + LANES)
     first = LANES - spare.ctypes.data // 8 % LANES
     return spare[int(first) : int(first) + count * rows * width].reshape(count, rows, width)

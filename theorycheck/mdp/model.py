@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from theorycheck.errors import InputError
 from theorycheck.mdp.description import Axes, Described, Description
+from theorycheck.memory import aligned
 from theorycheck.validation import (
     MAX_ENTRIES,
     Array,
@@ -29,6 +30,7 @@ from theorycheck.validation import (
     is_exact,
 )
 
+_WORTH_ALIGNING = 4096  # entries; aligning costs a microsecond, and saves a sixth of each pass over them
 _TOTAL_REWARD = (
     "; claims, lessons and MDP(P, r, gamma) need a discount. A total reward is for solve and evaluate, on a "
     "model from from_arrays or load_mdp, and for verify --mdp"
@@ -211,6 +213,10 @@ def action_sets(allowed: ArrayLike | None, S: int, A: int) -> Array | None:
 
 
 def frozen(array: Array) -> Array:
-    copy = array.copy(order="C")
+    if array.size < _WORTH_ALIGNING or is_exact(array) or array.dtype.kind != "f":
+        copy = array.copy(order="C")
+    else:
+        copy = aligned(array.shape)
+        copy[...] = array
     copy.flags.writeable = False
     return copy
