@@ -113,6 +113,17 @@ def test_total_variation_backups_match_moved_mass(S):
         assert_allclose(worst_kernel(mdp, Q.max(axis=1), sigma) @ Q.max(axis=1), least, atol=1e-13)
 
 
+@pytest.mark.parametrize("outlier", [0.5, -1e9, 1e9])
+@pytest.mark.parametrize("sigma", [1e-12, 0.01, 3])
+def test_chi_square_backups_match_the_dual_whatever_lies_off_the_support(sigma, outlier):
+    rng = np.random.default_rng(0)
+    P, V = rows(rng, 6, 1, 6), np.append(rng.random(5), outlier)
+    P[:4, 0] = np.pad(rows(rng, 4, 5), [(0, 0), (0, 1)])
+    found = robust_bellman(MDP(P, np.zeros((6, 1)), 0.5), V[:, None], sigma, "chi2")
+    least = [precise_dual(p, V, sigma, "chi2") for p in P[:, 0]]
+    assert_allclose(2 * found[:, 0], least, rtol=1e-12)
+
+
 def test_total_variation_values_match_enumeration_in_floats_and_exactly():
     rng = np.random.default_rng(2)
     for _ in range(40):
