@@ -12,6 +12,7 @@ from theorycheck.algorithms.batch import solve_batch
 from theorycheck.algorithms.iteration import policy_iteration, value_iteration
 from theorycheck.algorithms.planning import bellman, evaluate, occupancy, solve
 from theorycheck.errors import Inaccurate, InputError
+from theorycheck.kernels.iterative import _reprice
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
 from theorycheck.oracles import planning as oracle
 
@@ -97,6 +98,18 @@ def test_every_road_reaches_the_fixed_point(kind, S):
         assert_allclose(occupancy(mdp, pi, rho), oracle.series_occupancy(mdp, pi, rho), rtol=1e-13 * mdp.h)
         assert kind != "twins" or best.policy.max() == 1
         assert kind != "sink" or best.V[0] == 0
+
+
+@pytest.mark.parametrize("scale", [1, 1e-200, 1e200])
+def test_the_bound_on_a_skipped_action_holds_and_is_reached(scale):
+    """The values move along the row P[0, 0], which is where Cauchy–Schwarz is an equality."""
+    mdp = large_model("dense", 37, 0.9, np.random.default_rng(0))
+    mdp, start = mdp.replace(r=scale * mdp.r), np.zeros(37)
+    bound, skew, w = mdp.r.copy(), np.ones((37, 3)), scale * (37 * mdp.P[0, 0] - 5)
+    assert _reprice(mdp.P, mdp.r, 0.9, start, start, start - np.inf, bound, skew)
+    assert not _reprice(mdp.P, mdp.r, 0.9, w, start, start + np.inf, bound, skew)
+    slack = (bound - (mdp.r + 0.9 * mdp.P @ w)) / scale
+    assert 0 <= slack.min() == slack[0, 0] < 1e-8
 
 
 def test_a_deferred_q_survives_pickling_and_a_changed_v():

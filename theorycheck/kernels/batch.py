@@ -22,6 +22,7 @@ from theorycheck.kernels.simd import (
 from theorycheck.kernels.tables import ROW_ERROR
 from theorycheck.validation import Array
 
+_SWEEPS = 2  # backups that choose the first policy: far cheaper than the round that they usually save
 _CLEAR = 64  # a lead of this many roundings of the largest value is more than `improve` would call a tie
 
 
@@ -65,8 +66,11 @@ def _follow(P: Array, r: Array, actions: Array, P_pi: Array, r_pi: Array) -> Non
 
 
 @kernel(allocates=False)
-def _greedy(Q: Array, actions: Array) -> tuple[Array, Array]:
-    """Make ``actions[s]`` greedy. Return for each lane: 1 if it moved, and its least winning lead."""
+def _greedy(Q: Array, actions: Array, tops: Array) -> tuple[Array, Array]:
+    """Make ``actions[s]`` greedy, and ``tops[s]`` their Q.
+
+    Return for each lane: 1 if it moved, and its least winning lead.
+    """
     S, A = Q.shape
     moved, lead = splat(0.0), splat(np.inf)
     for s in range(S):
@@ -76,7 +80,7 @@ def _greedy(Q: Array, actions: Array) -> tuple[Array, Array]:
             second, best = greater(second, lesser(best, Q[s, a])), greater(best, Q[s, a])
         change = action - actions[s]
         moved, lead = above(change * change, 0.0, 1.0, moved), lesser(lead, best - second)
-        actions[s] = action
+        actions[s], tops[s] = action, best
     return moved, lead
 
 
@@ -91,13 +95,17 @@ def _settle(
         for a in range(A):
             scale = greater(scale, greater(r[s, a], 0.0 - r[s, a]))
     enough = _CLEAR * eps * scale / (1.0 - gamma)
-    _greedy(r, actions)
+    tops = W[0]  # scratch whenever the factors are not in use
+    _greedy(r, actions, tops)
+    for _ in range(_SWEEPS):
+        backup(P, r, gamma, tops, Q)
+        _greedy(Q, actions, tops)
     for _ in range(S * A + 1):  # a lane that needs more rounds is left unsettled
         _follow(P, r, actions, W, V)
         factor(W, gamma)
         substitute(W, V)
         backup(P, r, gamma, V, Q)
-        moved, lead = _greedy(Q, actions)
+        moved, lead = _greedy(Q, actions, tops)
         if largest(above(lead, enough, moved, 0.0)) == 0:
             break
     return above(lead, enough, 1.0 - moved, 0.0)

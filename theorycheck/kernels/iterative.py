@@ -7,24 +7,38 @@ import numpy as np
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.linear import expect
 from theorycheck.kernels.planning import improve, lowest_best, myopic
+from theorycheck.kernels.simd import LANES, greater, largest, load, splat, zero_tables
 from theorycheck.validation import Array
 
 _LEAST_BUDGET = 60  # passes allowed, plus one for every two states; a direct solve is quicker beyond that
 _SHRINK = 16  # a policy that may yet be replaced is evaluated only until its span has shrunk this much
+_FIRST_SHRINK = 4  # the myopic policy nearly always is replaced
 _WARM_UP = 3  # passes before the span's rate of decay is trusted to forecast the rest
 _NOISY = 16  # within this many roundings, the span is too noisy for that forecast
 _CONTENDER = 64  # an action within this many roundings of the incumbent may be tied, so it is priced exactly
+_SLACK = 1 + 1e-9  # on a row's sum of squares: above its rounding, and that of the row's own sum
 _EVEN = 1e-6  # errors scale with the largest value, so one below this share of it would keep too few digits
 _SURE_GAIN = 1e-10  # a relative gain that rounding cannot explain
 
 
-@kernel(vectorise=True)
-def _pass(P: Array, r: Array, gamma: float, policy: Array, w: Array, Tw: Array) -> None:
-    """Tw ← r_π + γP_π·w, four rows at a time so that they share each load of w."""
+@kernel(inline=True)
+def _pair(policy: Array, s: int) -> tuple[np.uint64, np.uint64]:
+    """State s, or the last state, and its action. Unsigned indices are spared the test for a negative one."""
+    state = np.uint64(min(s, len(policy) - 1))
+    return state, np.uint64(policy[state])
+
+
+@kernel(vectorise=True, allocates=False)
+def _pass(P: Array, r: Array, gamma: float, policy: Array, w: Array, Tw: Array, backward: bool) -> None:
+    """Tw ← r_π + γP_π·w, four rows at a time so that they share each load of w.
+
+    Passes that alternate in direction each start on the rows that are still in the cache.
+    """
     S = len(w)
-    for first in range(0, S, 4):
-        s, t, u, v = first, min(first + 1, S - 1), min(first + 2, S - 1), min(first + 3, S - 1)
-        a, b, c, d = policy[s], policy[t], policy[u], policy[v]
+    for i in range(0, S, 4):
+        first = max(S - 4 - i, 0) if backward else i
+        (s, a), (t, b) = _pair(policy, first), _pair(policy, first + 1)
+        (u, c), (v, d) = _pair(policy, first + 2), _pair(policy, first + 3)
         one, two, three, four = 0.0, 0.0, 0.0, 0.0
         for j in range(S):
             one += P[s, a, j] * w[j]
@@ -36,22 +50,46 @@ def _pass(P: Array, r: Array, gamma: float, policy: Array, w: Array, Tw: Array) 
 
 
 @kernel(allocates=False)
-def _reprice(P: Array, r: Array, gamma: float, w: Array, rise: float, bar: Array, bound: Array) -> None:
-    """Keep ``bound`` above r + γPw after a ``rise`` in w, and make it exact where it reaches ``bar``."""
-    for s in range(len(w)):
-        for a in range(r.shape[1]):
-            bound[s, a] += gamma * rise
-            if bound[s, a] >= bar[s]:
-                bound[s, a] = r[s, a] + gamma * expect(P, s, a, w)
-
-
-@kernel(inline=True)
 def _changes(w: Array, Tw: Array) -> tuple[float, float]:
     """The least and greatest of Tw − w."""
-    least, most = math.inf, -math.inf
-    for s in range(len(w)):
+    fall, rise, whole = splat(-math.inf), splat(-math.inf), len(w) // LANES * LANES
+    for s in range(0, whole, LANES):
+        change = load(Tw, (s,)) - load(w, (s,))
+        fall, rise = greater(fall, 0.0 - change), greater(rise, change)
+    least, most = -largest(fall), largest(rise)
+    for s in range(whole, len(w)):
         least, most = min(least, Tw[s] - w[s]), max(most, Tw[s] - w[s])
     return least, most
+
+
+@kernel(vectorise=True, allocates=False)
+def _reprice(
+    P: Array, r: Array, gamma: float, w: Array, priced: Array, bar: Array, bound: Array, skew: Array
+) -> bool:
+    """Keep ``bound`` above r + γPw as w moves from ``priced``. Where it reaches ``bar``, make it exact: True.
+
+    A move Δ raises a row's mean by at most max Δ. By Cauchy–Schwarz, it also raises it by at most
+    m + ‖Δ − m‖₂·``skew``, where m is Δ's plain mean and ``skew[s, a]`` ≥ ‖P[s, a] − 1/S‖₂.
+    """
+    S, A = r.shape
+    least, most = _changes(priced, w)
+    unit, mean, spread = max(most - least, 1e-300), 0.0, 0.0  # in this unit, no square underflows
+    for s in range(S):
+        mean += w[s] - priced[s]
+    mean /= S
+    for s in range(S):
+        spread += ((w[s] - priced[s] - mean) / unit) ** 2
+    distance, contested = unit * math.sqrt(spread), False
+    for s in range(S):
+        for a in range(A):
+            bound[s, a] += gamma * min(most, mean + skew[s, a] * distance)
+            if bound[s, a] >= bar[s]:
+                total, squares, contested = 0.0, 0.0, True
+                for j in range(S):
+                    total += P[s, a, j] * w[j]
+                    squares += P[s, a, j] * P[s, a, j]
+                bound[s, a], skew[s, a] = r[s, a] + gamma * total, math.sqrt(_SLACK * squares - 1 / S)
+    return contested
 
 
 @kernel
@@ -75,12 +113,13 @@ def modified_policy_iteration(P: Array, r: Array, gamma: float, eps: float, V: A
     smallest would lose their digits.
     """
     S, A = r.shape
-    bound, work = r.copy(), np.zeros((4, S))
+    bound, skew, work = r.copy(), np.ones((S, A)), zero_tables(1, 4, S)[0]
     w, priced, size, bar = work[0], work[1], work[2], work[3]
     myopic(r, policy)
     for s in range(S):
         V[s] = r[s, policy[s]]
     budget, moved, last = _LEAST_BUDGET + S // 2, A > 1, False
+    shrink, contested = _FIRST_SHRINK, False
     while True:
         scale = 0.0
         for s in range(S):
@@ -90,9 +129,9 @@ def modified_policy_iteration(P: Array, r: Array, gamma: float, eps: float, V: A
         span, floor, passes = most - least, eps * (scale + extent), 0
         if last and not moved:
             break
-        enough = max(floor, span / _SHRINK) if moved else floor
+        enough = max(floor, span / shrink) if moved else floor
         while True:
-            _pass(P, r, gamma, policy, w, V)
+            _pass(P, r, gamma, policy, w, V, budget % 2 == 1)
             before, passes, budget = span, passes + 1, budget - 1
             least, most = _changes(w, V)
             span = most - least
@@ -104,23 +143,22 @@ def modified_policy_iteration(P: Array, r: Array, gamma: float, eps: float, V: A
                 break
             for s in range(S):
                 w[s] = V[s] - (least + most) / 2
-        rise, last = -math.inf, span <= floor
+        last, shrink = span <= floor, _SHRINK
         for s in range(S):
-            rise = max(rise, w[s] - priced[s])
-            priced[s], size[s], bar[s] = w[s], scale + extent, V[s] - _CONTENDER * floor
-            bound[s, policy[s]] = -math.inf
-        _reprice(P, r, gamma, w, rise, bar, bound)
+            size[s], bar[s], bound[s, policy[s]] = scale + extent, V[s] - _CONTENDER * floor, -math.inf
+        contested = _reprice(P, r, gamma, w, priced, bar, bound, skew)
         for s in range(S):
-            bound[s, policy[s]] = V[s]
-        moved = improve(P, r, gamma, w, size, eps, bound, policy)
+            priced[s], bound[s, policy[s]] = w[s], V[s]
+        moved = contested and improve(P, r, gamma, w, size, eps, bound, policy)
         for s in range(S):
             V[s] = bound[s, policy[s]]
-    smallest, largest = math.inf, 0.0
+    smallest, greatest = math.inf, 0.0
     for s in range(S):
         V[s] += gamma / (1 - gamma) * (least + most) / 2
-        smallest, largest = min(smallest, abs(V[s])), max(largest, abs(V[s]))
-    lowest_best(P, r, gamma, priced, size, eps, bound, policy)
-    return smallest >= _EVEN * largest
+        smallest, greatest = min(smallest, abs(V[s])), max(greatest, abs(V[s]))
+    if contested:  # otherwise nothing is tied
+        lowest_best(P, r, gamma, priced, size, eps, bound, policy)
+    return smallest >= _EVEN * greatest
 
 
 @kernel
