@@ -11,6 +11,7 @@ from theorycheck import exact
 from theorycheck.algorithms.batch import solve_batch
 from theorycheck.algorithms.iteration import policy_iteration, value_iteration
 from theorycheck.algorithms.planning import bellman, evaluate, occupancy, solve
+from theorycheck.algorithms.policy_gradient import npg
 from theorycheck.errors import Inaccurate, InputError
 from theorycheck.kernels.iterative import _reprice
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
@@ -135,6 +136,20 @@ def test_values_stay_accurate_as_the_discount_nears_one(gamma):
     g = Fraction(gamma)
     V = [float((1 / (1 - g) + sign / (1 - g / 2)) / 2) for sign in (1, -1)]
     assert_allclose(solve(MDP([[[0.75, 0.25]], [[0.25, 0.75]]], [[1], [0]], gamma)).V, V, rtol=1e-15)
+
+
+@pytest.mark.parametrize("S", [40, 200])
+@pytest.mark.parametrize("gamma", [1 - 1e-7, 1 - 1e-9, 1 - 1e-12])
+@pytest.mark.parametrize("prize", [0, 1])
+def test_a_short_episode_keeps_its_digits_at_a_vast_horizon(S, gamma, prize):
+    """State 0 ends it and is worth the prize. Without that state, the equations are well conditioned."""
+    rng = np.random.default_rng(S)
+    P, r = 0.6 * rng.dirichlet(np.ones(S), (S, 1)) + 0.4 * np.eye(S)[0], rng.random((S, 1))
+    P[0], r[0] = np.eye(S)[0], prize * (1 - gamma)
+    rest = np.linalg.solve(np.eye(S - 1) - gamma * P[1:, 0, 1:], r[1:, 0] + gamma * P[1:, 0, 0] * prize)
+    mdp = MDP(P, r, gamma)
+    for V in solve(mdp).V, evaluate(mdp, np.zeros(S, int)).V, npg(mdp, steps=2, eta=1).V[-1]:
+        assert_allclose(V, [prize, *rest], rtol=1e-12)
 
 
 @pytest.mark.parametrize("S", [2, 50, 270])

@@ -117,10 +117,11 @@ def _optimality(let: Any, mdp: Any) -> Solution:
 def solve(mdp: Model) -> Solution:
     """The optimal values (6): Q* = r + γPV* and V* = max_a Q*, or (8)–(10) on a finite horizon.
 
-    V is the value of the policy found, to its last digits. Actions that rounding cannot tell apart count as
-    tied, which may cost about 10⁻¹⁴·h of the values' size, with h = 1/(1−γ). Past h = 10⁵, in models of up to
-    32 states, such ties are settled in rational arithmetic. On a `SparseMDP` the error is about 10⁻¹¹ of the
-    largest value, and a tie may go to any action. With γ = 1, V is the best total reward.
+    V is the value of the policy found, to its last digits. Past 32 states, one that is far below h·‖r‖, with
+    h = 1/(1−γ), may keep only eight. Actions that rounding cannot tell apart count as tied, which may cost
+    about 10⁻¹⁴·h of the values' size. Past h = 10⁵, in models of up to 32 states, such ties are settled in
+    rational arithmetic. On a `SparseMDP` the error is about 10⁻¹¹ of the largest value, and a tie may go to
+    any action. With γ = 1, V is the best total reward.
 
     Args:
         mdp: A discounted or finite-horizon model.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from theorycheck.kernels.jit import kernel
-from theorycheck.kernels.linear import expect
+from theorycheck.kernels.linear import LEAST_SHARE, expect
 from theorycheck.kernels.planning import improve, lowest_best, myopic
 from theorycheck.kernels.simd import LANES, greater, largest, load, splat, zero_tables
 from theorycheck.validation import Array
@@ -17,7 +17,6 @@ _WARM_UP = 3  # passes before the span's rate of decay is trusted to forecast th
 _NOISY = 16  # within this many roundings, the span is too noisy for that forecast
 _CONTENDER = 64  # an action within this many roundings of the incumbent may be tied, so it is priced exactly
 _SLACK = 1 + 1e-9  # on a row's sum of squares: above its rounding, and that of the row's own sum
-_EVEN = 1e-6  # errors scale with the largest value, so one below this share of it would keep too few digits
 _SURE_GAIN = 1e-10  # a relative gain that rounding cannot explain
 
 
@@ -109,8 +108,8 @@ def modified_policy_iteration(P: Array, r: Array, gamma: float, eps: float, V: A
 
     It keeps values w up to a constant. V^π lies between Tw + γh·min(Tw − w) and the same with max, so the
     policy's passes stop when that span is down to rounding. ``bound`` stays above r + γPw, and only actions
-    whose bound reaches the incumbent are ever multiplied out. It also declines values so uneven that the
-    smallest would lose their digits.
+    whose bound reaches the incumbent are ever multiplied out. Every value has h times the rounding of one
+    pass, so it also declines values too small to keep their digits, as when an episode soon ends.
     """
     S, A = r.shape
     bound, skew, work = r.copy(), np.ones((S, A)), zero_tables(1, 4, S)[0]
@@ -152,13 +151,13 @@ def modified_policy_iteration(P: Array, r: Array, gamma: float, eps: float, V: A
         moved = contested and improve(P, r, gamma, w, size, eps, bound, policy)
         for s in range(S):
             V[s] = bound[s, policy[s]]
-    smallest, greatest = math.inf, 0.0
+    smallest = math.inf
     for s in range(S):
         V[s] += gamma / (1 - gamma) * (least + most) / 2
-        smallest, greatest = min(smallest, abs(V[s])), max(greatest, abs(V[s]))
+        smallest = min(smallest, abs(V[s]))
     if contested:  # otherwise nothing is tied
         lowest_best(P, r, gamma, priced, size, eps, bound, policy)
-    return smallest >= _EVEN * greatest
+    return smallest >= LEAST_SHARE * (scale + extent) / (1 - gamma)
 
 
 @kernel

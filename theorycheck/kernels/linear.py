@@ -8,6 +8,9 @@ from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.simd import nonzero
 from theorycheck.validation import Array
 
+LEAST_SHARE = 1e-6
+"""A value below this share of what its rounding scales with keeps too few digits. Elimination does better."""
+
 
 @kernel(vectorise=True, allocates=False)
 def expect(P: Array, s: int, a: int, V: Array) -> float:

@@ -8,6 +8,7 @@ the rewards r_π and the leak 1−γ. ``visits`` is ρ(I − γP_π)⁻¹, the o
 import math
 
 from theorycheck.kernels.jit import kernel
+from theorycheck.kernels.linear import LEAST_SHARE
 from theorycheck.kernels.simd import LANES, load, splat, store
 from theorycheck.validation import Array
 
@@ -88,7 +89,8 @@ def count_visits(W: Array, rho: Array, visits: Array) -> None:
 def refine_values(W: Array, gamma: float, eps: float, V: Array, spare: Array) -> bool:
     """Refine the guess ``V`` into V^π by backups. False if they cost more than elimination would.
 
-    The backups run on u = V − V(0). Once Tu − u is a constant c, to rounding, V^π = u + c/(1−γ).
+    The backups run on u = V − V(0). Once Tu − u is a constant c, to rounding, V^π = u + c/(1−γ). That
+    multiplies the rounding by h, so it is also False if the values are too small beside that.
     """
     S, width = len(W) - 2, W.shape[1]
     for _ in range(S):
@@ -109,7 +111,7 @@ def refine_values(W: Array, gamma: float, eps: float, V: Array, spare: Array) ->
         for s in range(0, width, LANES):
             store(V, (s,), load(spare, (s,)) + rest)
         if settled:
-            return True
+            return abs(rest) + size >= LEAST_SHARE * size / (1 - gamma)
     return False
 
 
