@@ -17,7 +17,7 @@ from theorycheck.algorithms.tables import masked
 from theorycheck.errors import Endless, InputError
 from theorycheck.kernels.planning import raise_records
 from theorycheck.kernels.sparse import greedy_pass
-from theorycheck.mdp.sparse import SparseMDP
+from theorycheck.mdp.sparse import FEW_STATES, SparseMDP
 from theorycheck.validation import Array
 
 _NEARLY_ONE = 0.999  # a discount whose optimal policy is a good start for γ = 1
@@ -50,8 +50,11 @@ def optimum(mdp: SparseMDP) -> tuple[Array, Array]:
 
 
 def values(mdp: SparseMDP, pi: Array, systems: Systems | None = None) -> Array:
-    """V^π, for a table of probabilities ``pi[s, a]``."""
-    chain, r, systems = chain_of(mdp, pi), (pi * mdp.r).sum(axis=1), systems or Systems()
+    """V^π, for a table of probabilities ``pi[s, a]``. With ``systems``, it does not try the sweeps first."""
+    chain, r, V = chain_of(mdp, pi), (pi * mdp.r).sum(axis=1), None
+    if systems is None and mdp.S > FEW_STATES and mdp.h <= LONGEST:
+        V, _ = _swept(SparseMDP(chain, r[:, None], mdp.gamma))  # the optimum when there is no other choice
+    systems = systems or Systems()
     if mdp.gamma < 1:
         going, W, leak = np.arange(mdp.S), mdp.gamma * chain, np.full(mdp.S, 1 - mdp.gamma)
     else:
@@ -61,8 +64,9 @@ def values(mdp: SparseMDP, pi: Array, systems: Systems | None = None) -> Array:
             raise Endless(cause, cycle_through(chain, int(paid.argmax())))
         going = np.flatnonzero(~over)
         W, leak = chain[going][:, going], (chain @ over.astype(float))[going]
-    V = np.zeros(mdp.S)
-    V[going] = systems.solution(W, leak, r[going])
+    if V is None:
+        V = np.zeros(mdp.S)
+        V[going] = systems.solution(W, leak, r[going])
     size = np.abs(V).max()
     while size > scale_of(mdp, V) and (missed := residual(mdp, chain, r, V)).any():
         step = systems.solution(W, leak, missed[going])
