@@ -36,7 +36,7 @@ class Drawn(NamedTuple):
 def models(settings: Settings, rng: Random) -> Iterator[Drawn]:
     """``settings.cases`` discounted models inside the domain."""
     extremes = [Drawn(mdp, True) for mdp in _extremes(settings, rng)][: settings.cases // 8]
-    core = [_fitted(mdp, settings) for mdp in _textbook(settings) if _has_sizes(mdp, settings)]
+    core = [_fitted(mdp, settings) for mdp in _textbook(settings) if has_sizes(mdp, settings)]
     while len(core) < (wanted := settings.cases - len(extremes)):
         core.append(_random(settings, rng, len(core) / wanted))
         if rng.random() < _SIBLINGS:
@@ -235,7 +235,7 @@ def _extremes(settings: Settings, rng: Random) -> Iterator[MDP]:
         S, A = within(3, settings.states, rng), within(3, settings.actions, rng)
         r = sign * huge / shrink * rng.uniform(0.1, 1, (S, A))
         yield _fitted(MDP(_sparse(rng, S, A), r, gamma), settings)
-    if _has_sizes(choice := _lump_or_annuity(0.5), settings):
+    if has_sizes(choice := _lump_or_annuity(0.5), settings):
         yield from (_fitted(choice.replace(r=huge / 4 * (choice.r + shift)), settings) for shift in (1, -2))
     plans = [(_generic, 65, 2, 0.5), (_generic, 2, 300, 0.5), (_close, 40, 8, 0.9), (_rare, 64, 2, 0.9)]
     plans += [
@@ -299,7 +299,7 @@ def _fitted(mdp: MDP, settings: Settings) -> MDP:
     return mdp.replace(r=r, gamma=min(max(mdp.gamma, settings.gamma[0]), settings.gamma[1]))
 
 
-def _has_sizes(mdp: MDP, settings: Settings) -> bool:
+def has_sizes(mdp: MDP, settings: Settings) -> bool:
     return all(lo <= n <= hi for n, (lo, hi) in ((mdp.S, settings.states), (mdp.A, settings.actions)))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from theorycheck.audit.worker import Outcome
 from theorycheck.engine.relations import Unmet
 from theorycheck.errors import InputError
+from theorycheck.mdp.undiscounted import Undiscounted, is_undiscounted
 from theorycheck.spaces.domain import Point
 from theorycheck.validation import Array
 
@@ -33,7 +34,8 @@ class Trial(NamedTuple):
 
     def described(self) -> Inputs:
         """The inputs before the user's constructors ran, which is how they are stored and written."""
-        return self.inputs if self.point is None else self.point.described()
+        inputs = self.inputs if self.point is None else self.point.described()
+        return {name: Undiscounted(x) if is_undiscounted(x) else x for name, x in inputs.items()}
 
 
 def trial_at(point: Point) -> Trial:

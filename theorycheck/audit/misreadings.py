@@ -53,13 +53,13 @@ def stopping_early(inputs: Inputs, finding: Finding) -> Iterator[str]:
     pi = inputs.get("policy")
     pi = np.eye(mdp.A)[pi] if pi is not None and pi.ndim == 1 else pi
     V, precision = np.zeros(mdp.S), 1e-3 * (1 - mdp.gamma) * finding.error + 1e-12 * np.abs(got).max()
-    for _ in range(min(int(40 * mdp.h), 20_000)):
+    for _ in range(int(min(40 * mdp.h, 20_000))):
         Q = mdp.r + mdp.gamma * (mdp.P @ V)
         V = Q.max(axis=1) if pi is None else (pi * Q).sum(axis=1)
         if np.abs((V if got.ndim == 1 else Q) - got).max() <= precision:
             yield (
                 "it stopped early: the answer is an unfinished value iteration. Look for a cap on the "
-                "sweeps, a stop on the span (which leaves values off by a constant), "
-                "or a threshold that lacks the factor 1−γ"
+                "sweeps, a stop on the span (which leaves values off by a constant), or a threshold that "
+                + ("lacks the factor 1−γ" if mdp.gamma < 1 else "ignores the length of an episode")
             )
             return

@@ -49,13 +49,16 @@ class Outputs:
         """The worst entry of a finding again, with the case and the answer read as rationals."""
         from theorycheck.exact import exact_array, exact_data, lift
 
-        output = self.outputs[finding.output]
-        part = finding.answer[finding.output] if len(self.outputs) > 1 else finding.answer
-        array = numbers(part, output.shapes(trial.inputs), infinite=output.infinite)
-        answer = exact_data(output.read(trial.inputs, array))
+        output, answer = self.outputs[finding.output], exact_data(self.answer_of(trial, finding))
         sides = lift(output.sides)({name: exact_data(x) for name, x in trial.inputs.items()}, answer)
         got, expected = (exact_array(np.ravel(side)).reshape(np.shape(side))[finding.entry] for side in sides)
         return got, expected
+
+    def answer_of(self, trial: Trial, finding: Finding) -> Array:
+        """The part of an answer that a finding is about, as its `Output` reads it."""
+        output = self.outputs[finding.output]
+        part = finding.answer[finding.output] if len(self.outputs) > 1 else finding.answer
+        return output.read(trial.inputs, numbers(part, output.shapes(trial.inputs), infinite=output.infinite))
 
 
 def _graded(output: Output, inputs: Inputs, settings: Settings, part: Any) -> Finding:

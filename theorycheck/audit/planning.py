@@ -4,6 +4,7 @@ The reference is a direct linear solve inside policy iteration, or backward indu
 accused, the reference is computed again in rationals.
 """
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -21,10 +22,14 @@ from theorycheck.audit.settings import Settings, choice
 from theorycheck.audit.subject import Function
 from theorycheck.audit.wagers import with_wagers
 from theorycheck.engine.results import Result
+from theorycheck.errors import InputError
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
-from theorycheck.validation import Array
+from theorycheck.mdp.undiscounted import is_undiscounted
+from theorycheck.spaces.library import as_range
+from theorycheck.validation import Array, as_real
 
 Returns = str | Sequence[str]
+Options = dict[str, Any]
 
 _PROMISES = {
     "values": "values within ε of {V}",
@@ -34,7 +39,7 @@ _PROMISES = {
 }
 
 
-def planner(fn: Function, *, returns: Returns = "values", **options: Any) -> Result:
+def planner(fn: Function, *, returns: Returns = "values", loops: str | None = None, **options: Any) -> Result:
     """Audit ``fn(P, r, gamma)``, which promises to be within ``epsilon`` of optimal in every state.
 
     >>> from theorycheck import audit
@@ -49,9 +54,33 @@ def planner(fn: Function, *, returns: Returns = "values", **options: Any) -> Res
         fn: Takes transitions ``P[s, a, s']``, rewards ``r[s, a]`` and the discount.
         returns: "values" ``[s]``, "q" ``[s, a]``, "shifted-values" (up to a constant) or "policy" (actions
             ``[s]`` or probabilities ``[s, a]``, judged by their value), or a tuple of these.
-        **options: The promise, the layout, the domain and the budget. `Settings` lists them.
+        loops: With ``gamma=1``, what a policy that never ends may do: with "none" every policy ends, and
+            "costly" lets one lose for ever. "free" (the default) also lets one loop for free if no reward
+            is negative, and "any" whatever the rewards.
+        **options: The promise, the layout, the domain and the budget. `Settings` lists them. ``gamma=1``
+            gives undiscounted episodic tasks, and a range that reaches 1 gives those for half of the cases.
     """
-    return _audit("planner", fn, returns, options)
+    keywords = {"returns": returns, "loops": loops, **options}
+    discounted, total = _by_discount(options)
+    if total is None and loops is not None and not options.get("only"):
+        raise InputError("loops describes undiscounted tasks, so it needs gamma=1 or a range that reaches 1")
+    runs = []
+    if discounted is not None:
+        settings = Settings.of(discounted)
+        runs.append((_role("planner", returns, settings), settings))
+    if total is not None:
+        from theorycheck.audit.task_draws import LOOPS
+        from theorycheck.audit.total_reward import TotalRewardRole
+
+        outputs, kinds = outputs_of(returns, list(_PROMISES)), np.atleast_1d(returns).tolist()
+        settings, loops = Settings.of(total), choice(loops, "loops", (*LOOPS, None)) or "free"
+        runs.append((TotalRewardRole(kinds, outputs, loops, settings, _statement(returns, None)), settings))
+    results: list[Result] = []
+    for role, settings in runs:
+        results.append(role.run(fn, settings, keywords))
+        if results[-1].verdict not in ("held", "inconclusive"):
+            break
+    return results[0] if len(results) == 1 else _together(*results)
 
 
 def finite_planner(
@@ -114,11 +143,58 @@ def outputs_of(returns: Returns, kinds: Sequence[str]) -> tuple[Output, ...]:
     return tuple(_OUTPUTS[choice(name, "returns", kinds)] for name in names)
 
 
-def _audit(name: str, fn: Function, returns: Returns, options: dict[str, Any], **kind: Any) -> Result:
-    settings, policy, stationary = Settings.of(options), kind.get("policy"), kind.get("stationary")
-    outputs = outputs_of(returns, [promise for promise in _PROMISES if not (policy and promise == "policy")])
+def _by_discount(options: Options) -> tuple[Options | None, Options | None]:
+    """The options for the discounted cases and for those with γ = 1. Either is None if there are none."""
+    given = Settings.gamma if options.get("gamma") is None else options["gamma"]
+    lo, hi = as_range(given, "gamma", lambda gamma, name: as_real(gamma, name, 0, 1))
+    total = {**options, "gamma": None}
+    discounted = options if hi < 1 else {**options, "gamma": (lo, max(lo, Settings.gamma[1]))}
+    settings = Settings.of(total)
+    if settings.only:  # whatever the range, as with the sizes
+        tasks = [case for case in settings.only if is_undiscounted(case.get("mdp"))]
+        models = [case for case in settings.only if not is_undiscounted(case.get("mdp"))]
+        discounted = {**(discounted if lo < 1 else total), "only": models}
+        return discounted if models else None, {**total, "only": tasks} if tasks else None
+    if hi < 1:
+        return discounted, None
+    if lo == 1:
+        return None, total
+    half = {"cases": (settings.cases + 1) // 2, "seconds": settings.seconds and settings.seconds / 2}
+    return discounted | half, total | half
+
+
+def _together(discounted: Result, total: Result) -> Result:
+    """One result for a range of γ that reaches 1. It is that of the part that did worse."""
+    counts: dict[str, Any] = {
+        "cases": discounted.cases + total.cases,
+        "informative": discounted.informative + total.informative,
+        "seconds": round(discounted.seconds + total.seconds, 3),
+    }
+    if total.verdict != "held" or discounted.verdict != "held":
+        return dataclasses.replace(total if total.verdict != "held" else discounted, **counts)
+    return dataclasses.replace(
+        total,
+        **counts,
+        reason=f"With a discount, {discounted.reason}. With none, {total.reason}",
+        domain=f"{discounted.domain}; and with no discount: {total.domain}",
+        tightness=max(discounted.tightness or 0, total.tightness or 0),
+    )
+
+
+def _audit(name: str, fn: Function, returns: Returns, options: Options, **kind: Any) -> Result:
+    settings = Settings.of(options)
+    return _role(name, returns, settings, **kind).run(fn, settings, {"returns": returns, **kind, **options})
+
+
+def _statement(returns: Returns, policy: str | None) -> str:
     targets = {"V": "V^π", "Q": "Q^π"} if policy else {"V": "V*", "Q": "Q*"}
-    promised = " and ".join(_PROMISES[r].format(**targets) for r in np.atleast_1d(returns))
+    return "returns " + " and ".join(_PROMISES[r].format(**targets) for r in np.atleast_1d(returns))
+
+
+def _role(
+    name: str, returns: Returns, settings: Settings, policy: str | None = None, stationary: bool | None = None
+) -> ModelRole:
+    outputs = outputs_of(returns, [promise for promise in _PROMISES if not (policy and promise == "policy")])
     discounted = stationary is None
     inputs, parameters = (
         {"mdp": model_space(settings, stationary)},
@@ -132,18 +208,17 @@ def _audit(name: str, fn: Function, returns: Returns, options: dict[str, Any], *
         if discounted and outputs[finding.output] is not _OUTPUTS["shifted-values"]:
             yield from stopping_early(case, finding)
 
-    role = ModelRole(
+    return ModelRole(
         name,
         Outputs(*outputs),
         **inputs,
-        statement=f"returns {promised}",
+        statement=_statement(returns, policy),
         parameters=parameters,
         draw=_draw(settings, stationary, policy, wagers=_OUTPUTS["policy"] in outputs),
         stationary=stationary,
         by_programming=discounted and not policy,
         diagnose=diagnose,
     )
-    return role.run(fn, settings, {"returns": returns, **kind, **options})
 
 
 def _policy_kind(policy: str) -> str:

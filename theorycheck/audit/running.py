@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import inspect
 import itertools
+import sys
 import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
@@ -290,7 +291,10 @@ class _Audit:
             spent += self._last_cost() + (time.thread_time() - start if is_slow else 0)
             return found.kind == kind
 
-        return self.role.settled(simplest(trial, fails, self.role.spaces, self.rng))
+        try:
+            return self.role.settled(simplest(trial, fails, self.role.spaces, self.rng))
+        except InputError:  # the role lets no case like this one be simplified
+            return trial
 
     def _last_cost(self) -> float:
         return self.last_seconds + _RESTART_SECONDS if self.subject.ended else self.last_seconds
@@ -338,11 +342,14 @@ class _Audit:
             texts = [
                 text if len(text := repr(side)) <= 24 else f"≈{side.floats():.17g}" for side in exact or ()
             ]
-            case = dataclasses.replace(Case(case.inputs, got, "==", expected, entry, *texts), live=case.live)
+            stored = max(got, -sys.float_info.max)  # a policy may be worth −∞, which JSON cannot hold
+            case = dataclasses.replace(
+                Case(case.inputs, stored, "==", expected, entry, *texts), live=case.live
+            )
             case = dataclasses.replace(case, lhs_code="got", rhs_code="expected")
             off = f"off by {finding.error:.3g}, where {finding.allowed:.3g} is allowed"
             sentences.insert(0, f"{entry}: got {got:.15g}, expected {expected:.15g} ({off})")
-        if np.size(finding.got) > 1:
+        if np.size(finding.got) > 1 and np.isfinite(finding.got).all():
             notes |= {"got": finding.got.tolist(), "expected": finding.expected.tolist()}
         reason = ". ".join(sentence for sentence in sentences if sentence)
         return {"reason": reason, "case": case, "notes": notes, "certified": exact is not None}

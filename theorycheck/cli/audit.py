@@ -34,7 +34,10 @@ def audit(
     layout: Annotated[Text, flag("--layout", "SAS", "The axes of P: SAS, ASS or SSA.")] = None,
     states: Annotated[Text, flag("--states", "LO,HI", "Narrow the number of states.")] = None,
     actions: Annotated[Text, flag("--actions", "LO,HI", "Narrow the number of actions.")] = None,
-    gamma: Annotated[Text, flag("--gamma", "LO,HI", "Narrow the discount.")] = None,
+    gamma: Annotated[
+        Text, flag("--gamma", "LO,HI", "The discount. 1 adds undiscounted tasks, for a planner.")
+    ] = None,
+    loops: Annotated[Text, flag("--loops", "KIND", "In those tasks: none, costly, free or any.")] = None,
     rewards: Annotated[Text, flag("--rewards", "LO,HI", "Narrow the rewards.")] = None,
     cases: Annotated[Text, flag("--cases", "N", "How many cases to try.")] = None,
     timeout: Annotated[Text, flag("--timeout", "SECONDS", "When to stop one call.")] = None,
@@ -59,6 +62,7 @@ def audit(
         raise InputError(f"there is no role {role!r}; try {', '.join(nearest)}, or your own as FILE.py:ROLE")
     texts = {"returns": returns, "epsilon": epsilon, "relative": relative, "layout": layout, "states": states}
     texts |= {"actions": actions, "gamma": gamma, "rewards": rewards, "cases": cases, "timeout": timeout}
+    texts |= {"loops": loops}
     texts |= dict(read_pair(text, "--option") for text in option or ())
     options: dict[str, Any] = {"seed": seed} | {
         name: _parsed(text) for name, text in texts.items() if text is not None

@@ -10,6 +10,7 @@ import numpy as np
 
 from theorycheck.engine.relations import Unmet
 from theorycheck.errors import InputError
+from theorycheck.mdp.arrays import from_arrays
 from theorycheck.mdp.description import (
     MAPPED,
     RECORD,
@@ -24,11 +25,15 @@ from theorycheck.mdp.description import (
     made,
     name_of,
 )
-from theorycheck.mdp.model import MODELS
+from theorycheck.mdp.model import MDP, FiniteHorizonMDP
+from theorycheck.mdp.undiscounted import Undiscounted
 from theorycheck.validation import is_exact
 
 Stored = dict[str, Any]
 """One input as JSON data: its ``"type"``, and its numbers or its fields."""
+
+MODELS: dict[str, type[Described]] = {model.TAG: model for model in (MDP, FiniteHorizonMDP, Undiscounted)}
+"""The only classes that a stored file can name."""
 
 _LONGEST_VALUE = 1_000_000  # characters; a mapped value is only shown, so it is not worth a large file
 _USER_ERRORS = (Exception, SystemExit, Unmet)
@@ -155,7 +160,8 @@ def _encode(x: Any, number: Callable[[Any], str]) -> Stored:
 def _decode(stored: Stored) -> Any:
     kind = stored["type"]
     if kind in MODELS:
-        return MODELS[kind](**{name: _numbers(x) for name, x in stored.items() if name != "type"})
+        make = from_arrays if kind == Undiscounted.TAG else MODELS[kind]
+        return make(**{name: _numbers(x) for name, x in stored.items() if name != "type"})
     if kind == RECORD:
         return Fields(**{name: _decode(part) for name, part in stored["fields"].items()})
     if kind == MAPPED:

@@ -163,10 +163,6 @@ class FiniteHorizonMDP(_Model):
         return f"FiniteHorizonMDP(S={self.S}, A={self.A}, H={self.H})"
 
 
-MODELS: dict[str, type[Described]] = {model.TAG: model for model in (MDP, FiniteHorizonMDP)}
-"""The only classes that a stored file can name."""
-
-
 def over_steps(table: Array, H: int, ndim: int) -> Array:
     """A read-only view of a table of ``ndim`` axes (or one per step) with a leading axis of ``H`` steps."""
     return np.broadcast_to(table, (H, *table.shape[-ndim:]), subok=True)
