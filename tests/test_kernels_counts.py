@@ -1,7 +1,6 @@
 """Generative sampling and model-based planning, against exact laws and enumeration."""
 
 import itertools
-import math
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from scipy import stats
 from theorycheck.algorithms import trials as runner
 from theorycheck.algorithms.generative import empirical_mdp, model_based, sample_counts
 from theorycheck.errors import InputError
-from theorycheck.kernels.counts import _log_rise
+from theorycheck.kernels.counts import BATCH
 from theorycheck.mdp.model import MDP
 
 RNG = np.random.default_rng(0)
@@ -29,6 +28,7 @@ def counts_of(p, samples, trials):
     ("n", "p"),
     [
         *[(n, p) for n in (5, 60, 5000) for p in (0.01, 0.17, 0.5, 0.9)],
+        (10**6, 0.99e-5),
         (10**6, 1e-5),
         (10**9, 0.3),
         (10**13, 3e-13),
@@ -43,13 +43,6 @@ def test_two_outcomes_are_binomial(n, p, side):
     law = np.diff([0, *stats.binom.cdf(edges, n, p), 1])
     found = np.bincount(edges.searchsorted(x), minlength=len(law))
     assert stats.chisquare(found, len(x) * law).pvalue > 1e-8
-
-
-@pytest.mark.parametrize("a", [40, 1030, 10**6, 10**15])
-@pytest.mark.parametrize("d", [-35, 0, 700])
-def test_the_ratio_of_factorials_keeps_its_digits(a, d):
-    wanted = math.copysign(math.fsum(map(math.log, range(min(a, a + d) + 1, max(a, a + d) + 1))), d)
-    assert _log_rise(float(a), float(d)) == pytest.approx(wanted, abs=1e-10)
 
 
 def test_huge_samples_keep_their_spread():
@@ -67,6 +60,23 @@ def test_counts_have_the_multinomial_mean_and_covariance(n):
     z = (x - n * p) / np.sqrt(n)
     np.testing.assert_allclose(z.mean(axis=0), 0, atol=0.012)
     np.testing.assert_allclose(z.T @ z / len(z), np.diag(p) - np.outer(p, p), atol=0.008)
+
+
+def test_rows_and_trials_that_are_drawn_side_by_side_are_independent():
+    """The rows differ, so each batch mixes both methods and a draw that went to another row would show."""
+    n, p = 200, np.random.default_rng(1).uniform(0.01, 0.99, (2, BATCH // 2 + 3))
+    mdp = MDP(np.stack([p, 1 - p], axis=-1), 0 * p, 0)
+    z = (sample_counts(mdp, samples=n, trials=8000)[..., 0] - n * p) / np.sqrt(n * p * (1 - p))
+    z = z.reshape(4000, -1)
+    assert abs(z.T @ z / len(z) - np.eye(z.shape[1])).max() < 7 / np.sqrt(len(z) / 2)
+
+
+def test_a_trial_of_several_batches_does_not_depend_on_how_it_is_split(monkeypatch):
+    mdp = MDP(np.random.default_rng(1).dirichlet(np.ones(3), (3, BATCH - 20)), np.zeros((3, BATCH - 20)), 0)
+    counts = sample_counts(mdp, samples=100, trials=5)
+    monkeypatch.setattr(runner, "_CALL", 1.0)
+    monkeypatch.setattr("theorycheck.algorithms.generative._BLOCK", 100.0)
+    np.testing.assert_array_equal(sample_counts(mdp, samples=100, trials=2), counts[:2])
 
 
 @pytest.mark.parametrize("samples", [7, 10**4])

@@ -1,8 +1,10 @@
 """The compiled vector operations against NumPy."""
 
+import math
 import os
 import subprocess
 import sys
+from fractions import Fraction
 
 import numba
 import numpy as np
@@ -20,6 +22,7 @@ from theorycheck.kernels.simd import (
     largest,
     lesser,
     load,
+    log_ratio,
     lookup,
     padded,
     root,
@@ -62,6 +65,22 @@ def test_the_exponential_is_accurate_to_rounding():
     expected = np.exp(x)
     assert numba.njit(exponentiate)(x) == pytest.approx(expected.sum(), rel=1e-15)
     np.testing.assert_allclose(x, expected, rtol=1e-15)
+
+
+def take_logarithms(x, y):
+    store(x, (0,), log_ratio(load(x, (0,)), load(y, (0,))))
+
+
+@pytest.mark.parametrize("function", [take_logarithms, numba.njit(take_logarithms)], ids=["plain", "jitted"])
+def test_the_logarithm_of_a_ratio_is_accurate_to_rounding(function):
+    rng = np.random.default_rng(0)
+    for spread in np.geomspace(1e-15, 200, 300):
+        y = 10 ** rng.uniform(-50, 50, LANES)
+        x = y * np.exp(rng.uniform(-spread, spread, LANES))
+        ratios = [Fraction(a) / Fraction(b) for a, b in zip(x, y, strict=True)]
+        expected = [math.log1p(r - 1) if r > 0.5 else math.log(r) for r in ratios]
+        function(x, y)
+        np.testing.assert_allclose(x, expected, rtol=1e-15)
 
 
 def choose_by_words(words, table, values, out):

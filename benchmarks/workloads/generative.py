@@ -110,6 +110,7 @@ def sampling(samples):
         lambda: sample_counts(mdp, samples=samples)[0],
         {"NumPy multinomial": lambda: np.random.default_rng(0).multinomial(samples, mdp.P)},
         same_scatter,
+        target=2,
     )
 
 

@@ -14,7 +14,14 @@ from theorycheck.algorithms.tables import as_discounted, check_room, fill_unoffe
 from theorycheck.algorithms.trials import Spans, as_seed, run_trials
 from theorycheck.errors import InputError
 from theorycheck.exact.markers import floats_only
-from theorycheck.kernels.counts import count_by_binomials, count_by_draws, fill_uniform
+from theorycheck.kernels.counts import (
+    BATCH,
+    condition,
+    count_by_binomials,
+    count_by_draws,
+    fill_uniform,
+    scratch,
+)
 from theorycheck.kernels.random import streams
 from theorycheck.kernels.sampling import alias_tables
 from theorycheck.mdp.model import MDP
@@ -167,11 +174,14 @@ def map_counts(
     ``extra`` is roughly the nanoseconds that ``use`` spends on a trial.
     """
     rows = mdp.P[mdp.offered]
-    by_binomials = 40 * np.count_nonzero(rows) / len(rows)
-    direct = 1.5 * samples < by_binomials
-    tables = alias_tables(rows) if direct else rows.cumsum(axis=1)
-    cost = min(1.5 * samples, by_binomials) + 4 * mdp.S
-    block = min(len(rows), max(1, int(_BLOCK / cost)))
+    successors = int(np.count_nonzero(rows != 0))
+    # Up to about 27 samples for each successor are drawn one by one. To move that changes what a seed draws.
+    if direct := 3 * samples * len(rows) < 80 * successors:
+        tables, cost = alias_tables(rows), samples + 4.0 * mdp.S
+    else:
+        condition(rows)
+        cost = 12 * successors / len(rows) + 4 * mdp.S
+    block = min(len(rows), BATCH * max(1, int(_BLOCK / (BATCH * cost))))
 
     def job(part: slice, spans: Spans) -> None:
         counts = np.zeros((part.stop - part.start, *rows.shape), np.int64)
@@ -180,7 +190,7 @@ def map_counts(
             if direct:
                 count_by_draws(tables[some], samples, states[part], counts, some.start)
             else:
-                count_by_binomials(rows[some], tables[some], samples, states[part], counts, some.start)
+                count_by_binomials(rows[some], samples, states[part], counts, some.start, *scratch())
         use(part, counts)
 
     run_trials(job, trials=len(states), steps=-(-len(rows) // block), cost=block * cost + extra)

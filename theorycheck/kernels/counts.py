@@ -2,71 +2,147 @@
 
 import math
 
+import numpy as np
+
+from theorycheck.kernels.binomial import REJECT_FROM, by_inversion, by_rejection, by_squeeze
 from theorycheck.kernels.jit import kernel
-from theorycheck.kernels.random import Word, advance, uniform
+from theorycheck.kernels.random import Word, advance, uniform, unit
 from theorycheck.kernels.sampling import pick
+from theorycheck.kernels.simd import LANES, load, store
 from theorycheck.validation import Array
 
-_STIRLING_FROM = 1e3  # from here the next term of Stirling's series is below 10⁻¹¹
-_REJECT_FROM = 10  # the least mean for which BTRS is valid
+BATCH = 128
+"""Multinomials that are drawn side by side: enough that their retries still fill vectors."""
+
+# The rows of the two scratch tables. A *task* is one multinomial of a batch, and has a column in each. From
+# QUEUE and from N on, a column is instead a place in the queue of the tasks that still need a draw.
+TRIAL, ROW, COLUMN, LEFT, DRAW, QUEUE = range(6)
+CHANCE, N, P, U, V, BASE, STEP = range(7)
+INVERSION, SQUEEZE, REJECTION = range(3)
 
 
-@kernel
-def _log_rise(a: float, d: float) -> float:
-    """log((a + d)!/a!), without the cancellation of two huge logarithms."""
-    if min(a, a + d) < _STIRLING_FROM:
-        return math.lgamma(a + d + 1) - math.lgamma(a + 1)
-    return (a + 0.5) * math.log1p(d / a) + d * (math.log(a + d) - 1) + (1 / (a + d) - 1 / a) / 12
+def scratch() -> tuple[Array, Array]:
+    """The tables of whole and of real numbers that `count_by_binomials` works in."""
+    return np.zeros((QUEUE + 1, BATCH), np.int64), np.zeros((STEP + 1, BATCH))
 
 
-@kernel
-def binomial(state: Array, n: int, p: float) -> int:
-    """One draw of Bin(n, p) for p ≤ ½: by inversion for a small mean, else by Hörmann's BTRS (1993).
+@kernel(allocates=False)
+def condition(rows: Array) -> None:
+    """Replace each entry by its chance given that no later one occurs.
 
-    The decimal constants are his, which fit the hat function and its squeeze to the binomial law.
+    A chance above ½ is stored as minus its complement, which keeps the complement's digits.
     """
-    odds = p / (1 - p)
-    if n * p < _REJECT_FROM:
-        while True:
-            u, k, mass = uniform(state), 0, math.exp(n * math.log1p(-p))
-            while u >= mass > 0:
-                u -= mass
-                mass *= odds * (n - k) / (k + 1)
-                k += 1
-            if mass > 0:  # otherwise u fell in the rounding error of the total
-                return k
-    spread, mode = math.sqrt(n * p * (1 - p)), int((n + 1.0) * p)
-    b = 1.15 + 2.53 * spread
-    a = -0.0873 + 0.0248 * b + 0.01 * p
-    while True:
-        u, v = uniform(state) - 0.5, uniform(state)
-        edge = 0.5 - abs(u)
-        offset = (2 * a / edge + b) * u + (n * p - mode + 0.5)
-        if not -mode <= offset < n - mode + 1:
-            continue
-        d = math.floor(offset)
-        if edge >= 0.07 and v <= 0.92 - 4.2 / b:
-            return mode + d
-        height = v * (2.83 + 5.1 / b) * spread / (a / edge**2 + b)
-        ratio = d * math.log(odds) - _log_rise(float(mode), float(d)) - _log_rise(float(n - mode), float(-d))
-        if math.log(height) <= ratio:
-            return mode + d
+    for row in range(len(rows)):
+        before = 0.0
+        for j in range(rows.shape[1]):
+            here = rows[row, j]
+            rows[row, j] = (here if here <= before else -before) / (before + here) if here else 0.0
+            before += here
 
 
-@kernel
-def count_by_binomials(rows: Array, totals: Array, n: int, streams: Array, counts: Array, start: int) -> None:
-    """Fill ``counts[trial, start + row]`` with multinomials; ``totals`` holds the rows' running sums."""
-    for trial in range(len(counts)):
-        state = streams[trial]
-        for row in range(len(rows)):
-            left = n
-            for j in range(rows.shape[1] - 1, 0, -1):
-                here, rest = rows[row, j], totals[row, j - 1]
-                if left and here:
-                    rarer = binomial(state, left, min(here, rest) / (here + rest))
-                    counts[trial, start + row, j] = rarer if here <= rest else left - rarer
-                    left -= counts[trial, start + row, j]
-            counts[trial, start + row, 0] = left
+@kernel(inline=True)
+def _is_complement(chance: float) -> bool:
+    """Whether a chance has a minus sign. A row's first successor is certain, and so has −0."""
+    return math.copysign(1.0, chance) < 0
+
+
+@kernel(inline=True)
+def _move_on(chances: Array, tasks: int, whole: Array, real: Array) -> bool:
+    """Move each task that has samples left down to its next successor, and say whether any has."""
+    moved = False
+    for i in range(tasks):
+        row, j = Word(whole[ROW, i]), whole[COLUMN, i]
+        if whole[LEFT, i]:
+            moved, j = True, j - 1
+            while not (chances[row, Word(j)] > 0) | _is_complement(chances[row, Word(j)]):
+                j -= 1
+        whole[COLUMN, i], whole[DRAW, i], real[CHANCE, i] = j, 0, chances[row, Word(j)]
+    return moved
+
+
+@kernel(inline=True)
+def _enqueue(rejecting: bool, tasks: int, whole: Array, real: Array) -> int:
+    """Queue the tasks whose mean suits rejection, or else inversion, and say how many there are."""
+    size = 0
+    for task in range(tasks):
+        n, p = float(whole[LEFT, task]), abs(real[CHANCE, task])
+        whole[QUEUE, Word(size)], real[N, Word(size)], real[P, Word(size)] = task, n, p
+        if (n * p > 0) & ((n * p >= REJECT_FROM) == rejecting):
+            size += 1
+    return size
+
+
+@kernel(inline=True)
+def _deal(size: int, streams: Array, whole: Array, real: Array) -> None:
+    """Give each queued task two fresh numbers from its trial's stream."""
+    for i in range(size):
+        k = Word(whole[TRIAL, Word(whole[QUEUE, i])])
+        u, a, b, c, d = advance(streams[k, 0], streams[k, 1], streams[k, 2], streams[k, 3])
+        v, streams[k, 0], streams[k, 1], streams[k, 2], streams[k, 3] = advance(a, b, c, d)
+        real[U, i], real[V, i] = unit(u), unit(v)
+
+
+@kernel(allocates=False)
+def _attempt(method: int, size: int, whole: Array, real: Array) -> int:
+    """Try for each queued task's DRAW. Those that fail stay in the queue, whose new size is returned."""
+    for i in range(size, size + -size % LANES):  # spare lanes repeat a task that suits the method
+        real[N, i], real[P, i], real[U, i] = real[N, 0], real[P, 0], real[U, 0]
+    for i in range(0, size, LANES):
+        n, p, u, v = load(real, (N, i)), load(real, (P, i)), load(real, (U, i)), load(real, (V, i))
+        if method == INVERSION:
+            base, step = by_inversion(n, p, u)
+        elif method == SQUEEZE:
+            base, step = by_squeeze(n, p, u, v)
+        else:
+            base, step = by_rejection(n, p, u, v)
+        store(real, (BASE, i), base)
+        store(real, (STEP, i), step)
+    failed = 0
+    for i in range(size):  # every task is written and moved, since a branch on its luck would be mispredicted
+        task = whole[QUEUE, Word(failed)] = whole[QUEUE, i]
+        whole[DRAW, Word(task)] = int(real[BASE, i]) + int(real[STEP, i])
+        for field in range(N, V + 1):
+            real[field, Word(failed)] = real[field, i]
+        if real[BASE, i] < 0:
+            failed += 1
+    return failed
+
+
+@kernel(inline=True)
+def _record(tasks: int, whole: Array, real: Array, counts: Array, start: int) -> None:
+    """Take each task's draw off its samples, and write it down."""
+    for i in range(tasks):
+        left, draw = whole[LEFT, i], whole[DRAW, i]
+        if left:
+            count = left - draw if _is_complement(real[CHANCE, i]) else draw
+            counts[Word(whole[TRIAL, i]), Word(start + whole[ROW, i]), Word(whole[COLUMN, i])] = count
+            whole[LEFT, i] = left - count
+
+
+@kernel(allocates=False)
+def count_by_binomials(
+    chances: Array, n: int, streams: Array, counts: Array, start: int, whole: Array, real: Array
+) -> None:
+    """Fill the zeros ``counts[trial, start + row]`` with multinomials, from `condition`'s rows.
+
+    ``whole`` and ``real`` are `scratch`, and n ≥ 1. A batch is up to `BATCH` rows of as many trials as fit.
+    The order in which a trial reads its stream does not depend on the trials beside it.
+    """
+    for low in range(0, len(chances), BATCH):
+        height = min(BATCH, len(chances) - low)
+        for first in range(0, len(counts), BATCH // height):
+            tasks = height * min(BATCH // height, len(counts) - first)
+            for i in range(tasks):
+                whole[TRIAL, i], whole[ROW, i] = first + i // height, low + i % height
+                whole[COLUMN, i], whole[LEFT, i] = chances.shape[1], n
+            while _move_on(chances, tasks, whole, real):
+                for first_try, last_try in ((INVERSION, INVERSION), (SQUEEZE, REJECTION)):
+                    size = _enqueue(last_try == REJECTION, tasks, whole, real)
+                    while size:
+                        _deal(size, streams, whole, real)
+                        for method in range(first_try, last_try + 1):
+                            size = _attempt(method, size, whole, real)
+                _record(tasks, whole, real, counts, start)
 
 
 @kernel

@@ -38,6 +38,7 @@ LANES = 8
 """The floats in one cache line, and in the widest register."""
 
 _TAYLOR = tuple(1 / math.factorial(n) for n in range(13, 1, -1))
+_ATANH = tuple(1 / n for n in range(21, 1, -2))
 _LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10  # the head has 32 bits
 _ROUNDER = 1.5 * 2.0**52 + 1023  # adding this to n leaves the exponent field of 2ⁿ in the low bits
 _SUBNORMAL = -708.0  # eˣ is subnormal just below this, and the exponent field would wrap
@@ -124,6 +125,16 @@ def root(x: Array) -> Array:
 def exp(x: Array) -> Array:
     """The exponential of each lane, for x ≤ 0. Compiled, it is 0 where the result would be subnormal."""
     return np.exp(x)
+
+
+def log_ratio(x: Array, y: Array) -> Array:
+    """log(x/y) in each lane, accurate to rounding even when x is near y. x/y must be a normal float."""
+    return np.where(x > y, 1, -1) * np.log1p(abs(x - y) / np.minimum(x, y))
+
+
+def floor(x: Array) -> Array:
+    """Each lane rounded down."""
+    return np.floor(x)
 
 
 def lesser(x: Any, y: Any) -> Any:
@@ -383,6 +394,7 @@ def _add_in_pairs(builder: Any, x: Any) -> Any:
 
 _unary(splat, _FLOATS, lambda _, x: x)
 _unary(root, _FLOATS, lambda builder, x: _llvm("sqrt", builder, x.type, x))
+_unary(floor, _FLOATS, lambda builder, x: _llvm("floor", builder, x.type, x))
 _unary(largest, types.float64, lambda builder, x: _llvm("vector.reduce.fmax", builder, x.type.element, x))
 _unary(summed, types.float64, _add_in_pairs)
 _binary(lesser, lambda builder, x, y: _choose(builder, y, x, x, y), scalars=True)
@@ -421,5 +433,33 @@ def _compiled_exp(x: Array) -> Callable[[Array], Array]:
         tail = tail * t4 + ((c[4] * t + c[5]) * t2 + (c[6] * t + c[7]))
         tail = tail * t4 + ((c[8] * t + c[9]) * t2 + (c[10] * t + c[11]))
         return above(x, _SUBNORMAL, _into_exponent(rounded) * (tail * t2 + t + 1.0), 0.0)
+
+    return series
+
+
+@intrinsic
+def _rough_log(_: Any, x: Any) -> Any:
+    """A constant plus log₂(x)/4096, to within 0.09/4096: the bits of x, moved down into those of 1.0."""
+
+    def build(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        words = ir.VectorType(ir.IntType(64), LANES)
+        fraction = builder.lshr(builder.bitcast(values[0], words), words(12))
+        return builder.bitcast(builder.or_(fraction, words(1023 << 52)), values[0].type)
+
+    return x(x), build
+
+
+@overload(log_ratio, strict=False)
+def _compiled_log_ratio(x: Array, y: Array) -> Callable[[Array, Array], Array]:
+    def series(x: Array, y: Array) -> Array:
+        c, rounded = _ATANH, (_rough_log(x) - _rough_log(y)) * 4096.0 + _ROUNDER
+        near = y * _into_exponent(rounded)  # within a factor of 1.51 of x, so the difference is exact
+        t = (x - near) / (x + near)
+        t2 = t * t
+        t4 = t2 * t2
+        t8 = t4 * t4
+        tail = (c[0] * t2 + c[1]) * t8 + ((c[2] * t2 + c[3]) * t4 + (c[4] * t2 + c[5]))
+        tail = tail * t8 + ((c[6] * t2 + c[7]) * t4 + (c[8] * t2 + c[9]))
+        return (rounded - _ROUNDER) * math.log(2.0) + (t + t) * (tail * t2 + 1.0)
 
     return series
