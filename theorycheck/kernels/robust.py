@@ -186,15 +186,16 @@ def chi2_backup(P: Array, r: Array, gamma: float, sigma: float, V: Array, Q: Arr
     """The ball Σ(q − p)²/p ≤ σ, where the worst case is q ∝ p·(η − V)₊.
 
     If η is above every value, the least mean is μ − √(σv), and one streaming pass gives μ and v on a scale
-    that all rows share. The other rows, and those that would lose digits on that scale, get their own.
+    that all rows share, centred so that most lose no digits. The other rows get a scale of their own.
     """
     S, order = len(V), ascending(V)
     x, shared, squares = _three_vectors(S)
     bottom = low = V[order[0]]
     high = V[order[S - 1]]
     whole = span = rescale(V, low, high, x)
+    centre = x[order[S // 2]]
     for j in range(S):
-        shared[j], squares[j] = x[j], x[j] * x[j]
+        shared[j], squares[j] = x[j] - centre, (x[j] - centre) * (x[j] - centre)
     means, stride = np.zeros((4, 2)), (len(P) + 3) // 4
     for first in range(stride):
         for a in range(r.shape[1]):
@@ -204,9 +205,10 @@ def chi2_backup(P: Array, r: Array, gamma: float, sigma: float, V: Array, Q: Arr
                 s = first + i * stride
                 if s >= len(P):
                     break
-                mean, square = means[i, 0], means[i, 1]
-                variance = square - mean * mean
-                accurate = _CANCELLATION * variance >= square and (bottom >= 0 or P[s, a, order[0]] > 0)
+                offset, square = means[i, 0], means[i, 1]
+                mean, variance = centre + offset, square - offset * offset
+                accurate = _CANCELLATION * variance >= square and _CANCELLATION * mean >= centre
+                accurate = accurate and (bottom >= 0 or P[s, a, order[0]] > 0)
                 if accurate and not len(worst) and sigma * (1 - mean) * (1 - mean) < variance:
                     value = bottom + whole * max(mean - math.sqrt(sigma * variance), 0.0)
                 else:
