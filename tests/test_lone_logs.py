@@ -81,11 +81,10 @@ def test_the_plug_in_of_many_states_has_its_closed_form(log):
     assert found.plug_in.values == pytest.approx([*0.99 ** np.arange(600)[::-1], 0], abs=1e-10)
 
 
-def test_a_huge_penalty_does_not_excuse_wrong_values_elsewhere(monkeypatch):
+def test_a_huge_penalty_does_not_excuse_wrong_values_elsewhere():
     mdp = tc.from_arrays([eye_array(600)], np.r_[-1e20, np.ones(599)], 0.9, layout="ASS")
-    assert tc.check(sparse_model.claims_about(mdp)[0]).verdict == "held"
-    monkeypatch.setattr(sparse_model, "solve", lambda mdp: tc.solve(mdp.replace(r=mdp.r + 1e-3)))
-    assert not tc.check(sparse_model.claims_about(mdp)[0]).ok
+    assert tc.check(sparse_model.claims_about(mdp, tc.solve(mdp))[0]).verdict == "held"
+    assert not tc.check(sparse_model.claims_about(mdp, tc.solve(mdp.replace(r=mdp.r + 1e-3)))[0]).ok
 
 
 @pytest.mark.parametrize("gamma", [0, 1e-15, 1 - 1e-11])
@@ -93,7 +92,7 @@ def test_rounding_raises_no_alarm_at_an_extreme_discount(gamma):
     rng = np.random.default_rng(0)
     moves = [sum(eye_array(600).tocsr()[rng.permutation(600)] for _ in range(3)) / 3 for _ in range(2)]
     mdp = tc.from_arrays(moves, rng.random((600, 2)), gamma, layout="ASS")
-    assert {tc.check(c).verdict for c in sparse_model.claims_about(mdp)} == {"held"}
+    assert {tc.check(c).verdict for c in sparse_model.claims_about(mdp, tc.solve(mdp))} == {"held"}
 
 
 def test_one_outcome_of_several_is_read(tmp_path):
@@ -126,9 +125,16 @@ def test_another_format_is_told_which_are_read(tmp_path, name, content):
 def test_each_check_of_a_sparse_model_can_fail(monkeypatch, name, fault, noticing):
     moves = [eye_array(600), eye_array(600).tocsr()[np.roll(np.arange(600), 1)]]
     mdp = tc.from_arrays(moves, np.arange(600) % 7, 0.9, layout="ASS")
-    assert tc.check(*(c for c in sparse_model.claims_about(mdp) if c.id == noticing)).verdict == "held"
-    monkeypatch.setattr(sparse_model, name, fault)
-    assert not tc.check(*(c for c in sparse_model.claims_about(mdp) if c.id == noticing)).ok
+
+    def checked(best):
+        return tc.check(*(c for c in sparse_model.claims_about(mdp, best) if c.id == noticing))
+
+    assert checked(best := tc.solve(mdp)).verdict == "held"
+    if name == "solve":
+        best = fault(mdp)
+    else:
+        monkeypatch.setattr(sparse_model, name, fault)
+    assert not checked(best).ok
 
 
 def test_a_log_past_the_dense_limit_is_planned_with_and_without_its_model(log, tmp_path):

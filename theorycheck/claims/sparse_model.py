@@ -1,11 +1,9 @@
 """What `verify --mdp` checks on a sparse or undiscounted model, which the catalogue's spaces cannot hold."""
 
-import functools
-
 import numpy as np
 
 import theorycheck.spaces as spaces
-from theorycheck.algorithms.planning import Solution, bellman, evaluate, occupancy, solve
+from theorycheck.algorithms.planning import Solution, bellman, evaluate, occupancy
 from theorycheck.algorithms.sparse.scales import scale_of, term_sizes
 from theorycheck.engine.claims import Claim, claim
 from theorycheck.engine.relations import Relation, le
@@ -19,14 +17,10 @@ _ACCURACY = 1e-9  # a hundred times what the solvers promise, as a share of the 
 _ROUNDING = 1e-14  # of one backup, as a share of its terms
 
 
-def claims_about(mdp: SparseMDP) -> list[Claim]:
-    """Checks of this model's solution, and of the lemmas that tie its values together."""
+def claims_about(mdp: SparseMDP, best: Solution) -> list[Claim]:
+    """Checks of this model's ``best`` solution, and of the lemmas that tie its values together."""
     in_floats = floats_only("the model is sparse")
     drawn = {"draw": spaces.integers(1, _DRAWS), "cases": _DRAWS}
-
-    @functools.cache
-    def best() -> Solution:
-        return solve(mdp)
 
     def random_policy(rng: np.random.Generator) -> Array:
         weights = mdp.offered * rng.exponential(size=mdp.r.shape)
@@ -40,7 +34,7 @@ def claims_about(mdp: SparseMDP) -> list[Claim]:
         $|\max_a (r + \gamma PV) - V| \le 10^{-9} c$ in each state. Here $c$ is $\|V\|_\infty$, or less if
         that would hide a reward, but at least the size of the state's own terms.
         """
-        V, states = best().V, np.arange(mdp.S)
+        V, states = best.V, np.arange(mdp.S)
         Q = np.where(mdp.offered, mdp.r + mdp.gamma * (mdp.transitions @ V).reshape(mdp.r.shape), -np.inf)
         sizes = np.maximum(term_sizes(mdp, V)[states, Q.argmax(axis=1)], scale_of(mdp, V))
         error = np.abs(Q.max(axis=1) - V)
@@ -54,7 +48,7 @@ def claims_about(mdp: SparseMDP) -> list[Claim]:
 
         $\|V^\pi - V\|_\infty \le 10^{-9} \|V\|_\infty$, with $V^\pi$ from the policy's own linear equations.
         """
-        return le(sup(evaluate(mdp, best().policy).V - best().V), _ACCURACY * sup(best().V))
+        return le(sup(evaluate(mdp, best.policy).V - best.V), _ACCURACY * sup(best.V))
 
     @claim("model.bellman-contraction", **drawn, source="Tutorial, (13)")
     @in_floats
@@ -80,12 +74,12 @@ def claims_about(mdp: SparseMDP) -> list[Claim]:
         """
         rng = np.random.default_rng(draw)
         pi, rho = random_policy(rng), rng.dirichlet(np.ones(mdp.S))
-        V, gaps = evaluate(mdp, pi).V, np.where(mdp.offered, best().V[:, None] - best().Q, 0)
+        V, gaps = evaluate(mdp, pi).V, np.where(mdp.offered, best.V[:, None] - best.Q, 0)
         loss = mdp.h * np.sum(occupancy(mdp, pi, rho) * gaps)
-        error = max(_ACCURACY, _ROUNDING * mdp.h) * max(sup(V), sup(best().V))
+        error = max(_ACCURACY, _ROUNDING * mdp.h) * max(sup(V), sup(best.V))
         return [
-            le(np.max(V - best().V), error, label="no better"),
-            le(abs(rho @ (best().V - V) - loss), error, label="the loss"),
+            le(np.max(V - best.V), error, label="no better"),
+            le(abs(rho @ (best.V - V) - loss), error, label="the loss"),
         ]
 
     # With γ = 1 there is no occupancy, and a random policy may have no total.

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # the first worker starts before anything heavy is imported
+    from theorycheck.algorithms.planning import Solution
     from theorycheck.engine.claims import Claim
     from theorycheck.mdp.model import MDP
     from theorycheck.mdp.sparse import SparseMDP
@@ -14,8 +15,8 @@ if TYPE_CHECKING:  # the first worker starts before anything heavy is imported
 
 def described(
     source: str, gamma: float | None, outcome: str | None, log: Path | None
-) -> tuple["MDP", dict[str, Any]]:
-    """The user's model, and its description for the report."""
+) -> tuple["MDP", "Solution", dict[str, Any]]:
+    """The user's model, its solution, and their description for the report."""
     from theorycheck.algorithms.coverage import coverage
     from theorycheck.algorithms.planning import solve
     from theorycheck.errors import Endless
@@ -32,7 +33,7 @@ def described(
     # Where nothing is left to earn: Gymnasium's terminal states lead on to the sink.
     goes_on = (pair_laws(mdp) @ ~named.terminal).reshape(mdp.r.shape)
     over = ((goes_on == 0) & (mdp.r == 0)).all(axis=1)
-    return mdp, {
+    description = {
         "name": source,
         "S": mdp.S,
         "A": mdp.A,
@@ -47,9 +48,10 @@ def described(
         "start": None if named.start is None or named.start.max() < 1 else int(named.start.argmax()),
         "coverage": log and dataclasses.asdict(coverage(named, count_log(log, named))),
     }
+    return mdp, best, description
 
 
-def claims_if_sparse(mdp: "MDP", patterns: list[str]) -> Callable[[], list["Claim"]] | None:
+def claims_if_sparse(mdp: "MDP", best: "Solution", patterns: list[str]) -> Callable[[], list["Claim"]] | None:
     """What loads a sparse model's own claims. The catalogue's need its dense table, and must be asked for."""
     from theorycheck.mdp.sparse import SparseMDP
 
@@ -58,11 +60,11 @@ def claims_if_sparse(mdp: "MDP", patterns: list[str]) -> Callable[[], list["Clai
     if any(pattern.split(".")[0] != "model" for pattern in patterns):
         mdp.check_ordinary()
         return None
-    return functools.partial(_selected, mdp, patterns)
+    return functools.partial(_selected, mdp, best, patterns)
 
 
-def _selected(mdp: "SparseMDP", patterns: list[str]) -> list["Claim"]:
+def _selected(mdp: "SparseMDP", best: "Solution", patterns: list[str]) -> list["Claim"]:
     from theorycheck.claims import select
     from theorycheck.claims.sparse_model import claims_about
 
-    return select(claims_about(mdp), patterns)
+    return select(claims_about(mdp, best), patterns)

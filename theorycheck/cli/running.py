@@ -64,13 +64,14 @@ def selected_in(file: Path | None, patterns: list[str], on_model: bool) -> list[
 
 def run(request: Request, file: Path | None, out: Path, processes: int | None) -> int:
     """Check a file's claims, or the catalogue's, show and write the results, and return the exit status."""
-    mdp, model = (
-        described(request.mdp, request.gamma, request.outcome, request.data) if request.mdp else (None, None)
-    )
+    mdp = model = own = None
+    if request.mdp:
+        mdp, best, model = described(request.mdp, request.gamma, request.outcome, request.data)
+        own = claims_if_sparse(mdp, best, request.patterns) if file is None else None
     load: Callable[[], list[Claim]] = functools.partial(selected_in, file, request.patterns, mdp is not None)
     lessons = _lessons if file is None and mdp is None else None
-    if file is None and mdp is not None and (own := claims_if_sparse(mdp, request.patterns)):
-        load, mdp, processes = own, None, processes or 1  # each process would solve the model again
+    if own is not None:
+        load, mdp, processes = own, None, processes or 1  # each process would hold a copy of the model
     job = Job(load, request.seed, request.profile, request.cases, request.seconds, mdp, lessons)
     with contextlib.closing(Pool(job)) as pool:
         return _complete(pool, request, model, out, processes)
