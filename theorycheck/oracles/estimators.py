@@ -29,10 +29,10 @@ def n_step_returns(
     rewards: Array, next_values: Array, terminated: Array, truncated: Array, gamma: float, n: int
 ) -> Array:
     """Gₜ⁽ⁿ⁾ = Σₖ γᵏ rₜ₊ₖ + γᵐ V′ₜ₊ₘ₋₁ over k < m, where m is n or the steps left in the episode."""
-    ahead, returns = (1 - terminated) * next_values, []
+    ahead, powers, returns = (1 - terminated) * next_values, _powers(gamma, len(rewards)), []
     for t, stop in enumerate(_stops(terminated, truncated)):
         steps = slice(t, min(t + int(n), stop))
-        returns.append(_every_n_step_return(rewards[steps], ahead[steps], gamma)[-1])
+        returns.append(_every_n_step_return(rewards[steps], ahead[steps], powers)[-1])
     return np.array(returns)
 
 
@@ -41,9 +41,9 @@ def lambda_returns(
 ) -> Array:
     """Gₜ = (1−λ) Σₙ λⁿ⁻¹ Gₜ⁽ⁿ⁾, where the longest return in the episode takes all the weight that is left."""
     ahead, returns = (1 - terminated) * next_values, []
+    powers, weights = _powers(gamma, len(rewards)), _powers(lam, len(rewards))
     for t, stop in enumerate(_stops(terminated, truncated)):
-        weights = _products(lam * np.ones(stop - t - 1))
-        terms = weights * _every_n_step_return(rewards[t:stop], ahead[t:stop], gamma)
+        terms = weights[: stop - t] * _every_n_step_return(rewards[t:stop], ahead[t:stop], powers)
         returns.append((1 - lam) * terms[:-1].sum() + terms[-1])
     return np.array(returns)
 
@@ -153,7 +153,7 @@ def _stops(terminated: Array, truncated: Array) -> list[int]:
 
 def _products(factors: Array) -> Array:
     """1, f₀, f₀f₁, and so on."""
-    return np.cumprod(np.concatenate([np.ones(1), factors]))
+    return np.concatenate([[1.0], factors]).cumprod()
 
 
 def _traced(errors: Array, links: Array, terminated: Array, truncated: Array) -> Array:
@@ -162,10 +162,15 @@ def _traced(errors: Array, links: Array, terminated: Array, truncated: Array) ->
     return np.array([_products(links[t : stop - 1]) @ errors[t:stop] for t, stop in enumerate(stops)])
 
 
-def _every_n_step_return(rewards: Array, ahead: Array, gamma: float) -> Array:
-    powers = _products(gamma * np.ones(len(rewards)))
-    return np.cumsum(powers[:-1] * rewards) + powers[1:] * ahead
+def _powers(x: float, highest: int) -> Array:
+    return _products(x * np.ones(highest))
+
+
+def _every_n_step_return(rewards: Array, ahead: Array, powers: Array) -> Array:
+    """``powers`` are those of γ, at least up to the number of steps."""
+    n = len(rewards)
+    return (powers[:n] * rewards).cumsum() + powers[1 : n + 1] * ahead
 
 
 def _discounted(rewards: Array, gamma: float) -> Array:
-    return rewards @ _products(gamma * np.ones(rewards.shape[1] - 1))
+    return rewards @ _powers(gamma, rewards.shape[1] - 1)
