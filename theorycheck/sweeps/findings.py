@@ -54,7 +54,8 @@ def curve(
 
     The learner reads ``draws`` times its budget, which is 1 unless a variant breaks it.
     """
-    budgets, trials = [round(m * natural_budget(family)) for m in rungs], 5000 if run.thorough else 1000
+    natural, trials = natural_budget(family), 5000 if run.thorough else 1000
+    budgets = [round(m * natural) for m in rungs]
     player, moments = Learner(learner, options), []
     for n in budgets:
         seed = seed_for(run, f"{learner}, {where}, {n}")

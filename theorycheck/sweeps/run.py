@@ -147,7 +147,8 @@ def changed(family: Any, changes: dict[str, Any]) -> Any:
 def _budgets(family: Hard, budgets: Sequence[int] | None, ladder: Sequence[float] | None) -> list[int]:
     if budgets is None:
         powers = range(-3, 5) if isinstance(family, DecisionFamily) else range(5)
-        budgets = [max(1, round(m * natural_budget(family))) for m in ladder or [2.0**k for k in powers]]
+        natural = natural_budget(family)
+        budgets = [max(1, round(m * natural)) for m in ladder or [2.0**k for k in powers]]
     if not (rungs := sorted({as_count(n, "each budget", 1) for n in _listed(budgets)})):
         raise InputError("budgets must hold at least one number")
     return rungs
