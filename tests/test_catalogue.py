@@ -12,9 +12,9 @@ import pytest
 import theorycheck as tc
 from theorycheck.claims import TIGHTEST, TOPICS
 from theorycheck.engine.cases import decode
-from theorycheck.engine.claims import standing
 from theorycheck.engine.loading import as_claims
 from theorycheck.engine.proofs import unproved_step
+from theorycheck.engine.results import standing
 from theorycheck.engine.user_model import on_model
 
 ROOT = Path(__file__).parents[1]

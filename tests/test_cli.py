@@ -93,6 +93,11 @@ def test_help_imports_nothing_heavy():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+def test_showing_results_imports_no_compiler():
+    code = "import sys; from theorycheck.report import folder, terminal; assert 'numba' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_a_users_model_is_solved_in_its_own_units(shell, tmp_path):
     (tmp_path / "model.csv").write_text(MODEL)
     assert "rescaled" in shell("theorycheck verify 'dp.*' --mdp model.csv --gamma 0.9")

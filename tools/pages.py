@@ -5,7 +5,8 @@ from collections import Counter
 from pathlib import Path
 
 from theorycheck.claims import catalogue
-from theorycheck.engine.claims import Claim, standing
+from theorycheck.engine.claims import Claim
+from theorycheck.engine.results import standing
 from theorycheck.engine.run import declared
 from theorycheck.files import write_atomically
 

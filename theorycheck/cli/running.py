@@ -97,7 +97,6 @@ def _complete(
     pool: Pool, request: Request, model: dict[str, Any] | None, out: Path, processes: int | None
 ) -> int:
     from theorycheck.algorithms.trials import threads
-    from theorycheck.claims.overview import overview
     from theorycheck.engine.results import Record
     from theorycheck.report.folder import write_run
 
@@ -118,6 +117,8 @@ def _complete(
         "command": request.command(),
     }
     if request.words[0] == "verify":
+        from theorycheck.claims.overview import overview  # the catalogue's package imports Numba
+
         settings["overview"] = overview([result.id for result in results])
     record = Record(results=results, model=model, lessons=pool.extra or [], **settings)
     try:

@@ -61,11 +61,6 @@ class Erratum:
     note: str
 
 
-def standing(kind: str) -> Literal["error", "harmless slip"]:
-    """How much an erratum of this kind matters."""
-    return "error" if kind in ("wrong formula", "missing assumption") else "harmless slip"
-
-
 @dataclass(frozen=True)
 class Run:
     """What an experiment is told: its seed, and whether it may take ten times as long."""

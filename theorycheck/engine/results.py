@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from theorycheck.engine.cases import Case, Live
-from theorycheck.engine.claims import standing
 from theorycheck.engine.rates import Comparison, Estimate, Exponent, Plot, Series
 from theorycheck.errors import InputError
 from theorycheck.files import write_atomically
@@ -186,6 +185,11 @@ def _stored(fields: list[tuple[str, Any]]) -> dict[str, Any]:
 def view(name: str) -> Any:
     """Python and Jupyter ask the object itself how to show it, so this one look-up points upwards."""
     return import_module(f"theorycheck.report.{name}")
+
+
+def standing(kind: str) -> Literal["error", "harmless slip"]:
+    """How much an erratum of this kind matters."""
+    return "error" if kind in ("wrong formula", "missing assumption") else "harmless slip"
 
 
 def _versions() -> dict[str, str]:

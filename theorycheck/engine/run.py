@@ -7,14 +7,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from theorycheck.engine.claims import Claim, Run, Variant, shown, standing
+from theorycheck.engine.claims import Claim, Run, Variant, shown
 from theorycheck.engine.outcomes import Outcome
 from theorycheck.engine.probe import blame
 from theorycheck.engine.proofs import with_note
 from theorycheck.engine.rates import Comparison, Exponent, Findings
 from theorycheck.engine.refuter import Budget, Refuter
 from theorycheck.engine.relations import Unmet
-from theorycheck.engine.results import Result
+from theorycheck.engine.results import Result, standing
 from theorycheck.engine.source import standalone
 from theorycheck.engine.supervision.board import Board
 from theorycheck.engine.supervision.limits import Limits, experiment_limits, search_limits
