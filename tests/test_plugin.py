@@ -184,3 +184,15 @@ def bound(x, c=1):
 def test_a_claim_that_cannot_run_is_an_error(run, source, message):
     output = run(source=source)
     assert message in output and "1 error" in output
+
+
+def test_only_the_users_assertions_are_rewritten(run, tmp_path):
+    marked = "import pytest\npytest.register_assert_rewrite('theorycheck.engine')"  # as an installation is
+    (tmp_path / "conftest.py").write_text(marked)
+    source = """
+from theorycheck.engine import relations
+
+def test_rewriting():
+    assert "@pytest_ar" in globals() and "@pytest_ar" not in vars(relations)
+"""
+    assert outcomes(run(source=source)) == {"test_rewriting": "PASSED"}

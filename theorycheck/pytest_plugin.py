@@ -9,6 +9,7 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -27,6 +28,22 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--theory-profile", choices=["quick", "thorough"], default="quick", help="effort per claim"
     )
+
+
+class _PlainImports:
+    """Finds our modules ahead of pytest, which would rewrite the assertions of a plugin's whole package.
+
+    That doubles the time of a first run, as in CI, and of every run where pytest cannot store its copies.
+    """
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path, target) if name.startswith("theorycheck.") else None
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    finder = _PlainImports()
+    sys.meta_path.insert(0, finder)
+    early_config.add_cleanup(lambda: sys.meta_path.remove(finder))
 
 
 def pytest_configure(config: pytest.Config) -> None:
