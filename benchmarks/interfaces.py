@@ -1,7 +1,7 @@
 """Proofs, `sharpen` and audits through Python, the command line and pytest, at a usual size and ten times it.
 
 ``python benchmarks/interfaces.py [--cpu] [WORD ...]`` runs the rows that contain a word. Each cell is one
-fresh process, start-up included, after a run that fills the caches. A wrong verdict ends the benchmark.
+fresh process, start-up included, with the kernels compiled. A wrong verdict ends the benchmark.
 """
 
 import argparse
@@ -88,11 +88,16 @@ def runs(job, folder):
     (folder / "test_job.py").write_text(f"{header}def test_job():\n{textwrap.indent(job.script, '    ')}\n")
     ways = {"python script.py": "", f"theorycheck {job.command}": job.shows}
     ways[f"pytest -q {job.collected or 'test_job.py'}"] = " passed"
-    for command, shows in ways.items():
+    return [checked(command, shows, folder) for command, shows in ways.items()]
+
+
+def checked(command, shows, folder):
+    run = measure(command, folder)
+    if "compiling kernels" in run.output:
         run = measure(command, folder)
-        if run.status or shows not in run.output:
-            raise SystemExit(f"{command} did not give the expected result:\n{run.output}")
-        yield run
+    if run.status or shows not in run.output:
+        raise SystemExit(f"{command} did not give the expected result:\n{run.output}")
+    return run
 
 
 def main():
@@ -103,6 +108,7 @@ def main():
     rows = [row for row in ROWS if not options.words or any(word in row for word in options.words)]
     with tempfile.TemporaryDirectory() as name:
         folder = shutil.copytree(USER_FILES, Path(name, "work"))
+        runs(ROWS[rows[0]], folder)  # stores the bytecode of each interface
         print("| Job | Python | Command line | pytest |\n|---|---|---|---|")
         for row in rows:
             times = [run.cpu if options.cpu else run.wall for run in runs(ROWS[row], folder)]

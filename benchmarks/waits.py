@@ -7,7 +7,6 @@ Memory is the peak of the process and its children together. Needs the ``bench``
 import contextlib
 import os
 import shlex
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 import psutil
+from scipy.sparse import csr_array
 
 import theorycheck as tc
 
@@ -63,10 +63,14 @@ ROWS = {
     "`explain online.optimism`": "theorycheck explain online.optimism",
     "`verify --mdp`, Taxi (501 states)": "theorycheck verify --mdp taxi.npz",
     "`verify --mdp`, 5,000 states": "theorycheck verify --mdp large.csv --gamma 0.95",
+    "`verify --mdp`, FrozenLake 100 × 100": "theorycheck verify --mdp lake.npz",
+    "`verify --data`, a log alone, 10⁶ rows": "theorycheck verify --data alone.log --gamma 0.9",
     "`audit planner`, policy iteration": "theorycheck audit planner solver.py:policy_iteration",
     "`audit planner`, 3,000 cases": "theorycheck audit planner solver.py:policy_iteration --cases 3000",
     "Load a CSV model, 500 states": python("tc.load_mdp('small.csv', gamma=0.9)"),
     "Load a CSV model, 5,000 states": python("tc.load_mdp('large.csv', gamma=0.9)"),
+    "Load a sparse model, 10⁶ states": python("tc.load_mdp('million.npz')"),
+    "Load and solve a sparse model, 10⁶ states": python("tc.solve(tc.load_mdp('million.npz'))"),
     "Load a log, 10⁶ rows": python("tc.load_log('short.log', tc.read_model('small.csv', gamma=0.9))"),
     "Load a log, 10⁷ rows": python("tc.load_log('long.log', tc.read_model('small.csv', gamma=0.9))"),
     "Exact solve, 5 dense states": python("tc.exactly(tc.solve)(tc.load_mdp('dense5.npz'))"),
@@ -78,12 +82,15 @@ ROWS = {
 
 def prepare(folder):
     import gymnasium
+    from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 
     rng = np.random.default_rng(0)
     (folder / "lemma.py").write_text(LEMMA)
     (folder / "solver.py").write_text(SOLVER)
     taxi = max(name for name in gymnasium.registry if name.startswith("Taxi-"))
     tc.save_mdp(tc.load_mdp(f"gym:{taxi}", gamma=0.95), folder / "taxi.npz")
+    lake = gymnasium.make("FrozenLake-v1", desc=generate_random_map(100, p=0.9, seed=0))
+    tc.save_mdp(tc.from_gymnasium(lake, gamma=0.99), folder / "lake.npz")
     for S in (5, 50):
         mdp = tc.MDP(rng.dirichlet(np.ones(S), (S, 3)), rng.random((S, 3)), 0.9)
         tc.save_mdp(mdp, folder / f"dense{S}.npz")
@@ -94,9 +101,20 @@ def prepare(folder):
         )
         header = "state,action,next_state,probability,reward"
         np.savetxt(folder / f"{name}.csv", rows, "%d,%d,%d,%g,%g", header=header, comments="")
-    lines = "".join("{:.0f},{:.0f},{:.0f}\n".format(*row) for row in rng.choice(rows, 100_000))
+    logged = rng.choice(rows, 100_000)
+    lines = "".join("{:.0f},{:.0f},{:.0f}\n".format(*row) for row in logged)
     for name, copies in [("short", 10), ("long", 100)]:
         (folder / f"{name}.log").write_text("state,action,next_state\n" + lines * copies)
+    lines = "".join("{0:.0f},{1:.0f},{2:.0f},{4:.4f}\n".format(*row) for row in logged)
+    (folder / "alone.log").write_text("state,action,next_state,reward\n" + lines * 10)
+    tc.save_mdp(random_sparse(10**6, rng), folder / "million.npz")
+
+
+def random_sparse(S, rng):
+    """Four actions, each with three successors."""
+    successors, starts = rng.integers(S, size=12 * S), np.arange(0, 12 * S + 1, 3)
+    P = csr_array((rng.dirichlet(np.ones(3), 4 * S).ravel(), successors, starts), shape=(4 * S, S))
+    return tc.from_arrays(P, rng.random((S, 4)), 0.95)
 
 
 class Run(NamedTuple):
