@@ -723,6 +723,45 @@ def fabs_makes_probabilities_of_actions(mdp):
     return tc.eq(tc.evaluate(mdp, np.fabs(table)).V, tc.evaluate(mdp, table).V)
 
 
+@false(x=(VECTOR, [0.0]))
+def a_divisor_on_an_empty_axis(x):
+    z = np.exp(x[1:])
+    return tc.eq((z * z / (z.sum() * z)).sum(), 1)
+
+
+@false(x=(spaces.arrays("H", values=(-1, 1)), [0.0]))
+def a_divisor_in_a_loop_of_no_turns(x):
+    z, shares = np.exp(x[1:]), np.zeros(len(x) - 1)
+    for h in range(len(x) - 1):
+        shares[h] = z[h] * z[h] / (z[h] * z.sum())
+    return tc.eq(shares.sum(), 1)
+
+
+@false(Q=(spaces.arrays("S", "A", values=(0, 1.5)), [[1.5]]), k=(spaces.integers(1, 5), 2))
+def a_base_under_a_maximum_that_is_negative_at_first(Q, k):
+    tc.assume(k >= Q)
+    return tc.le(np.minimum(Q.min(1) - 1, ((k - Q) ** k).max(1) + 2**k), 0)
+
+
+@false(mdp=(spaces.mdps(), tc.MDP([[[1]]], [[1]], 0.5)), k=(spaces.integers(0, 9), 9))
+def a_root_that_fails_in_a_late_turn(mdp, k):
+    z = 0.0
+    for t in range(k):
+        gain = tc.value_iteration(mdp, steps=t + 1).Q[0, 0] - tc.value_iteration(mdp, steps=t).Q[0, 0]
+        z = z + 0 * np.sqrt(4 - t + np.clip(gain, 0, 0.1))
+    return tc.le(z, 0)
+
+
+@false(x=(VECTOR, [1.0]), c=(UNIT, 1.0))
+def a_product_of_pythons_booleans_is_an_integer(x, c):
+    return tc.ge(1 * ~((c > 0) * (c > RARE) * (x > 0)), 0)
+
+
+@false(p=(LAW, [1.0]))
+def asks_what_a_worst_case_has(p):
+    return failing_if(hasattr(tc.worst_case(p, p, 0.5), "q"))
+
+
 @pytest.fixture
 def unchecked(monkeypatch):
     monkeypatch.setattr(proving, "check", lambda *_, **__: True)
@@ -859,6 +898,27 @@ def test_a_side_that_is_changed_later_counts_as_it_was(held):
     assert result.verdict == "refuted" and result.certified
 
 
+@pytest.mark.parametrize(
+    "condition",
+    [lambda x: np.sqrt(x) ** 2 > x, lambda x: np.sqrt(x) ** 2 >= x + 1e-20],
+    ids=["strict", "a tiny margin"],
+)
+def test_an_assumption_that_only_rounding_meets_proves_nothing(condition):
+    def function(x, y):
+        tc.assume(condition(x))
+        return tc.le(y, 0.99999)
+
+    assert "no case that meets the assumptions" in tc.prove(tc.claim(x=UNIT, y=UNIT)(function)).reason
+
+
+def test_a_power_of_an_array_of_integers_may_not_be_negative(unchecked):
+    counts = spaces.arrays("S", values=(0, 5), whole=True)
+    with pytest.raises(ValueError, match="negative"):
+        2 ** (np.array([0]) - 1)
+    assert tc.prove(tc.claim(n=counts)(lambda n: tc.ge(2 ** (n - 1), 0))).verdict == "inconclusive"
+    assert tc.prove(tc.claim(n=counts)(lambda n: tc.ge(2**n, 0))).scope == "every S; given only n ≥ 0"
+
+
 def test_an_assertion_has_to_be_proved():
     source = "def asserting(x, top):\n    assert x.max() <= top\n    return tc.le(x.sum(), top * len(x))"
     namespace = {"tc": tc, "__name__": "asserting"}
@@ -979,6 +1039,24 @@ def test_a_ceiling_through_entries_or_another_count_is_not_every_size(conditions
     signature = function.__signature__ = inspect.signature(sides)
     result = tc.prove(tc.claim(**{name: NAMED[name] for name in signature.parameters})(function))
     assert result.verdict == "proved" and result.every_size != is_ceiling, result.reason
+
+
+@pytest.mark.parametrize(
+    ("ends", "condition", "sides", "is_ceiling"),
+    [
+        (("2*S", "S+3"), lambda x: True, lambda x, S: (abs(x - 2 * S), 2), True),
+        (("S", "2*S"), lambda x: x <= 2, lambda x, S: (S, x + (2 - x) / 2), True),
+        (("S", "2*S"), lambda x: True, lambda x, S: (x, 2 * S), False),
+        (("-S", 3), lambda x: True, lambda x, S: (abs(x), S + 3), False),
+    ],
+)
+def test_a_range_that_closes_in_as_a_size_grows_is_not_every_size(ends, condition, sides, is_ceiling):
+    def function(x, S):
+        tc.assume(condition(x))
+        return tc.le(*sides(x, S))
+
+    result = tc.prove(tc.claim(x=spaces.reals(*ends), S=spaces.sizes("S", 1, 3))(function))
+    assert result.verdict == "proved" and result.every_size != is_ceiling
 
 
 def test_steps_that_must_fit_in_a_range_are_not_every_size():

@@ -51,7 +51,7 @@ def check(probe: Probe, reading: Reading, rng: np.random.Generator, many: bool) 
         if relations is not None:
             for argument in reading.arguments(path):
                 _check_facts(concrete, argument)
-            met = met or (is_declared and bool(relations) and _surely_meets(probe, point))
+            met = met or (is_declared and bool(relations) and _surely_meets(probe, point, concrete, path))
     return met
 
 
@@ -121,10 +121,13 @@ def _run(probe: Probe, point: Point) -> tuple[list[Branch], list[Relation] | Non
         return branches, None
 
 
-def _surely_meets(probe: Probe, point: Point) -> bool:
+def _surely_meets(probe: Probe, point: Point, concrete: Concrete, path: Path) -> bool:
+    """Whether a case that meets the assumptions and takes a path in floats does so without rounding too."""
     evaluation.stretched = False
     probe.call(point)
-    return not evaluation.stretched or run_exactly(probe, point).outcome == "holds"
+    stated = (fact for fact in path.ledger.assumed if fact.uses and not fact.is_declared)
+    is_in_doubt = evaluation.stretched or any(map(concrete.is_close_call, stated))
+    return not is_in_doubt or run_exactly(probe, point).is_in_order
 
 
 def _path_taken(

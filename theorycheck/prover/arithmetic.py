@@ -53,6 +53,8 @@ exp = numeric(scalars.exp, real=True)
 def multiply(a: Any, b: Any) -> Table:
     a, b = as_table(a), as_table(b)
     if a.kind == b.kind == "bool":
+        if not a.ndim and not b.ndim:  # Python's make an integer, and NumPy's a bool
+            raise Untraceable("it does arithmetic on booleans alone")
         return both(a, b)
     if "bool" in (a.kind, b.kind):
         test, other = (a, b) if a.kind == "bool" else (b, a)
@@ -95,7 +97,10 @@ def power(a: Any, b: Any) -> Table:
         need(either(greater(a, 0), greater_equal(b, 0)), "a power of 0 that is defined")
     kind = promoted([a, b])[1]
     if kind == "int" and not all(is_positive(x, or_zero=True) for x in b.entries()):
-        kind = "mixed"  # 2 ** n is a float only where n is negative
+        if a.ndim or b.ndim:  # NumPy raises
+            need(greater_equal(b, 0), "a power of integers that is not negative")
+        else:
+            kind = "mixed"  # 2 ** n is a float only where n is negative
     return entrywise(scalars.power, [a, b], kind)
 
 

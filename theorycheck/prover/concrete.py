@@ -100,6 +100,14 @@ class Concrete:
                     return False
         return True
 
+    def is_close_call(self, fact: Fact) -> bool:
+        """Whether rounding may be why a fact holds. An exact tie leaves no doubt if it is allowed."""
+        for indices in self.every(fact.indices):
+            x = self.value(fact.poly, indices)
+            if (x != 0 or fact.sign == ">") and x <= self.allowance(fact.poly, indices):
+                return True
+        return False
+
     def every(self, variables: Sequence[Variable], outer: Indices = _NONE) -> Iterator[Indices]:
         """Every value of some indices, in NumPy's order."""
         for values in itertools.product(*(range(self.whole(length(v), outer)) for v in variables)):

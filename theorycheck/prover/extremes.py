@@ -13,6 +13,7 @@ from theorycheck.prover.tensors import (
     is_endless,
     is_steps,
     law_over,
+    length,
     maximum,
 )
 from theorycheck.prover.terms import ONE, ZERO, Atom, Poly, Variable, is_positive, product, variable
@@ -30,7 +31,8 @@ class Extremes:
         self._rates = list(dict.fromkeys(base for base, _ in pool.powers))
 
     def open(self, entry: Entry, function: Maximum) -> None:
-        if function not in self.pool.changes:
+        # An index is never asked to lie before the end of an endless axis, so no maximum over one bounds it.
+        if function not in self.pool.changes and not any(is_endless(length(i)) for i in function.indices):
             self.pool.add_all(rules.bounds_every_entry(entry, function))
             self._of_magnitudes += rules.bounds_every_magnitude(entry, function)
         # A maximum over all states needs its witness only where the goal needs it to be small.

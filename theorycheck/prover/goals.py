@@ -9,7 +9,17 @@ from theorycheck.prover.pool import EVERYTHING, EXTREMES, HYPOTHESIS, PLAIN
 from theorycheck.prover.products import add_products
 from theorycheck.prover.scalars import Condition, condition, named
 from theorycheck.prover.solving import Derivation, by_real_arithmetic, is_scalar, linearly
-from theorycheck.prover.tensors import Entry, Sum, counts_iterations, is_steps, length, maximum
+from theorycheck.prover.tensors import (
+    Entry,
+    Maximum,
+    Normalised,
+    Sum,
+    Witness,
+    counts_iterations,
+    is_steps,
+    length,
+    maximum,
+)
 from theorycheck.prover.terms import (
     ZERO,
     Group,
@@ -165,7 +175,7 @@ def _variables(fact: Fact) -> frozenset[Variable]:
 
 def _is_defined_from(lowest: int, count: Variable, goal: Goal) -> bool:
     """Whether each divisor and base keeps its sign at every count, and not only at those that are assumed."""
-    polys = [goal.small, goal.large]
+    polys = _with_bodies([goal.small, goal.large], count)
     atoms = inner_atoms(polys)
     monomials = (m for poly in (*polys, *(part for atom in atoms for part in atom.parts)) for m in poly.terms)
     divisors = [a.parts[0] if type(a) is Group else a.poly for m in monomials for a, power in m if power < 0]
@@ -177,6 +187,22 @@ def _is_defined_from(lowest: int, count: Variable, goal: Goal) -> bool:
         for poly in group
         if count in poly.free
     )
+
+
+def _with_bodies(polys: list[Poly], count: Variable) -> list[Poly]:
+    """Some polynomials, and what each maximum or distribution in them that moves with a count is made of."""
+    found = list(polys)
+    for poly in found:
+        for entry in (atom for atom in inner_atoms([poly]) if type(atom) is Entry and count in atom.free):
+            function = entry.function.maximum if isinstance(entry.function, Witness) else entry.function
+            if isinstance(function, Maximum):
+                indices = [Variable("", "bound", index.axis).poly for index in function.indices]
+                found.append(function.at(entry.parts, indices))
+            elif isinstance(function, Normalised):
+                found.append(
+                    function.weight(*entry.parts[:-1], Variable("", "bound", function.axes[-1]).poly)
+                )
+    return found
 
 
 def _induction(

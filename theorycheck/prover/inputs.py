@@ -185,12 +185,12 @@ class Symbols:
         return table
 
     def _declare_range(self, table: Table, block: Block, words: str) -> None:
-        # An upper end caps a count, unless it grows with the sizes. It also caps what the lower end follows.
-        grows = bool(block.hi_size) and min(formula(block.hi_size).signs.values()) > 0
         is_count = table.kind == "int" and not table.ndim
-        caps_a_size = not grows and bool(is_count or block.lo_size or block.hi_size)
         for side, text, end, sign in ((-1, block.lo_size, block.lo, "≥"), (1, block.hi_size, block.hi, "≤")):
             bound: Any = formula(text).at(self.sizes) if text else scalar(as_poly(_end(end, side)))
+            # An end that closes in as a size grows caps that size, once anything holds the other end.
+            signs = formula(text).signs.values() if text else ()
+            caps = -side in signs if signs else is_count and side > 0
             text = text or f"{end:.15g}"
             if block.scaled and end:
                 horizon = self.sizes["H"] if self.domain.episodic else a.divide(1, a.subtract(1, self.gamma))
@@ -198,7 +198,7 @@ class Symbols:
                 number = bound.entries()[0].number
                 text = "the horizon" if number is None else f"{float(number):.15g}"
             test = (a.less_equal if side > 0 else a.greater_equal)(table, bound)
-            _declare(test, f"{words} {sign} {text}", size=side > 0 and caps_a_size)
+            _declare(test, f"{words} {sign} {text}", size=caps)
 
 
 def _end(end: float, outwards: int) -> Fraction:

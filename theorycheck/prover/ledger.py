@@ -50,6 +50,17 @@ def as_fact(test: Condition, why: str, indices: Sequence[Variable] = (), uses: s
     return Fact(test.poly, ">" if test.strict else ">=", why, held, guards, frozenset([uses] if uses else []))
 
 
+def with_entries(need: Fact) -> list[Fact]:
+    """A need, and that each axis has an entry if a divisor may vanish with its length.
+
+    On an empty axis the need says nothing. Yet a factor of the divisor can leave a sum and cancel, as Σz does
+    in Σ z²/(z·Σz), which would then be 1 and not 0.
+    """
+    lengths = (index.axis for index in need.indices if index.axis is not None and need.sign == ">")
+    doubtful = [n for n in lengths if not is_positive(n) and not n.free.isdisjoint(need.poly.free)]
+    return [need, *(Fact(n - 1, ">=", need.why) for n in doubtful)]
+
+
 @dataclass
 class Ledger:
     """``choices`` says which way each fork goes, and grows as new forks are met."""
@@ -84,7 +95,8 @@ class Ledger:
     def need(self, test: Condition, indices: Sequence[Variable], what: str) -> None:
         """Record that a step is defined only where a condition holds."""
         if test.truth is not True:
-            self.needed.append((as_fact(test, f"{what} on line {self.line()}", indices), len(self.assumed)))
+            fact = as_fact(test, f"{what} on line {self.line()}", indices)
+            self.needed += [(part, len(self.assumed)) for part in with_entries(fact)]
 
     def fork(self, test: Condition) -> bool:
         """Which way Python goes at a condition, on this path. The other way is another path."""

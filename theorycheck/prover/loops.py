@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 from theorycheck.exact.number import Exact
 from theorycheck.prover.frames import rebind, stored_in_body
-from theorycheck.prover.ledger import NeedsSize, current
+from theorycheck.prover.ledger import Fact, NeedsSize, current, with_entries
 from theorycheck.prover.recurrences import Recurrence, functions_in, with_rows
 from theorycheck.prover.scalars import Condition
 from theorycheck.prover.scrutiny import Kept
@@ -132,7 +132,9 @@ class Loop:
         read = functions_in(polys)
         if self.unsettled & read or not free <= declared:
             self.steps.refuse()
-        ledger.needed[needed:] = [(self._at_every_turn(fact), n) for fact, n in ledger.needed[needed:]]
+        ledger.needed[needed:] = [
+            (part, n) for fact, n in ledger.needed[needed:] for part in self._at_every_turn(fact)
+        ]
         for filled in self.filled.values():
             self._fill(filled, read)
         rebind(self.frame, {name: self._final(name, x, read) for name, x in results.items()})
@@ -234,13 +236,15 @@ class Loop:
         rows = [self.steps.refuse() if filled.row is None else filled.row for filled in self.filled.values()]
         return [*rows, *(x for x in results.values() if type(x) is Table and x.kind != "bool")]
 
-    def _at_every_turn(self, fact: Any) -> Any:
+    def _at_every_turn(self, fact: Fact) -> list[Fact]:
         """What a turn needs to be defined. It may not rest on the sequences, whose equations rest on it."""
         sequences = [*self.carried.values(), *(filled.sequence for filled in self.filled.values())]
         own = {*self.unsettled, *(sequence.function for sequence in sequences if sequence)}
         if own & functions_in([fact.poly, *(guard.poly for guard in fact.guards)]):
             self.steps.refuse()
-        return replace(fact, indices=(*fact.indices, self.t)) if self.t in fact.poly.free else fact
+        if self.t not in fact.poly.free:
+            return [fact]
+        return with_entries(replace(fact, indices=(*fact.indices, self.t)))
 
     def _by_turn(self, table: Table) -> Table:
         """A table of the turn t, for every t along a new first axis."""

@@ -5,7 +5,7 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -173,8 +173,7 @@ class _Either:
     def __call__(self, *args: Any, **options: Any) -> Any:
         if self._path in _CONSUMERS:
             args = tuple(list(x) if isinstance(x, Iterator) else x for x in args)
-        # What a definition returns is of another class than the claim's copy of that class.
-        is_defined = self._path in _QUESTIONS and args and is_ours(type(args[0]).__module__)
+        is_defined = self._path in _QUESTIONS and args and _may_be_defined(args[0])
         if not (is_defined or _is_traced((*args, *options.values()))):
             return self._exact(*args, **options)
         if self._path not in _LISTED:
@@ -185,6 +184,11 @@ class _Either:
         if name in ("reduce", "outer", "accumulate"):
             return _Either(f"{self._path}.{name}", lambda *x, **y: getattr(self._exact, name)(*x, **y))
         return getattr(self._exact, name)
+
+
+def _may_be_defined(x: Any) -> bool:
+    """What a definition returns is of another class than the real function's, and may lack some fields."""
+    return type(x) is SimpleNamespace or is_ours(type(x).__module__)
 
 
 def _no_questions(*_: Any, **__: Any) -> None:
