@@ -19,6 +19,7 @@ from theorycheck.kernels.simd import (
     gather,
     greater,
     in_lanes,
+    keep_rolled,
     largest,
     lesser,
     load,
@@ -81,6 +82,19 @@ def test_the_logarithm_of_a_ratio_is_accurate_to_rounding(function):
         expected = [math.log1p(r - 1) if r > 0.5 else math.log(r) for r in ratios]
         function(x, y)
         np.testing.assert_allclose(x, expected, rtol=1e-15)
+
+
+def add_up(x):
+    total = splat(0.0)
+    for row in range(len(x)):
+        total = total + load(x, (row, 0))
+        keep_rolled()
+    return summed(total)
+
+
+def test_a_rolled_loop_takes_every_turn():
+    compiled = numba.njit(add_up)
+    assert [compiled(np.ones((n, LANES))) for n in range(20)] == [n * LANES for n in range(20)]
 
 
 def choose_by_words(words, table, values, out):

@@ -46,7 +46,8 @@ def kernel(
     """Compile a function of plain arrays and numbers.
 
     ``vectorise`` lets sums be reordered and fused; NaN and infinity keep their meaning.
-    ``inline`` pastes the function into its callers.
+    ``inline`` pastes the function into its callers. With ``vectorise`` LLVM does that, and not Numba, whose
+    copy would follow the caller's rules for sums.
     ``allocates=False`` is for a function that neither makes nor returns an array. It is spared the atomic
     counting of references to its arguments, which can cost more than a short kernel does.
     """
@@ -56,7 +57,8 @@ def kernel(
         "nogil": True,
         "error_model": "numpy",
         "fastmath": {"reassoc", "contract"} if vectorise else False,
-        "inline": "always" if inline else "never",
+        "inline": "always" if inline and not vectorise else "never",
+        "forceinline": inline and vectorise,
     }
     if numba.config.DISABLE_JIT:
         return function

@@ -9,7 +9,7 @@ from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.optimism import Rule, Tables, admit, backup, count_bonus, due, estimate
 from theorycheck.kernels.random import advance, below
 from theorycheck.kernels.sampling import draw, pick
-from theorycheck.kernels.simd import LANES, above, greater, largest, load, splat, store
+from theorycheck.kernels.simd import LANES, above, greater, keep_rolled, largest, load, splat, store
 from theorycheck.validation import Array
 
 TIES = ("first", "last", "random")
@@ -64,6 +64,7 @@ def greedy(Q: Array, V: Array, policy: Array, S: int, ties: int, stream: Array) 
                 q = load(Q, (t, i if ties == LAST else A - 1 - i, s))
                 choice, tied = above(best, q, choice, number), above(best, q, tied, tied + 1.0)
                 number = number + step
+                keep_rolled()
             # Where m > 1 actions tie, −m holds the place of a random choice.
             choice = above(tied, 1.0, 0.0 - tied, choice) if ties == RANDOM else choice
             move = choice - load(policy, (t, s))
@@ -97,6 +98,7 @@ def score(P: Array, gaps: Array, policy: Array, first: int, law: Array, rows: Ar
             rows[reached], law[1, reached] = (min(t, last) * S + s) * A + a, law[0, s]
             if law[0, s] > 0:
                 reached += 1
+            keep_rolled()
         for s in range(0, S if t < H - 1 else 0, 2 * LANES):  # two sums at once hide each other's latency
             beside, mass, more = min(s + LANES, law.shape[1] - LANES), splat(0.0), splat(0.0)
             for i in range(reached):
@@ -114,6 +116,7 @@ def shortfall(V: Array, best: Array) -> float:
     for t in range(len(V) - 1):
         for s in range(0, V.shape[1], LANES):
             worst = greater(worst, load(best, (t, s)) - load(V, (t, s)))
+            keep_rolled()
     return largest(worst)
 
 
@@ -156,9 +159,10 @@ def learn(
                     log.policies[episode, t, y], log.values[episode, t, y] = policy[t, y], V[t, y]
         x0, x1, x2, x3 = stream[0], stream[1], stream[2], stream[3]
         for t in range(H):
-            a, k = int(policy[t, s]), min(t, len(counts) - 1)
+            # max(·, 0) changes no index, but spares each of its uses the test for a negative one.
+            s, a, k = max(s, 0), max(int(policy[t, s]), 0), max(min(t, len(counts) - 1), 0)
             word, x0, x1, x2, x3 = advance(x0, x1, x2, x3)
-            after = pick(moves, (min(t, last) * S + s) * A + a, word)
+            after = max(pick(moves, (min(t, last) * S + s) * A + a, word), 0)
             earned += r[min(t, len(r) - 1), a, s]
             if reached is not None and counts[k, s, a, after] == 0:
                 admit(reached[k, a, s // LANES], after)

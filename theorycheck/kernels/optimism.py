@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from theorycheck.kernels.jit import kernel
-from theorycheck.kernels.simd import LANES, above, greater, lesser, load, root, splat, store
+from theorycheck.kernels.simd import LANES, above, greater, keep_rolled, lesser, load, root, splat, store
 from theorycheck.validation import Array
 
 
@@ -50,6 +50,7 @@ def estimate(P: Array, counts: Array, n: int, t: int, s: int, a: int) -> None:
     inverse = 1.0 / n
     for y in range(P.shape[2]):
         P[t, a, y, s] = counts[t, s, a, y] * inverse
+        keep_rolled()
 
 
 @kernel
@@ -85,7 +86,7 @@ def due(n: int) -> bool:
     return n & (n - 1) == 0
 
 
-@kernel(vectorise=True)
+@kernel(vectorise=True, inline=True, allocates=False)
 def backup(rule: Rule, tables: Tables, reached: Array | None) -> None:
     """Q_t = r + b + P̂V_{t+1} and V_t = max_a Q_t, from the last step to the first: (39) when capped.
 
@@ -105,6 +106,8 @@ def backup(rule: Rule, tables: Tables, reached: Array | None) -> None:
                     for i in range(count):
                         y = i if reached is None else reached[k, a, block, i + 1]
                         mean = mean + load(P, (k, a, y, s)) * V[t + 1, y]
+                        if reached is None:  # a small model
+                            keep_rolled()
                 q = load(r, (kr, a, s)) + load(bonus, (kb, a, s)) + mean
                 if rule.bernstein > 0:
                     variance, ahead = splat(0.0), splat(0.0)

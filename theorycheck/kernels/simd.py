@@ -71,6 +71,10 @@ def prefetch(array: Array, index: int) -> None:
     """Ask the processor to start fetching an entry of a flat array. The index may be out of range."""
 
 
+def keep_rolled() -> None:
+    """Keep the loops around this call from being unrolled, which costs more than it saves on a few turns."""
+
+
 def in_lanes(array: Array, axes: int, lanes: int) -> Any:
     """A C-ordered array seen as one of ``axes`` axes. A further axis, of length ``lanes``, forms its vectors.
 
@@ -226,6 +230,18 @@ def _prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     words = [builder.bitcast(entry, cgutils.voidptr_t), to_read, in_every_cache, as_data]
     kind = ir.FunctionType(ir.VoidType(), [word.type for word in words])
     builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), words)
+    return context.get_dummy_value()
+
+
+type_callable(keep_rolled)(lambda _: lambda: types.none)
+
+
+@lower_builtin(keep_rolled)
+def _keep_rolled(context: Any, builder: Any, *_: Any) -> Any:
+    """This emits no instruction. LLVM will not copy a convergent call into a loop for the leftover turns."""
+    kind = ir.FunctionType(ir.VoidType(), [])
+    nothing = cgutils.get_or_insert_function(builder.module, kind, "llvm.sideeffect")
+    builder.call(nothing, [], attrs=("convergent",))
     return context.get_dummy_value()
 
 
