@@ -9,7 +9,7 @@ import math
 
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.linear import LEAST_SHARE
-from theorycheck.kernels.simd import LANES, load, splat, store
+from theorycheck.kernels.simd import LANES, keep_rolled, load, splat, store
 from theorycheck.validation import Array
 
 # A backup leaves this many roundings of noise, so a stricter test of convergence might never be met.
@@ -26,11 +26,14 @@ def mix(G: Array, r: Array, gamma: float, pi: Array, W: Array) -> None:
             total = total + load(pi, (a, s)) * load(r, (a, s))
         store(W, (S, s), total)
         store(W, (S + 1, s), splat(1 - gamma))
-        for j in range(S):
-            total = splat(0.0)
+        for j in range(0, S, 2):  # two rows share each load of π
+            k, total, more = min(j + 1, S - 1), splat(0.0), splat(0.0)
             for a in range(A):
                 total = total + load(pi, (a, s)) * load(G, (block, j, a, 0))
+                more = more + load(pi, (a, s)) * load(G, (block, k, a, 0))
+                keep_rolled()
             store(W, (j, s), total)
+            store(W, (k, s), more)
 
 
 @kernel(inline=True)
@@ -128,8 +131,9 @@ def refine_visits(W: Array, rho: Array, gamma: float, eps: float, visits: Array,
             total = 0.0
             for s in range(width):
                 total += W[j, s] * visits[s]
-            spare[j] = rho[j] + scale * total
+            spare[j] = total
         for s in range(S):
+            spare[s] = rho[s] + scale * spare[s]
             settled &= abs(spare[s] - visits[s]) <= _VISITS_SETTLE * eps * spare[s]
             visits[s] = spare[s]
         if settled:
