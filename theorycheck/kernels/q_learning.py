@@ -10,11 +10,12 @@ import numpy as np
 from theorycheck.kernels.jit import kernel
 from theorycheck.kernels.random import Word, advance
 from theorycheck.kernels.sampling import resolve, weigh
-from theorycheck.kernels.simd import above, gather, greater, in_lanes, lookup
+from theorycheck.kernels.simd import above, gather, greater, has_wide_registers, in_lanes, lookup
 from theorycheck.validation import Array
 
-GROUP = 16
-"""Trials to a vector. That is two registers, so one can work while the other waits for its random word."""
+GROUP = 16 if has_wide_registers() else 8
+"""Trials to a vector, which changes no result. That is two registers, so one can work while the other waits
+for its random word. With more, the streams would not fit in the registers."""
 
 BLOCK = 256
 """Rows whose alias entries are fetched together: enough to overlap their misses, few enough to be cached."""

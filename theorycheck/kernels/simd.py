@@ -10,14 +10,15 @@ LLVM vectors, held in registers of whatever width the machine has. Uncompiled, a
 are NumPy arrays.
 """
 
+import contextlib
 import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
 from numba.core.imputils import impl_ret_borrowed
 from numba.core.typeconv import Conversion
@@ -42,6 +43,15 @@ _ATANH = tuple(1 / n for n in range(21, 1, -2))
 _LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10  # the head has 32 bits
 _ROUNDER = 1.5 * 2.0**52 + 1023  # adding this to n leaves the exponent field of 2ⁿ in the low bits
 _SUBNORMAL = -708.0  # eˣ is subnormal just below this, and the exponent field would wrap
+
+
+def has_wide_registers() -> bool:
+    """Whether Numba compiles for AVX-512. It reads the features by which Numba keeps cached code apart."""
+    if config.CPU_FEATURES is not None:
+        return "+avx512f" in config.CPU_FEATURES
+    with contextlib.suppress(RuntimeError):  # LLVM cannot list them on every system
+        return bool(config.ENABLE_AVX and binding.get_host_cpu_features().get("avx512f"))
+    return False
 
 
 def padded(n: int) -> int:
