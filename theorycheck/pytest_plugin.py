@@ -33,7 +33,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 class _PlainImports:
     """Finds our modules ahead of pytest, which would rewrite the assertions of a plugin's whole package.
 
-    That doubles the time of a first run, as in CI, and of every run where pytest cannot store its copies.
+    That adds half a second to a first run, as in CI, and to every run where pytest cannot store its copies.
     """
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
