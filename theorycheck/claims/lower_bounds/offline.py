@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import theorycheck.spaces as spaces
 from theorycheck.algorithms.offline import concentrability, offline_dataset
@@ -58,13 +59,14 @@ def offline_lower(run: Run, draws: float = 1, behaviour: Formula = _hard_data) -
         yield scaling(run, "offline-concentrability")
         yield sample_constant("c₂ = N·ε²/(SCh³) at error ⅛", _PAIR, 0.1**2 / (4 * 4 * 10**3))
 
-    return pooled(
-        parts(),
-        "S is not varied: it enters the pair only through the share 2/(SC) of the data at the state that "
-        "matters, so its exponent is that of C by construction. VI-LCB is only held against the floor: with "
-        "the published constant its penalty decides the policy at these sizes, so its error is not even "
-        "monotone in N.",
-    )
+    with threadpool_limits(1):  # each floor is one small matrix product, after which BLAS's threads spin
+        return pooled(
+            parts(),
+            "S is not varied: it enters the pair only through the share 2/(SC) of the data at the state that "
+            "matters, so its exponent is that of C by construction. VI-LCB is only held against the floor: "
+            "with the published constant its penalty decides the policy at these sizes, so its error is not "
+            "even monotone in N.",
+        )
 
 
 def _imitation(run: Run, behaviour: Formula, trials: int = 1000) -> Estimate:
