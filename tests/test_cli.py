@@ -171,3 +171,17 @@ def test_an_undiscounted_model_is_solved_or_its_cycle_is_named(shell, tmp_path):
     shell("theorycheck verify --mdp m.csv --gamma 1 --outcome 1")
     run = json.loads((tmp_path / "reports/latest/results.json").read_text(encoding="utf-8"))
     assert run["model"]["V"] == [4, 0] and [result["verdict"] for result in run["results"]] == ["held"] * 3
+
+
+def test_a_lone_worker_keeps_blas_on_one_thread_for_a_small_model(shell, tmp_path):
+    (tmp_path / "model.csv").write_text(MODEL)
+    (tmp_path / "threads.py").write_text("""
+import threadpoolctl
+import theorycheck as tc
+
+@tc.claim(mdp=tc.spaces.mdps(), cases=3)
+def values_are_bounded(mdp):
+    print("threads:", min(pool["num_threads"] for pool in threadpoolctl.threadpool_info()))
+    return tc.le(tc.solve(mdp).V, mdp.h * mdp.r.max())
+""")
+    assert "threads: 1\n" in shell("theorycheck check threads.py --mdp model.csv --gamma 0.9")

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from theorycheck.mdp.model import MDP
 
 _PR_SET_PDEATHSIG = 1
+_FEW_STATES = 1000  # such a model's products are short, and on a busy machine BLAS's threads spin for each
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,8 @@ def _answer(connection: Connection, board: Board) -> None:
         return
     send((entries, job.selection[1]))
     shares_the_cores = connection.recv()
-    with threadpool_limits(1 if shares_the_cores else None):
+    small_model = job.mdp is not None and job.mdp.S <= _FEW_STATES
+    with threadpool_limits(1 if shares_the_cores or small_model else None):
         while True:
             # What outlives a claim is mostly imported code, and scanning it again takes a tenth of a run.
             gc.collect()
