@@ -2,6 +2,8 @@
 
 import errno
 import importlib.util
+import os
+import subprocess
 import sys
 
 import llvmlite
@@ -63,6 +65,16 @@ def test_a_later_process_reuses_the_code_and_needs_no_lock(fresh, monkeypatch):
     assert fresh()(WHOLE) == 6
     later = fresh()
     assert (later(WHOLE), hits(later)) == (6, 1)
+
+
+@pytest.mark.skipif(numba.version_info.short > jit._LAST_KNOWN_NUMBA, reason="Numba loads in its own way")
+def test_stored_code_runs_without_the_compilers_library_and_a_miss_then_compiles(tmp_path):
+    (tmp_path / "small_kernel.py").write_text(SOURCE.replace("allocates=False", "").replace("x[0]", "x"))
+    start = "import sys, numpy as np; from small_kernel import doubled; assert doubled(np.array([3])) == 6;"
+    later = "assert 'numba.np.linalg' not in sys.modules; assert doubled(np.array([0.25])) == 0.5"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    for code in (start, start + later):
+        subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
 
 
 @pytest.mark.parametrize("event", ["upgrade", "lost index"])

@@ -34,6 +34,8 @@ _SETTINGS = (
     "DISABLE_INTEL_SVML",
     "DEBUGINFO_DEFAULT",
 )
+# Code that is loaded without a symbol that it needs crashes, so a later Numba than this loads in its own way.
+_LAST_KNOWN_NUMBA = (0, 68)
 
 
 @overload
@@ -98,6 +100,23 @@ def _cache(compiled: Any, source: Path) -> None:
     if not Path(cache.cache_path).is_relative_to(folder):
         raise OSError("Numba fell back on a folder of its own, where an edit would go unnoticed")
     cache._cache_file = _LabelledEntries(cache._cache_file)
+    if numba.version_info.short <= _LAST_KNOWN_NUMBA:
+        _load_without_the_compiler(cache)
+
+
+def _load_without_the_compiler(cache: Any) -> None:
+    """Numba imports all that it can compile, and SciPy, before it reads a cache: a third of a second.
+
+    Compiled code needs only the allocator, unless it hashes a string, which no kernel may do. On a miss, the
+    compiler imports the rest by itself.
+    """
+    from numba.core.runtime import rtsys
+
+    def load_overload(signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return cache._load_overload(signature, context)
+
+    cache.load_overload = load_overload
 
 
 class _LabelledEntries:
