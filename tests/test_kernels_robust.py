@@ -221,3 +221,13 @@ def test_the_conic_oracle_gives_no_value_from_outside_the_ball():
     p, V, sigma, heat = np.array([1 - 17e-9, 6e-10, 164e-10]), np.array([0.0, -4, 0]), 1e-3, 0.335
     with contextlib.suppress(Inaccurate):
         assert oracle.primal(p, V, sigma, "kl") >= -heat * (np.log(p @ np.exp(-V / heat)) + sigma) - 4e-6
+
+
+@pytest.mark.parametrize("tail", [1e-33, 1e-40, 1e-200])
+def test_a_negligible_tail_does_not_become_the_chi2_worst_case(tail):
+    """With p(1 + σ) > 1 all mass can go to the middle state, and only about √(σ·tail) of it any lower."""
+    for p in np.arange(50, 100) / 100:
+        for middle in range(1, 10):
+            found = worst_case([tail, p, 1 - p], [0, middle, 10], 4, "chi2")
+            assert found.value == pytest.approx(middle, rel=1e-14)
+            assert_allclose(found.q, [0, 1, 0], atol=1e-14)

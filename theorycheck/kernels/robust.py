@@ -158,11 +158,14 @@ def _chi2_row(P: Array, s: int, a: int, sigma: float, x: Array, order: Array, wo
             mean, square = mean / kept, square / kept
         variance = square - mean * mean
         if _CANCELLATION * variance < square:
-            variance = 0.0
+            # The mean is corrected too: a last digit too low, it would drop a state that holds all the mass.
+            shift, variance = 0.0, 0.0
             for j in range(S):
                 weight = P[s, a, j] if x[j] <= cut else 0.0
+                shift += weight * (x[j] - mean)
                 variance += weight * (x[j] - mean) * (x[j] - mean)
-            variance /= kept
+            shift /= kept
+            mean, variance = mean + shift, max(variance / kept - shift * shift, 0.0)
         excess = max(sigma * kept - dropped, 0.0)
         slope = math.sqrt(excess) / math.sqrt(variance) if variance > 0 else 0.0  # 1/(η − μ)
         if not slope * (x[order[top]] - mean) > 1:
