@@ -114,6 +114,25 @@ def test_another_format_is_told_which_are_read(tmp_path, name, content):
 
 
 @pytest.mark.parametrize(
+    ("name", "content"),
+    [("log.csv.gz", b"\x1f\x8b\x08\0"), ("log.parquet", b"PAR1\0"), ("log.jsonl", b'{"state": 0}\n')],
+)
+def test_a_log_of_another_format_is_told_which_is_read(tmp_path, name, content):
+    (path := tmp_path / name).write_bytes(content)
+    with pytest.raises(tc.InputError, match=r"files are not read\. A log is an uncompressed CSV file"):
+        tc.plans_from_log(path, 0.5)
+    with pytest.raises(tc.InputError, match=r"files are not read\. A log is an uncompressed CSV file"):
+        tc.load_log(path, tc.MDP([[[1]]], [[0]], 0.5))
+
+
+@pytest.mark.parametrize("name", ["m.tsv", "m.txt", "m"])
+def test_a_table_that_lacks_a_column_is_told_so_whatever_its_name(tmp_path, name):
+    (tmp_path / name).write_text("state\taction\tnext_state\tluck\treward\na\tx\ta\t1\t1\n")
+    with pytest.raises(tc.InputError, match="line 1: the header has no probability column"):
+        tc.load_mdp(tmp_path / name, 0.5)
+
+
+@pytest.mark.parametrize(
     ("name", "fault", "noticing"),
     [
         ("solve", lambda mdp: tc.solve(mdp.replace(gamma=0.999 * mdp.gamma)), "model.bellman-equation"),

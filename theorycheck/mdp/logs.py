@@ -10,9 +10,11 @@ from theorycheck.errors import InputError
 from theorycheck.mdp.model import MDP
 from theorycheck.mdp.named import NamedModel
 from theorycheck.mdp.sparse import pair_laws
-from theorycheck.mdp.storage import Source, reading
+from theorycheck.mdp.storage import Source, as_table, reading
 from theorycheck.mdp.table import Table, label, read_table
 from theorycheck.validation import MAX_ENTRIES, Array
+
+LOG_FORMAT = "A log is an uncompressed CSV file, with one transition a row"
 
 
 def load_log(path: Source, model: MDP | NamedModel) -> Any:
@@ -39,7 +41,7 @@ def load_log(path: Source, model: MDP | NamedModel) -> Any:
 
 def count_log(path: Source, named: NamedModel) -> Any:
     """`load_log`, always as a SciPy matrix."""
-    with reading(path) as file:
+    with reading(path) as file, as_table(file, LOG_FORMAT):
         table = read_table(
             file, ("state", "action", "next_state"), ("terminated", "truncated", "done", "count")
         )

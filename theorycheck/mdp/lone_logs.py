@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from theorycheck.errors import InputError
-from theorycheck.mdp.logs import refuse, repeats_of, tally
-from theorycheck.mdp.storage import Source, reading
+from theorycheck.mdp.logs import LOG_FORMAT, refuse, repeats_of, tally
+from theorycheck.mdp.storage import Source, as_table, reading
 from theorycheck.mdp.table import Table, read_table
 from theorycheck.mdp.transition_csv import indices, ordered
 from theorycheck.validation import Array
@@ -35,7 +35,7 @@ class Log:
 
 def read_log(path: Source) -> Log:
     """The log in a CSV file with the columns state, action, reward and next_state."""
-    with reading(path) as file:
+    with reading(path) as file, as_table(file, LOG_FORMAT):
         required = ("state", "action", "reward", "next_state")
         optional = ("terminated", "truncated", "done", "count", "probability", "outcome")
         table = read_table(file, required, optional)

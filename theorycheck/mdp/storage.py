@@ -39,6 +39,7 @@ _FIELDS = {
 }
 _COMPRESSED = ("P_data", "P_indices", "P_indptr")  # of SciPy's matrix, for a sparse model
 _FIELDS |= {name.lower(): name for name in _COMPRESSED}
+_ANY_TEXT = ("", ".txt", ".dat", ".log")  # may hold a table with a slip in it, or another format
 _FORMATS = (
     "The formats are CSV (with the columns state, action, next_state, probability and reward), "
     "npz and JSON (with the arrays P and r), and gym:ID"
@@ -132,6 +133,19 @@ def reading(path: Source) -> Iterator[Path]:
         raise InputError(f"{path}: {error}") from None
 
 
+@contextmanager
+def as_table(file: Path, formats: str) -> Iterator[None]:
+    """If a file turns out to hold no table, and its name promised none, say which ``formats`` are read."""
+    try:
+        yield
+    except NoTable as error:
+        if file.suffix.lower() in (".csv", ".tsv"):
+            raise
+        if file.suffix.lower() in _ANY_TEXT:
+            raise InputError(f"{error}. {formats}") from None
+        raise InputError(f"{file.suffix} files are not read. {formats}") from None
+
+
 def _as_path(path: Source) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"path must be a file name, not {type(path).__name__}")
@@ -150,14 +164,8 @@ def _read(path: Source, gamma: float | None, outcome: int | str | None) -> Named
             return _from_fields(_npz_fields(file), gamma)
         if suffix == ".json":
             return _from_fields(_json_fields(file), gamma)
-        try:
+        with as_table(file, _FORMATS):
             return read_csv(file, gamma, outcome)
-        except NoTable:
-            if suffix == ".csv":
-                raise
-            raise InputError(
-                f"{f'{file.suffix} files are' if suffix else 'this format is'} not read. {_FORMATS}"
-            ) from None
 
 
 def _known(items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
