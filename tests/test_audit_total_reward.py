@@ -263,6 +263,15 @@ def test_bad_options_are_refused(options, message):
         audited(programme, **options)
 
 
+@pytest.mark.parametrize(
+    ("role", "options"),
+    [("planner", {"gamma": 1}), ("planner", {}), ("finite_planner", {}), ("learner", {})],
+)
+def test_a_policy_with_no_choice_is_not_audited(role, options):
+    with pytest.raises(tc.InputError, match="every policy is optimal"):
+        getattr(audit, role)(lambda *_: None, returns="policy", actions=1, **options)
+
+
 def test_the_command_takes_a_discount_of_one(tmp_path):
     (file := tmp_path / "myopia.py").write_text("def plan(P, r, gamma):\n    return r.argmax(axis=1)\n")
     flags = ["--gamma", "1", "--loops", "costly", "--returns", "policy", "--option", "isolate=false"]

@@ -1,6 +1,6 @@
 """Roles whose subjects take the tables of an MDP, in the caller's layout, or meet it as an environment."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,11 @@ from theorycheck.audit.draws import has_ties, without_ties
 from theorycheck.audit.findings import ROUNDING, Finding, Inputs, Trial
 from theorycheck.audit.leniency import Leniency, ModelLeniency
 from theorycheck.audit.misreadings import misreadings
+from theorycheck.audit.outputs import Outputs
 from theorycheck.audit.roles import Role
 from theorycheck.audit.settings import Settings
+from theorycheck.audit.subject import Function
+from theorycheck.engine.results import Result
 from theorycheck.errors import InputError
 from theorycheck.mdp.arrays import layout_axes
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
@@ -65,6 +68,12 @@ class ModelRole(TableRole):
     ) -> None:
         super().__init__(*role, kernel="P", rewards="r", **keywords)
         self.stationary, self.by_programming, self.diagnose = stationary, by_programming, diagnose
+
+    def run(self, fn: Function, settings: Settings, keywords: Mapping[str, Any]) -> Result:
+        is_policy = isinstance(self.reference, Outputs) and all(o.by_value for o in self.reference.outputs)
+        if is_policy and settings.actions[1] == 1 and not settings.only:
+            raise InputError("with one action every policy is optimal, so none could fail; widen the range")
+        return super().run(fn, settings, keywords)
 
     def given(self, inputs: Inputs, option: str) -> Trial:
         trial, kind = super().given(inputs, option), MDP if self.stationary is None else FiniteHorizonMDP
