@@ -1,5 +1,6 @@
 """Verdicts: each is earned, none is false, and a user's mistake is named at the user's line."""
 
+import collections
 import math
 from fractions import Fraction
 
@@ -103,6 +104,28 @@ def test_tiny_sides_still_have_teeth():
 def test_a_small_pocket_is_found_however_the_relation_is_written(relation):
     result = run(lambda x: relation(0.01 - abs(x - 0.37).sum()), 20_000, x=spaces.arrays(4))
     assert result.certified
+
+
+@pytest.mark.parametrize("kind", [tuple, list, collections.deque])
+def test_an_assumed_relation_between_sequences_holds_entry_by_entry(kind):
+    def second_is_small(a, b, most):
+        tc.assume(tc.le(kind([a, b]), kind([0.5, 0.5])))
+        return tc.le(b, most)
+
+    assert run(second_is_small, a=UNIT, b=UNIT, most=spaces.reals(0.5, 1)).ok
+    assert run(second_is_small, a=UNIT, b=UNIT, most=spaces.reals(0.25, 1)).verdict in ("refuted", "suspect")
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: tc.assume(tc.le({x}, {x, 2})), "is a set"),
+        (lambda x: tc.le(tc.exactly(lambda y: y * y)(x), x), "leave out tc.exactly"),
+    ],
+)
+def test_a_side_that_floats_cannot_compare_is_named(function, message):
+    result = run(function, x=UNIT)
+    assert result.verdict == "error" and message in result.reason
 
 
 def test_a_relation_in_assume_leads_the_search():

@@ -312,7 +312,7 @@ def _sides(probe: Probe, point: Point, replayed: ExactRun | None) -> tuple[Any, 
             return ()
         place, relation, entry = worst
         lhs, rhs = (float(side[entry]) for side in aligned(relation.lhs, relation.rhs))
-    except (Exception, SystemExit, Unmet):  # the case of a mistake has no sides
+    except (Exception, SystemExit, Unmet, NotExact):  # the case of a mistake has no sides
         return ()
     if not np.isfinite([lhs, rhs]).all():
         return ()

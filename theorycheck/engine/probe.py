@@ -20,7 +20,7 @@ from theorycheck.engine.relations import (
     evaluation,
     relations_of,
 )
-from theorycheck.errors import Inaccurate, InputError
+from theorycheck.errors import Inaccurate, InputError, NotExact
 from theorycheck.kernels.moves import BOX
 from theorycheck.spaces.domain import Point
 from theorycheck.validation import Array
@@ -153,6 +153,9 @@ class Probe:
             return UNDECIDED
         except MemoryError:
             raise
+        except NotExact:
+            why = "it uses an exact number; leave out tc.exactly, since a failure is replayed exactly anyway"
+            raise Mistake(f"{self.claim.location}: {why}", point) from None
         except (Exception, SystemExit) as error:
             evaluation.loose = ()
             stretched = evaluation.stretched  # the claim may be undefined just outside its assumptions

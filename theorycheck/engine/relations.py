@@ -3,7 +3,7 @@
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from types import CodeType, FrameType, TracebackType
 from typing import Any, NamedTuple
@@ -255,11 +255,16 @@ def _assume_as_written(caller: FrameType, holds: bool) -> bool:
     return holds
 
 
+def _compares_as_a_whole(side: Any) -> bool:
+    """Python orders its sequences by their first difference and its sets by inclusion, not entry by entry."""
+    return not isinstance(side, float | np.ndarray) and isinstance(side, Sequence | Set)
+
+
 def _missed(relation: Relation) -> float:
     """By how much a relation fails, over all its entries."""
     small, large = relation.ordered()
     equal = relation.sign == "=="
-    if type(small) is list or type(large) is list:
+    if _compares_as_a_whole(small) or _compares_as_a_whole(large):
         small, large = aligned(small, large)
     holds = small == large if equal else small <= large
     if holds is True or np.all(holds):
@@ -315,6 +320,8 @@ def aligned(small: Any, large: Any) -> tuple[np.ndarray, np.ndarray]:
     """Two sides as arrays of one shape. One may be stretched to the other's shape, but not both."""
     small, large = np.asanyarray(small), np.asanyarray(large)
     for side in (small, large):
+        if side.dtype.kind == "O" and side.ndim == 0 and isinstance(side.item(), Set):
+            raise InputError("a side of the relation is a set, whose entries have no order; give a list")
         if side.dtype.kind not in "iufO":
             what = "a bool; give the two things compared" if side.dtype.kind == "b" else "not a real number"
             raise InputError(f"a side of the relation is {what}")
