@@ -95,12 +95,17 @@ def test_rounding_raises_no_alarm_at_an_extreme_discount(gamma):
     assert {tc.check(c).verdict for c in sparse_model.claims_about(mdp, tc.solve(mdp))} == {"held"}
 
 
+def test_a_reward_whose_sums_would_overflow_is_refused(log):
+    with pytest.raises(tc.InputError, match=r"line 2: the reward 1e308 is too large"):
+        log("s,a,r,sp\na,x,1e308,a\na,y,-1e308,a\n")
+
+
 def test_one_outcome_of_several_is_read(tmp_path):
     path = tmp_path / "m.csv"
     path.write_text("s,a,sp,p,r,idoutcome\na,x,a,1,1,0\nb,y,b,1,3,1\n")
     model = tc.read_model(path, 0.5, outcome=1)
     assert (model.states, model.actions, model.mdp.r.tolist()) == (("b",), ("y",), [[3]])
-    with pytest.raises(tc.InputError, match=r"idoutcome \(0, 1\); choose one"):
+    with pytest.raises(tc.InputError, match=r"no outcome 2.* idoutcome \(0, 1\); choose one"):
         tc.load_mdp(path, 0.5, outcome=2)
 
 

@@ -25,7 +25,7 @@ from theorycheck.kernels.soft import soften
 from theorycheck.memory import aligned
 from theorycheck.validation import Array, as_array, as_count, as_real
 
-_STALLED = "Newton's method did not converge; rescale the features, or give a smaller bound"
+_STALLED = "Newton's method did not converge; give a smaller bound, or rescale any features"
 
 
 class NoMinimiser(InputError):

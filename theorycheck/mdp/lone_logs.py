@@ -15,6 +15,8 @@ from theorycheck.validation import Array
 MAX_PAIRS = 10_000_000
 """The most states times actions that a log alone may name. Each pair takes about 200 bytes to plan with."""
 
+_LARGEST_REWARD = 1e250  # times any count and any horizon, it is still a float
+
 
 @dataclass(frozen=True)
 class Log:
@@ -50,6 +52,7 @@ def read_log(path: Source) -> Log:
         table, repeats = table.rows(repeats > 0), repeats[repeats > 0]
         ends, paid = _endings(table), table.numbers("reward")
         refuse(table, ~np.isfinite(paid), "the reward is {reward}; it must be finite")
+        refuse(table, np.abs(paid) > _LARGEST_REWARD, "the reward {reward} is too large; the limit is 1e250")
         onward = table.rows(~ends)
         states = ordered([*table.cells["state"], *onward.cells["next_state"]])
         actions = ordered(table.cells["action"])

@@ -96,8 +96,9 @@ def _of_outcome(table: Table, outcome: int | str | None) -> Table:
         return table
     if outcome is None or label(str(outcome) or "?") not in names:
         listed = ", ".join(names if len(names) <= 6 else [*names[:3], "…", names[-1]])
+        cause = "the file holds several models" if outcome is None else f"the file has no outcome {outcome!r}"
         raise InputError(
-            f"the file holds several models, one for each idoutcome ({listed}); "
+            f"{cause}: it has one model for each idoutcome ({listed}); "
             "choose one of those with outcome= (--outcome on the command line)"
         )
     return table.rows(found == label(str(outcome)))
