@@ -155,6 +155,15 @@ def test_stored_files_of_format_1_still_open(shell, tmp_path):
     )
 
 
+def test_a_stored_proof_undiscounted_audit_and_log_still_open(shell, tmp_path):
+    path = FIXTURES / "results-0.2-format-1.json"
+    proved, audited = tc.load_results(path)
+    assert proved.every_size and "a mean is at most the maximum" in str(proved)
+    assert audited.certified and "2 states, 2 actions, γ = 1" in str(audited)
+    shell(f"theorycheck report {path} --out page.html")
+    assert "log.csv covers 1 of 1 pair" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
 def test_a_log_alone_is_planned_from(shell, tmp_path):
     (tmp_path / "log.csv").write_text("s,a,r,sp\n<b>,go,1,<b>\n")
     said = " ".join(shell("theorycheck verify --data log.csv --gamma 0.75").split())
