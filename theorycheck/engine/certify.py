@@ -236,6 +236,8 @@ def attempt(
         try:
             function = lifter.start(probe.function)
             found = decide(function(**point.replayed(lifter)))
+            if this_replay.met.unmet:
+                raise this_replay.met.unmet
         except Unmet as unmet:
             found = ExactRun("unmet", line=unmet.line)
         except Undecided as error:

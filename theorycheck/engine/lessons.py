@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from theorycheck.engine.claims import Claim, Function, Variant, described
-from theorycheck.engine.relations import Relation, Unmet, as_now
+from theorycheck.engine.relations import Relation, Unmet, all_of, as_now
 from theorycheck.engine.run import check
 from theorycheck.engine.worked_chains import slack, worked_runs
 from theorycheck.equations import defined_by
@@ -184,7 +184,7 @@ class Chain(Claim):
 
 def _lines(function: Function, inputs: Mapping[str, Any]) -> list[Line]:
     returned = function(**inputs)
-    lines = list(returned) if isinstance(returned, Iterable) else []
+    lines = all_of(returned) if isinstance(returned, Iterable) else []
     if len(lines) < 2 or not all(isinstance(line, Line) for line in lines):
         raise InputError("a chain's function returns a list of two or more tc.Line(sign, formula, value)")
     for line in lines[1:]:

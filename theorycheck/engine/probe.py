@@ -17,6 +17,7 @@ from theorycheck.engine.relations import (
     Relation,
     Unmet,
     aligned,
+    all_of,
     evaluation,
     relations_of,
 )
@@ -235,7 +236,7 @@ class Probe:
 
 def _finished(returned: Any) -> Any:
     """A claim may yield its relations, and its body then runs only as they are taken."""
-    return list(returned) if hasattr(returned, "__next__") else returned
+    return all_of(returned) if hasattr(returned, "__next__") else returned
 
 
 def _position(rng: Any) -> tuple[Any, int]:

@@ -1,9 +1,10 @@
 """What a claim returns: both sides of a relation, never a bool."""
 
+import collections
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from types import CodeType, FrameType, TracebackType
 from typing import Any, NamedTuple
@@ -115,6 +116,8 @@ def as_now(side: Any) -> Any:
         return side
     if type(side) in (list, tuple):
         return type(side)(map(as_now, side))
+    if isinstance(side, tuple | collections.deque):
+        return tuple(map(as_now, side))
     return side.copy() if hasattr(type(side), "copy") else side
 
 
@@ -162,6 +165,8 @@ class Unmet(BaseException):
 
     def __init__(self, distance: float, is_equality: bool = False) -> None:
         self.distance, self.is_equality = distance, is_equality
+        if this_replay.running:
+            this_replay.met.unmet = self
 
     @property
     def line(self) -> Line:
@@ -201,23 +206,29 @@ def assume(condition: Any) -> None:
     elif isinstance(condition, list | tuple | Iterator):
         for part in condition:
             assume(part)
+        if this_replay.running and not _meets_thresholds(sys._getframe(1)):
+            raise Unmet(1.0)
     else:
         holds = is_true or bool(truths(condition).all())
         if evaluation.residuals is not None or not (holds or evaluation.slack is None):
             holds = _assume_as_written(sys._getframe(1), holds)
-        elif holds and this_replay.running and has_threshold(sys._getframe(1)):
-            this_replay.met.threshold = True
-            if this_replay.strict:  # a replay that certifies must compute nothing twice
-                holds = _count_as_equal(equated(sys._getframe(1), exactly=True))
+        elif holds and this_replay.running:
+            holds = _meets_thresholds(sys._getframe(1))
         if not holds:
             raise Unmet(1.0)
 
 
-def _count_as_equal(sides: list[tuple[Any, Any]]) -> bool:
+def _meets_thresholds(caller: FrameType) -> bool:
+    """Whether the small distances that a true condition writes for equalities count as 0 in this replay."""
     from theorycheck.exact import exact_array
 
+    if not has_threshold(caller):
+        return True
+    this_replay.met.threshold = True
+    if not this_replay.strict:  # a replay that certifies must compute nothing twice
+        return True
     tolerated = list[bool]()  # of every entry, so that the replay notes the widest difference
-    for left, right in sides:
+    for left, right in equated(caller, exactly=True, partly=True):
         lefts, rights = aligned(exact_array(left), exact_array(right))
         tolerated += map(tolerates, lefts.flat, rights.flat)
     return all(tolerated)
@@ -269,11 +280,12 @@ def _missed(relation: Relation) -> float:
     holds = small == large if equal else small <= large
     if holds is True or np.all(holds):
         return 0.0
-    if is_exact(small) or is_exact(large):
+    if this_replay.running or is_exact(small) or is_exact(large):
         return 1.0
     small, large = aligned(small, large)
     if "f" not in (small.dtype.kind, large.dtype.kind):  # integers have no rounding
         return float(np.where(holds, 0, abs(small - large)).clip(max=1e300).sum())
+    small, large = (side.astype(float) if side.dtype == object else side for side in (small, large))
     gap = np.where(holds, 0.0, abs(small - large))
     sizes = np.maximum(abs(small), abs(large))
     share = max(coarseness(small, large), SIDES_OWN_DIGITS)
@@ -298,12 +310,26 @@ def coarseness(small: Array, large: Array) -> float:
     return max((LAST_DIGITS * float(np.finfo(dtype).eps) for dtype in narrow), default=0.0)
 
 
+def all_of(items: Iterable[Any]) -> list[Any]:
+    """What a list holds, or a generator yields. A loop would not see what the generator returns."""
+    if not isinstance(items, Generator):
+        return list(items)
+    taken = []
+    while True:
+        try:
+            taken.append(next(items))
+        except StopIteration as end:
+            if end.value is not None:
+                raise InputError("it both yields and returns, and what it returns is never checked") from None
+            return taken
+
+
 def relations_of(returned: Any) -> list[Relation]:
     """What a claim returned, as a list of relations."""
     if type(returned) is Relation:
         items = [returned]
     else:
-        items = list(returned) if isinstance(returned, tuple | list | Iterator) else [returned]
+        items = all_of(returned) if isinstance(returned, tuple | list | Iterator) else [returned]
         for item in items:
             if type(item) is not Relation:
                 what = "None" if item is None else f"a {type(item).__name__}"
@@ -320,6 +346,8 @@ def aligned(small: Any, large: Any) -> tuple[np.ndarray, np.ndarray]:
     """Two sides as arrays of one shape. One may be stretched to the other's shape, but not both."""
     small, large = np.asanyarray(small), np.asanyarray(large)
     for side in (small, large):
+        if type(side) is not np.ndarray and isinstance(side, np.matrix | np.ma.MaskedArray):
+            raise InputError(f"a side of the relation is a {type(side).__name__}; give a plain array")
         if side.dtype.kind == "O" and side.ndim == 0 and isinstance(side.item(), Set):
             raise InputError("a side of the relation is a set, whose entries have no order; give a list")
         if side.dtype.kind not in "iufO":

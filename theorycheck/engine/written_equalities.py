@@ -23,10 +23,13 @@ _SIZES = ("abs", "absolute", "norm")
 _TOTALS = ("max", "sum")
 
 
-def equated(caller: FrameType, exactly: bool) -> list[tuple[Any, Any]]:
-    """The numbers that must be equal in the call that a frame is making. Empty unless it says no more."""
+def equated(caller: FrameType, exactly: bool, partly: bool = False) -> list[tuple[Any, Any]]:
+    """The numbers that must be equal in the call that a frame is making. Empty unless it says no more.
+
+    With ``partly``, those that it equates by a small distance, whatever else it says.
+    """
     code = (_compiled if exactly else _compiled_for_floats)(
-        caller.f_code, caller.f_code.co_filename, caller.f_lasti, False
+        caller.f_code, caller.f_code.co_filename, caller.f_lasti, False, partly
     )
     if code is None:
         return []
@@ -62,13 +65,12 @@ def _are_numbers(left: Any, right: Any) -> bool:
 
 def has_threshold(caller: FrameType) -> bool:
     """Whether the call that a frame is making writes an equality as a small distance."""
-    condition = _condition_at(caller.f_code, caller.f_lasti)
-    return condition is not None and bool(_thresholds(condition))
+    return _condition_at(caller.f_code, caller.f_lasti, partly=True) is not None
 
 
-def _compiled(code: CodeType, file: str, offset: int, truths: bool) -> CodeType | None:
+def _compiled(code: CodeType, file: str, offset: int, truths: bool, partly: bool = False) -> CodeType | None:
     """Code for the list of pairs, or of the ``truths`` of their conditions."""
-    if (condition := _condition_at(code, offset)) is None:
+    if (condition := _condition_at(code, offset, partly)) is None:
         return None
     items = [test if truths else ast.Tuple([a, b], ast.Load()) for a, b, test in _pairs(condition)]
     listed = ast.List(items, ast.Load())
@@ -80,24 +82,38 @@ def _compiled(code: CodeType, file: str, offset: int, truths: bool) -> CodeType 
 _compiled_for_floats = functools.lru_cache(maxsize=1024)(_compiled)
 
 
-def _condition_at(code: CodeType, offset: int) -> ast.expr | None:
+def _condition_at(code: CodeType, offset: int, partly: bool) -> ast.expr | None:
     _, line, _, column = next(itertools.islice(code.co_positions(), offset // 2, None))
-    return _condition("".join(linecache.getlines(code.co_filename)), line, column)
+    return _condition("".join(linecache.getlines(code.co_filename)), line, column, partly)
 
 
 @functools.lru_cache(maxsize=256)
-def _condition(source: str, line: int | None, column: int | None) -> ast.expr | None:
-    """What the call that ends at a place assumes, if that is nothing but equalities."""
+def _condition(source: str, line: int | None, column: int | None, partly: bool) -> ast.expr | None:
+    """What the call that ends at a place assumes, if that is nothing but equalities. See `equated`."""
     try:
         tree = ast.parse(source)
     except SyntaxError:  # the file was edited since it was loaded
         return None
     for node in ast.walk(tree):
         if isinstance(node, ast.Call) and (node.end_lineno, node.end_col_offset) == (line, column):
-            if _name(node) != "assume" or len(node.args) != 1 or not _pairs(node.args[0]):
+            if _name(node) != "assume" or len(node.args) != 1:
                 return None
-            return None if _is_in_the_statement(node.args[0], tree) else node.args[0]
+            parts = _small_distances(node.args[0]) if partly else node.args
+            parts = [part for part in parts if _pairs(part) and not _is_in_the_statement(part, tree)]
+            return ast.BoolOp(ast.And(), parts) if parts else None
     return None
+
+
+def _small_distances(node: ast.expr) -> list[ast.expr]:
+    """The conditions with a threshold, among those that must all be true."""
+    match node:
+        case ast.BoolOp(ast.And(), parts) | ast.List(parts) | ast.Tuple(parts):
+            return [distance for part in parts for distance in _small_distances(part)]
+        case ast.BinOp(left, ast.BitAnd(), right):
+            return _small_distances(left) + _small_distances(right)
+        case ast.Call() if _name(node) == "all" and (inner := _operand(node)):
+            return _small_distances(inner)
+    return [node] if _thresholds(node) else []
 
 
 def _thresholds(condition: ast.expr) -> set[object]:
@@ -147,6 +163,10 @@ def _pairs(node: ast.expr) -> list[tuple[ast.expr, ast.expr, ast.expr]]:
 
 def _measured(node: ast.expr) -> ast.expr | None:
     """x, in ``abs(x)``, ``abs(x).max()``, ``norm(x)`` and the like."""
+    if isinstance(node, ast.Call) and _name(node) == "norm" and node.args:
+        options = [*node.args[1:], *(word.value for word in node.keywords if word.arg == "ord")]
+        is_a_norm = not any(isinstance(option, ast.UnaryOp) for option in options)  # of order −∞ it is none
+        return node.args[0] if is_a_norm else None
     if not isinstance(node, ast.Call) or not (inner := _operand(node)):
         return None
     if _name(node) in _TOTALS:

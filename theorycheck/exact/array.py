@@ -94,6 +94,12 @@ class ExactArray(_Faithful):
     def __setitem__(self, index: Any, value: Any) -> None:
         super().__setitem__(index, exact_array(value))
 
+    def fill(self, value: Any) -> None:
+        super().fill(exact_array(value))
+
+    def put(self, indices: Any, values: Any, mode: Any = "raise") -> None:
+        super().put(indices, exact_array(values), mode)
+
     def round(self, decimals: Any = 0, out: None = None) -> Any:  # type: ignore[override]
         return np.rint(self * Exact(10) ** decimals) / Exact(10) ** decimals
 
@@ -143,6 +149,26 @@ def exact_array(x: Any, read: Callable[[Any], Exact] = Exact) -> Any:
     array = np.empty(source.size, dtype=object)
     array[:] = [entry if type(entry) is Exact else read(entry) for entry in entries]
     return array.reshape(source.shape).view(ExactArray)
+
+
+def apart(made: Any, source: Any, dtype: Any) -> Any:
+    """The result of converting ``source`` to ``dtype``, as a copy that cannot be changed if that is narrow.
+
+    NumPy copies unless the source has that very type, which a replay does not remember.
+    """
+    machine = np.dtype(getattr(dtype, "machine", dtype))
+    is_narrow = machine.kind in "fiu" and machine.itemsize < 8
+    if is_narrow and isinstance(source, np.ndarray) and np.may_share_memory(made, source):
+        made = made.copy()
+        made.flags.writeable = False
+    return made
+
+
+def mend(*values: Any) -> None:
+    """Make exact, in place, any integers that NumPy has written into these arrays of reals."""
+    for x in values:
+        if type(x) is ExactArray and x.flags.writeable and (exact := exact_array(x)) is not x:
+            x[...] = exact
 
 
 def exact_result(x: Any) -> Any:

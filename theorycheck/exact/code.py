@@ -17,7 +17,7 @@ from typing import Any, Literal
 from bytecode import BinaryOp, Bytecode, Instr
 
 from theorycheck.errors import NotExact
-from theorycheck.exact.operators import CHECKED, EXACT, admitted
+from theorycheck.exact.operators import CHECKED, EXACT, admitted, is_same
 from theorycheck.exact.written import folded
 
 Rewrite = Literal["branches", "exact", "checked"]
@@ -146,6 +146,9 @@ def _replacement(step: Any, position: int, file: str, how: Rewrite) -> list[Any]
         return [at(step.name, _Constant(step.arg, folded(step.arg, file, step.location)))]
     if step.name == "BINARY_OP" and _OPERATORS.get(step.arg) in operators:
         return [at("BUILD_TUPLE", 2), *applied(_Operate(operators[_OPERATORS[step.arg]]))]
+    if step.name == "IS_OP" and how == "checked":
+        negated = bool(step.arg)
+        return [at("BUILD_TUPLE", 2), *applied(_Operate(lambda a, b: is_same(a, b) != negated))]
     if step.name in ("CALL", "CALL_KW", "CALL_FUNCTION_EX") and how == "checked":
         return [step, *applied(_Apply(admitted))]
     if how != "exact" and (step.is_cond_jump() or step.name == "PUSH_EXC_INFO"):

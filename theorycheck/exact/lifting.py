@@ -91,6 +91,8 @@ class Lifter(Copier):
     def data(self, x: Any, origin: Origin) -> Any:
         if type(x) in (ExactArray, WholeArray) or getattr(x, "exact", False):
             return x
+        if isinstance(x, np.ndarray) and type(x) not in (np.ndarray, np.memmap):  # a mask or a matrix's `*`
+            return Unlisted(f"{origin.name}, a {type(x).__name__},")
         if isinstance(x, Described):
             if self.outside.as_data:
                 return exact_data(x)

@@ -4,7 +4,7 @@ import functools
 import math
 import numbers
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -99,11 +99,18 @@ def _special_power(base: Any, power: Any) -> "Exact":
         return Exact(size ** _sign_or_special(power))
 
 
+def _not_compared(other: Any) -> Any:
+    """A NumPy scalar is compared with each entry of a list, and a Python number with the whole."""
+    if isinstance(other, Sequence) and not isinstance(other, str | bytes):
+        raise NotExact(f"a number was compared with a {type(other).__name__}; make that an array")
+    return NotImplemented
+
+
 def _comparison(holds: Callable[[Any, Any], bool], fails: Callable[[Any, Any], bool]) -> Any:
     def compare(x: "Exact", y: Any) -> Any:
         a, b = x.value, _value(y)
         if b is NotImplemented:
-            return NotImplemented
+            return _not_compared(y)
         if type(a) is float or type(b) is float:
             return np.bool_(holds(_special(a), _special(b)))
         if a is b:
@@ -329,3 +336,10 @@ class Whole(Scalar, int):
     __and__ = __rand__ = _on_bits(int.__and__)
     __or__ = __ror__ = _on_bits(int.__or__)
     __xor__ = __rxor__ = _on_bits(int.__xor__)
+    __hash__ = int.__hash__
+
+    def __eq__(self, other: Any) -> Any:
+        return int.__eq__(self, other) if isinstance(other, int) else _not_compared(other)
+
+    def __ne__(self, other: Any) -> Any:
+        return int.__ne__(self, other) if isinstance(other, int) else _not_compared(other)

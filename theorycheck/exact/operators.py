@@ -80,6 +80,13 @@ def checked(apply: Binary) -> Binary:
     return operate
 
 
+def is_same(a: Any, b: Any) -> bool:
+    """``a is b``. A replay cannot tell whether a comparison gives Python's bool in floats, or NumPy's."""
+    if type(a) is not type(b) and type(a) in _BOOLS and type(b) in _BOOLS and a == b:
+        raise NotExact("`is` tells Python's bools from NumPy's; use the condition itself")
+    return a is b
+
+
 EXACT: dict[str, Binary] = {
     "truediv": divide,
     "itruediv": functools.partial(divide, apply=operator.itruediv),

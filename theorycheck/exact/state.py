@@ -19,6 +19,7 @@ class Met:
     outgrew int64. An infinity may come from a ``divergence``, whose true value it is, or from a
     ``division_by_zero``. ``leeway`` is the widest difference that a tolerance for rounding let pass, and a
     ``threshold`` is such a tolerance that an assumption spells out, as in ``abs(a - b) < 1e-9``.
+    ``unmet`` is what a failed assumption raised, which a bare ``except`` may have caught.
     """
 
     integers: tuple[int, int] = MACHINE_RANGE
@@ -27,6 +28,7 @@ class Met:
     division_by_zero: bool = False
     leeway: float = 0.0
     threshold: bool = False
+    unmet: BaseException | None = None
 
 
 class _Replay(threading.local):

@@ -8,11 +8,8 @@ from dataclasses import dataclass
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-import numpy as np
-
 from theorycheck import validation
 from theorycheck.errors import NotExact
-from theorycheck.exact.array import ExactArray, WholeArray
 from theorycheck.exact.code import Branch, recording
 from theorycheck.exact.copying import Namespace, is_ours
 from theorycheck.exact.faithful import Unlisted
@@ -254,11 +251,6 @@ class Tracer(Lifter):
         if not ours:
             check_code(code)
         return super().code(code, ours)
-
-    def data(self, x: Any, origin: Origin) -> Any:
-        if isinstance(x, np.ndarray) and type(x) not in (np.ndarray, ExactArray, WholeArray):
-            return Unlisted(f"{origin.name}, a {type(x).__name__},")
-        return super().data(x, origin)
 
     def named(self, namespace: Namespace, name: str) -> Any:
         return self._keep(functools.partial(super().named, namespace, name))

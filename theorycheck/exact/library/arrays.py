@@ -2,13 +2,14 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, MappingView
 from typing import Any
 
 import numpy as np
 
 from theorycheck.errors import NotExact
 from theorycheck.exact.array import (
+    apart,
     apply_ufunc,
     check_ordered,
     exact_array,
@@ -16,6 +17,7 @@ from theorycheck.exact.array import (
     exact_result,
     is_rounded,
     is_whole,
+    mend,
     without_overflow,
 )
 from theorycheck.exact.library.complexes import Complex
@@ -72,7 +74,14 @@ def _typed(options: dict[str, Any]) -> dict[str, Any]:
 
 def _move(function: Function) -> Function:
     def move(*args: Any, **options: Any) -> Any:
-        return fitted(exact_result(function(*args, **_typed(options))), options.get("dtype"))
+        if args and isinstance(args[0], Iterator | MappingView):
+            raise NotExact(
+                f"np.{function.__name__} takes a generator or a view as one object; give it a list"
+            )
+        made = function(*args, **_typed(options))
+        if made is None:  # it wrote into an array
+            mend(*args, *options.values())
+        return fitted(exact_result(made), options.get("dtype"))
 
     return move
 
@@ -98,10 +107,11 @@ def _constant(function: Function) -> Function:
 
 def _conversion(function: Function) -> Function:
     def convert(x: Any, dtype: Any = None, **options: Any) -> Any:
+        mend(x)
         made = function(x, None if dtype is None else exact_dtype(dtype), **options)
         if made.dtype.kind in "fu" and not isinstance(x, np.ndarray):  # large integers, or an infinity
             return exact_array(x)
-        return fitted(exact_result(made), dtype)
+        return fitted(apart(exact_result(made), x, dtype), dtype)
 
     return convert
 
@@ -144,7 +154,7 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", constant_values: An
 
 
 def _nan_to_num(x: Any, *, nan: Any = 0, posinf: Any = None, neginf: Any = None) -> Any:
-    x = exact_array(x)
+    x = exact_array(x).copy()
     for found, value in ((np.isnan(x), nan), (x == math.inf, posinf), (x == -math.inf, neginf)):
         if np.any(found):
             if value is None:

@@ -1,6 +1,7 @@
 """What a replay may call among the builtins and in the standard library."""
 
 import functools
+import itertools
 import math
 import operator
 import sys
@@ -12,7 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from theorycheck.errors import NotExact
-from theorycheck.exact.array import ExactArray, WholeArray, exact_array, exact_result
+from theorycheck.exact.array import ExactArray, WholeArray, apart, exact_array, exact_result
 from theorycheck.exact.functions import FUNCTIONS, isnan, maximum, minimum
 from theorycheck.exact.number import Exact, Whole
 from theorycheck.exact.operators import CHECKED, admitted
@@ -43,6 +44,9 @@ class Real(metaclass=_NumberType):
 
 class Real32(Real):
     machine = np.float32
+
+    def __new__(cls, x: Any = 0) -> Any:
+        return apart(Real(x), x, cls)
 
 
 class Integer(metaclass=_NumberType):
@@ -114,6 +118,9 @@ COUNTERPARTS: dict[str, Any] = {
     "math.fsum": lambda items: Exact(_sum(items)),
     "math.prod": lambda items, start=1: functools.reduce(CHECKED["mul"], items, start),
     "math.sumprod": lambda a, b: _sum(map(operator.mul, a, b)),
+    "itertools.accumulate": lambda iterable, func=None, *, initial=None: itertools.accumulate(
+        iterable, func or CHECKED["add"], initial=initial
+    ),
     "fractions.Fraction": lambda numerator=0, denominator=1: Exact(numerator) / denominator,
     "statistics.mean": _mean,
     "statistics.fmean": _mean,
@@ -130,7 +137,7 @@ UNCHANGED = {
     "math": "ceil comb factorial floor gcd isqrt lcm perm trunc",
     "operator": "attrgetter eq ge getitem gt index itemgetter le lt ne neg not_",
     "functools": "cache cached_property lru_cache partial reduce wraps",
-    "itertools": """accumulate chain combinations combinations_with_replacement compress count cycle dropwhile
+    "itertools": """chain combinations combinations_with_replacement compress count cycle dropwhile
         groupby islice pairwise permutations product repeat starmap takewhile tee zip_longest""",
     "collections": "Counter OrderedDict defaultdict deque namedtuple",
     "dataclasses": "asdict astuple dataclass field fields replace",

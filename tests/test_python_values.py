@@ -1,0 +1,214 @@
+"""A claim's Python values mean in a replay what they mean in floats, or else the replay stops.
+
+Each function is true at ``most=1`` and false at ``most=0.75``, as can be read off its last lines.
+"""
+
+import collections
+import itertools
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import theorycheck as tc
+from theorycheck import spaces
+
+pytestmark = pytest.mark.filterwarnings("ignore:the matrix subclass")
+
+PAIR = spaces.arrays(2)
+MASKED = np.ma.array([0.5, 0.5, 100], mask=[0, 0, 1])
+MASKED_COUNTS = np.ma.array([1, 0, 100], mask=[0, 0, 1])
+NILPOTENT = np.array([[0.0, 1.0], [0.0, 0.0]]).view(np.matrix)
+Pair = collections.namedtuple("Pair", ["first", "second"])
+
+
+def masked(x, most):
+    return tc.le(x * MASKED.sum(), most)
+
+
+def masked_counts(x, most):
+    return tc.le(x * MASKED_COUNTS.sum(), most)
+
+
+def matrix_product(x, most):
+    return tc.le(x + (NILPOTENT * NILPOTENT).sum(), most)
+
+
+def a_list_against_its_maximum(x, most):
+    return tc.le(x + np.all(list(x) != x.max()), most)
+
+
+def a_range_against_an_index(x, most):
+    return tc.le(x + 1 - np.sum(range(2) == x.argmax()), most)
+
+
+def a_comparison_by_identity(x, most):
+    tc.assume((2 * float(x[0]) > 1) is not True)
+    return tc.le(2 * x[0], most)
+
+
+def all_of_a_generator(x, most):
+    tc.assume(np.all(entry <= 0.5 for entry in x))
+    return tc.le(2 * x, most)
+
+
+def a_narrow_conversion(x, most):
+    y = np.asarray(x, dtype=np.float32)
+    y += 1
+    return tc.le(x, most)
+
+
+def a_narrow_cast(x, most):
+    y = np.float32(x)
+    y += 1
+    return tc.le(x, most)
+
+
+def a_copy_without_nans(x, most):
+    y = np.nan_to_num(x)
+    y += 1
+    return tc.le(x, most)
+
+
+def a_running_count(x, most):
+    *_, count = itertools.accumulate(entry >= 0 for entry in x.tolist())
+    return tc.le(x + 2 - count, most)
+
+
+def reals_filled_with_an_integer(x, most):
+    V = np.ones(2)
+    V.fill(0)
+    W = np.array(list(V))
+    W[0] = 1 - x[0]
+    return tc.le(1 - W[0] + x[0], 2 * x[0] * most)
+
+
+def a_view_after_an_integer_diagonal(x, most):
+    M = np.full((2, 2), 2.0)
+    np.fill_diagonal(M, 0)
+    np.ravel(M)[1] = x[0]
+    return tc.le(M[0, 1], most)
+
+
+def an_alias_after_a_flat_write(x, most):
+    M = 2 * np.outer(x, x)
+    M.flat[::3] = 0
+    alias = np.asarray(M)
+    alias /= 2
+    return tc.le(M, most)
+
+
+def an_assumption_under_a_bare_except(x, most):
+    try:
+        tc.assume(x[0] >= 0.5)
+        y = 0.5 / x[0]
+    except:  # noqa: E722
+        y = 10
+    return tc.le(y, most)
+
+
+def a_named_tuple_that_changes_later(x, most):
+    relation = tc.le(Pair(x, x), most)
+    x += 1
+    return relation
+
+
+def a_deque_that_changes_later(x, most):
+    relation = tc.le(collections.deque([x, x]), most)
+    x += 1
+    return relation
+
+
+def a_fraction_in_an_assumption(x, most):
+    tc.assume(tc.le(float(x[0]), Fraction(1, 3)))
+    return tc.le(3 * x[0], most)
+
+
+def a_threshold_beside_a_condition(x, most):
+    tc.assume(abs(x[0] - x[1]) < 1e-9 and x[0] > 0.1)
+    return tc.le(x, most * x[::-1])
+
+
+def a_threshold_in_a_list(x, most):
+    tc.assume([abs(x[0] - x[1]) < 1e-9, x[0] > 0.1])
+    return tc.le(x, most * x[::-1])
+
+
+def a_threshold_on_a_norm(x, most):
+    tc.assume(np.linalg.norm(x - x[::-1], np.inf) < 1e-9)
+    return tc.le(x, most * x[::-1])
+
+
+REFUSED = [
+    masked,
+    masked_counts,
+    matrix_product,
+    a_list_against_its_maximum,
+    a_range_against_an_index,
+    a_comparison_by_identity,
+    all_of_a_generator,
+    a_narrow_conversion,
+    a_narrow_cast,
+    a_running_count,
+]
+REPLAYED = [
+    a_copy_without_nans,
+    reals_filled_with_an_integer,
+    a_view_after_an_integer_diagonal,
+    an_alias_after_a_flat_write,
+    an_assumption_under_a_bare_except,
+    a_named_tuple_that_changes_later,
+    a_deque_that_changes_later,
+    a_fraction_in_an_assumption,
+    a_threshold_beside_a_condition,
+    a_threshold_in_a_list,
+    a_threshold_on_a_norm,
+]
+
+
+def checked(function, most):
+    return tc.check(tc.claim(x=PAIR, most=spaces.fixed(most))(function), cases=600)
+
+
+@pytest.mark.parametrize("function", REFUSED + REPLAYED)
+def test_a_true_claim_is_not_refuted(function):
+    # NumPy takes any generator for true, so floats do break that one.
+    assert checked(function, 1).verdict == ("suspect" if function is all_of_a_generator else "held")
+
+
+@pytest.mark.parametrize("function", REFUSED + REPLAYED)
+def test_its_false_twin_still_fails(function):
+    result = checked(function, 0.75)
+    assert result.certified if function in REPLAYED else result.verdict in ("suspect", "refuted")
+
+
+def test_a_relation_that_a_generator_returns_is_not_passed_over():
+    @tc.claim(x=spaces.reals(0, 1))
+    def both(x):
+        yield tc.le(x, 1)
+        return tc.le(x, 0.5)
+
+    assert tc.prove(both).verdict == "inconclusive"
+    result = tc.check(both, cases=100)
+    assert result.verdict == "error" and "both yields and returns" in result.reason
+
+
+def test_a_masked_side_is_refused():
+    @tc.claim(x=spaces.reals(0, 1))
+    def hidden(x):
+        def trials(rng, n):
+            return tc.le(np.ma.masked_greater(x * rng.random(n), 0.5), 0.5)
+
+        return tc.whp(trials, delta=0.1, batched=True)
+
+    result = tc.check(hidden, cases=100)
+    assert result.verdict == "error" and "give a plain array" in result.reason
+
+
+def test_a_case_that_misses_an_assumed_tuple_is_skipped_exactly():
+    @tc.claim(n=spaces.integers(0, 9), exhaustive=True)
+    def at_most_five(n):
+        tc.assume(tc.le((n / 10, n), (0.5, 9)))
+        return tc.le(n, 5)
+
+    assert "Checked in all 10 cases" in tc.check(at_most_five).reason
