@@ -42,6 +42,27 @@ def a_range_against_an_index(x, most):
     return tc.le(x + 1 - np.sum(range(2) == x.argmax()), most)
 
 
+def a_list_against_a_distance(x, most):
+    return tc.le(x + 1 - np.sum([0, 1] == abs(-x.argmax())), most)  # noqa: SIM300
+
+
+def an_array_of_a_generator(x, most):
+    tc.assume(np.array(entry <= 0.5 for entry in x).all())
+    return tc.le(2 * x, most)
+
+
+def rounded_in_place(x, most):
+    y = 0.5 * x
+    y.round(out=y)
+    return tc.le(x + y, most)
+
+
+def a_diagonal_of_integers_that_is_cleared(x, most):
+    counts = np.ones((2, 2), dtype=int)
+    np.einsum("ii->i", counts)[:] = 0
+    return tc.le(x + np.trace(counts), most)
+
+
 def a_comparison_by_identity(x, most):
     tc.assume((2 * float(x[0]) > 1) is not True)
     return tc.le(2 * x[0], most)
@@ -146,13 +167,17 @@ REFUSED = [
     a_list_against_its_maximum,
     a_range_against_an_index,
     a_comparison_by_identity,
+    a_list_against_a_distance,
     all_of_a_generator,
+    an_array_of_a_generator,
     a_narrow_conversion,
     a_narrow_cast,
     a_running_count,
 ]
 REPLAYED = [
     a_copy_without_nans,
+    rounded_in_place,
+    a_diagonal_of_integers_that_is_cleared,
     reals_filled_with_an_integer,
     a_view_after_an_integer_diagonal,
     an_alias_after_a_flat_write,
@@ -172,8 +197,8 @@ def checked(function, most):
 
 @pytest.mark.parametrize("function", REFUSED + REPLAYED)
 def test_a_true_claim_is_not_refuted(function):
-    # NumPy takes any generator for true, so floats do break that one.
-    assert checked(function, 1).verdict == ("suspect" if function is all_of_a_generator else "held")
+    fails_in_floats = function in (all_of_a_generator, an_array_of_a_generator)  # a generator is always true
+    assert checked(function, 1).verdict == ("suspect" if fails_in_floats else "held")
 
 
 @pytest.mark.parametrize("function", REFUSED + REPLAYED)

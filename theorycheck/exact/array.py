@@ -100,8 +100,8 @@ class ExactArray(_Faithful):
     def put(self, indices: Any, values: Any, mode: Any = "raise") -> None:
         super().put(indices, exact_array(values), mode)
 
-    def round(self, decimals: Any = 0, out: None = None) -> Any:  # type: ignore[override]
-        return np.rint(self * Exact(10) ** decimals) / Exact(10) ** decimals
+    def round(self, decimals: Any = 0, out: Any = None) -> Any:
+        return np.divide(np.rint(self * Exact(10) ** decimals), Exact(10) ** decimals, out=out)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         return exact_result(super().__array_function__(function, types, args, options))

@@ -338,6 +338,12 @@ class Whole(Scalar, int):
     __xor__ = __rxor__ = _on_bits(int.__xor__)
     __hash__ = int.__hash__
 
+    def __neg__(self) -> "Whole":
+        return Whole(-int(self))
+
+    def __abs__(self) -> "Whole":
+        return Whole(abs(int(self)))
+
     def __eq__(self, other: Any) -> Any:
         return int.__eq__(self, other) if isinstance(other, int) else _not_compared(other)
 

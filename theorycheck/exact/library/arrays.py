@@ -9,6 +9,7 @@ import numpy as np
 
 from theorycheck.errors import NotExact
 from theorycheck.exact.array import (
+    WholeArray,
     apart,
     apply_ufunc,
     check_ordered,
@@ -72,12 +73,14 @@ def _typed(options: dict[str, Any]) -> dict[str, Any]:
     return options if options.get("dtype") is None else options | {"dtype": exact_dtype(options["dtype"])}
 
 
+def _check_listed(function: Function, x: Any) -> None:
+    if isinstance(x, Iterator | MappingView):
+        raise NotExact(f"np.{function.__name__} takes a generator or a view as one object; give it a list")
+
+
 def _move(function: Function) -> Function:
     def move(*args: Any, **options: Any) -> Any:
-        if args and isinstance(args[0], Iterator | MappingView):
-            raise NotExact(
-                f"np.{function.__name__} takes a generator or a view as one object; give it a list"
-            )
+        _check_listed(function, args[0] if args else None)
         made = function(*args, **_typed(options))
         if made is None:  # it wrote into an array
             mend(*args, *options.values())
@@ -107,6 +110,7 @@ def _constant(function: Function) -> Function:
 
 def _conversion(function: Function) -> Function:
     def convert(x: Any, dtype: Any = None, **options: Any) -> Any:
+        _check_listed(function, x)
         mend(x)
         made = function(x, None if dtype is None else exact_dtype(dtype), **options)
         if made.dtype.kind in "fu" and not isinstance(x, np.ndarray):  # large integers, or an infinity
@@ -128,6 +132,10 @@ def _combination(function: Function, count: int) -> Function:
 
 
 def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Any:
+    if len(operands) == 1 and type(operands[0]) is WholeArray:
+        view = np.einsum(str.strip(subscripts), np.asarray(operands[0]))
+        if np.may_share_memory(view, operands[0]):  # nothing was summed, and the claim may write through it
+            return exact_result(view)
     return without_overflow(functools.partial(np.einsum, str.strip(subscripts)), *operands)
 
 
