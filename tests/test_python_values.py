@@ -237,3 +237,37 @@ def test_a_case_that_misses_an_assumed_tuple_is_skipped_exactly():
         return tc.le(n, 5)
 
     assert "Checked in all 10 cases" in tc.check(at_most_five).reason
+
+
+def _through_a_second_name(x):
+    total = np.array(x)
+    same = total
+    same += 1
+    return tc.ge(total, x + 0.5)
+
+
+def _counting_pythons_bools(x):
+    return tc.ge(int(isinstance(float(x) < 2, bool)), 0.5 + x / 4)
+
+
+def _counting_comparisons(x):
+    tally = collections.Counter()
+    for _ in range(3):
+        tally.update({"below": float(x) < 2})
+    return tc.ge(tally["below"], 2 + x / 2)
+
+
+def _misread_on_half_the_range(x):
+    total = np.array(x)
+    same = total
+    same += 1
+    return tc.ge(total, 0.5)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [_through_a_second_name, _counting_pythons_bools, _counting_comparisons, _misread_on_half_the_range],
+)
+def test_a_wide_failure_that_floats_never_show_is_no_certificate(function):
+    result = tc.check(tc.claim(x=spaces.reals(0, 1))(function), cases=300)
+    assert not result.certified and result.verdict in ("held", "suspect")

@@ -13,8 +13,9 @@ import numpy as np
 from theorycheck.engine.cases import Case, Live, add_values, encode
 from theorycheck.engine.claims import shown
 from theorycheck.engine.probe import Probe, blame
+from theorycheck.engine.reading import read
 from theorycheck.engine.relations import Line, Relation, Unmet, aligned, relations_of
-from theorycheck.engine.residuals import ends, equates_inputs, residuals
+from theorycheck.engine.residuals import NEAR, ends, equates_inputs, neighbours, residuals
 from theorycheck.engine.sides import written_sides
 from theorycheck.engine.solving import MAGNIFIED, Solver
 from theorycheck.errors import NotExact, Undecided
@@ -40,6 +41,9 @@ _NEGLIGIBLE = 1e-30  # balls this narrow overlap because the sides are equal
 _NUDGE = 2.0**-46  # of an entry of a model: some fifty units in its last place
 _AWAY = 0.1  # of the way to a random case: even the fourth power of such a step exceeds a tolerance
 _CASES_AWAY = 3  # one might lie along the equality by luck
+_CASES_NEARBY = 4  # in opposite pairs, so that at the edge of a failure two lie inside it
+_WIDE = 1e-6  # of the sides: far more than rounding adds up to
+_UNSEEN = "floats hold here and nearby, with other sides than the replay's, so it may be another computation"
 
 _HOLDS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq}
 
@@ -124,6 +128,11 @@ def _run(probe: Probe, point: Point, steps: int | None, proving: bool) -> ExactR
     found = attempt(probe, point, steps, _returned)
     if found.outcome == "fails" and (difference := other_branch(probe, point, found)):
         return dataclasses.replace(found, outcome="disputed", reason=difference)
+    if _is_unseen(probe, point, found) and any(
+        _is_unseen(probe, case, attempt(probe, case, steps, _returned))
+        for case in neighbours(point, _CASES_NEARBY, NEAR)
+    ):
+        return dataclasses.replace(found, outcome="disputed", reason=f"{probe.claim.location}: {_UNSEEN}")
     if found.outcome == "fails" and found.tolerant:
         strictly = attempt(probe, point, steps, _returned, strict=True)
         if strictly.outcome == "unmet" and not _is_a_check(probe, point, steps):
@@ -147,6 +156,22 @@ def _run(probe: Probe, point: Point, steps: int | None, proving: bool) -> ExactR
         if again.is_in_order:
             return dataclasses.replace(again, steps=found.steps + again.steps)
     return found
+
+
+def _is_unseen(probe: Probe, point: Point, found: ExactRun) -> bool:
+    """Whether a replay fails where floats hold, and their gaps differ by far more than rounding.
+
+    A tie explains that at one case. If a random neighbour shows it too, the replay may have misread the code.
+    """
+    if found.outcome != "fails" or found.broken is None or found.overflow or not _gap(found).is_finite:
+        return False
+    floor = probe.floor(point)
+    try:
+        score, gap, *_ = read(relations_of(probe.call(point)), probe.relative, floor).margins[found.place]
+    except (Exception, SystemExit, Unmet):  # floats overflowed, or left the assumptions
+        return False
+    size = found.broken.lhs.bound() + found.broken.rhs.bound()
+    return bool(score <= 0 and math.isfinite(gap) and _gap(found).bound() - gap > max(_WIDE * size, floor))
 
 
 def _is_a_check(probe: Probe, point: Point, steps: int | None) -> bool:

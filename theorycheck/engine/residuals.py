@@ -51,7 +51,7 @@ def checks_among(found: list[Residual], call: Call, point: Point, reach: float) 
     """Those of a case's equalities that it meets as they are written, as does one of two neighbours."""
     if not (met := _met(found)):
         return met
-    nearby = (_met(residuals(call, case, _ALL)) for case in _neighbours(point, 2, reach))
+    nearby = (_met(residuals(call, case, _ALL)) for case in neighbours(point, 2, reach))
     return met & set[Site]().union(*nearby)
 
 
@@ -64,7 +64,7 @@ def equates_inputs(call: Call, point: Point, line: Line) -> bool:
         return not _met(there) if there else stop == line
 
     return all(
-        sum(not misses(case) for case in _neighbours(point, _NEIGHBOURS, reach)) <= most
+        sum(not misses(case) for case in neighbours(point, _NEIGHBOURS, reach)) <= most
         for reach, most in _MOST_STAYING.items()
     )
 
@@ -89,7 +89,7 @@ def _met(found: list[Residual]) -> set[Site]:
     return {r.site for r in found if r.site} - {r.site for r in found if not r.is_met}
 
 
-def _neighbours(point: Point, count: int, reach: float) -> Iterator[Point]:
+def neighbours(point: Point, count: int, reach: float) -> Iterator[Point]:
     """Cases nearby, in opposite pairs. A step turns back at a bound, since many equalities hold on one."""
     rng, (lows, highs) = np.random.default_rng(zlib.crc32(point.x.tobytes())), ends(point)
     for _ in range(count // 2):
