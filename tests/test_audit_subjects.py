@@ -200,7 +200,7 @@ def test_a_subject_that_cannot_be_copied_runs_here():
     [
         ({"epsilom": 1}, "did you mean epsilon"),
         ({"returns": "V"}, "returns must be one of"),
-        ({"gamma": 1}, "gamma must lie in"),
+        ({"gamma": 1.5}, "gamma must lie in"),
         ({"states": (3, 2)}, "empty range"),
         ({"layout": "SA"}, "layout must be"),
         ({"only": [{"model": 1}]}, "needs the inputs"),
