@@ -18,7 +18,7 @@ from theorycheck.validation import Array
 
 def chain_of(mdp: SparseMDP, pi: Array) -> Any:
     """P_π, for any weights ``pi[s, a]``."""
-    pairs = np.flatnonzero(pi)
+    pairs = np.flatnonzero(pi).astype(np.int32)  # older SciPy finds paths only with such indices
     return csr_array((pi.ravel()[pairs], (pairs // mdp.A, pairs)), (mdp.S, pi.size)) @ mdp.transitions
 
 
