@@ -164,7 +164,7 @@ def audited(fn, **options):
 )
 def test_a_sound_planner_holds(fn, options):
     result = audited(fn, **options)
-    assert result.verdict == "held" and result.informative == 60, result
+    assert result.verdict == "held" and result.cases == 60 and result.informative >= 40, result
     assert "γ 1;" in result.domain
 
 
@@ -261,15 +261,6 @@ def test_the_oracle_agrees_with_a_linear_programme():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(tc.InputError, match=message):
         audited(programme, **options)
-
-
-@pytest.mark.parametrize(
-    ("role", "options"),
-    [("planner", {"gamma": 1}), ("planner", {}), ("finite_planner", {}), ("learner", {})],
-)
-def test_a_policy_with_no_choice_is_not_audited(role, options):
-    with pytest.raises(tc.InputError, match="every policy is optimal"):
-        getattr(audit, role)(lambda *_: None, returns="policy", actions=1, **options)
 
 
 def test_the_command_takes_a_discount_of_one(tmp_path):

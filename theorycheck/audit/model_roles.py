@@ -1,11 +1,12 @@
 """Roles whose subjects take the tables of an MDP, in the caller's layout, or meet it as an environment."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from theorycheck import spaces
+from theorycheck.algorithms.planning import solve
 from theorycheck.audit.draws import has_ties, without_ties
 from theorycheck.audit.findings import ROUNDING, Finding, Inputs, Trial
 from theorycheck.audit.leniency import Leniency, ModelLeniency
@@ -13,8 +14,6 @@ from theorycheck.audit.misreadings import misreadings
 from theorycheck.audit.outputs import Outputs
 from theorycheck.audit.roles import Role
 from theorycheck.audit.settings import Settings
-from theorycheck.audit.subject import Function
-from theorycheck.engine.results import Result
 from theorycheck.errors import InputError
 from theorycheck.mdp.arrays import layout_axes
 from theorycheck.mdp.model import MDP, FiniteHorizonMDP
@@ -69,17 +68,24 @@ class ModelRole(TableRole):
         super().__init__(*role, kernel="P", rewards="r", **keywords)
         self.stationary, self.by_programming, self.diagnose = stationary, by_programming, diagnose
 
-    def run(self, fn: Function, settings: Settings, keywords: Mapping[str, Any]) -> Result:
-        is_policy = isinstance(self.reference, Outputs) and all(o.by_value for o in self.reference.outputs)
-        if is_policy and settings.actions[1] == 1 and not settings.only:
-            raise InputError("with one action every policy is optimal, so none could fail; widen the range")
-        return super().run(fn, settings, keywords)
-
     def given(self, inputs: Inputs, option: str) -> Trial:
         trial, kind = super().given(inputs, option), MDP if self.stationary is None else FiniteHorizonMDP
         if type(inputs["mdp"]) is not kind or inputs["mdp"].allowed is not None:
             raise InputError(f"mdp in `{option}` must be a {kind.__name__} that offers every action")
         return trial
+
+    def could_fail(self, trial: Trial, finding: Finding) -> bool:
+        if not (isinstance(self.reference, Outputs) and all(o.by_value for o in self.reference.outputs)):
+            return True
+        mdp = trial.inputs["mdp"]
+        opposite = mdp.replace(r=-mdp.r) if isinstance(mdp, MDP) else FiniteHorizonMDP(mdp.P, -mdp.r, mdp.H)
+        try:
+            worst = solve(opposite).policy
+        except InputError:  # with γ = 1, some policy loses for ever, or nearly so
+            return True
+        output = self.reference.outputs[0]
+        got, expected = output.sides(trial.inputs, output.read(trial.inputs, worst))
+        return bool(np.abs(got - expected).max() > finding.allowed)
 
     def arguments(self, inputs: Inputs) -> dict[str, Any]:
         mdp = inputs["mdp"]

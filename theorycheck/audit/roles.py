@@ -177,6 +177,10 @@ class Role:
         outcome = call(self.arguments(trial.inputs))
         return misconduct(outcome, self.parameters) or grade(outcome.answer)
 
+    def could_fail(self, trial: Trial, finding: Finding) -> bool:
+        """Whether some well-formed answer would have failed a case that the subject passed."""
+        return True
+
     def arguments(self, inputs: Inputs) -> dict[str, Any]:
         """The subject's arguments by name, in order."""
         return {name: inputs[name] for name in self.parameters}

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 _SHRINKING_SECONDS = 3.0  # of processor time, for simplifying a failure
 _RESTART_SECONDS = 0.2  # what it costs to start a subject's process again
 _ENOUGH = 50  # judged cases, an eighth of the default budget
+_FEWEST = 10  # cases that could have failed, as for a claim; a small budget needs a quarter of its cases
 _EASY = 0.1  # an `_effort` that no honest subject needs seconds for
 
 
@@ -87,7 +88,7 @@ class _Audit:
 
     def verdict(self) -> dict[str, Any]:
         """The fields of the result that depend on what the subject does."""
-        tightness, largest, doubt, unstable = 0.0, 0.0, "", 0
+        tightness, largest, doubt, passed, unstable = 0.0, 0.0, "", 0, 0
         leniency, extent = self.leniency, Extent()
         for trial in self._trials():
             if trial.extreme and not leniency.affords(trial, self.slowest_warm):
@@ -109,7 +110,8 @@ class _Audit:
                 self.informative += 1
                 return self._accusation(trial, finding)
             if finding.kind == "passed":
-                self.informative += 1
+                passed += 1
+                self.informative += self.role.could_fail(trial, finding)
                 extent.add(self.role.measures(trial))
             elif finding.kind == "unstable":
                 unstable += 1
@@ -125,13 +127,20 @@ class _Audit:
             unjudged += f". Left unjudged: {unstable} where rounding the inputs moves the reference as far"
         if 0 < largest <= self.settings.epsilon and not self.given:
             doubt = doubt or "every right answer was within ε of 0, so 0 would have passed: lower `epsilon`"
+        trivial = passed - self.informative
+        if self.informative < min(_FEWEST, passed / 4) and not self.given:
+            doubt = doubt or (
+                f"any answer would have passed {trivial} of the {passed} cases: lower `epsilon`, or widen "
+                "the range of `actions` or `rewards`"
+            )
         if doubt:
             return {"verdict": "inconclusive", "reason": doubt}
         # Most cases may miss an assumption, so long as enough meet it.
-        tried = self.informative + unstable if self.informative >= _ENOUGH else self.cases
-        if 2 * self.informative <= tried:
+        tried = passed + unstable if passed >= _ENOUGH else self.cases
+        if 2 * passed <= tried:
             return {"verdict": "inconclusive", "reason": f"too few cases could be judged{unjudged}"}
-        reason = f"it kept its promise in all {self.informative} cases{unjudged}"
+        aside = f", of which {trivial} allowed any answer" if trivial else ""
+        reason = f"it kept its promise in all {passed} cases{aside}{unjudged}"
         return {"verdict": "held", "reason": reason, "tightness": tightness, "domain": self._domain(extent)}
 
     def _remember(self, trial: Trial, finding: Finding) -> None:
