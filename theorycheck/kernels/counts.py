@@ -15,15 +15,16 @@ BATCH = 128
 """Multinomials that are drawn side by side: enough that their retries still fill vectors."""
 
 # The rows of the two scratch tables. A *task* is one multinomial of a batch, and has a column in each. From
-# QUEUE and from N on, a column is instead a place in the queue of the tasks that still need a draw.
-TRIAL, ROW, COLUMN, LEFT, DRAW, QUEUE = range(6)
+# QUEUE and from N on, a column is instead a place in the queue of the tasks that still need a draw. FORMER
+# is the place that a task had before its last attempt.
+TRIAL, ROW, COLUMN, LEFT, DRAW, QUEUE, FORMER = range(7)
 CHANCE, N, P, U, V, BASE, STEP = range(7)
 INVERSION, SQUEEZE, REJECTION = range(3)
 
 
 def scratch() -> tuple[Array, Array]:
     """The tables of whole and of real numbers that `count_by_binomials` works in."""
-    return np.zeros((QUEUE + 1, BATCH), np.int64), np.zeros((STEP + 1, BATCH))
+    return np.zeros((FORMER + 1, BATCH), np.int64), np.zeros((STEP + 1, BATCH))
 
 
 @kernel(allocates=False)
@@ -75,11 +76,16 @@ def _enqueue(rejecting: bool, tasks: int, whole: Array, real: Array) -> int:
 @kernel(inline=True)
 def _deal(size: int, streams: Array, whole: Array, real: Array) -> None:
     """Give each queued task two fresh numbers from its trial's stream."""
-    for i in range(size):
-        k = Word(whole[TRIAL, Word(whole[QUEUE, i])])
-        u, a, b, c, d = advance(streams[k, 0], streams[k, 1], streams[k, 2], streams[k, 3])
-        v, streams[k, 0], streams[k, 1], streams[k, 2], streams[k, 3] = advance(a, b, c, d)
-        real[U, i], real[V, i] = unit(u), unit(v)
+    i = 0
+    while i < size:  # a trial's tasks are neighbours, so its stream stays in registers for all of them
+        k = whole[TRIAL, Word(whole[QUEUE, Word(i)])]
+        a, b, c, d = streams[k, 0], streams[k, 1], streams[k, 2], streams[k, 3]
+        while i < size and whole[TRIAL, Word(whole[QUEUE, Word(i)])] == k:
+            u, a, b, c, d = advance(a, b, c, d)
+            v, a, b, c, d = advance(a, b, c, d)
+            real[U, Word(i)], real[V, Word(i)] = unit(u), unit(v)
+            i += 1
+        streams[k, 0], streams[k, 1], streams[k, 2], streams[k, 3] = a, b, c, d
 
 
 @kernel(allocates=False)
@@ -98,13 +104,16 @@ def _attempt(method: int, size: int, whole: Array, real: Array) -> int:
         store(real, (BASE, i), base)
         store(real, (STEP, i), step)
     failed = 0
-    for i in range(size):  # every task is written and moved, since a branch on its luck would be mispredicted
-        task = whole[QUEUE, Word(failed)] = whole[QUEUE, i]
-        whole[DRAW, Word(task)] = int(real[BASE, i]) + int(real[STEP, i])
-        for field in range(N, V + 1):
-            real[field, Word(failed)] = real[field, i]
+    for i in range(size):  # every task is written and noted, since a branch on its luck would be mispredicted
+        whole[DRAW, Word(whole[QUEUE, i])] = int(real[BASE, i]) + int(real[STEP, i])
+        whole[FORMER, Word(failed)] = i
         if real[BASE, i] < 0:
             failed += 1
+    for i in range(failed):
+        former = Word(whole[FORMER, i])
+        whole[QUEUE, i] = whole[QUEUE, former]
+        for field in range(N, V + 1):
+            real[field, i] = real[field, former]
     return failed
 
 
