@@ -253,6 +253,30 @@ def test_a_rare_exit_is_not_mistaken_for_none(states):
     assert tc.solve(mdp).V[:-1] == pytest.approx(1, abs=1e-9)
 
 
+def two_drifts(states, cheap, dear):
+    """A corridor that ends at 0. Action 0 drifts away, and takes 9^states steps; action 1 drifts to it."""
+    s = np.arange(states)
+    successors = np.tile(np.c_[s - 1, np.minimum(s + 1, s[-1])][:, None], (1, 2, 1))
+    successors[0] = 0
+    return from_moves(successors, [[0.1, 0.9], [0.9, 0.1]], np.outer(s > 0, [-cheap, -dear]), 1)
+
+
+@pytest.mark.parametrize("states", [100, 500, 600, 5000])
+@pytest.mark.parametrize("cheap", [1e-3, 0.1, 1])
+def test_a_cheap_way_that_all_but_never_ends_is_passed_over(states, cheap):
+    """Far from the wall, a drift of 0.8 a step takes 1.25 steps for each state."""
+    half = np.arange(states // 2)
+    assert tc.solve(two_drifts(states, cheap, 1)).V[half] == pytest.approx(-1.25 * half, rel=1e-9)
+
+
+@pytest.mark.parametrize("states", [500, 600])
+def test_a_total_past_floats_is_refused_unless_nothing_is_paid(states):
+    away = np.zeros(states, dtype=int)
+    with pytest.raises(tc.InputError, match="floats cannot give its value"):
+        tc.evaluate(two_drifts(states, 1, 1), away)
+    assert not tc.solve(two_drifts(states, 0, 1)).V.any()
+
+
 def test_no_other_algorithm_takes_gamma_one():
     mdp, refused = model("corridor", 1, states=3), 0
     planning = {"solve", "evaluate", "bellman", "sample_counts", "empirical_mdp", "model_based", "save_mdp"}

@@ -76,7 +76,7 @@ def refuse_paying_cycles(mdp: SparseMDP, best: Array) -> None:
         if (staying == best).all():
             cause = (
                 "the total reward from {} is infinite or undefined: a best policy can go on gaining for "
-                "ever, with no loss on average that floats can tell"
+                "ever, and on average loses less in a step than 1e-11 of the values"
             )
             raise Endless(cause, cycle_through(chain, int(paying.argmax())))
         best = lasting(mdp, staying)

@@ -1,5 +1,7 @@
 """What `solve`, `evaluate`, `bellman` and `occupancy` do on a sparse model."""
 
+import contextlib
+
 import numpy as np
 
 from theorycheck.algorithms.sparse.cycles import (
@@ -12,7 +14,7 @@ from theorycheck.algorithms.sparse.cycles import (
 )
 from theorycheck.algorithms.sparse.scales import PROGRESS, TIE, residual, scale_of, term_sizes
 from theorycheck.algorithms.sparse.sweeps import Sweeps
-from theorycheck.algorithms.sparse.systems import ACCURACY, LONGEST, Systems, by_distance, rows_of
+from theorycheck.algorithms.sparse.systems import ACCURACY, LONGEST, Systems, TooLong, by_distance, rows_of
 from theorycheck.algorithms.tables import masked
 from theorycheck.errors import Endless, InputError
 from theorycheck.kernels.planning import raise_records
@@ -20,7 +22,7 @@ from theorycheck.kernels.sparse import greedy_pass
 from theorycheck.mdp.sparse import FEW_STATES, SparseMDP
 from theorycheck.validation import Array
 
-_NEARLY_ONE = 0.999  # a discount whose optimal policy is a good start for γ = 1
+_NEARLY_ONE = (1 - 1e-3, 1 - 1e-6, 1 - 1e-9, 1 - 1e-12)  # discounts whose best policies are starts for γ = 1
 
 
 def q_values(mdp: SparseMDP, V: Array) -> Array:
@@ -58,8 +60,9 @@ def values(mdp: SparseMDP, pi: Array, systems: Systems | None = None) -> Array:
     if mdp.gamma < 1:
         going, W, leak = np.arange(mdp.S), mdp.gamma * chain, np.full(mdp.S, 1 - mdp.gamma)
     else:
-        over = recurrent(chain)
-        if (paid := over & _pays(mdp, pi)).any():
+        pays, over = _pays(mdp, pi), np.ones(mdp.S, dtype=bool)
+        over[by_distance(chain, np.flatnonzero(pays))] = False
+        if (paid := recurrent(chain) & pays).any():
             cause = "this policy's total reward from {} is infinite or undefined: its rewards never stop"
             raise Endless(cause, cycle_through(chain, int(paid.argmax())))
         going = np.flatnonzero(~over)
@@ -94,20 +97,31 @@ def _swept(mdp: SparseMDP) -> tuple[Array | None, Array]:
 
 
 def _total_optimum(mdp: SparseMDP) -> tuple[Array, Array]:
-    """Policy iteration among the policies with a finite total, from one that is worth at least idling.
+    """The best total reward, from the best policy for a discount near 1.
 
-    Its values only rise, so it never settles on a loop that merely puts off the reward.
+    A discount favours putting off a cost, even for longer than floats can tell. One nearer 1 does so less.
     """
     idle = lasting(mdp, mdp.offered & (mdp.r == 0))
-    fallback = finite_policy(mdp, idle)
-    _, policy = _swept(SparseMDP(mdp.transitions, mdp.r, _NEARLY_ONE, mdp.allowed))
-    pi = _table(mdp, policy)
+    fallback, policy = finite_policy(mdp, idle), None
+    for gamma in _NEARLY_ONE:
+        discounted = SparseMDP(mdp.transitions, mdp.r, gamma, mdp.allowed)
+        _, policy = _swept(discounted) if policy is None else _iterated(discounted, policy)
+        with contextlib.suppress(TooLong):
+            return _total_from(mdp, policy, fallback, idle)
+    raise TooLong
+
+
+def _total_from(mdp: SparseMDP, start: Array, fallback: Array, idle: Array) -> tuple[Array, Array]:
+    """Policy iteration among the policies with a finite total, from one that is worth at least idling.
+
+    Its values only rise, so it never settles on a loop that merely puts off the reward. The ``fallback``
+    policy has a finite total, and takes an ``idle`` action where there is one.
+    """
+    pi, policy, systems = _table(mdp, start), start.copy(), Systems()
     chain = chain_of(mdp, pi)
     unfinished = by_distance(chain, np.flatnonzero(recurrent(chain) & _pays(mdp, pi)))
     policy[unfinished] = fallback[unfinished]
-    systems = Systems()
-    V = values(mdp, _table(mdp, policy), systems)
-    worse_than_idling = idle.any(axis=1) & (V < 0)
+    worse_than_idling = idle.any(axis=1) & (values(mdp, _table(mdp, policy), systems) < 0)
     try:
         V, policy = _iterated(mdp, np.where(worse_than_idling, fallback, policy), systems)
     except Endless as error:  # a change for the better closed a cycle, so that does not lose on average

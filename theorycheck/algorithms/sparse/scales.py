@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from theorycheck.algorithms.sparse.systems import ACCURACY, ROUNDING
+from theorycheck.mdp.model import MDP
 from theorycheck.mdp.sparse import SparseMDP
 from theorycheck.validation import Array
 
@@ -21,7 +22,7 @@ PROGRESS = 1e-3
 _SPREAD = 1e4  # values up to this far apart share one scale, which leaves the smaller ones seven digits
 
 
-def scale_of(mdp: SparseMDP, V: Array) -> float:
+def scale_of(mdp: MDP, V: Array) -> float:
     """The largest value, or less if a reward and its state's value are both far below that."""
     sizes = np.abs(V)
     largest = float(sizes.max())

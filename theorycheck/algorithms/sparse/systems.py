@@ -33,6 +33,7 @@ _KRYLOV_STEPS = 40
 _REFINEMENTS = 20
 _HUB = 10  # COLAMD sets aside a state with over this many times √S neighbours
 _NARROW = 10  # a wider band takes more memory than the model, and more time than passes
+_HUGE = 1e301  # above any discounted value; a chance below its inverse may have lost digits to underflow
 _BLAS = ThreadpoolController()  # its threads cost more than they save on one dot product
 
 
@@ -139,6 +140,8 @@ class Systems:
             np.fill_diagonal(factors, leak)
             eliminate(factors)
             (substitute_left if left else substitute)(factors, x)
+            if not (factors.diagonal().min(initial=1) > 1 / _HUGE and np.abs(x).max(initial=0) < _HUGE):
+                raise TooLong
             return x
         moves = csr_array(W - diags_array(W.diagonal()))
         leaving = leak + moves.sum(axis=1)
@@ -155,7 +158,14 @@ class Systems:
         try:
             return found(_by_factors(flows, leaving))
         except _Unsettled:
-            raise InputError("some policy goes on so long that floats cannot give its value") from None
+            raise TooLong from None
+
+
+class TooLong(InputError):
+    """A chain ends, but floats cannot tell when."""
+
+    def __str__(self) -> str:
+        return "a policy goes on so long that floats cannot give its value; use a smaller gamma"
 
 
 class _Unsettled(Exception):
@@ -200,6 +210,8 @@ def _refined(inverse: Inverse, moves: Any, leak: Array, b: Array) -> Array:
         raise _Unsettled
     x, origins = inverse(b), entry_rows(moves.indptr)
     for _ in range(_REFINEMENTS):
+        if not np.abs(x).max() < _HUGE:
+            break
         # Written in differences, the residual keeps its digits.
         gains = np.bincount(origins, moves.data * (x[moves.indices] - x[origins]), len(b))
         correction = inverse(b + gains - leak * x)
