@@ -5,11 +5,13 @@ import json
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from typer.testing import CliRunner
 
 from theorycheck.algorithms.coverage import coverage
 from theorycheck.cli import app
 from theorycheck.errors import InputError
+from theorycheck.mdp.arrays import from_arrays
 from theorycheck.mdp.model import MDP
 from theorycheck.mdp.named import NamedModel
 
@@ -79,3 +81,33 @@ def test_transitions_that_the_model_rules_out_are_counted():
     assert coverage(TOLL, counts).impossible_transitions == 3
     with pytest.raises(InputError, match="no transition"):
         coverage(TOLL, log(0, 0))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_sparse_model_has_the_concentrability_of_its_dense_table(seed):
+    rng, S = np.random.default_rng(seed), 600
+    P = np.eye(S)[rng.integers(S, size=(S, 3, 3))].mean(axis=2)
+    r, V = rng.normal(size=(S, 3)), np.zeros(S)
+    for _ in range(400):
+        V = (Q := r + 0.9 * P @ V).max(axis=1)
+    best = np.arange(S), Q.argmax(axis=1)
+    counts = np.zeros(P.shape)
+    counts[best] = np.round(3 * P[best])
+    d = np.linalg.solve(np.eye(S) - 0.9 * P[best].T, np.full(S, 0.1 / S))
+    found = coverage(from_arrays(csr_array(P.reshape(-1, S)), r, 0.9), counts)
+    assert found.concentrability == pytest.approx(S * d.max(), rel=1e-8)
+
+
+def test_a_huge_penalty_elsewhere_does_not_make_actions_tie():
+    """State 1 is never met. The log takes only the worse action in state 0."""
+    mdp = MDP([[[1, 0], [1, 0]], [[0, 1], [0, 1]]], [[0, 1], [-1e20, -1e20]], 0.5)
+    found = coverage(mdp, [[[9, 0], [0, 0]], [[0, 0], [0, 0]]], rho=[1, 0])
+    assert (found.concentrability, found.missing) == (None, (("0", "1"),))
+
+
+def test_a_pair_is_missing_however_late_the_best_policy_meets_it():
+    """Its occupancy, 10⁻³⁹⁸, is below every float."""
+    P = np.eye(200)[np.minimum(np.arange(200) + 1, 199), None]
+    counts = P * (np.arange(200) < 199)[:, None, None]
+    found = coverage(MDP(P, np.ones((200, 1)), 0.01), counts, rho=np.eye(200)[0])
+    assert (found.concentrability, found.missing) == (None, (("199", "0"),))

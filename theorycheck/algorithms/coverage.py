@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.offline import Pessimistic, vi_lcb
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
+from theorycheck.algorithms.sparse.scales import TIE, scale_of
+from theorycheck.algorithms.sparse.systems import ACCURACY
 from theorycheck.algorithms.tables import as_discounted
 from theorycheck.mdp.model import MDP
 from theorycheck.mdp.named import NamedModel
@@ -94,11 +96,15 @@ def coverage(
     plans = tuple(_plan(named, table, start, lo, hi, delta, c) for c in np.ravel(c_b).tolist())
 
     visits = table.sum(axis=1).reshape(mdp.r.shape)
-    needed = mdp.offered & (_reachable(mdp, start) & ~terminal)[:, None]
+    needed = mdp.offered & (_reachable(mdp, start, mdp.offered) & ~terminal)[:, None]
     best = solve(mdp)
-    tied = best.V[:, None] - best.Q <= 1e-13 * np.abs(best.V).max()
-    d = np.where(needed, occupancy(mdp, np.where(tied, visits, -1).argmax(axis=1), start), 0.0)
-    missing = np.argwhere((d > 0) & (visits == 0))
+    tied = best.Q.max(axis=1, keepdims=True) - best.Q <= _doubt(mdp, best.V)[:, None]
+    policy = np.where(tied, visits, -1).argmax(axis=1)
+    d = np.where(needed, occupancy(mdp, policy, start), 0.0)
+    # Far from the start the occupancy is too small to compute, so the moves say where it is positive.
+    taken = policy[:, None] == np.arange(mdp.A)
+    reached = _reachable(mdp, start, taken & (mdp.gamma > 0))
+    missing = np.argwhere(needed & taken & reached[:, None] & (visits == 0))
 
     def largest_ratio(mass: Array) -> float | None:
         return None if len(missing) else float((mass * visits.sum() / np.maximum(visits, 1)).max())
@@ -132,9 +138,18 @@ def coverage(
     )
 
 
-def _reachable(mdp: MDP, start: Array) -> Array:
+def _doubt(mdp: MDP, V: Array) -> Array:
+    """By state, how far apart the solver may leave two values that are equal."""
+    share = max(4 * ACCURACY, TIE * mdp.h) if isinstance(mdp, SparseMDP) else 1e-13
+    return np.asarray(share * np.maximum(np.abs(V), scale_of(mdp, V)))
+
+
+def _reachable(mdp: MDP, start: Array, pairs: Array) -> Array:
+    """Which states can be met by taking only the ``pairs[s, a]``."""
     moves = transitions_of(mdp).tocoo()
-    edges = scipy.sparse.csr_array((moves.data, (moves.row // mdp.A, moves.col)), (mdp.S, mdp.S))
+    kept = pairs.ravel()[moves.row]
+    cells = moves.row[kept] // mdp.A, moves.col[kept]
+    edges = scipy.sparse.csr_array((moves.data[kept], cells), (mdp.S, mdp.S))
     starts = np.flatnonzero(start)
     steps = scipy.sparse.csgraph.dijkstra(edges, indices=starts, unweighted=True, min_only=True)
     return np.asarray(np.isfinite(steps))
@@ -176,7 +191,7 @@ def _plan(
     return PessimisticPlan(
         c_b=float(c_b),
         informative=bool((fit.V[~terminal & (start > 0)] > 0).any()),
-        below_truth=bool((low <= true + 1e-12 * (hi - lo) * mdp.h).all()),
+        below_truth=bool((low <= true + _doubt(mdp, true) + 1e-12 * (hi - lo) * mdp.h).all()),
         policy=tuple(model.actions[a] for a in fit.policy),
         pessimistic_values=tuple(low.tolist()),
         true_values=tuple(true.tolist()),
