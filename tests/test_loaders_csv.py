@@ -142,6 +142,15 @@ start,rest,start,1,0,False
 """
 
 
+def test_only_a_row_that_terminates_may_leave_its_next_state_blank(file):
+    blank = EPISODIC.replace("start,0.5,0,True", ",0.5,0,True")
+    assert read_model(file(blank), 0.5).mdp == read_model(file(EPISODIC), 0.5).mdp
+    only_ends = "state,action,next_state,probability,reward,terminated\nhome,go,,1,5,1\n"
+    assert read_model(file(only_ends), 0.5).mdp.P[:, 0].tolist() == [[0, 1], [0, 1]]
+    with pytest.raises(InputError, match="line 6: the next state is empty"):
+        read_model(file(EPISODIC.replace("rest,start", "rest,")), 0.5)
+
+
 def test_terminated_transitions_go_to_a_last_sink(file):
     model = read_model(file(EPISODIC), 0.5)
     assert (model.states[:2], model.sink) == (("start", "goal"), 2)

@@ -51,15 +51,18 @@ def read_csv(path: Path, gamma: float | None, outcome: int | str | None = None) 
 
     states = ordered([*table.cells["state"], *table.cells["next_state"]])
     actions = ordered(table.cells["action"])
-    state, successor = indices(table, "state", states), indices(table, "next_state", states)
-    action = indices(table, "action", actions)
+    state, action = indices(table, "state", states), indices(table, "action", actions)
+    ends = table.flags("terminated" if "terminated" in table else "done")
+    # A row that ends the episode needs no next state.
+    has_next, successor = ~ends | table.read("next_state", bool).astype(bool), state.copy()
+    successor[has_next] = indices(table.rows(has_next), "next_state", states)
     rows = Transitions(
         state,
         action,
         successor,
         table.numbers("probability"),
         table.numbers("reward"),
-        table.flags("terminated" if "terminated" in table else "done"),
+        ends,
         _rounding(table, state * len(actions) + action),
     )
     model = from_transitions(

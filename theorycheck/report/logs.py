@@ -44,4 +44,6 @@ def log_alone(log: Mapping[str, Any], rows: int = 12) -> list[Sheet]:
 
 def _choice(plan: Mapping[str, Any], s: int) -> str:
     action = plan["policy"][s]
+    if action is not None and not plan["informative"]:
+        action = "all tie"
     return f"{number(plan['values'][s], 5)} ({'no data' if action is None else action})"
