@@ -760,6 +760,32 @@ def asks_what_a_worst_case_has(p):
     return failing_if(hasattr(tc.worst_case(p, p, 0.5), "q"))
 
 
+@false(x=(VECTOR, [RARE, RARE]))
+def pythons_sum_from_false_is_logic(x):
+    return tc.eq(1 * sum(x == RARE, False), (x == RARE).sum())
+
+
+@false(c=(UNIT, RARE))
+def zeros_of_no_type_are_reals(c):
+    first = np.zeros(2, None)
+    second = np.asarray(first, float)
+    second += c == RARE
+    return tc.le(first, 0)
+
+
+@false(x=(spaces.arrays("S", S=(1, 200)), [1.0] * 128))
+def a_power_of_booleans_has_eight_bits(x):
+    ones = np.square(x > 0)
+    return tc.ge(ones @ ones, 0)
+
+
+@false(x=(spaces.arrays(1), [RARE]))
+def a_conversion_of_one_entry_that_does_not_copy(x):
+    y = np.float64(x) if x[0] == RARE else x[0]
+    y += 1
+    return tc.le(x, 1)
+
+
 @pytest.fixture
 def unchecked(monkeypatch):
     monkeypatch.setattr(proving, "check", lambda *_, **__: True)

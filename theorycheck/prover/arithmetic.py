@@ -8,8 +8,10 @@ from typing import Any
 
 from theorycheck.prover import flattening, scalars, tensors
 from theorycheck.prover.ledger import NeedsSize, current
+from theorycheck.prover.numbers import maker_from
 from theorycheck.prover.scalars import Condition, condition
 from theorycheck.prover.tables import (
+    PYTHON,
     Axis,
     Indices,
     Table,
@@ -84,7 +86,28 @@ def divide(a: Any, b: Any) -> Table:
 
 
 def power(a: Any, b: Any) -> Table:
-    a, b = as_numbers(as_table(a)), as_numbers(as_table(b))
+    """NumPy's function, which raises at a negative power of an integer."""
+    result = _power(a, b)
+    if result.kind != "real":
+        need(greater_equal(b, 0), "a power of integers that is not negative")
+    return result
+
+
+def raised(a: Any, b: Any) -> Table:
+    """``a ** b``. Between Python's integers it is a float just where b is negative."""
+    if maker_from(a, b) != PYTHON:
+        return power(a, b)
+    result = _power(a, b)
+    if result.kind == "int" and not all(test.truth for test in greater_equal(b, 0).entries()):
+        result.kind = "mixed"
+    return result
+
+
+def _power(a: Any, b: Any) -> Table:
+    a, b = as_table(a), as_table(b)
+    if a.kind == "bool" and b.kind != "real":  # NumPy may make 8-bit integers of them, which soon overflow
+        raise Untraceable("it does arithmetic on booleans alone")
+    a, b = as_numbers(a), as_numbers(b)
     exponents = [x.number for x in b.entries()]
     natural = all(n is not None and n.denominator == 1 and n >= 0 for n in exponents)
     if all(n is not None and n.denominator == 1 for n in exponents):
@@ -95,13 +118,7 @@ def power(a: Any, b: Any) -> Table:
     else:
         need(greater_equal(a, 0), "a base that is not negative")
         need(either(greater(a, 0), greater_equal(b, 0)), "a power of 0 that is defined")
-    kind = promoted([a, b])[1]
-    if kind == "int" and not all(is_positive(x, or_zero=True) for x in b.entries()):
-        if a.ndim or b.ndim:  # NumPy raises
-            need(greater_equal(b, 0), "a power of integers that is not negative")
-        else:
-            kind = "mixed"  # 2 ** n is a float only where n is negative
-    return entrywise(scalars.power, [a, b], kind)
+    return entrywise(scalars.power, [a, b], promoted([a, b])[1])
 
 
 def floor_divide(a: Any, b: Any) -> Table:
@@ -175,15 +192,18 @@ def where(test: Any, then: Any, otherwise: Any) -> Table:
 
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Table:
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
-    raised = as_table(a).copy() if low is None else maximum(a, low)
-    return raised if high is None else minimum(raised, high)
+    lifted = numeric(lambda x: x)(a) if low is None else maximum(a, low)
+    return lifted if high is None else minimum(lifted, high)
 
 
 def positions(table: Table, axis: Any) -> list[int]:
     """The axes that a reduction's ``axis`` names."""
     if axis is None:
         return list(range(table.ndim))
-    named = [operator.index(i) for i in (axis if isinstance(axis, tuple) else [axis])]
+    given = axis if isinstance(axis, tuple) else [axis]
+    if bool in map(type, given):
+        raise Untraceable("an axis is a bool")
+    named = [operator.index(i) for i in given]
     if not all(-table.ndim <= i < table.ndim for i in named) or len({i % table.ndim for i in named}) < len(
         named
     ):
@@ -221,7 +241,7 @@ def total(a: Any, axis: Any = None, *, keepdims: bool = False) -> Table:
     return reduced(a, axis, keepdims, lambda indices, entries: tensors.total(indices, added(entries)), a.kind)
 
 
-def _need_entries(table: Table, axis: Any) -> None:
+def need_entries(table: Table, axis: Any) -> None:
     for i in positions(table, axis):
         current.ledger.need(Condition(as_poly(table.axes[i]) - 1), [], "an axis that is not empty")
 
@@ -230,7 +250,7 @@ def largest(a: Any, axis: Any = None, *, keepdims: bool = False) -> Table:
     a = as_table(a)
     if a.kind == "bool":
         return some(a, axis, keepdims=keepdims)
-    _need_entries(a, axis)
+    need_entries(a, axis)
 
     def combine(indices: list[Variable], entries: list[Poly]) -> Poly:
         return functools.reduce(scalars.larger, [tensors.maximum(indices, entry) for entry in entries])
@@ -244,7 +264,7 @@ def least(a: Any, axis: Any = None, *, keepdims: bool = False) -> Table:
 
 def some(a: Any, axis: Any = None, *, keepdims: bool = False) -> Table:
     a = as_conditions(as_table(a))
-    _need_entries(a, axis)
+    need_entries(a, axis)
 
     def combine(indices: list[Variable], tests: list[Condition]) -> Condition:
         return functools.reduce(
@@ -263,7 +283,7 @@ def argmax(a: Any, axis: Any = None, *, keepdims: bool = False) -> Table:
     a = as_numbers(as_table(a))
     if len(positions(a, axis)) != 1:
         raise NeedsSize("argmax runs over several axes at once")
-    _need_entries(a, axis)
+    need_entries(a, axis)
 
     def combine(indices: list[Variable], entries: list[Poly]) -> Poly:
         if len(indices) > 1:

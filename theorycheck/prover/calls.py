@@ -17,10 +17,12 @@ from theorycheck.exact.number import Exact
 from theorycheck.prover import arithmetic as a
 from theorycheck.prover import indexing, scalars
 from theorycheck.prover.ledger import NeedsSize
-from theorycheck.prover.solutions import linear_solution
-from theorycheck.prover.tables import Table, as_numbers, as_table, broadcast, build, need, stacked
+from theorycheck.prover.numbers import as_number, maker_from
+from theorycheck.prover.solutions import linear_solution, shrinking_part
+from theorycheck.prover.tables import PYTHON, Table, as_numbers, as_table, broadcast, build, need, stacked
 from theorycheck.prover.terms import Untraceable
-from theorycheck.prover.unread import Unread, unread_call
+from theorycheck.prover.unread import Unread
+from theorycheck.prover.unread_calls import UNREAD, unknown
 
 
 def _converted(x: Any, dtype: Any = None) -> Table:
@@ -49,9 +51,13 @@ def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Table:
     return array(indexing.broadcast_to(as_table(fill_value).copy(), shape), dtype)
 
 
+def _reals(shape: Any, fill_value: int, dtype: Any) -> Table:
+    return _full(shape, fill_value, float if dtype is None else dtype)
+
+
 def _full_like(like: Any, fill_value: Any, dtype: Any = None) -> Table:
     like = as_table(like)
-    return _full(like.shape, fill_value, dtype or {"real": float, "int": int}[like.kind])
+    return _full(like.shape, fill_value, {"real": float, "int": int}[like.kind] if dtype is None else dtype)
 
 
 def _tensordot(x: Any, y: Any, axes: Any = 2) -> Table:
@@ -91,8 +97,14 @@ class Inverse(Unread):
     __slots__ = ("factor", "matrix")
 
     def __init__(self, matrix: Any, factor: Any = 1) -> None:
-        super().__init__("an inverse, other than in a product with a vector")
         self.matrix, self.factor = as_table(matrix).copy(), factor
+        like = unknown(self.matrix.axes, "real")
+        super().__init__("an inverse, other than in a product with a vector", like)
+
+
+def _inverse(matrix: Any) -> Inverse:
+    shrinking_part(as_numbers(as_table(matrix)))  # or NumPy may raise, even if the inverse is never used
+    return Inverse(matrix)
 
 
 def multiply(x: Any, y: Any) -> Any:
@@ -271,6 +283,7 @@ def _extreme(pairwise: Callable[[Any, Any], Table], along: Callable[..., Table])
             raise Untraceable("an array or a bool is used as one number")
         found, kinds = functools.reduce(pairwise, tables), {x.kind for x in tables}
         found = Table((), found.cells.copy(), kinds.pop() if len(kinds) == 1 else "mixed")
+        found.maker = PYTHON if maker_from(*tables) == PYTHON else ""
         return found.as_array() if any(x.shared for x in tables) else found
 
     return function
@@ -281,6 +294,8 @@ def _python_sum(items: Any, start: Any = 0) -> Any:
     start = _no_list(start)
     if type(items) is not Table:
         return functools.reduce(a.add, map(_no_list, items), start)
+    if start.kind == items.kind == "bool":
+        raise Untraceable("it does arithmetic on booleans alone")
     found, has_rows = a.add(start, a.total(items, 0)), a.greater(items.shape[0], 0)
     if found.ndim or start.shared or start.kind == "bool":
         need(has_rows, "a sum of at least one row")
@@ -294,7 +309,25 @@ def _python_test(along: Callable[..., Table], builtin: Callable[..., bool]) -> C
 
 
 def as_float(x: Any) -> Table:
-    return _converted(as_table(x).item(), float).item()
+    return _converted(as_number(x).item(), float).item()
+
+
+def _of_numbers(function: Callable[..., Table]) -> Callable[..., Table]:
+    """A function of ``math``, which takes no arrays, and reads an integer as a real."""
+    return lambda *numbers: function(*map(as_float, numbers))
+
+
+def _clip(x: Any, a_min: Any = ..., a_max: Any = ..., **ends: Any) -> Table:
+    """Unlike the method, it takes both ends or else only ``min=`` and ``max=``."""
+    if a_min is a_max is ...:
+        return a.clip(x, **ends)
+    if ends:
+        raise Untraceable("clip is given its ends twice")
+    return a.clip(x, a_min, a_max)
+
+
+def _sign(x: Any) -> Table:
+    return a.where(a.greater(x, 0), 1, a.where(a.less(x, 0), -1, a.subtract(x, x)))
 
 
 METHODS: dict[str, Callable[..., Any]] = {  # functions of NumPy that are also methods
@@ -331,19 +364,14 @@ _ANYWHERE: dict[str, Callable[..., Any]] = {  # in NumPy and in math
 _SAME_NAME = "add subtract divide power negative absolute maximum minimum where floor_divide remainder"
 _SAME_NAME += " greater greater_equal less less_equal equal not_equal"
 _PAIRWISE = ("add", "subtract", "multiply", "maximum", "minimum")
-UNREAD = {  # each with how many of its arguments it only reads
-    **dict.fromkeys(["numpy.isclose", "numpy.allclose"], 4),
-    **dict.fromkeys(["math.isclose", "numpy.array_equal", "numpy.count_nonzero", "numpy.argsort"], 2),
-    **dict.fromkeys(["numpy.unique", "numpy.flatnonzero", "numpy.isfinite", "math.isfinite"], 1),
-    **dict.fromkeys(["numpy.linalg.matrix_rank", "numpy.linalg.det", "numpy.linalg.cond"], 1),
-}
 
 ALWAYS: dict[str, Callable[..., Any]] = {
-    **{f"{module}.{name}": function for module in ("numpy", "math") for name, function in _ANYWHERE.items()},
-    "numpy.zeros": lambda shape, dtype=float: _full(shape, 0, dtype),
-    "numpy.ones": lambda shape, dtype=float: _full(shape, 1, dtype),
+    **{f"numpy.{name}": function for name, function in _ANYWHERE.items()},
+    **{f"math.{name}": _of_numbers(function) for name, function in _ANYWHERE.items()},
+    "numpy.zeros": lambda shape, dtype=None: _reals(shape, 0, dtype),
+    "numpy.ones": lambda shape, dtype=None: _reals(shape, 1, dtype),
     "numpy.full": _full,
-    "numpy.empty": lambda shape, dtype=float: indexing.unset(_full(shape, 0, dtype)),
+    "numpy.empty": lambda shape, dtype=None: indexing.unset(_reals(shape, 0, dtype)),
     "numpy.empty_like": lambda like, dtype=None: indexing.unset(_full_like(like, 0, dtype)),
     "numpy.zeros_like": lambda like, dtype=None: _full_like(like, 0, dtype),
     "numpy.ones_like": lambda like, dtype=None: _full_like(like, 1, dtype),
@@ -357,7 +385,9 @@ ON_TABLES: dict[str, Callable[..., Any]] = {
     "numpy.add.reduce": lambda x, axis=0, *, keepdims=False: a.total(x, axis, keepdims=keepdims),
     "numpy.maximum.reduce": lambda x, axis=0, *, keepdims=False: a.largest(x, axis, keepdims=keepdims),
     "numpy.minimum.reduce": lambda x, axis=0, *, keepdims=False: a.least(x, axis, keepdims=keepdims),
-    **{name: unread_call(name, operands) for name, operands in UNREAD.items()},
+    **UNREAD,
+    "numpy.clip": _clip,
+    "numpy.reshape": lambda x, shape: indexing.reshaped(x, shape),
     "numpy.multiply": multiply,
     "numpy.matmul": matmul,
     "numpy.average": _average,
@@ -367,13 +397,13 @@ ON_TABLES: dict[str, Callable[..., Any]] = {
     "numpy.vstack": lambda tables: _joined(tables, 0),
     "numpy.column_stack": lambda tables: _joined(tables, 1),
     "numpy.size": lambda x: a.count(as_table(x)),
-    "numpy.linalg.inv": lambda matrix: Inverse(matrix),
+    "numpy.linalg.inv": _inverse,
     "numpy.amax": a.largest,
     "numpy.amin": a.least,
     "numpy.ptp": _span,
     "numpy.fabs": _real_size,
     "numpy.square": lambda x: a.power(x, 2),
-    "numpy.sign": lambda x: a.where(a.greater(x, 0), 1, a.where(a.less(x, 0), -1, a.multiply(x, 0))),
+    "numpy.sign": _sign,
     "numpy.logaddexp": lambda x, y: a.log(a.add(a.exp(x), a.exp(y))),
     "numpy.logical_and": a.both,
     "numpy.logical_or": a.either,
@@ -409,15 +439,15 @@ ON_TABLES: dict[str, Callable[..., Any]] = {
     "scipy.special.xlogy": _xlogy,
     "scipy.special.entr": lambda x: a.negative(_xlogy(x, x)),
     "scipy.special.rel_entr": lambda x, y: a.subtract(_xlogy(x, x), a.multiply(x, a.log(y))),
-    "math.fabs": _real_size,
-    "math.pow": lambda x, y: as_float(a.power(x, y)),
-    "builtins.abs": a.absolute,
+    "math.fabs": _of_numbers(_real_size),
+    "math.pow": _of_numbers(a.power),
+    "builtins.abs": lambda x: abs(_no_list(x)),
     "builtins.len": lambda x: x.shape[0] if type(x) is Table else len(x),
     "builtins.max": _extreme(a.maximum, a.largest),
     "builtins.min": _extreme(a.minimum, a.least),
     "builtins.sum": _python_sum,
     "builtins.any": _python_test(a.some, any),
     "builtins.all": _python_test(a.every, all),
-    "builtins.pow": a.power,
+    "builtins.pow": lambda x, y: operator.pow(_no_list(x), _no_list(y)),
 }
 """Followed here when an argument is traced. Otherwise the call is an exact replay's."""

@@ -208,6 +208,8 @@ def _with_part(table: Table, parts: list[Any], value: Table) -> Table:
 def transposed(table: Any, order: Sequence[int] | None = None) -> Table:
     table = as_table(table)
     order = list(range(table.ndim))[::-1] if order is None else [range(table.ndim)[i] for i in order]
+    if sorted(order) != list(range(table.ndim)):
+        raise Untraceable("a transpose does not name each axis once")
     if table.is_numbered:
         return by_numpy(lambda data: data.transpose(order), table)
     axes = [table.axes[i] for i in order]
@@ -217,15 +219,16 @@ def transposed(table: Any, order: Sequence[int] | None = None) -> Table:
     return moved.view_of(table)
 
 
-def reshaped(table: Any, *shape: Any) -> Table:
+def reshaped(table: Any, shape: Any, *more: Any) -> Table:
     """Axes of unknown length can be kept, joined in pairs, or split into the two that were joined."""
     table = as_table(table)
-    axes = as_shape(shape[0] if len(shape) == 1 else shape)
+    axes = as_shape((shape, *more) if more else shape)
     if table.is_numbered:
         # Whether NumPy copies depends on how the array lies in memory, so neither may be written to.
         return by_numpy(lambda cells: cells.reshape(axes), table).view_of(table)
     if axes.count(-1) == 1:
         given = math.prod(as_poly(n) for n in axes if n != -1)
+        current.ledger.need(Condition(as_poly(given) - 1), [], "an axis that is not empty")
         rest = math.prod(map(as_poly, table.axes), start=ONE) * as_poly(given) ** -1
         axes[axes.index(-1)] = rest if rest.number is None else int(rest.number)
     groups = _regrouped(table.axes, axes)

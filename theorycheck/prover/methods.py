@@ -5,7 +5,8 @@ from typing import Any
 
 from theorycheck.prover import arithmetic as a
 from theorycheck.prover import calls, indexing
-from theorycheck.prover.tables import Table, as_table
+from theorycheck.prover.numbers import OfArrays, giving, made_by, maker_from
+from theorycheck.prover.tables import NUMPY, Table, as_table
 from theorycheck.prover.terms import Untraceable
 from theorycheck.prover.unread import Unread, passing_unread
 
@@ -29,7 +30,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "truediv": a.divide,
     "floordiv": a.floor_divide,
     "mod": a.remainder,
-    "pow": a.power,
+    "pow": a.raised,
     "matmul": calls.matmul,
     "and": _logic(a.both),
     "or": _logic(a.either),
@@ -49,14 +50,20 @@ def _operator(function: Callable[..., Table]) -> Callable[[Table, Any], Table]:
         # Python repeats or extends a list where NumPy would scale it.
         if isinstance(other, Sequence) and (type(table) is not Table or not table.ndim):
             raise Untraceable("a number meets a list")
-        return function(table, other)
+        return made_by(maker_from(table, other), function(table, other))
 
     return apply
+
+
+def _unary(function: Callable[..., Table]) -> Callable[[Table], Table]:
+    return lambda table: made_by(maker_from(table), function(table))
 
 
 def _in_place(function: Callable[..., Table]) -> Callable[[Table, Any], Table]:
     def apply(table: Table, other: Any) -> Table:
         result = function(table, other)
+        if result.ndim < table.ndim:  # as after @, which NumPy does not stretch again
+            raise Untraceable("it writes entries of another shape or type into an array")
         return indexing.overwrite(table, result) if table.ndim or table.shared else result
 
     return apply
@@ -66,29 +73,51 @@ def _reflected(function: Callable[..., Table]) -> Callable[[Table, Any], Table]:
     return lambda table, other: function(other, table)
 
 
+def _flatten(table: Any) -> Table:
+    return indexing.reshaped(as_table(table).copy(), -1).copy()
+
+
+def _transpose(table: Any, *order: Any) -> Table:
+    return indexing.transposed(table, order[0] if len(order) == 1 else order or None)
+
+
+def _size(x: Any) -> Any:
+    table = as_table(x)
+    return table.cells.size if table.is_numbered else a.count(table)
+
+
 def attach() -> None:
-    pure: dict[str, Any] = {
-        **calls.METHODS,
+    operators: dict[str, Any] = {
         **{f"__{name}__": _operator(function) for name, function in (_OPERATORS | _COMPARISONS).items()},
         **{f"__r{name}__": _operator(_reflected(function)) for name, function in _OPERATORS.items()},
-        "__neg__": a.negative,
-        "__abs__": a.absolute,
+        "__neg__": _unary(a.negative),
+        "__abs__": _unary(a.absolute),
         "__invert__": _logic(a.opposite),
-        "astype": calls.array,
     }
-    for name, method in pure.items():
-        for owner in (Table, Unread):
-            setattr(owner, name, passing_unread(method))
-    own: dict[str, Any] = {
-        **{f"__i{name}__": _in_place(_operator(function)) for name, function in _OPERATORS.items()},
-        "__getitem__": indexing.select,
+    methods: dict[str, Any] = {
+        **calls.METHODS,
+        "astype": lambda table, dtype: calls.array(table, float if dtype is None else dtype),
+        "transpose": _transpose,
+        "flatten": _flatten,
+    }
+    of_arrays = {name: giving(NUMPY, passing_unread(method)) for name, method in methods.items()} | {
+        "T": property(giving(NUMPY, passing_unread(_transpose))),
+        "size": property(passing_unread(_size)),
+    }
+    on_tables = {
+        **{name: vars(Table)[name] for name in ("shape", "ndim", "item", "copy")},
+        "__getitem__": giving(NUMPY, indexing.select),
         "__setitem__": indexing.assign,
-        "T": property(indexing.transposed),
-        "size": property(lambda table: a.count(table) if not table.is_numbered else table.cells.size),
-        "transpose": lambda x, *order: indexing.transposed(x, order[0] if len(order) == 1 else order or None),
-        "flatten": lambda x: indexing.reshaped(x.copy(), -1).copy(),
     }
-    for name, method in own.items():
-        setattr(Table, name, method)
-    for name in _OPERATORS:  # it may be a view of a table, which would not see the change
-        setattr(Unread, f"__i{name}__", Unread.refuse)
+    on_unread = {
+        "shape": property(passing_unread(lambda x: as_table(x).shape)),
+        "__getitem__": giving(NUMPY, passing_unread(lambda x, key: indexing.select(as_table(x), key))),
+    }
+    for owner, own in ((Table, on_tables), (Unread, on_unread)):
+        for name, function in operators.items():
+            setattr(owner, name, passing_unread(function))
+        for name, attribute in (of_arrays | own).items():
+            setattr(owner, name, OfArrays(name, attribute))
+    for name, function in _OPERATORS.items():
+        setattr(Table, f"__i{name}__", _in_place(_operator(function)))
+        setattr(Unread, f"__i{name}__", Unread.refuse)  # it may be a view of a table, which would not change

@@ -23,6 +23,8 @@ def as_real(
     x: Any, name: str, lo: Any = None, hi: Any = None, *, open_lo: bool = False, open_hi: bool = False
 ) -> Table:
     """A number in a range. Ends that only guard against overflow are left out, as the reals have none."""
+    if as_table(x).kind == "bool":
+        raise Untraceable(f"{name} is a bool")
     number = as_reals(x, name, ())
     above, below = a.greater if open_lo else a.greater_equal, a.less if open_hi else a.less_equal
     for end, inside in ((lo, above), (hi, below)):
@@ -36,12 +38,11 @@ def as_discount(gamma: Any) -> Table:
 
 
 def as_count(n: Any, name: str, least: Any = 0) -> Any:
-    if type(n) is not Table:
-        return n
-    if n.kind != "int":
+    count = as_table(n)
+    if count.kind != "int" or count.ndim or count.shared:
         raise Untraceable(f"{name} is not known to be a whole number")
-    need(a.greater_equal(n, least), f"{name} in range")
-    return n
+    need(a.greater_equal(count, least), f"{name} in range")
+    return count.item() if type(n) is Table else int(n)
 
 
 def as_distributions(x: Any, name: str, shape: Any = None, axes: Any = ()) -> Table:
@@ -78,30 +79,37 @@ class Model:
             raise AttributeError(name)
         raise Untraceable(f"the prover does not read a model's .{name}")
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise Untraceable("it changes a model, which is frozen")
+
     def __eq__(self, other: object) -> bool:
         raise Untraceable("two models are compared")
 
     def __repr__(self) -> str:
         raise Untraceable("a model is needed as text")
 
-    def _take(self, P: Any, r: Any, allowed: Any) -> None:
+    def _take(self, P: Any, r: Any, allowed: Any, steps: tuple[Any, ...] = ()) -> None:
+        """Each table is the same for all ``steps``, or else has an axis for them."""
         if allowed is not None:
             raise Untraceable("the prover does not read action sets")
-        self.r = _read_only(as_reals(r))
-        S, A = self.r.shape[-2:]
-        self.P = _read_only(as_distributions(P, "P", (*as_table(P).shape[:-3], S, A, S)))
+        S, A = as_table(r).shape[-2:]
+        r = as_reals(r, "r", (S, A) if as_table(r).ndim == 2 else (*steps, S, A))
+        P = as_distributions(P, "P", (S, A, S) if as_table(P).ndim == 3 else (*steps, S, A, S))
+        a.need_entries(r, None)
+        if steps:
+            P, r = broadcast_to(P, (*steps, S, A, S)), broadcast_to(r, (*steps, S, A))
+        vars(self).update(P=_read_only(P), r=_read_only(r))
 
 
 class Discounted(Model):
     """Stands for `MDP`."""
 
     FIELDS, REAL = ("P", "r", "gamma"), MDP
+    gamma: Any
 
     def __init__(self, P: Any, r: Any, gamma: Any, allowed: Any = None) -> None:
         self._take(P, r, allowed)
-        if self.P.ndim != 3 or self.r.ndim != 2:
-            raise Untraceable("P or r has too many axes")
-        self.gamma: Any = as_discount(gamma)
+        vars(self).update(gamma=as_discount(gamma))
 
     @property
     def h(self) -> Table:
@@ -115,13 +123,14 @@ class Episodic(Model):
     """Stands for `FiniteHorizonMDP`."""
 
     FIELDS, REAL = ("P", "r", "H", "rho"), FiniteHorizonMDP
+    H: Any
+    rho: Table
 
     def __init__(self, P: Any, r: Any, H: Any, rho: Any = None, allowed: Any = None) -> None:
-        self._take(P, r, allowed)
-        self.H, S, A = as_count(H, "H", 1), self.S, self.A
-        self.P, self.r = broadcast_to(self.P, (H, S, A, S)), broadcast_to(self.r, (H, S, A))
-        rho = identity(S)[0] if rho is None else rho  # type: ignore[index]
-        self.rho = _read_only(as_distributions(rho, "rho", (S,)))
+        H = as_count(H, "H", 1)
+        self._take(P, r, allowed, (H,))
+        rho = identity(self.S)[0] if rho is None else rho  # type: ignore[index]
+        vars(self).update(H=H, rho=_read_only(as_distributions(rho, "rho", (self.S,))))
 
 
 TRACED: dict[type, type[Model]] = {traced.REAL: traced for traced in (Discounted, Episodic)}

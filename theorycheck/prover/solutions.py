@@ -10,7 +10,17 @@ from theorycheck.prover import arithmetic as a
 from theorycheck.prover import models, scalars
 from theorycheck.prover.indexing import as_shape, broadcast_to, identity
 from theorycheck.prover.ledger import ASSUMED, AssumedAway, Fact, NeedsSize, as_fact, current
-from theorycheck.prover.tables import Table, as_axis, as_conditions, as_table, build, entrywise, need, scalar
+from theorycheck.prover.tables import (
+    Table,
+    aligned,
+    as_axis,
+    as_conditions,
+    as_table,
+    build,
+    entrywise,
+    need,
+    scalar,
+)
 from theorycheck.prover.tensors import Entry, Function, Maximum
 from theorycheck.prover.terms import ZERO, Poly, Untraceable, Variable, as_poly, remembered
 
@@ -67,7 +77,6 @@ class Let:
 
     exp, log, sqrt = staticmethod(a.exp), staticmethod(a.log), staticmethod(a.sqrt)
     minimum, maximum, where = staticmethod(a.minimum), staticmethod(a.maximum), staticmethod(a.where)
-    at_most = staticmethod(a.less_equal)
     real, reals = staticmethod(models.as_real), staticmethod(models.as_reals)
     count, distributions = staticmethod(models.as_count), staticmethod(models.as_distributions)
     model, broadcast_to = staticmethod(models.as_model), staticmethod(broadcast_to)
@@ -83,6 +92,10 @@ class Let:
             if test.truth is False and table.is_numbered:
                 raise AssumedAway
             current.ledger.assumed.append(as_fact(test, words, table.slots, words))
+
+    def at_most(self, small: Any, large: Any) -> Table:
+        """The condition that a relation states."""
+        return a.less_equal(*aligned(small, large))
 
     def require(self, condition: Any, words: str) -> None:
         """What the function checks of its arguments. It has to be proved, at every entry."""
@@ -114,6 +127,7 @@ class Let:
         return table if table.kind == "int" else self.refuse("counts that are not integers")
 
     def one_hot(self, actions: Table, count: Any) -> Any:
+        need(a.greater_equal(actions, 0), "an action that is not negative")  # as an index may be
         return identity(count)[actions]  # type: ignore[index]
 
     def unknown(
@@ -276,16 +290,24 @@ class Let:
         return a.least(a.total(a.multiply(members, spread), -1), V.ndim - 1)
 
 
-def linear_solution(matrix: Any, b: Any) -> Table:
-    """``solve(I − W, b)``, where W is not negative and its rows or its columns sum to less than 1."""
-    matrix, b = models.as_reals(matrix), models.as_reals(b)
-    if b.ndim != 1 or matrix.axes != b.axes * 2:
-        raise Untraceable("the prover solves only one square linear system at a time")
-    W = a.subtract(identity(b.shape[0]), matrix)
+def shrinking_part(matrix: Table) -> Table:
+    """W, for a matrix I − W. It has an inverse if W ≥ 0 and the rows or columns of W sum to less than 1."""
+    if matrix.ndim != 2 or matrix.axes[0] != matrix.axes[1]:
+        raise Untraceable("the prover inverts only one square matrix at a time")
+    W = a.subtract(identity(matrix.shape[0]), matrix)
     rows, columns = a.total(W, 1), a.total(W, 0)
     sums = columns if all(len(x.terms) <= 1 and not x.height for x in columns.entries()) else rows
     need(a.greater_equal(W, 0), "a matrix I − W with W ≥ 0")
     need(a.less(sums, 1), "a matrix I − W whose W shrinks")
+    return W
+
+
+def linear_solution(matrix: Any, b: Any) -> Table:
+    """``solve(I − W, b)``."""
+    matrix, b = models.as_reals(matrix), models.as_reals(b)
+    if b.ndim != 1 or matrix.axes != b.axes * 2:
+        raise Untraceable("the prover solves only one square linear system at a time")
+    W = shrinking_part(matrix)
     x = Let().unknown("x", b.shape, _solve, matrix, b)
     Let().define(x, a.add(b, a.matmul(W, x)), "the linear system")
     return x

@@ -34,6 +34,8 @@ from theorycheck.prover.unread import Unread
 Axis = int | Poly
 Indices = Sequence[Poly]
 
+NUMPY, PYTHON = "NumPy", "Python"
+
 _MOST_ENTRIES = 2000
 
 
@@ -48,16 +50,17 @@ class Table:
     """``kind`` is "real", "int" or "bool", or "mixed" where NumPy's type depends on the values, as that of
     ``max(x, 0)`` does. The entries of a "bool" table are conditions.
 
-    A table that is ``shared`` is a view of another, or has one, so it cannot be written to. Its methods and
-    operators are attached in `methods`.
+    A table that is ``shared`` is a view of another, or has one, so it cannot be written to. One with no axes
+    is a number, and ``maker`` says whose, if that is certain. Its methods and operators are attached in
+    `methods`.
     """
 
-    __slots__ = ("axes", "cells", "kind", "storage")
+    __slots__ = ("axes", "cells", "kind", "maker", "storage")
     __array_ufunc__ = None  # so NumPy's operators leave the work to ours
 
     def __init__(self, axes: Sequence[Axis], cells: np.ndarray, kind: str = "real") -> None:
         self.axes, self.cells, self.kind = tuple(axes), cells, kind
-        self.storage = Storage()
+        self.storage, self.maker = Storage(), ""
 
     @property
     def shared(self) -> bool:
@@ -127,6 +130,7 @@ class Table:
 
     def copy(self) -> "Table":
         made = Table(self.axes, self.cells.copy(), self.kind)
+        made.maker = self.maker
         return made.as_array() if self.shared else made
 
     def view_of(self, base: "Table") -> "Table":
@@ -188,8 +192,10 @@ def build(axes: Sequence[Axis], entry: Callable[[Indices], Any], kind: str = "re
     return Table(axes, data, kind)
 
 
-def scalar(entry: Any, kind: str = "real") -> Table:
-    return build((), lambda _: entry, kind)
+def scalar(entry: Any, kind: str = "real", maker: str = PYTHON) -> Table:
+    number = build((), lambda _: entry, kind)
+    number.maker = maker
+    return number
 
 
 def as_axis(n: Any) -> Axis:
@@ -208,11 +214,11 @@ def as_table(x: Any) -> Table:
     if isinstance(x, Unread):
         x.refuse()
     if isinstance(x, bool | np.bool_):
-        return scalar(Condition(ZERO if x else -ONE), "bool")
+        return scalar(Condition(ZERO if x else -ONE), "bool", PYTHON if type(x) is bool else "")
     if isinstance(x, int | np.integer):
-        return scalar(as_poly(int(x)), "int")
+        return scalar(as_poly(int(x)), "int", PYTHON if type(x) is int else "")
     if type(x) is Exact:
-        return scalar(_constant(x))
+        return scalar(_constant(x), maker="")
     if isinstance(x, np.ndarray) and x.dtype.kind in "Oib" and x.ndim:
         return stacked([as_table(row) for row in x])
     if type(x) in (list, tuple):
@@ -235,7 +241,7 @@ def stacked(rows: Sequence[Table], axis: int = 0) -> Table:
     if not rows or any(row.axes != rows[0].axes for row in rows):
         raise Untraceable("arrays of different shapes are stacked, or none are")
     rows, kind = promoted(rows)
-    axes, axis = rows[0].axes, axis % (rows[0].ndim + 1)
+    axes, axis = rows[0].axes, range(rows[0].ndim + 1)[axis]
 
     def entry(indices: Indices) -> Any:
         return rows[int(indices[axis].number or 0)].at([*indices[:axis], *indices[axis + 1 :]])
@@ -275,6 +281,17 @@ def broadcast(shapes: Sequence[Sequence[Axis]]) -> tuple[Axis, ...]:
             raise NeedsSize("two axes line up only at some sizes", *distinct)
         axes.insert(0, distinct.pop() if distinct else 1)
     return tuple(axes)
+
+
+def aligned(lhs: Any, rhs: Any) -> list[Table]:
+    """The sides of a relation in one shape. One may be stretched to the other's, but not both."""
+    sides = [as_table(lhs), as_table(rhs)]
+    if any(side.kind == "bool" for side in sides):
+        raise Untraceable("a side of the relation is a bool")
+    axes = broadcast([side.axes for side in sides])
+    if axes not in (side.axes for side in sides):
+        raise NeedsSize("the sides of a relation line up only at some sizes")
+    return [build(axes, side.broadcast_at) for side in sides]
 
 
 def entrywise(function: Callable[..., Any], tables: Sequence[Table], kind: str) -> Table:

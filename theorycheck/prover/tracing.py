@@ -21,9 +21,10 @@ from theorycheck.prover import calls, methods, models
 from theorycheck.prover.inputs import Given, Symbols
 from theorycheck.prover.ledger import AssumedAway, Ledger, NeedsSize, keeping
 from theorycheck.prover.loops import ONLY_UNROLLED, traced_range
+from theorycheck.prover.numbers import giving, made_by
 from theorycheck.prover.scrutiny import Kept, ReadOnly, check_code
 from theorycheck.prover.solutions import Let
-from theorycheck.prover.tables import Table, as_table, broadcast, build
+from theorycheck.prover.tables import NUMPY, Table, aligned, as_table
 from theorycheck.prover.terms import OutOfEffort, Poly, Untraceable, Variable, spend
 from theorycheck.prover.unread import Gone, Unread, passing_unread
 from theorycheck.spaces.domain import Domain
@@ -138,12 +139,15 @@ def _unrolling(ledger: Ledger, reason: str) -> NeedsSize:
 
 
 def _on_tables(relation: Any) -> Sides:
-    sides = [as_table(relation.lhs), as_table(relation.rhs)]
-    if any(side.kind == "bool" for side in sides):
-        raise Untraceable("a side of the relation is a bool")
-    axes = broadcast([side.axes for side in sides])
-    lhs, rhs = (build(axes, side.broadcast_at) for side in sides)
+    lhs, rhs = aligned(relation.lhs, relation.rhs)
+    _check_informative(relation.informative)
     return Sides(lhs, relation.sign, rhs, relation.label)
+
+
+def _check_informative(counts: Any) -> None:
+    """Raise `Untraceable` unless it is made of conditions, as the search raises at anything else."""
+    for condition in counts.values() if isinstance(counts, dict) else [] if counts is None else [counts]:
+        passing_unread(as_table)(list(condition) if isinstance(condition, Iterator) else condition)
 
 
 def _is_traced(x: Any) -> bool:
@@ -156,7 +160,7 @@ class _Real(Real):
     """Stands for ``float`` and its NumPy kin."""
 
     def __new__(cls, x: Any = 0) -> Any:
-        return passing_unread(calls.as_float)(x) if _is_traced(x) else Real(x)
+        return made_by("", passing_unread(calls.as_float)(x)) if _is_traced(x) else Real(x)
 
 
 class _Either:
@@ -175,7 +179,7 @@ class _Either:
             return self._exact(*args, **options)
         if self._path not in _LISTED:
             raise Untraceable(f"{self._path} is not among the calls that the prover reads")
-        return passing_unread(_LISTED[self._path])(*args, **options)
+        return _followed(self._path)(*args, **options)
 
     def __getattr__(self, name: str) -> Any:
         if name in ("reduce", "outer", "accumulate"):
@@ -218,6 +222,14 @@ _OWN: dict[Any, Any] = {
 
 _LISTED = calls.ON_TABLES | _QUESTIONS | calls.ALWAYS
 _MODULES = ("builtins", "math", "numpy", "numpy.linalg", "scipy.linalg", "scipy.special")
+# NumPy's, whose numbers are Python's in some version of it
+_GIVE_PYTHONS = ("numpy.size", "numpy.count_nonzero", "numpy.allclose", "numpy.array_equal")
+
+
+def _followed(path: str) -> Callable[..., Any]:
+    function = passing_unread(_LISTED[path])
+    is_numpys = path.startswith(("numpy", "scipy")) and path not in _GIVE_PYTHONS
+    return giving(NUMPY, function) if is_numpys else function
 
 
 def _path(x: Any) -> str:
@@ -263,7 +275,7 @@ class Tracer(Lifter):
             getattr(x, "defined_by", (None, None)) if type(x) is FunctionType else (None, None)
         )
         if definition and function is x:  # a wrapper may have copied the mark
-            return functools.partial(definition, Let())
+            return giving("", functools.partial(definition, Let()))  # the real one may return a float
         if _is_traced(x) and type(x) not in (list, tuple):
             return x
         made = self._keep(functools.partial(super().copy, x, origin))
@@ -302,7 +314,7 @@ class Tracer(Lifter):
         if x is range:
             return lambda *ends: traced_range(self._effects, *ends) if _is_traced(ends) else exact(*ends)
         if path in calls.ALWAYS:
-            return passing_unread(calls.ALWAYS[path])
+            return _followed(path)
         # What an exact replay has for NumPy and SciPy was not written for symbols, so it is never given one.
         is_numerical = path.startswith(("numpy", "scipy")) and not isinstance(x, type)
         return _Either(path, exact) if path in _LISTED or is_numerical else exact

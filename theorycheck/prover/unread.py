@@ -19,28 +19,28 @@ class NotRead(Untraceable):
 class Unread:
     """The result of a call that changes nothing, and whatever is computed from it.
 
-    Nothing is known of it, so a branch on it is followed both ways. Its operators are attached in `methods`.
+    ``like`` is a table of its shape and type, with unknown entries. Each step is taken on that, and so has to
+    be defined whatever the entries are. A branch on it is followed both ways. Its operators are attached in
+    `methods`.
     """
 
-    __slots__ = ("_source",)
+    __slots__ = ("_source", "like")
     __array_ufunc__ = None
 
-    def __init__(self, source: str) -> None:
-        self._source = source
+    def __init__(self, source: str, like: Any) -> None:
+        self._source, self.like = source, like
 
     def refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise NotRead(self._source)
 
     def __bool__(self) -> bool:
+        self.like.item()  # a longer array has no truth value
         return current.ledger.guess()
-
-    def __getitem__(self, key: Any) -> "Unread":
-        return Unread(self._source)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return Unread(self._source) if name in ("size", "shape", "T") else self.refuse()
+        self.refuse()
 
     __hash__ = __float__ = __index__ = __len__ = __iter__ = __contains__ = __setitem__ = refuse
     __repr__ = __str__ = __format__ = __array__ = __round__ = __reduce_ex__ = refuse
@@ -66,17 +66,21 @@ def passing_unread(function: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return function(*args, **options)
         except NotRead as error:
-            return Unread(error.source)
+            source = error.source
+        return _hidden(function(*_shown(args), **{name: _shown(x) for name, x in options.items()}), source)
 
     return apply
 
 
-def unread_call(name: str, operands: int) -> Callable[..., Unread]:
-    """Stands for a library function. An argument past its ``operands`` could be an array that it fills."""
+def _shown(x: Any) -> Any:
+    """An argument with a table in place of each `Unread`."""
+    if type(x) in (list, tuple):
+        return type(x)(map(_shown, x))
+    return x.like if isinstance(x, Unread) else x
 
-    def call(*args: Any, **options: Any) -> Unread:
-        if len(args) > operands or "out" in options:
-            raise Untraceable(f"the prover does not read this form of {name}, which may fill an array")
-        return Unread(name)
 
-    return call
+def _hidden(result: Any, source: str) -> Any:
+    """A result without its values. A number of axes, or the length of a numbered one, hides none."""
+    if type(result) is tuple:
+        return tuple(_hidden(part, source) for part in result)
+    return result if isinstance(result, int | Unread) else Unread(source, result)
