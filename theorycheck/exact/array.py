@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from theorycheck.errors import NotExact, Undecided
+from theorycheck.exact.flat import Flat
 from theorycheck.exact.functions import FUNCTIONS, PREDICATES, isnan, maximum, minimum
 from theorycheck.exact.number import Exact, Whole
 from theorycheck.exact.state import spend, this_replay
 from theorycheck.exact.widths import BITWISE, check_narrow, fitted, note_type
 
 _COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
+_TESTS = _COMPARISONS | PREDICATES.keys()
 _LOGICAL = {"logical_and", "logical_or", "logical_not", "logical_xor"}
 _GROWING = {"add", "subtract", "multiply", "power", "square", "matmul", "left_shift", "lcm"}
 _BY_OPERATORS = {  # NumPy's loop over objects only applies Python's operator
@@ -23,7 +25,19 @@ _BY_OPERATORS = {  # NumPy's loop over objects only applies Python's operator
 }
 _ON_INTEGERS = {  # these give integers or booleans for integers
     *(_BY_OPERATORS - {"divide"}),
-    *("maximum", "minimum", "fmax", "fmin", "clip", "sign", "gcd", "lcm", "left_shift", "right_shift"),
+    *(
+        "maximum",
+        "minimum",
+        "fmax",
+        "fmin",
+        "fmod",
+        "clip",
+        "sign",
+        "gcd",
+        "lcm",
+        "left_shift",
+        "right_shift",
+    ),
     *("bitwise_and", "bitwise_or", "bitwise_xor", "invert", *_LOGICAL, *PREDICATES),
 }
 _ROOM = 2**62  # machine integers are used below this, as sizes are judged in floats
@@ -49,6 +63,21 @@ class _Faithful(np.ndarray):
     def dot(self, other: Any) -> Any:  # type: ignore[override]
         return without_overflow(np.dot, self, other)
 
+    def storable(self, value: Any) -> Any:
+        """``value`` as this array may hold it."""
+        return exact_array(value)
+
+    def fill(self, value: Any) -> None:
+        super().fill(self.storable(value))
+
+    def put(self, indices: Any, values: Any, mode: Any = "raise") -> None:
+        super().put(indices, self.storable(values), mode)
+
+    def resize(self, *_: Any, **__: Any) -> None:
+        raise NotExact("an array was resized in place")
+
+    flat = property(Flat, lambda self, value: Flat(self).__setitem__(slice(None), value))
+
 
 def check_ordered(*values: Any) -> None:
     """Refuse a NaN. NumPy gives it a place in the order of floats, but not in that of objects."""
@@ -67,11 +96,32 @@ def _ordering(name: str) -> Any:
     return method
 
 
+def _ranks(x: np.ndarray, axis: Any) -> np.ndarray:
+    """Floats that are in the order of ``x`` along an axis, and tied where it is."""
+    check_ordered(x)
+    rows = np.asarray(x).ravel() if axis is None else np.moveaxis(np.asarray(x), axis, -1)
+    order = rows.argsort(kind="stable")
+    ordered, ranks = np.take_along_axis(rows, order, -1), np.zeros(rows.shape)
+    np.put_along_axis(ranks, order[..., 1:], np.cumsum(ordered[..., :-1] < ordered[..., 1:], -1), -1)
+    return ranks if axis is None else np.moveaxis(ranks, -1, axis)
+
+
 class ExactArray(_Faithful):
     """An object array of `Exact` numbers."""
 
-    argmax, argmin, argsort = map(_ordering, ["argmax", "argmin", "argsort"])
-    argpartition, partition, searchsorted = map(_ordering, ["argpartition", "partition", "searchsorted"])
+    argmax, argmin, searchsorted = map(_ordering, ["argmax", "argmin", "searchsorted"])
+
+    def argsort(self, axis: Any = -1, *args: Any, **options: Any) -> Any:
+        """NumPy has other algorithms for objects than for floats, and they leave ties in another order."""
+        return exact_result(_ranks(self, axis).argsort(axis, *args, **options))
+
+    def argpartition(self, kth: Any, axis: Any = -1, kind: Any = None, order: Any = None) -> Any:
+        return exact_result(_ranks(self, axis).argpartition(kth, axis))
+
+    def partition(self, kth: Any, axis: Any = -1, kind: Any = None, order: Any = None) -> None:
+        ranks = _ranks(self, axis)
+        places = np.partition(ranks, kth, axis).argsort(axis).argsort(axis)
+        self[...] = np.take_along_axis(np.take_along_axis(self, ranks.argsort(axis), axis), places, axis)
 
     def sort(self, axis: Any = -1, *args: Any, **options: Any) -> None:
         """Overlapping balls have no order, but the k-th smallest can be enclosed all the same."""
@@ -94,11 +144,11 @@ class ExactArray(_Faithful):
     def __setitem__(self, index: Any, value: Any) -> None:
         super().__setitem__(index, exact_array(value))
 
-    def fill(self, value: Any) -> None:
-        super().fill(exact_array(value))
+    def conjugate(self) -> Any:
+        """NumPy makes no copy of a real array."""
+        return self
 
-    def put(self, indices: Any, values: Any, mode: Any = "raise") -> None:
-        super().put(indices, exact_array(values), mode)
+    conj = conjugate
 
     def round(self, decimals: Any = 0, out: Any = None) -> Any:
         return np.divide(np.rint(self * Exact(10) ** decimals), Exact(10) ** decimals, out=out)
@@ -124,6 +174,10 @@ class WholeArray(_Faithful):
         super().__setitem__(index, value)
         check_narrow(np.asarray(self)[index])
 
+    def storable(self, value: Any) -> Any:
+        check_narrow(stored := np.array(value, dtype=self.dtype))
+        return stored
+
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
 
@@ -133,7 +187,7 @@ def exact_dtype(dtype: Any) -> Any:
     kind = np.dtype(dtype).kind
     if kind in "iu":
         note_type(dtype)
-    return object if kind == "f" else np.int64 if kind in "iu" else dtype
+    return object if kind in "fO" else np.int64 if kind in "iu" else dtype
 
 
 def exact_array(x: Any, read: Callable[[Any], Exact] = Exact) -> Any:
@@ -148,7 +202,16 @@ def exact_array(x: Any, read: Callable[[Any], Exact] = Exact) -> Any:
         return x if type(x) is ExactArray else source.view(ExactArray)
     array = np.empty(source.size, dtype=object)
     array[:] = [entry if type(entry) is Exact else read(entry) for entry in entries]
-    return array.reshape(source.shape).view(ExactArray)
+    return laid_out_as(source, array.reshape(source.shape)).view(ExactArray)
+
+
+def laid_out_as(model: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """``x`` in the memory order of ``model``. That decides whether a reshaped array is a view or a copy."""
+    if model.flags.c_contiguous:
+        return x
+    copy = np.empty_like(model, dtype=x.dtype, subok=False)
+    copy[...] = x
+    return copy
 
 
 def apart(made: Any, source: Any, dtype: Any) -> Any:
@@ -279,10 +342,12 @@ def _object_loop(ufunc: np.ufunc) -> np.ufunc:
 
 def apply_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **options: Any) -> Any:
     """Run a ufunc in machine integers where that is safe, and otherwise entry by entry in exact numbers."""
-    if ufunc.__name__ not in BITWISE:
-        return _apply(ufunc, method, inputs, out, options)
-    check_narrow(*inputs)
-    check_narrow(result := _apply(ufunc, method, inputs, out, options))
+    is_bitwise = ufunc.__name__ in BITWISE
+    if is_bitwise:
+        check_narrow(*inputs)
+    result = _apply(ufunc, method, inputs, out, options)
+    if is_bitwise or (options.get("casting") == "unsafe" and is_whole(result)):
+        check_narrow(result)
     return result
 
 
@@ -302,9 +367,11 @@ def _apply(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], out: Any, opti
     named = options.pop("dtype", None)
     dtype = None if named is None else exact_dtype(named)
     with np.errstate(all="ignore"):
-        if name in _LOGICAL or dtype in (bool, np.dtype(bool)):
+        if name in _LOGICAL or (dtype in (bool, np.dtype(bool)) and name not in _TESTS):
+            if index is not None:
+                raise NotExact(f"{name}.{method} has no exact counterpart")
             result = getattr(ufunc, method)(*(x.astype(bool) for x in operands), dtype=bool, **options)
-            return exact_result(result) if out is None else out
+            return _delivered(result, out)
         if name == "reciprocal" and is_whole(operands[0]):
             raise NotExact("NumPy rounds the reciprocal of an integer")
         if dtype is np.int64:
@@ -316,8 +383,7 @@ def _apply(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], out: Any, opti
             whole and all(x.dtype.kind in "ib" for x in values) and _fits(ufunc, method, operands, options)
         )
         if machine or (any(map(is_rounded, values)) and all(x.dtype != object for x in values)):
-            result = getattr(ufunc, method)(*operands, **options)
-            return exact_result(result) if out is None else out
+            return _delivered(getattr(ufunc, method)(*operands, **options), out)
         if out is not None and out.dtype.kind in "fiu":
             raise NotExact("an exact result was written into an array of machine numbers")
         whole = whole and ExactArray not in map(type, inputs) and all(map(is_whole, values))
@@ -325,13 +391,23 @@ def _apply(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], out: Any, opti
         if method == "at":
             exact[0] = operands[0]
         if "initial" in options:
+            if whole and type(options["initial"]) is Exact:
+                raise NotExact("NumPy cuts a real `initial` down to the type of the integers")
             options["initial"] = Exact(options["initial"])
         result = getattr(_object_loop(ufunc), method)(*exact, **options)
     if out is not None:
-        return out
-    if name in PREDICATES or name in _COMPARISONS:
+        return _delivered(result, out) if name in _TESTS or name in ("floor", "ceil", "trunc") else out
+    if name in _TESTS:
         return exact_result(np.asarray(result, dtype=bool))
     return _narrowed(result) if whole else exact_array(result)
+
+
+def _delivered(result: Any, out: Any) -> Any:
+    """A result of machine numbers, or the array that they were written into."""
+    if out is None:
+        return exact_result(result)
+    mend(out)
+    return out
 
 
 def _is_plain_sum(x: np.ndarray, options: dict[str, Any]) -> bool:

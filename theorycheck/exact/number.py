@@ -151,14 +151,20 @@ class Scalar:
     __slots__ = ()
     shape, ndim, size = (), 0, 1
 
-    def copy(self, *_: Any, **__: Any) -> Any:
+    def copy(self, *_: Any) -> Any:
         return self
 
-    __copy__ = __deepcopy__ = item = tolist = max = min = sum = squeeze = copy
+    def sum(self, axis: Any = None, *, keepdims: bool = False) -> Any:
+        return self
+
+    __copy__ = __deepcopy__ = item = tolist = copy
+    max = min = squeeze = sum
     real = T = property(copy)
     imag: Any = property(lambda _: 0)
 
     def reshape(self, *shape: Any) -> Any:
+        if isinstance(self, int):
+            return np.array([self], dtype=np.int64).reshape(*shape)
         return np.array([self], dtype=object).reshape(*shape) + Exact(0)
 
     def ravel(self) -> Any:
@@ -278,7 +284,11 @@ class Exact(Scalar):
         return round(self.fraction()) if self.is_rational else math.floor(self + Fraction(1, 2))
 
     def __floordiv__(self, other: Any) -> Any:
-        return NotImplemented if _value(other) is NotImplemented else Exact(math.floor(self / other))
+        if (divisor := _value(other)) is NotImplemented:
+            return NotImplemented
+        if type(divisor) is float:
+            raise NotExact("a quotient by an infinity or NaN was rounded down")
+        return Exact(math.floor(self / other))
 
     def __rfloordiv__(self, other: Any) -> "Exact":
         return Exact(other) // self
@@ -329,6 +339,17 @@ def _on_bits(operation: Any) -> Any:
     return apply
 
 
+def _whole_comparison(compare: Any) -> Any:
+    """The result is NumPy's bool, as in floats: Python's has another ``~`` and another ``+``."""
+
+    def apply(n: int, other: Any) -> Any:
+        if not isinstance(other, int):
+            return _not_compared(other)
+        return np.True_ if compare(n, other) else np.False_
+
+    return apply
+
+
 class Whole(Scalar, int):
     """What a replay has in place of a NumPy integer. It cannot overflow."""
 
@@ -336,16 +357,14 @@ class Whole(Scalar, int):
     __and__ = __rand__ = _on_bits(int.__and__)
     __or__ = __ror__ = _on_bits(int.__or__)
     __xor__ = __rxor__ = _on_bits(int.__xor__)
+    __lt__, __le__, __eq__ = map(_whole_comparison, [int.__lt__, int.__le__, int.__eq__])
+    __gt__, __ge__, __ne__ = map(_whole_comparison, [int.__gt__, int.__ge__, int.__ne__])
     __hash__ = int.__hash__
+    __pos__ = Scalar.copy
+    item = tolist = int.__int__
 
     def __neg__(self) -> "Whole":
         return Whole(-int(self))
 
     def __abs__(self) -> "Whole":
         return Whole(abs(int(self)))
-
-    def __eq__(self, other: Any) -> Any:
-        return int.__eq__(self, other) if isinstance(other, int) else _not_compared(other)
-
-    def __ne__(self, other: Any) -> Any:
-        return int.__ne__(self, other) if isinstance(other, int) else _not_compared(other)

@@ -22,8 +22,15 @@ from theorycheck.mdp.description import Described
 
 Binary = Callable[[Any, Any], Any]
 
+
+class _Bit(int):
+    """A sum or a product of two comparisons: an integer in Python, but still a bool in NumPy."""
+
+
 _SAFE = {Exact, ExactArray, Whole, int, bool, str, type(None), np.bool_, tuple, list}
 _BOOLS = (bool, np.bool_)
+_TRUTHS = {bool, np.bool_, _Bit}
+_SUMS = (operator.add, operator.iadd)
 
 
 def admitted(x: Any) -> Any:
@@ -67,10 +74,12 @@ def checked(apply: Binary) -> Binary:
         if type(a) is Exact and type(b) is Exact:
             return apply(a, b)
         a, b = admitted(a), admitted(b)
-        if (type(a) is np.bool_ and type(b) in _BOOLS) or (type(b) is np.bool_ and type(a) in _BOOLS):
-            if apply in (operator.add, operator.iadd) and a and b:
+        if type(a) in _TRUTHS and type(b) in _TRUTHS and not type(a) is type(b) is bool:
+            if apply in _SUMS and a and b:
                 raise NotExact("the sum of two comparisons is 2 in Python, but True in NumPy; use int(…)")
             a, b = bool(a), bool(b)
+            if apply in (*_SUMS, operator.mul, operator.imul):
+                return _Bit(apply(a, b))
         result = apply(a, b)
         if type(result) is not int:
             return admitted(result)

@@ -9,6 +9,7 @@ import numpy as np
 
 from theorycheck.errors import NotExact
 from theorycheck.exact.array import (
+    ExactArray,
     WholeArray,
     apart,
     apply_ufunc,
@@ -18,13 +19,15 @@ from theorycheck.exact.array import (
     exact_result,
     is_rounded,
     is_whole,
+    laid_out_as,
     mend,
     without_overflow,
 )
 from theorycheck.exact.library.complexes import Complex
+from theorycheck.exact.library.entries import only
 from theorycheck.exact.library.python import Integer, Real, Real32, integer_type, limits
 from theorycheck.exact.number import Exact
-from theorycheck.exact.widths import fitted
+from theorycheck.exact.widths import check_narrow, fitted
 
 Function = Callable[..., Any]
 
@@ -78,12 +81,19 @@ def _check_listed(function: Function, x: Any) -> None:
         raise NotExact(f"np.{function.__name__} takes a generator or a view as one object; give it a list")
 
 
+def _check_stored(array: Any) -> None:
+    if is_whole(array):
+        check_narrow(array)
+
+
 def _move(function: Function) -> Function:
     def move(*args: Any, **options: Any) -> Any:
         _check_listed(function, args[0] if args else None)
         made = function(*args, **_typed(options))
-        if made is None:  # it wrote into an array
+        if made is None or "out" in options:  # it wrote into an array
             mend(*args, *options.values())
+        if made is None or "out" in options or function is np.insert:  # it cast values to an array's type
+            _check_stored(args[0] if made is None and args else made)
         return fitted(exact_result(made), options.get("dtype"))
 
     return move
@@ -92,6 +102,8 @@ def _move(function: Function) -> Function:
 def _ordering(function: Function) -> Function:
     def order(*args: Any, **options: Any) -> Any:
         check_ordered(*args, *options.values())
+        if function in (np.argsort, np.argpartition, np.partition) and args:  # ours order ties as floats do
+            args = (_conversion(np.asarray)(args[0]), *args[1:])
         return exact_result(function(*args, **options))
 
     return order
@@ -124,7 +136,12 @@ def _combination(function: Function, count: int) -> Function:
     def combine(*args: Any, **options: Any) -> Any:
         dtype = options.pop("dtype", None)
         arrays, rest = args[:count], args[count:]
+        if function is np.diff and any(np.asarray(x).dtype == object for x in (*rest, *options.values())):
+            dtype = float  # a real number at an end makes all the differences real
+        elif any(isinstance(x, Exact | ExactArray) for x in (*rest, *options.values())):
+            only(not is_whole(np.asarray(arrays[0])), "a real `initial` or `out` for integers")
         if dtype is not None:
+            only(np.dtype(dtype) != bool, "a sum or product in booleans")
             arrays = tuple(_conversion(np.asarray)(array, dtype) for array in arrays)
         return without_overflow(lambda *exact: function(*exact, *rest, **options), *arrays)
 
@@ -142,6 +159,7 @@ def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Any:
 def _arange(*bounds: Any, dtype: Any = None) -> Any:
     if not any(isinstance(bound, Exact) for bound in bounds):
         return _conversion(np.asarray)(np.arange(*map(int, bounds), dtype=np.int64), dtype)
+    only(dtype is None or exact_dtype(dtype) is object, "a range of integers with real bounds")
     start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
     steps = start + Exact(step) * np.arange(math.ceil(Exact(stop - start) / step))
     return _conversion(np.asarray)(steps, dtype)
@@ -155,13 +173,27 @@ def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
     return exact_result(np.full(shape, _conversion(np.asarray)(fill_value, dtype)))
 
 
+def _full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
+    model = _conversion(np.asarray)(a)
+    filled = _full(np.shape(model), fill_value, dtype or np.asarray(model).dtype)
+    return exact_result(laid_out_as(model, filled)) if np.ndim(model) else filled
+
+
+def _round(a: Any, decimals: Any = 0) -> Any:
+    rounded = exact_array([a]).round(decimals)[0]
+    return Integer(rounded) if np.asarray(a).dtype.kind == "i" else rounded
+
+
 def _pad(array: Any, pad_width: Any, mode: str = "constant", constant_values: Any = 0) -> Any:
     if mode != "constant":
         raise TypeError("only constant padding is replayed")
-    return exact_result(np.pad(array, pad_width, constant_values=constant_values))
+    _check_stored(padded := np.pad(array, pad_width, constant_values=constant_values))
+    return exact_result(padded)
 
 
 def _nan_to_num(x: Any, *, nan: Any = 0, posinf: Any = None, neginf: Any = None) -> Any:
+    if np.asarray(x).dtype.kind in "ib":
+        return exact_result(np.array(x))
     x = exact_array(x).copy()
     for found, value in ((np.isnan(x), nan), (x == math.inf, posinf), (x == -math.inf, neginf)):
         if np.any(found):
@@ -172,7 +204,8 @@ def _nan_to_num(x: Any, *, nan: Any = 0, posinf: Any = None, neginf: Any = None)
 
 
 def _nanmean(a: Any, axis: Any = None) -> Any:
-    return _skipping_nans(np.sum, 0)(a, axis) / np.sum(~np.isnan(exact_array(a)), axis=axis)
+    a = exact_array(a)
+    return _skipping_nans(np.sum, 0)(a, axis) / np.sum(~np.isnan(a), axis=axis)
 
 
 def _digitize(x: Any, bins: Any, right: bool = False) -> Any:
@@ -208,6 +241,8 @@ def _vectorize(function: Function) -> Function:
 
 def _skipping_nans(function: Function, neutral: Any) -> Function:
     def reduce(a: Any, axis: Any = None) -> Any:
+        if np.asarray(a).dtype.kind in "ib":
+            return _combination(function, 1)(a, axis=axis)
         a = exact_array(a)
         if neutral and np.isnan(a).all(axis=axis).any():
             raise TypeError("a slice holds only NaNs")
@@ -245,20 +280,18 @@ COUNTERPARTS: dict[str, Any] = {
     "numpy.empty": _constant(np.zeros),
     "numpy.empty_like": _constant(np.zeros_like),
     "numpy.full": _full,
-    "numpy.full_like": lambda a, fill_value, dtype=None: _full(
-        np.shape(a), fill_value, dtype or np.asarray(a).dtype
-    ),
+    "numpy.full_like": _full_like,
     "numpy.fromiter": lambda items, dtype: _conversion(np.array)(list(items), dtype),
     "numpy.arange": _arange,
     "numpy.linspace": _linspace,
-    "numpy.logspace": lambda start, stop, num=50, base=10: Exact(base) ** _linspace(start, stop, num),
+    "numpy.logspace": lambda start, stop, num=50, *, base=10: Exact(base) ** _linspace(start, stop, num),
     "numpy.geomspace": lambda start, stop, num=50: start * (Exact(stop) / start) ** _linspace(0, 1, num),
     "numpy.einsum": _einsum,
     "numpy.pad": _pad,
     "numpy.clip": lambda a, *args, **options: exact_result(np.asanyarray(a)).clip(*args, **options),
     "numpy.mean": lambda a, *args, **options: np.mean(exact_array(a), *args, **_typed(options)),
-    "numpy.round": lambda a, decimals=0: exact_array([a]).round(decimals)[0],
-    "numpy.around": lambda a, decimals=0: exact_array([a]).round(decimals)[0],
+    "numpy.round": _round,
+    "numpy.around": _round,
     "numpy.nan_to_num": _nan_to_num,
     "numpy.cross": _cross,
     "numpy.digitize": _digitize,

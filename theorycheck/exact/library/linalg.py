@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from theorycheck.errors import NotExact
-from theorycheck.exact.array import exact_array
+from theorycheck.exact.array import exact_array, exact_result
 from theorycheck.exact.functions import log
 from theorycheck.exact.library import spectra
 from theorycheck.exact.library.complexes import Complex
@@ -98,10 +98,14 @@ def slogdet(a: Any) -> Slogdet:
 
 
 def matrix_power(a: Any, n: Any) -> Any:
-    a, n = square(a), whole(n)
+    """The power has the type of ``a``: that of booleans says which states a walk reaches."""
+    reals, n = square(a), whole(n)
     if n < 0:
-        a, n = inv(a), -n
-    result = exact_array(np.broadcast_to(np.eye(a.shape[-1], dtype=int), a.shape))
+        return matrix_power(inv(reals), -n)
+    a = exact_result(np.asarray(a)) if np.asarray(a).dtype.kind in "ib" else reals
+    if n == 1:
+        return a  # NumPy makes no copy
+    result = exact_result(np.broadcast_to(np.eye(a.shape[-1], dtype=int), a.shape).astype(a.dtype, order="C"))
     for bit in f"{n:b}":
         result = result @ result @ a if bit == "1" else result @ result
     return result

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.exact.array import exact_array
+from theorycheck.exact.array import exact_array, without_overflow
 from theorycheck.exact.functions import isfinite, isnan, maximum
 from theorycheck.exact.library.complexes import Complex
 from theorycheck.exact.library.entries import entrywise, finite, objects, only
@@ -39,15 +39,20 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
 
 def trapezoid(y: Any, x: Any = None, dx: Any = 1, axis: int = -1) -> Any:
     only(np.ndim(dx) == 0 and np.ndim(x) in (0, 1, np.ndim(y)), "a trapezoid rule with this spacing")
+    only(np.asarray(y).dtype != bool, "a trapezoid rule on booleans")
     y = np.moveaxis(objects(y), axis, -1)
     widths = objects(dx) if x is None else np.diff(np.moveaxis(objects(x), axis if np.ndim(x) > 1 else 0, -1))
     return exact_array((widths * (y[..., 1:] + y[..., :-1])).sum(axis=-1)) / 2
 
 
 def polyval(p: Any, x: Any) -> Any:
-    x = exact_array(x)
+    only(np.asarray(p).dtype != bool, "a polynomial with boolean coefficients")
+    return without_overflow(_horner, p, x)
+
+
+def _horner(p: Any, x: Any) -> Any:
     value = exact_array(np.zeros(x.shape, dtype=int))
-    for coefficient in exact_array(p):
+    for coefficient in p:
         value = value * x + coefficient
     return value
 

@@ -57,7 +57,8 @@ class Integer(metaclass=_NumberType):
     instances = (np.integer, Whole)
 
     def __new__(cls, x: Any = 0) -> Any:
-        return fitted(exact_result(np.array(x, dtype=np.int64)) if np.ndim(x) else Whole(int(x)), cls)
+        made = exact_result(np.asarray(x, dtype=np.int64)) if np.ndim(x) else Whole(int(x))
+        return fitted(apart(made, x, cls), cls)
 
 
 def integer_type(machine: type) -> type:
@@ -100,6 +101,16 @@ def _mean(items: Iterable[Any]) -> Exact:
     return exact_array(list(items)).mean()
 
 
+def _typed_mean(items: Iterable[Any]) -> Any:
+    """`statistics.mean` gives the type of its items where it can, and for NumPy's integers always."""
+    mean = _mean(items := list(items))
+    if not all(isinstance(x, int | np.integer) for x in items):
+        return mean
+    if all(type(x) in (int, bool) for x in items):
+        return int(mean) if mean.is_integer() else mean
+    raise NotExact("statistics.mean rounds the mean of NumPy's integers")
+
+
 def _on_exact(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args: function(*map(Exact, args))
 
@@ -122,7 +133,7 @@ COUNTERPARTS: dict[str, Any] = {
         iterable, func or CHECKED["add"], initial=initial
     ),
     "fractions.Fraction": lambda numerator=0, denominator=1: Exact(numerator) / denominator,
-    "statistics.mean": _mean,
+    "statistics.mean": _typed_mean,
     "statistics.fmean": _mean,
     "sys.float_info": SimpleNamespace(
         **{name: Exact(Fraction(getattr(sys.float_info, name))) for name in ("epsilon", "min", "max")}

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from theorycheck.exact.array import exact_array
+from theorycheck.exact.array import exact_array, is_whole
 from theorycheck.exact.functions import entr, log, rel_entr
 from theorycheck.exact.library.entries import entrywise, filled, finite, objects, only, root, whole
 from theorycheck.exact.library.linalg import vector_norm
+from theorycheck.exact.library.python import Integer
 from theorycheck.exact.number import Exact
 
 _HALF = Fraction(1, 2)
@@ -107,6 +108,7 @@ _POSITIONS: dict[str, Callable[[int, Exact], Any]] = {
     "hazen": lambda n, q: n * q - _HALF,
     "weibull": lambda n, q: (n + 1) * q - 1,
 }
+_PICKING = ("lower", "higher", "nearest", "inverted_cdf")  # these give an entry, in its own type
 
 
 def _at_position(ordered: list[Exact], position: Any) -> Exact:
@@ -116,6 +118,7 @@ def _at_position(ordered: list[Exact], position: Any) -> Exact:
 
 
 def quantile(a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: bool = False) -> Any:
+    keeps_integers = method in _PICKING and is_whole(np.asarray(a))
     a, q = objects(finite(a)), objects(finite(q))
     only(method in _POSITIONS and a.size, f"this quantile by the method {method!r}")
     if not all(0 <= level <= 1 for level in q.flat):
@@ -124,7 +127,8 @@ def quantile(a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdi
     shape = tuple(1 if i in axes else n for i, n in enumerate(a.shape) if keepdims or i not in axes)
     samples = [sorted(x) for x in np.moveaxis(a, axes, range(-len(axes), 0)).reshape(math.prod(shape), -1)]
     found = [_at_position(x, _POSITIONS[method](len(x), level)) for level in q.flat for x in samples]
-    return filled(found, q.shape + shape)
+    levels = filled(found, q.shape + shape)
+    return Integer(levels) if keeps_integers else levels
 
 
 def percentile(a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: bool = False) -> Any:
@@ -160,6 +164,9 @@ def histogram(
     inside = np.array([edges[0] <= x <= edges[-1] for x in sample], dtype=bool)
     places = np.array([bisect.bisect_right(edges[1:-1], x) for x in sample[inside]], dtype=int)
     counts = bincount(places, None if weights is None else objects(weights).ravel()[inside], len(edges) - 1)
+    if weights is not None and is_whole(np.asarray(weights)):
+        only(np.asarray(weights).dtype != bool, "a histogram with boolean weights")
+        counts = Integer(counts)
     if density:
         counts = exact_array(counts) / (edges[1:] - edges[:-1]) / _total(counts, None)
     return counts, edges
