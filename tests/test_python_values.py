@@ -5,6 +5,7 @@ Each function is true at ``most=1`` and false at ``most=0.75``, as can be read o
 
 import collections
 import itertools
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -12,6 +13,8 @@ import pytest
 
 import theorycheck as tc
 from theorycheck import spaces
+from theorycheck.engine import certify
+from theorycheck.engine.probe import Probe
 
 pytestmark = pytest.mark.filterwarnings("ignore:the matrix subclass")
 
@@ -271,3 +274,80 @@ def _misread_on_half_the_range(x):
 def test_a_wide_failure_that_floats_never_show_is_no_certificate(function):
     result = tc.check(tc.claim(x=spaces.reals(0, 1))(function), cases=300)
     assert not result.certified and result.verdict in ("held", "suspect")
+
+
+def _a_second_name_in_a_false_claim(n):
+    total = np.array(n / 10)
+    same = total
+    same += 1
+    return tc.le(total, 1)
+
+
+def _an_inverted_bool_in_a_false_claim(n):
+    return tc.ge(n / 10 + ~(n / 10 > 2), 0)  # ~False is −1
+
+
+def _an_inverted_bool_in_an_assumption(n):
+    tc.assume(~(n / 10 > 0.45))  # always true, as neither −1 nor −2 is 0
+    return tc.le(n, 4)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [_a_second_name_in_a_false_claim, _an_inverted_bool_in_a_false_claim, _an_inverted_bool_in_an_assumption],
+)
+def test_a_failure_in_floats_that_rounding_cannot_explain_is_not_dismissed(function):
+    assert tc.check(tc.claim(n=spaces.integers(1, 9), exhaustive=True)(function)).verdict == "suspect"
+
+
+ONE = 49 * (1 / 49)
+
+
+@pytest.mark.parametrize(
+    "side",
+    [
+        lambda n: np.floor(n * (1 / 49) * 49),
+        lambda n: int(n * ONE),
+        lambda n: int(math.log(10**n, 10)),
+        lambda n: int(np.linalg.det(np.diag([n, 1]))),
+        lambda n: (n + 1e20) - 1e20,
+        lambda n: n * 1e-200 * 1e-200 * 1e200 * 1e200,
+        lambda n: np.float32(n + 2**30) - np.float32(2**30),
+        lambda n: np.array([n], dtype=np.uint8) * 100 // 100,
+    ],
+)
+def test_a_wide_failure_that_rounding_explains_is_no_obstacle_to_a_proof(side):
+    @tc.claim(n=spaces.integers(1, 9), exhaustive=True)
+    def same(n):
+        return tc.eq(side(n), n)
+
+    assert tc.check(same).verdict == "proved"
+
+
+def test_a_case_that_floats_assume_away_with_its_neighbours_is_no_certificate():
+    @tc.claim(x=spaces.reals(0, 1))
+    def shifted(x):
+        total = np.array(x)
+        same = total
+        same += 1
+        tc.assume(total < 1.5)
+        return tc.le(x, 0.5)
+
+    assert not tc.check(shifted, cases=300).certified
+
+
+def test_a_tie_that_floats_miss_keeps_its_certificate():
+    @tc.claim(x=spaces.reals(0, 1))
+    def never_three_tenths(x):
+        return tc.le(np.where(3 * x == 0.3, 1, 0), 0.5)  # 3 · 0.1 is not 0.3 in floats
+
+    assert tc.replay(never_three_tenths, {"x": 0.1}).certified
+
+
+def test_an_exact_number_in_floats_contradicts_no_replay():
+    @tc.claim(x=spaces.reals(0, 1))
+    def mixed(x):
+        return tc.le(x + tc.exactly(abs)(x), 0)
+
+    point = mixed.domain.point({"x": 0.3})
+    assert certify._contradiction(Probe(mixed), point, certify.ExactRun("holds")) == 0

@@ -14,7 +14,7 @@ from theorycheck.engine.cases import Case, Live, add_values, encode
 from theorycheck.engine.claims import shown
 from theorycheck.engine.probe import Probe, blame
 from theorycheck.engine.reading import read
-from theorycheck.engine.relations import Line, Relation, Unmet, aligned, relations_of
+from theorycheck.engine.relations import Line, Relation, Unmet, aligned, evaluation, relations_of
 from theorycheck.engine.residuals import NEAR, ends, equates_inputs, neighbours, residuals
 from theorycheck.engine.sides import written_sides
 from theorycheck.engine.solving import MAGNIFIED, Solver
@@ -43,7 +43,7 @@ _AWAY = 0.1  # of the way to a random case: even the fourth power of such a step
 _CASES_AWAY = 3  # one might lie along the equality by luck
 _CASES_NEARBY = 4  # in opposite pairs, so that at the edge of a failure two lie inside it
 _WIDE = 1e-6  # of the sides: far more than rounding adds up to
-_UNSEEN = "floats hold here and nearby, with other sides than the replay's, so it may be another computation"
+_MISREAD = "floats and the replay differ by more than rounding explains, so it may be another computation"
 
 _HOLDS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq}
 
@@ -128,11 +128,9 @@ def _run(probe: Probe, point: Point, steps: int | None, proving: bool) -> ExactR
     found = attempt(probe, point, steps, _returned)
     if found.outcome == "fails" and (difference := other_branch(probe, point, found)):
         return dataclasses.replace(found, outcome="disputed", reason=difference)
-    if _is_unseen(probe, point, found) and any(
-        _is_unseen(probe, case, attempt(probe, case, steps, _returned))
-        for case in neighbours(point, _CASES_NEARBY, NEAR)
-    ):
-        return dataclasses.replace(found, outcome="disputed", reason=f"{probe.claim.location}: {_UNSEEN}")
+    if _may_be_misread(probe, point, found, steps):
+        reason = f"{probe.claim.location}: {_MISREAD}"
+        return dataclasses.replace(found, outcome="disputed", reason=reason, at_most=math.inf)
     if found.outcome == "fails" and found.tolerant:
         strictly = attempt(probe, point, steps, _returned, strict=True)
         if strictly.outcome == "unmet" and not _is_a_check(probe, point, steps):
@@ -158,20 +156,45 @@ def _run(probe: Probe, point: Point, steps: int | None, proving: bool) -> ExactR
     return found
 
 
-def _is_unseen(probe: Probe, point: Point, found: ExactRun) -> bool:
-    """Whether a replay fails where floats hold, and their gaps differ by far more than rounding.
+def _may_be_misread(probe: Probe, point: Point, found: ExactRun, steps: int | None) -> bool:
+    """Whether floats contradict a replay, and neither rounding nor a tie accounts for it.
 
-    A tie explains that at one case. If a random neighbour shows it too, the replay may have misread the code.
+    They do not if the replay comes out the same when each number is blurred by its rounding. Nor does a tie
+    account for a failure that floats also miss at a random neighbour.
     """
-    if found.outcome != "fails" or found.broken is None or found.overflow or not _gap(found).is_finite:
+    if not (difference := _contradiction(probe, point, found)):
         return False
-    floor = probe.floor(point)
+    blurred = attempt(probe, point, steps, _returned, as_data=True, blurred=True)
+    if found.is_in_order:
+        return blurred.outcome == "holds" or blurred.at_most < difference / 2
+    if blurred.outcome == found.outcome:
+        return True
+    nearby = neighbours(point, _CASES_NEARBY if found.outcome == "fails" else 0, NEAR)
+    replays = ((case, attempt(probe, case, steps, _returned)) for case in nearby)
+    return any(again.outcome == "fails" and _contradiction(probe, case, again) for case, again in replays)
+
+
+def _contradiction(probe: Probe, point: Point, found: ExactRun) -> float:
+    """By how much floats come to the other verdict on a case than its replay. 0 unless that is wide."""
+    if found.overflow or not (found.outcome in ("fails", "unmet") or found.is_in_order):
+        return 0.0
+    floor, was_stretched, evaluation.stretched = probe.floor(point), evaluation.stretched, False
     try:
-        score, gap, *_ = read(relations_of(probe.call(point)), probe.relative, floor).margins[found.place]
-    except (Exception, SystemExit, Unmet):  # floats overflowed, or left the assumptions
-        return False
-    size = found.broken.lhs.bound() + found.broken.rhs.bound()
-    return bool(score <= 0 and math.isfinite(gap) and _gap(found).bound() - gap > max(_WIDE * size, floor))
+        margins = read(relations_of(probe.call(point)), probe.relative, floor).margins
+    except Unmet:
+        return math.inf if found.outcome == "fails" else 0.0
+    except (Exception, SystemExit, NotExact):  # floats overflowed, or the claim is at fault
+        return 0.0
+    finally:
+        is_stretched, evaluation.stretched = evaluation.stretched, was_stretched
+    if found.broken is None:
+        gaps = [gap for score, gap, _, _, size, _ in margins if score > 0 and _WIDE * size < gap < math.inf]
+        return 0.0 if is_stretched and found.outcome == "unmet" else max(gaps, default=0.0)
+    if found.place >= len(margins) or not _gap(found).is_finite:
+        return 0.0
+    score, gap, *_ = margins[found.place]
+    difference, size = _gap(found).bound() - gap, found.broken.lhs.bound() + found.broken.rhs.bound()
+    return difference if score <= 0 and max(_WIDE * size, floor) < difference < math.inf else 0.0
 
 
 def _is_a_check(probe: Probe, point: Point, steps: int | None) -> bool:
@@ -242,11 +265,12 @@ def attempt(
     as_data: bool = False,
     nudge: float = 0.0,
     strict: bool = False,
+    blurred: bool = False,
 ) -> ExactRun:
     """One replay, in which ``decide`` judges what the claim returns.
 
     ``doubting`` and ``as_data`` say how floats from outside are read, and ``nudge`` moves the case's models.
-    A ``strict`` replay takes a tolerance for rounding as 0.
+    A ``strict`` replay takes a tolerance for rounding as 0, and a ``blurred`` one allows for rounding itself.
     """
     from theorycheck.exact.code import recording
     from theorycheck.exact.lifting import Lifter
@@ -257,7 +281,7 @@ def attempt(
         return ExactRun("impossible", f"the case has more than {MOST_EXACT:,} numbers")
     probe.before_call(point)
     lifter, steps = Lifter(Outside(doubting, as_data)), steps or MOST_STEPS
-    with replaying(steps, nudge, strict), recording() as branches:
+    with replaying(steps, nudge, strict, blurred), recording() as branches:
         try:
             function = lifter.start(probe.function)
             found = decide(function(**point.replayed(lifter)))

@@ -167,6 +167,8 @@ class Unmet(BaseException):
         self.distance, self.is_equality = distance, is_equality
         if this_replay.running:
             this_replay.met.unmet = self
+        else:
+            evaluation.stretched = True  # a bare except may go on from here
 
     @property
     def line(self) -> Line:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from theorycheck.errors import NotExact, Undecided
+from theorycheck.exact.blurring import check_type
 from theorycheck.exact.flat import Flat
 from theorycheck.exact.functions import FUNCTIONS, PREDICATES, isnan, maximum, minimum
 from theorycheck.exact.number import Exact, Whole
@@ -184,6 +185,7 @@ class WholeArray(_Faithful):
 
 def exact_dtype(dtype: Any) -> Any:
     """Every float type stands for the reals, and every integer type for the integers."""
+    check_type(dtype)
     kind = np.dtype(dtype).kind
     if kind in "iu":
         note_type(dtype)

@@ -18,6 +18,7 @@ from bytecode import BinaryOp, Bytecode, Instr
 
 from theorycheck.errors import NotExact
 from theorycheck.exact.operators import CHECKED, EXACT, admitted, is_same
+from theorycheck.exact.state import this_replay
 from theorycheck.exact.written import folded
 
 Rewrite = Literal["branches", "exact", "checked"]
@@ -109,7 +110,8 @@ def rewritten(code: CodeType, how: Rewrite, unwritten: Callable[[Any], Any]) -> 
         if isinstance(constant, CodeType):
             return rewritten(constant, how, unwritten)
         if isinstance(constant, _Constant):
-            return unwritten(constant.value) if constant.exact is None else constant.exact
+            is_read = constant.exact is not None and not this_replay.blurred
+            return constant.exact if is_read else unwritten(constant.value)
         return constant
 
     template = _template(code, code.co_filename, how)

@@ -89,7 +89,7 @@ def _logarithm(x: Exact, base: Exact | None = None) -> Exact:
     if base is None:
         return log(x)
     ratio = log(x) / log(base)
-    if x.is_rational and base.is_rational and type(ratio.value) is arb:
+    if x.is_rational and base.is_rational and type(ratio.value) is arb and not this_replay.blurred:
         power = ratio.value.unique_fmpz()
         if power is not None and (whole := base ** int(power)).is_rational and whole == x:
             return Exact(int(power))

@@ -150,7 +150,7 @@ class Lifter(Copier):
 
     def _recomputed(self, namespace: Namespace, name: str, value: Any, code: CodeType | None) -> Any:
         """``value`` from the code that made it, if that replays and still gives ``value`` in floats."""
-        if code is None or (key := (id(code), name)) in self._defining:
+        if code is None or this_replay.blurred or (key := (id(code), name)) in self._defining:
             return None
         self._defining.add(key)
         definition = FunctionType(code, namespace.source)

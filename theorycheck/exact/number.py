@@ -12,6 +12,7 @@ import numpy as np
 from flint import arb, ctx, fmpq
 
 from theorycheck.errors import NotExact, Undecided
+from theorycheck.exact.blurring import blurred
 from theorycheck.exact.state import replaying as replaying
 from theorycheck.exact.state import spend as spend
 from theorycheck.exact.state import this_replay as this_replay
@@ -196,7 +197,7 @@ class Exact(Scalar):
                 value = fmpq(0)
         elif value is NotImplemented:
             raise TypeError(f"not a real number: {x!r}")
-        self.value = value
+        self.value = blurred(value) if this_replay.blurred else value
 
     @property
     def is_rational(self) -> bool:

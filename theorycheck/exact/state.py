@@ -36,6 +36,7 @@ class _Replay(threading.local):
     steps = math.inf
     nudge = 0.0
     strict = False
+    blurred = False
 
     def __init__(self) -> None:
         self.met = Met()
@@ -46,13 +47,17 @@ this_replay = _Replay()
 
 
 @contextlib.contextmanager
-def replaying(steps: float, nudge: float = 0.0, strict: bool = False) -> Iterator[None]:
+def replaying(
+    steps: float, nudge: float = 0.0, strict: bool = False, blurred: bool = False
+) -> Iterator[None]:
     """Within, a float cannot meet an exact number, and arithmetic stops after so many operations.
 
     The entries of a model that is read as data are moved by up to ``nudge`` of themselves. If it is
-    ``strict``, a tolerance for rounding lets no difference pass.
+    ``strict``, a tolerance for rounding lets no difference pass. If it is ``blurred``, each number is a ball
+    around all that rounding could make of it.
     """
     before = this_replay.running, this_replay.steps, this_replay.nudge, this_replay.strict
+    was_blurred, this_replay.blurred = this_replay.blurred, blurred
     if not this_replay.running:
         this_replay.met = Met()
     this_replay.running, this_replay.steps, this_replay.nudge, this_replay.strict = True, steps, nudge, strict
@@ -60,6 +65,7 @@ def replaying(steps: float, nudge: float = 0.0, strict: bool = False) -> Iterato
         yield
     finally:
         this_replay.running, this_replay.steps, this_replay.nudge, this_replay.strict = before
+        this_replay.blurred = was_blurred
         if not this_replay.running:
             this_replay.met = Met()
 

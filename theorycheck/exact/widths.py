@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from theorycheck.errors import NotExact
+from theorycheck.exact.blurring import check_type
 from theorycheck.exact.state import MACHINE_RANGE, this_replay
 
 LAST_DIGITS = 256
@@ -20,6 +21,7 @@ BITWISE = {"invert", "left_shift", "right_shift", "bitwise_and", "bitwise_or", "
 def note_type(dtype: Any) -> None:
     """Remember that this replay holds values of an integer type, or of one of its stand-ins."""
     limits, (least, most) = _limits(dtype), this_replay.met.integers
+    check_type(dtype)
     this_replay.met.integers = max(least, limits[0]), min(most, limits[1])
 
 

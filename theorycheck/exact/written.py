@@ -15,7 +15,7 @@ from types import CodeType
 from typing import Any
 
 from theorycheck.errors import NotExact
-from theorycheck.exact.number import Exact
+from theorycheck.exact.number import Exact, replaying, this_replay
 from theorycheck.exact.operators import EXACT
 
 _OPERATORS = {
@@ -46,7 +46,8 @@ def folded(constant: Any, file: str, span: Any) -> Any:
         again = _evaluated(node, text, exactly=False)
         if (frozenset(again) if type(constant) is frozenset else again) != constant:
             return None
-        value = _evaluated(node, text, exactly=True)
+        with replaying(this_replay.steps):  # the value is kept for later replays, so it is never blurred
+            value = _evaluated(node, text, exactly=True)
         return frozenset(value) if type(constant) is frozenset else value
     except (ArithmeticError, LookupError, NotExact, SyntaxError, TypeError, ValueError):
         return None

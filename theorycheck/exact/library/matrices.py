@@ -8,10 +8,12 @@ from flint import arb, arb_mat, fmpq_mat
 
 from theorycheck.errors import Undecided
 from theorycheck.exact.library.entries import filled, finite, objects, only
+from theorycheck.exact.state import this_replay
 
 
 def is_rational(a: Any) -> bool:
-    return all(x.is_rational for x in a.flat)
+    """Never in a blurred replay: floats round as they eliminate, even between whole numbers."""
+    return not this_replay.blurred and all(x.is_rational for x in a.flat)
 
 
 def balls(a: Any) -> Any:

@@ -14,6 +14,7 @@ import numpy as np
 
 from theorycheck.errors import NotExact
 from theorycheck.exact.array import ExactArray, WholeArray, apart, exact_array, exact_result
+from theorycheck.exact.blurring import check_type
 from theorycheck.exact.functions import FUNCTIONS, isnan, maximum, minimum
 from theorycheck.exact.number import Exact, Whole
 from theorycheck.exact.operators import CHECKED, admitted
@@ -46,6 +47,7 @@ class Real32(Real):
     machine = np.float32
 
     def __new__(cls, x: Any = 0) -> Any:
+        check_type(cls)
         return apart(Real(x), x, cls)
 
 

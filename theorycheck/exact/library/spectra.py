@@ -10,7 +10,7 @@ from theorycheck.errors import Undecided
 from theorycheck.exact.library.complexes import Complex
 from theorycheck.exact.library.entries import entrywise, filled, only, root
 from theorycheck.exact.library.matrices import balls, is_rational, rationals, solved
-from theorycheck.exact.number import Exact
+from theorycheck.exact.number import Exact, this_replay
 
 _MOST_ROWS = 64  # a flint call cannot be interrupted, and factoring takes seconds beyond this
 _GRID_BITS = 300  # how finely a matrix of balls is rounded to rationals, relative to its largest entry
@@ -22,10 +22,11 @@ def _with_conjugate(real: Exact, imag: Exact, modulus: Exact | None = None) -> l
 
 
 @functools.lru_cache(maxsize=256)
-def _roots(coefficients: tuple[Any, ...]) -> list[Complex]:
+def _roots(coefficients: tuple[Any, ...], blurred: bool) -> list[Complex]:
     """The roots of a monic irreducible polynomial.
 
     The cache gives a root the same ball each time, so that the spectra of P and Pᵀ compare as equal.
+    It keeps those of a ``blurred`` replay apart.
     """
     if len(coefficients) == 2:
         return [Complex.of(Exact(-coefficients[0]))]
@@ -46,7 +47,7 @@ def _rational_spectrum(matrix: Any) -> list[Complex]:
     only(matrix.nrows() <= _MOST_ROWS, f"the spectrum of a matrix with over {_MOST_ROWS} rows")
     found = []
     for factor, times in matrix.charpoly().factor()[1]:
-        found += _roots(tuple((factor / factor.leading_coefficient()).coeffs())) * times
+        found += _roots(tuple((factor / factor.leading_coefficient()).coeffs()), this_replay.blurred) * times
     return found
 
 
