@@ -259,6 +259,18 @@ def a_variable_whose_value_the_bound_repeats(x, y, tolerance=2e-6):
     return tc.le(2 * (x - y), 2e-6)
 
 
+def a_threshold_that_a_loop_repeats(x, y):
+    for sign in (1, -1):
+        tc.assume(abs(x - y) < 1e-5)
+        yield tc.le(10 * sign * (x - y), 1e-5)
+
+
+def a_variable_that_a_loop_repeats(x, y, tolerance=1e-5):
+    for sign in (1, -1):
+        tc.assume(abs(x - y) < tolerance)
+        yield tc.le(10 * sign * (x - y), tolerance)
+
+
 def a_threshold_from_an_input(x, y):
     radius = y / 10**5
     tc.assume(abs(x - y) < radius)
@@ -270,6 +282,8 @@ def a_threshold_from_an_input(x, y):
     [
         (a_variable_that_the_bound_repeats, {}),
         (a_variable_whose_value_the_bound_repeats, {}),
+        (a_threshold_that_a_loop_repeats, {}),
+        (a_variable_that_a_loop_repeats, {}),
         (a_threshold_from_an_input, {}),
         (below_a_keyword, {"tolerance": 0.1}),
     ],

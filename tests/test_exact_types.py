@@ -92,6 +92,7 @@ def test_an_integer_becomes_real_on_every_way_into_an_array_of_reals(write):
         lambda K: np.linalg.matrix_power(K, 2)[0],
         lambda K: np.linalg.matrix_power(K > 0, 2)[0],
         lambda K: np.array([statistics.mean([1, 3])]),
+        lambda K: np.array([max(0, -np.sqrt(K[0, 0]))]),
         lambda K: K.sum().reshape(1),
         lambda K: K.sum(axis=0, dtype=float),
         lambda K: np.diff(K[0], prepend=0.0),

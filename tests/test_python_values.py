@@ -308,6 +308,7 @@ ONE = 49 * (1 / 49)
     [
         lambda n: np.floor(n * (1 / 49) * 49),
         lambda n: int(n * ONE),
+        lambda n: int(np.cbrt((3 * n) ** 3)) / 3,
         lambda n: int(math.log(10**n, 10)),
         lambda n: int(np.linalg.det(np.diag([n, 1]))),
         lambda n: (n + 1e20) - 1e20,

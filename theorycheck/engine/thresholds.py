@@ -55,9 +55,7 @@ class Assumption:
         thresholds = [side for node in compared for side in (node.left, *node.comparators) if side in small]
         words = {word for threshold in thresholds for word in self._words(threshold)}
         functions = [function for function in self._functions if isinstance(function, ast.FunctionDef)]
-        lines = [line for function in functions[-1:] for line in function.body if not _assumes(line)]
-        others = [line for line in lines if not self._only_defines(line)]
-        used = (node for line in others for node in ast.walk(line) if isinstance(node, ast.expr))
+        used = (node for function in functions[-1:] for line in function.body for node in self._used(line))
         return any(not words.isdisjoint(self._words(node)) for node in used if self._is_fixed(node, 1))
 
     def _words(self, node: ast.expr, depth: int = _MOST_DEFINITIONS) -> Iterator[str]:
@@ -74,9 +72,15 @@ class Assumption:
         for part in self.values(node.id) if isinstance(node, ast.Name) and depth else parts:
             yield from self._words(part, depth - 1)
 
-    def _only_defines(self, line: ast.stmt) -> bool:
-        values = _assigned(line).values()
-        return bool(values) and all(self._is_fixed(value, _MOST_DEFINITIONS) for value in values)
+    def _used(self, node: ast.AST) -> Iterator[ast.expr]:
+        """The expressions of a statement, other than those that assume or that define a constant."""
+        values = _assigned(node).values()
+        if _is_assume(node) or (values and all(self._is_fixed(value, _MOST_DEFINITIONS) for value in values)):
+            return
+        if isinstance(node, ast.expr):
+            yield node
+        for child in ast.iter_child_nodes(node):
+            yield from self._used(child)
 
     def _is_fixed(self, expression: ast.expr, depth: int) -> bool:
         nodes = [node for node in ast.walk(expression) if isinstance(node, ast.expr)]
@@ -146,7 +150,3 @@ def _is_small(value: object) -> bool:
 
 def _is_assume(node: ast.AST) -> bool:
     return isinstance(node, ast.Call) and getattr(node.func, "attr", getattr(node.func, "id", "")) == "assume"
-
-
-def _assumes(statement: ast.stmt) -> bool:
-    return any(map(_is_assume, ast.walk(statement)))

@@ -102,7 +102,7 @@ def _cbrt(x: Exact) -> Exact:
     if x < 0:
         return -_cbrt(-x)
     if x.is_rational and (near := fmpq(x.value.p.root(3), x.value.q.root(3))) ** 3 == x.value:
-        return Exact(near)
+        return Exact(arb(near) if this_replay.blurred else near)
     return Exact(arb(x.value).root(3))
 
 

@@ -10,11 +10,13 @@ from flint import arb
 
 from theorycheck.errors import NotExact
 from theorycheck.exact.array import exact_array
-from theorycheck.exact.number import Exact
+from theorycheck.exact.number import Exact, this_replay
 
 
 def filled(entries: Any, shape: tuple[int, ...]) -> Any:
     """An exact array of this shape from a flat run of ints, rationals or balls. No axes give an `Exact`."""
+    if this_replay.blurred:  # a library may round even a result that floats could hold
+        entries = [arb(x.value) if x.is_rational else x for x in map(Exact, entries)]
     array = np.array([x if type(x) is Exact else Exact(x) for x in entries], dtype=object)
     return exact_array(array.reshape(shape))
 

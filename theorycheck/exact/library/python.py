@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from theorycheck.errors import NotExact
+from theorycheck.errors import NotExact, Undecided
 from theorycheck.exact.array import ExactArray, WholeArray, apart, exact_array, exact_result
 from theorycheck.exact.blurring import check_type
 from theorycheck.exact.functions import FUNCTIONS, isnan, maximum, minimum
@@ -82,11 +82,12 @@ def _extreme(builtin: Callable[..., Any], pairwise: Callable[[Exact, Exact], Exa
         items = list(args[0] if len(args) == 1 else args)
         if "key" in options or not any(isinstance(x, Exact) for x in items):
             return builtin(items, **options)
-        if any(isinstance(x, Exact) and isnan(x) for x in items):  # the builtin's answer depends on its place
-            return builtin(items)
-        if all(isinstance(x, int) or x.is_rational for x in items if isinstance(x, int | Exact)):
-            return builtin(items)
-        return functools.reduce(pairwise, map(Exact, items))
+        try:
+            return builtin(items)  # one of the items, which may be an integer
+        except Undecided:
+            if any(isinstance(x, Exact) and isnan(x) for x in items):  # the answer depends on its place
+                raise
+            return functools.reduce(pairwise, map(Exact, items))
 
     return function
 
