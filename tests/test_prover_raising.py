@@ -68,8 +68,10 @@ np.flatnonzero(x).max() ¦ np.flatnonzero(x).size
 np.argsort(x)[2] ¦ np.argsort(x)[-1]
 2 ** (np.count_nonzero(x, 0) - 1) ¦ np.count_nonzero(x) / len(x)
 tc.assume(tc.le(x[:, None] + 1, x)) ¦ tc.assume(tc.le(x[:, None], M + 1))
-relation = tc.le(0 * x[:, None], x) ¦ relation = tc.le(0 * x[:, None], M)
+relation.lhs, relation.rhs = 0 * x[:, None], x ¦ relation.lhs, relation.rhs = 0 * x[:, None], M
 relation.informative = (x > 0).any ¦ relation.informative = {"some": (x > 0).any()}
+tc.le(x, -1) ¦ tc.assume(tc.eq(x, x) for _ in range(2))
+min(1 / 0, 1) ¦ min(1 / 2, 1)
 mdp.gamma = 0 ¦ mdp.replace(gamma=0)
 tc.evaluate(mdp, np.full(mdp.S, -1)) ¦ tc.evaluate(mdp, np.full(mdp.S, 0))
 tc.value_iteration(mdp, steps=-1) ¦ tc.value_iteration(mdp, steps=1)
@@ -102,6 +104,16 @@ def test_a_step_that_never_raises_costs_no_proof(step):
     claim(**case)
     result = tc.prove(claim, seconds=1)
     assert result.every_size, result.reason
+
+
+def test_a_divisor_that_vanishes_at_one_declared_size_is_not_proved():
+    def by_state(x, c):
+        share = min(1 / (len(list(x)) - 1), 1) if c == RARE else 0
+        return tc.le(share, 1)
+
+    claim = tc.claim(x=spaces.arrays("S", S=(2, 3)), c=UNIT)(by_state)
+    assert tc.prove(claim).scope == "S from 2 to 3"
+    assert "divides by zero" in tc.prove(claim.changed(x=spaces.arrays("S", S=(1, 3)))).reason
 
 
 def test_a_rare_write_to_a_model_is_not_proved():

@@ -77,6 +77,9 @@ class Ledger:
     integers: dict[Variable, tuple[int, str]] = field(default_factory=dict)
     """The integer inputs that an induction could run on, each with its least value and the words for that."""
 
+    unassumed: list[Any] = field(default_factory=list)
+    """The relations that the claim has made, and has not assumed."""
+
     discarded_by: str = ""
     """The assumption that no case on this path meets, if there is one."""
 

@@ -94,7 +94,9 @@ class Let:
             current.ledger.assumed.append(as_fact(test, words, table.slots, words))
 
     def at_most(self, small: Any, large: Any) -> Table:
-        """The condition that a relation states."""
+        """The condition of the relation that has these very sides, which is being assumed."""
+        ledger, sides = current.ledger, {id(small), id(large)}
+        ledger.unassumed = [made for made in ledger.unassumed if {id(made.lhs), id(made.rhs)} != sides]
         return a.less_equal(*aligned(small, large))
 
     def require(self, condition: Any, words: str) -> None:

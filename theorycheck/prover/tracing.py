@@ -17,9 +17,10 @@ from theorycheck.exact.library.python import Real
 from theorycheck.exact.lifting import Lifter
 from theorycheck.exact.number import replaying
 from theorycheck.exact.outside import Origin, Outside
+from theorycheck.exact.state import this_replay
 from theorycheck.prover import calls, methods, models
 from theorycheck.prover.inputs import Given, Symbols
-from theorycheck.prover.ledger import AssumedAway, Ledger, NeedsSize, keeping
+from theorycheck.prover.ledger import AssumedAway, Ledger, NeedsSize, current, keeping
 from theorycheck.prover.loops import ONLY_UNROLLED, traced_range
 from theorycheck.prover.numbers import giving, made_by
 from theorycheck.prover.scrutiny import Kept, ReadOnly, check_code
@@ -110,9 +111,11 @@ def _trace(claim: Subject, given: Given, choices: list[bool]) -> Path:
         tracer.branches = taken
         function = tracer.start(claim.function)
         try:
-            relations = [
-                _on_tables(relation) for relation in claim.relations(function(**symbols.inputs(tracer)))
-            ]
+            returned = claim.relations(function(**symbols.inputs(tracer)))
+            relations = [_on_tables(relation) for relation in returned]
+            # With no branch, the concrete cases show whether such a relation is a mistake.
+            if ledger.forks and not set(ledger.unassumed) <= set(returned):
+                raise Untraceable("it makes a relation that it neither returns nor assumes")
         except AssumedAway:
             relations = None
         except AssertionError:
@@ -125,6 +128,8 @@ def _trace(claim: Subject, given: Given, choices: list[bool]) -> Path:
                 reason = str(error) if isinstance(error, NotExact) else ONLY_UNROLLED
                 raise _unrolling(ledger, reason).with_traceback(error.__traceback__) from None
             raise
+        if this_replay.met.division_by_zero:  # of constants, which a replay takes to be infinite
+            raise Untraceable("it divides by zero")
     if ledger.loop is not None:  # it was left early
         raise _unrolling(ledger, ONLY_UNROLLED)
     if any(branch.handler for branch in taken):
@@ -142,6 +147,11 @@ def _on_tables(relation: Any) -> Sides:
     lhs, rhs = aligned(relation.lhs, relation.rhs)
     _check_informative(relation.informative)
     return Sides(lhs, relation.sign, rhs, relation.label)
+
+
+def _unassumed(relation: Any) -> Any:
+    current.ledger.unassumed.append(relation)
+    return relation
 
 
 def _check_informative(counts: Any) -> None:
@@ -281,6 +291,8 @@ class Tracer(Lifter):
         made = self._keep(functools.partial(super().copy, x, origin))
         if isinstance(x, ModuleType):
             return ReadOnly(made)
+        if type(x) is FunctionType and is_ours(x.__module__ or "") and x.__name__ in ("le", "ge", "eq"):
+            return lambda *args, **options: _unassumed(made(*args, **options))
         if type(x) is _CACHED:  # what it returns is the same object in the next call
             return lambda *args, **options: self._noted(made(*args, **options))
         return made
