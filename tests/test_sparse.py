@@ -11,7 +11,7 @@ from scipy.optimize import linprog
 from scipy.sparse import coo_array, csr_array
 
 import theorycheck as tc
-from theorycheck.algorithms.sparse import planning
+from theorycheck.algorithms.sparse import planning, systems
 from theorycheck.algorithms.sparse.sweeps import Sweeps
 
 S = 600
@@ -90,6 +90,26 @@ def test_each_way_of_sweeping_settles_the_models_that_it_is_for(kind, method):
     V, _ = exact_values(mdp, np.eye(3)[sweeps.policy])
     close = pytest.approx(V, rel=0, abs=2e-11 * np.abs(V).max())
     assert swept == close and (mdp.r + 0.99 * mdp.P @ V).max(axis=1) == close
+
+
+@pytest.mark.parametrize("left", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "way"),
+    [
+        ("random", systems._when_mixing),
+        ("ending", systems._when_mixing),
+        ("random", systems._by_distance),
+        ("ring", systems._by_distance),
+        ("islands", systems._by_factors),
+    ],
+)
+def test_each_way_of_solving_a_chain_settles_those_that_it_is_for(kind, way, left):
+    _, chain = exact_values(model(kind, 0.99), np.full((S, 3), 1 / 3))
+    W, b = 0.99 * chain * (1 - np.eye(S)), np.random.default_rng(1).random(S)
+    solver = systems.Systems(1e-11)
+    solver.ways = [way]
+    x = np.linalg.solve(np.eye(S) - (W.T if left else W), b)
+    assert solver.solution(csr_array(W), 1 - W.sum(axis=1), b, left) == pytest.approx(x, abs=2e-11 * x.max())
 
 
 def test_a_model_past_the_dense_limit_is_solved_and_says_what_it_cannot_do():

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.offline import Pessimistic, vi_lcb
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
+from theorycheck.algorithms.sparse.passes import ACCURACY
 from theorycheck.algorithms.sparse.scales import TIE, scale_of
-from theorycheck.algorithms.sparse.systems import ACCURACY
 from theorycheck.algorithms.tables import as_discounted
 from theorycheck.mdp.model import MDP
 from theorycheck.mdp.named import NamedModel

@@ -73,16 +73,22 @@ class Solution(Values):
         fields["V"], fields["Q"], fields["policy"] = V, Q, policy
 
 
-class _DeferredSolution(Solution):
-    """Q costs more than finding V did, since that skips most actions. It waits until it is read."""
+class _DeferredValues(Values):
+    """Q can cost more than finding V did, since that skips most actions. It waits until it is read."""
 
-    def __init__(self, mdp: MDP, V: Array, policy: Array) -> None:
-        vars(self).update(V=V, policy=policy, _source=(mdp, V.copy()))
+    def __init__(self, mdp: MDP, V: Array) -> None:
+        vars(self).update(V=V, _source=(mdp, V.copy()))
 
     @functools.cached_property
     def Q(self) -> Array:
         mdp, V = vars(self)["_source"]
         return _sparse().q_values(mdp, V) if type(mdp) is SparseMDP else masked(mdp, q_values(mdp, V))
+
+
+class _DeferredSolution(_DeferredValues, Solution):
+    def __init__(self, mdp: MDP, V: Array, policy: Array) -> None:
+        super().__init__(mdp, V)
+        vars(self).update(policy=policy)
 
 
 def _sparse() -> Any:
@@ -191,8 +197,7 @@ def evaluate(mdp: Model, policy: ArrayLike) -> Values:
         array([1.])
     """
     if type(mdp) is SparseMDP:
-        V = _sparse().values(mdp, as_policy(mdp, policy))
-        return Values(V, _sparse().q_values(mdp, V))
+        return _DeferredValues(mdp, _sparse().values(mdp, as_policy(mdp, policy)))
     V, Q = suited(as_model(mdp), _evaluate)(mdp, policy)
     return Values(V, masked(mdp, Q))
 

@@ -110,6 +110,35 @@ def gather_chain(
         b[i] = scale * r[s, policy[s]]
 
 
+@kernel
+def jump_chain(rows: Rows, pi: Array, gamma: float) -> tuple[Rows, Array]:
+    """γP_π without its diagonal, with each row divided by ``leaving``; and that, which is 1 − γP_π(s, s)."""
+    (starts, successors, p), (S, A), room = rows, pi.shape, np.int64(0)
+    for row, chance in enumerate(pi.ravel()):
+        if chance > 0:
+            room += np.int64(starts[row + 1] - starts[row])
+    slots, places, weights = np.zeros(S + 1, np.uint32), np.empty(room, np.uint32), np.empty(room)
+    ends, leaving, n = np.zeros(S, np.uint32), np.empty(S), np.uint64(0)  # just past a state's latest entry
+    for s in range(S):
+        first, total = n, 1 - gamma
+        for a in range(A):
+            if pi[s, a] > 0:
+                for k in range(starts[s * A + a], starts[s * A + a + 1]):
+                    successor, weight = successors[k], gamma * pi[s, a] * p[k]
+                    if successor == s:
+                        continue
+                    total += weight
+                    if ends[successor] > first:
+                        weights[ends[successor] - np.uint64(1)] += weight
+                    else:
+                        places[n], weights[n], n = successor, weight, n + np.uint64(1)
+                        ends[successor] = n
+        for k in range(first, n):
+            weights[k] /= total
+        slots[s + 1], leaving[s] = n, total
+    return (slots, places[:n], weights[:n]), leaving
+
+
 @kernel(allocates=False)
 def chain_pass(chain: Rows, b: Array, x: Array, backward: bool) -> tuple[float, float]:
     """x ← b + Wx, in place, from the first row or ``backward``. The largest change, and the mean change."""

@@ -1,8 +1,10 @@
 """What `solve`, `evaluate`, `bellman` and `occupancy` do on a sparse model."""
 
 import contextlib
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from theorycheck.algorithms.sparse.cycles import (
     chain_of,
@@ -12,14 +14,15 @@ from theorycheck.algorithms.sparse.cycles import (
     recurrent,
     refuse_paying_cycles,
 )
+from theorycheck.algorithms.sparse.passes import ACCURACY, LONGEST
 from theorycheck.algorithms.sparse.scales import PROGRESS, TIE, residual, scale_of, term_sizes
 from theorycheck.algorithms.sparse.sweeps import Sweeps
-from theorycheck.algorithms.sparse.systems import ACCURACY, LONGEST, Systems, TooLong, by_distance, rows_of
+from theorycheck.algorithms.sparse.systems import Systems, TooLong, by_distance, rows_of
 from theorycheck.algorithms.tables import masked
 from theorycheck.errors import Endless, InputError
 from theorycheck.kernels.planning import raise_records
-from theorycheck.kernels.sparse import greedy_pass
-from theorycheck.mdp.sparse import FEW_STATES, SparseMDP
+from theorycheck.kernels.sparse import greedy_pass, jump_chain
+from theorycheck.mdp.sparse import SparseMDP
 from theorycheck.validation import Array
 
 _NEARLY_ONE = (1 - 1e-3, 1 - 1e-6, 1 - 1e-9, 1 - 1e-12)  # discounts whose best policies are starts for γ = 1
@@ -52,27 +55,25 @@ def optimum(mdp: SparseMDP) -> tuple[Array, Array]:
 
 
 def values(mdp: SparseMDP, pi: Array, systems: Systems | None = None) -> Array:
-    """V^π, for a table of probabilities ``pi[s, a]``. With ``systems``, it does not try the sweeps first."""
-    chain, r, V = chain_of(mdp, pi), (pi * mdp.r).sum(axis=1), None
-    if systems is None and mdp.S > FEW_STATES and mdp.h <= LONGEST:
-        V, _ = _swept(SparseMDP(chain, r[:, None], mdp.gamma))  # the optimum when there is no other choice
-    systems = systems or Systems()
+    """V^π, for a table of probabilities ``pi[s, a]``."""
+    (W, leaving), r = _jumps(mdp, pi), np.einsum("sa,sa->s", pi, mdp.r)
+    systems = systems or Systems(ACCURACY)
+    going: Array | slice = slice(None)
     if mdp.gamma < 1:
-        going, W, leak = np.arange(mdp.S), mdp.gamma * chain, np.full(mdp.S, 1 - mdp.gamma)
+        leak = (1 - mdp.gamma) / leaving
     else:
-        pays, over = _pays(mdp, pi), np.ones(mdp.S, dtype=bool)
-        over[by_distance(chain, np.flatnonzero(pays))] = False
-        if (paid := recurrent(chain) & pays).any():
+        pays, over = _pays(mdp, pi), np.ones(mdp.S)
+        if (paid := recurrent(W) & pays).any():
             cause = "this policy's total reward from {} is infinite or undefined: its rewards never stop"
-            raise Endless(cause, cycle_through(chain, int(paid.argmax())))
-        going = np.flatnonzero(~over)
-        W, leak = chain[going][:, going], (chain @ over.astype(float))[going]
-    if V is None:
-        V = np.zeros(mdp.S)
-        V[going] = systems.solution(W, leak, r[going])
+            raise Endless(cause, cycle_through(chain_of(mdp, pi), int(paid.argmax())))
+        going = np.sort(by_distance(W, np.flatnonzero(pays)))  # from the others, nothing is left to earn
+        over[going] = 0
+        W, leak = W[going][:, going], (W @ over)[going]
+    V = np.zeros(mdp.S)
+    V[going] = systems.solution(W, leak, r[going] / leaving[going])
     size = np.abs(V).max()
-    while size > scale_of(mdp, V) and (missed := residual(mdp, chain, r, V)).any():
-        step = systems.solution(W, leak, missed[going])
+    while size > scale_of(mdp, V) and (missed := residual(mdp, chain_of(mdp, pi), r, V)).any():
+        step = systems.solution(W, leak, missed[going] / leaving[going])
         if np.abs(step).max() > PROGRESS * size:
             break
         V[going] += step
@@ -84,8 +85,15 @@ def state_occupancy(mdp: SparseMDP, pi: Array, rho: Array) -> Array:
     """(1−γ)·ρ(I − γP_π)⁻¹."""
     if mdp.gamma == 1:
         raise InputError("the occupancy (1−γ)·Σ γᵗ·Pr(sₜ = s) needs a gamma below 1")
-    leak = np.full(mdp.S, 1 - mdp.gamma)
-    return Systems().solution(mdp.gamma * chain_of(mdp, pi), leak, leak * rho, left=True).clip(min=0)
+    W, leaving = _jumps(mdp, pi)
+    leak = (1 - mdp.gamma) / leaving
+    return leak * Systems(ACCURACY).solution(W, leak, rho, left=True).clip(min=0)
+
+
+def _jumps(mdp: SparseMDP, pi: Array) -> tuple[Any, Array]:
+    """`jump_chain`, with a SciPy matrix."""
+    (starts, successors, weights), leaving = jump_chain(rows_of(mdp.transitions), pi, mdp.gamma)
+    return csr_array((weights, successors.view(np.int32), starts.view(np.int32)), (mdp.S, mdp.S)), leaving
 
 
 def _swept(mdp: SparseMDP) -> tuple[Array | None, Array]:

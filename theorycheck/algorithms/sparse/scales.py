@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from theorycheck.algorithms.sparse.systems import ACCURACY, ROUNDING
+from theorycheck.algorithms.sparse.passes import ACCURACY, ROUNDING
 from theorycheck.mdp.model import MDP
 from theorycheck.mdp.sparse import SparseMDP
 from theorycheck.validation import Array

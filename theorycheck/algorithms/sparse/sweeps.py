@@ -4,18 +4,16 @@ import itertools
 
 import numpy as np
 
-from theorycheck.algorithms.sparse.systems import ACCURACY, ROUNDING, by_distance, in_a_band, rows_of, settle
+from theorycheck.algorithms.sparse.passes import ACCURACY, ROUNDING, levelling, settle, settle_quickly
+from theorycheck.algorithms.sparse.systems import by_distance, in_a_band, rows_of
 from theorycheck.algorithms.tables import masked
 from theorycheck.kernels.linear import maximise
-from theorycheck.kernels.sparse import chain_pass, gather_chain, greedy_pass, longest_rows
+from theorycheck.kernels.sparse import gather_chain, greedy_pass, longest_rows
 from theorycheck.mdp.sparse import SparseMDP
 from theorycheck.validation import Array
 
 _SHRINK = 30  # a policy that may yet be replaced is evaluated only until its change has shrunk this much
 _QUICK_SHRINK = 10  # the same where the chain mixes quickly, since there most states skip their backup
-_QUICK = 0.8  # a chain mixes quickly if a pass leaves less than this of the change, on average
-_LEEWAY = 3  # the factor by which the change may lag behind that
-_LEVEL = 0.1  # with a mean change of this share of the largest, the values are off mainly in their level
 _POLICIES = 100  # about ten serve a model that mixes quickly, unless rounding keeps the values from settling
 _BAND_PASSES = 50  # what a solve in a band costs
 _PATIENCE = 6000  # passes in all; beyond that, solving each policy's equations is quicker
@@ -47,15 +45,13 @@ class Sweeps:
         self.start = np.full(mdp.S, self.best_rewards.min() * mdp.h)
 
     def when_mixing(self) -> Array | None:
-        """For a model that mixes quickly. There, passes soon leave only an error in the values' common level.
-
-        They would wear that down at the slow rate γ, so it is removed in one step.
-        """
+        """For a model that mixes quickly."""
         self._arrange(self.states)
-        V, priced, level = self.best_rewards.copy(), np.zeros(self.mdp.S), self._level_error()
-        changed = self.states
+        V, priced = self.best_rewards.copy(), np.zeros(self.mdp.S)
+        changed, level = self.states, levelling(self.chain, self.mdp.h)
         for _ in range(_POLICIES):
-            left = self._settle_quickly(V, level, 1 / _QUICK_SHRINK if len(changed) else 0)
+            share = 1 / _QUICK_SHRINK if len(changed) else 0
+            left = settle_quickly(self.chain, self.rewards, V, level, self._floor(V), share)
             if left is None:
                 return None
             # Two actions' values have moved apart by at most the span of what V has moved.
@@ -103,26 +99,6 @@ class Sweeps:
     def _floor(self, V: Array) -> float:
         """The change in a backup that leaves V accurate enough."""
         return float(max(ACCURACY / self.mdp.h, ROUNDING) * max(V.max(), -V.min()))
-
-    def _level_error(self) -> Array:
-        """The error in the level that makes a pass change the values by 1 on average."""
-        shape, nothing = np.ones(self.mdp.S), np.zeros(self.mdp.S)
-        chain_pass(self.chain, nothing, shape, backward=False)  # states that end an episode drop out
-        _, mean = chain_pass(self.chain, nothing, shape, backward=False)
-        return shape / max(-mean, 1 - self.mdp.gamma)
-
-    def _settle_quickly(self, V: Array, level: Array, share: float) -> float | None:
-        """Make passes until only a ``share`` of the change is left, and return it. None if they are slow."""
-        change, mean = chain_pass(self.chain, self.rewards, V, backward=False)
-        enough, allowed = max(self._floor(V), share * change), _LEEWAY * change
-        while change > enough:
-            if abs(mean) > _LEVEL * change:
-                V += mean * level
-            before, allowed = change, _QUICK * allowed
-            change, mean = chain_pass(self.chain, self.rewards, V, backward=False)
-            if min(before, change) > allowed:  # one pass may lag, as a new level stirs up other errors
-                return None
-        return change
 
     def _arrange(self, order: Array) -> None:
         """Write the whole chain, with each state at the place that it has in an order."""
