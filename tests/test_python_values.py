@@ -267,9 +267,19 @@ def _misread_on_half_the_range(x):
     return tc.ge(total, 0.5)
 
 
+def _relying_on_a_type(x):
+    return tc.ge(x + (x.__class__.__name__ == "float"), 1)
+
+
 @pytest.mark.parametrize(
     "function",
-    [_through_a_second_name, _counting_pythons_bools, _counting_comparisons, _misread_on_half_the_range],
+    [
+        _through_a_second_name,
+        _counting_pythons_bools,
+        _counting_comparisons,
+        _misread_on_half_the_range,
+        _relying_on_a_type,
+    ],
 )
 def test_a_wide_failure_that_floats_never_show_is_no_certificate(function):
     result = tc.check(tc.claim(x=spaces.reals(0, 1))(function), cases=300)
@@ -292,9 +302,31 @@ def _an_inverted_bool_in_an_assumption(n):
     return tc.le(n, 4)
 
 
+def _a_second_name_beside_a_tie(n):
+    total = np.array(n / 10)
+    same = total
+    same += 1
+    return tc.le(total + np.where(n / 10 == n * 0.1, 0, 0), 1)
+
+
+def _an_inverted_bool_beside_a_tie(n):
+    return tc.ge(n / 10 + ~(n / 10 > 2) + np.where(n / 10 == n * 0.1, 0, 0), 0)
+
+
+def _asking_for_a_type(n):
+    return tc.le(n / 10 + ((n / 10).__class__.__name__ == "float"), 1)
+
+
 @pytest.mark.parametrize(
     "function",
-    [_a_second_name_in_a_false_claim, _an_inverted_bool_in_a_false_claim, _an_inverted_bool_in_an_assumption],
+    [
+        _a_second_name_in_a_false_claim,
+        _an_inverted_bool_in_a_false_claim,
+        _an_inverted_bool_in_an_assumption,
+        _a_second_name_beside_a_tie,
+        _an_inverted_bool_beside_a_tie,
+        _asking_for_a_type,
+    ],
 )
 def test_a_failure_in_floats_that_rounding_cannot_explain_is_not_dismissed(function):
     assert tc.check(tc.claim(n=spaces.integers(1, 9), exhaustive=True)(function)).verdict == "suspect"

@@ -7,6 +7,7 @@ versions of Python.
 import contextlib
 import functools
 import math
+import operator
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any, Literal
 
+import numpy as np
 from bytecode import BinaryOp, Bytecode, Instr
 
 from theorycheck.errors import NotExact
@@ -144,6 +146,23 @@ def _replacement(step: Any, position: int, file: str, how: Rewrite) -> list[Any]
     def applied(constant: Any) -> list[Any]:
         return [at("LOAD_CONST", constant), at("SWAP", 2), at("BINARY_OP", BinaryOp.MATRIX_MULTIPLY)]
 
+    def noted_if(is_misread: Callable[[Any], bool]) -> list[Any]:
+        """Record a branch where an operand is one that a replay takes for another type."""
+        branch = Branch(file, step.lineno, position, handler=False, is_turn=False)
+
+        def note(x: Any) -> Any:
+            if is_misread(x):
+                operator.neg(branch)
+            return x
+
+        return applied(_Apply(note))
+
+    if step.name == "UNARY_INVERT" and how != "exact":
+        return [*noted_if(lambda x: type(x) is bool), step]  # Python's ~True is −2, and NumPy's is False
+    if step.name == "BINARY_OP" and how == "branches" and BinaryOp(step.arg).name.startswith("INPLACE_"):
+        # An array with no axes changes under all its names, but a replay has a number in its place.
+        noted = noted_if(lambda x: isinstance(x, np.ndarray) and x.ndim == 0)
+        return [at("COPY", 2), *noted, at("POP_TOP"), step]
     if step.name in ("LOAD_CONST", "RETURN_CONST") and how != "branches" and _holds_floats(step.arg):
         return [at(step.name, _Constant(step.arg, folded(step.arg, file, step.location)))]
     if step.name == "BINARY_OP" and _OPERATORS.get(step.arg) in operators:
