@@ -95,7 +95,7 @@ def from_transitions(
     refuse(
         ~((p >= -1e-15) & (p < np.inf)),  # 1 − Σp can land a few ulps below zero
         lambda i: (
-            f"the probability {p[i]} of reaching state {states[rows.successor[i]]} "
+            f"the probability {p[i]} of reaching state {SINK if rows.ends[i] else states[rows.successor[i]]} "
             "must be finite and not negative"
         ),
     )
