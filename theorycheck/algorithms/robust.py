@@ -76,6 +76,8 @@ def _minimisers(P: Array, V: Array, sigma: float, divergence: str) -> list[Array
 def _least_mean(let: Any, p: Any, V: Any, sigma: Any, divergence: str = "tv") -> Any:
     """The value alone, since several distributions may attain it."""
     p = let.distributions(p, "p")
+    if p.ndim != 1:
+        let.refuse("several distributions at once")
     V, sigma = let.reals(V, "V", p.shape), let.real(sigma, "sigma", 0)
     return SimpleNamespace(value=let.least_mean(p, V, sigma, divergence, _minimisers))
 
@@ -205,7 +207,7 @@ def _robust_backups(let: Any, mdp: Any, sigma: Any, divergence: str = "tv", **op
         return robust_value_iteration(*data, steps=steps, Q0=Q0, history=True).history
 
     mdp = let.discounted(mdp)
-    data = mdp, let.reals(sigma), divergence
+    data = mdp, let.real(sigma, "sigma", 0), divergence
     return iterates_of(
         let, mdp, lambda V: _worst_step_on(let, mdp, V, sigma, divergence), kernel, data, **options
     )

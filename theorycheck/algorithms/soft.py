@@ -92,10 +92,10 @@ def _soft_backups(let: Any, mdp: Any, *, steps: Any, tau: Any, Q0: Any = None) -
     def step(Q: Any) -> Any:
         return one_step_on(mdp, _soft_maximum(let, r"V_{\tau}", Q, tau)[0])
 
-    mdp, tau = let.discounted(mdp), let.reals(tau)
+    mdp, tau = let.discounted(mdp), let.real(tau, "tau", 0, open_lo=True)
     first = 0 * mdp.r if Q0 is None else let.reals(Q0, "Q0", mdp.r.shape)
     stack = let.iterates("Q", first, step, steps, kernel, first, mdp, tau)
-    weights = let.exp(stack / let.real(tau, "tau", 0, open_lo=True))
+    weights = let.exp(stack / tau)
     values, last = tau * let.log(weights.sum(-1)), weights[steps]
     return SoftIterates(values[steps].copy(), stack[steps].copy(), last / last.sum(-1, keepdims=True), values)
 
@@ -118,7 +118,7 @@ def soft_value_iteration(mdp: MDP, *, steps: int, tau: float, Q0: ArrayLike | No
 
 
 def _soft_optimality(let: Any, mdp: Any, tau: Any) -> SoftSolution:
-    mdp, tau = let.discounted(mdp), let.reals(tau)
+    mdp, tau = let.discounted(mdp), let.real(tau, "tau", 0, open_lo=True)
     Q = let.unknown(r"Q_{\tau}^*", mdp.r.shape, lambda *data: soft_solve(*data).Q, mdp, tau)
     V, policy = _soft_maximum(let, r"V_{\tau}^*", Q, tau)
     let.define(Q, one_step_on(mdp, V), "the soft Bellman equation")
