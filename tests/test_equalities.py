@@ -1,7 +1,6 @@
 """Equalities among a claim's assumptions: the search reaches them, and a certificate meets them exactly."""
 
 import math
-import types
 from fractions import Fraction
 
 import numpy as np
@@ -170,61 +169,25 @@ def beside_another_condition(x, y, c=0):
     return tc.le(x - c, y)
 
 
-TOLERANCE = 1e-8
-SETTINGS = types.SimpleNamespace(tolerance=1e-8)
+def a_threshold_that_a_loop_repeats(x, y):
+    for sign in (1, -1):
+        tc.assume(abs(x - y) < 1e-5)
+        yield tc.le(10 * sign * (x - y), 1e-5)
 
 
-def below_a_variable(x, y, c=0):
-    tolerance = 1e-8
-    tc.assume(abs(x - y) < tolerance)
-    return tc.le(x - c, y)
+def a_named_threshold(x, y, epsilon=1e-6):
+    half = epsilon / 2
+    tc.assume(abs(x - y) <= epsilon)
+    return tc.le(x - y, half)
 
 
-def below_a_keyword(x, y, c=0, tolerance=1e-8):
-    tc.assume(abs(x - y) <= tolerance)
-    return tc.le(x - c, y)
-
-
-def below_a_global(x, y, c=0):
-    tc.assume(abs(x - y) < 0.5 * TOLERANCE)
-    return tc.le(x - c, y)
-
-
-def below_a_setting(x, y, c=0):
-    tc.assume(abs(x - y) < SETTINGS.tolerance)
-    return tc.le(x - c, y)
-
-
-def below_a_power(x, y, c=0):
-    tc.assume(10**-8 > abs(x - y))  # noqa: SIM300
-    return tc.le(x - c, y)
-
-
-def close_by_a_global(x, y, c=0):
-    tc.assume(np.allclose(x, y, atol=TOLERANCE))
-    return tc.le(x - c, y)
-
-
-def a_distance_in_a_variable(x, y, c=0):
-    distance = float(np.abs(np.array([x]) - y).mean())
-    tc.assume(distance < 1e-8)
-    return tc.le(x - c, y)
-
-
-def along_an_axis(x, y, c=0):
-    tc.assume(abs(np.array([[x]]) - y).sum(axis=0) < 1e-8)
-    return tc.le(x - c, y)
-
-
-def each_of_a_generator(x, y, c=0):
-    tc.assume(all(abs(entry - y) < 1e-8 for entry in (x, y)))
-    return tc.le(x - c, y)
+@pytest.mark.parametrize("function", [a_threshold_that_a_loop_repeats, a_named_threshold])
+def test_a_threshold_of_the_theorem_is_no_equality(function):
+    assert tc.check(tc.claim(x=spaces.reals(0, 1), y=spaces.reals(0, 1))(function), cases=2000).certified
 
 
 PAIR = {"x": spaces.reals(0, 1), "y": spaces.reals(0, 1)}
 TOLERANT = [read, read_from_math, read_from_a_distance, kept_in_a_variable, beside_another_condition]
-NAMED = [below_a_variable, below_a_keyword, below_a_global, below_a_setting, below_a_power, close_by_a_global]
-TOLERANT += [*NAMED, a_distance_in_a_variable, along_an_axis, each_of_a_generator]
 
 
 @pytest.mark.parametrize("function", TOLERANT)
@@ -240,57 +203,6 @@ def test_a_wide_failure_is_certified_only_on_the_equality(function):
     assert tc.replay(false, {"x": 0.3, "y": 0.3}).certified
     beside = tc.replay(false, {"x": 0.3 + 2.0**-30, "y": 0.3})
     assert beside.verdict == "suspect" and "only within a tolerance" in beside.reason
-
-
-@pytest.mark.parametrize("function", NAMED)
-def test_the_search_reaches_an_equality_whose_tolerance_has_a_name(function):
-    result = tc.check(tc.claim(**PAIR)(function), cases=500)
-    assert result.verdict == "held" and result.informative > 50
-
-
-def a_variable_that_the_bound_repeats(x, y):
-    tolerance = 1e-6
-    tc.assume(abs(x - y) < 2 * tolerance)
-    return tc.le(x - y, tolerance)
-
-
-def a_variable_whose_value_the_bound_repeats(x, y, tolerance=2e-6):
-    tc.assume(abs(x - y) < tolerance)
-    return tc.le(2 * (x - y), 2e-6)
-
-
-def a_threshold_that_a_loop_repeats(x, y):
-    for sign in (1, -1):
-        tc.assume(abs(x - y) < 1e-5)
-        yield tc.le(10 * sign * (x - y), 1e-5)
-
-
-def a_variable_that_a_loop_repeats(x, y, tolerance=1e-5):
-    for sign in (1, -1):
-        tc.assume(abs(x - y) < tolerance)
-        yield tc.le(10 * sign * (x - y), tolerance)
-
-
-def a_threshold_from_an_input(x, y):
-    radius = y / 10**5
-    tc.assume(abs(x - y) < radius)
-    return tc.le(x, y)
-
-
-@pytest.mark.parametrize(
-    ("function", "keywords"),
-    [
-        (a_variable_that_the_bound_repeats, {}),
-        (a_variable_whose_value_the_bound_repeats, {}),
-        (a_threshold_that_a_loop_repeats, {}),
-        (a_variable_that_a_loop_repeats, {}),
-        (a_threshold_from_an_input, {}),
-        (below_a_keyword, {"tolerance": 0.1}),
-    ],
-)
-def test_a_variable_that_is_no_tolerance_for_rounding_is_taken_as_written(function, keywords):
-    claim = tc.claim(**PAIR)(function).changed(**keywords)
-    assert tc.replay(claim, {"x": 0.3 + 1.5e-6, "y": 0.3}).certified
 
 
 def test_a_tolerance_in_an_algorithm_is_taken_as_written():

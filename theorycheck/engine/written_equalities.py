@@ -5,25 +5,23 @@ equal, and a certificate must meet both the condition as it is written and the e
 """
 
 import ast
+import collections
 import functools
 import itertools
 import linecache
-from collections.abc import Sequence
+from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
 
-from theorycheck.engine.thresholds import Assumption, Tolerances, assumption_at
+from theorycheck.exact.tolerances import FOR_ROUNDING
 from theorycheck.validation import is_exact
 
 _COMPARERS = ("allclose", "isclose", "array_equal")
 _TOLERANCES = ("rtol", "atol", "rel_tol", "abs_tol")
 _SIZES = ("abs", "absolute", "norm")
 _TOTALS = ("max", "sum")
-_SUMMARIES = (*_TOTALS, "amax", "mean", "float", "item")
-
-Pair = tuple[ast.expr, ast.expr, ast.expr]
 
 
 def equated(caller: FrameType, exactly: bool, partly: bool = False) -> list[tuple[Any, Any]]:
@@ -31,8 +29,10 @@ def equated(caller: FrameType, exactly: bool, partly: bool = False) -> list[tupl
 
     With ``partly``, those that it equates by a small distance, whatever else it says.
     """
-    call = _call_in(caller, exactly)
-    if call is None or (code := _compiled(call, call.tolerances(caller), False, partly)) is None:
+    code = (_compiled if exactly else _compiled_for_floats)(
+        caller.f_code, caller.f_code.co_filename, caller.f_lasti, False, partly
+    )
+    if code is None:
         return []
     from theorycheck.exact.code import recording, rewritten
 
@@ -43,20 +43,19 @@ def equated(caller: FrameType, exactly: bool, partly: bool = False) -> list[tupl
     try:
         with recording():  # the branches of a helper that is called again are not the claim's
             sides = _evaluated(code, caller)
-        return sides if partly or all(_are_numbers(left, right) for left, right in sides) else []
-    except Exception:  # what is computed a second time may raise, as a pop does
+        return sides if all(_are_numbers(left, right) for left, right in sides) else []
+    except Exception:  # a comprehension, for one, cannot see the frame's variables
         return []
 
 
 def each_met(caller: FrameType) -> list[bool]:
     """For each pair that is `equated` in floats, whether the condition that compares it is true."""
-    call = _call_in(caller, exactly=False)
-    code = call and _compiled(call, call.tolerances(caller), True, False)
+    code = _compiled_for_floats(caller.f_code, caller.f_code.co_filename, caller.f_lasti, True)
     return [bool(np.all(truth)) for truth in _evaluated(code, caller)] if code else []
 
 
 def _evaluated(code: CodeType, caller: FrameType) -> Any:
-    return eval(code, caller.f_globals | caller.f_locals)  # a comprehension sees only globals
+    return eval(code, caller.f_globals, collections.ChainMap(caller.f_locals, caller.f_globals))
 
 
 def _are_numbers(left: Any, right: Any) -> bool:
@@ -67,109 +66,102 @@ def _are_numbers(left: Any, right: Any) -> bool:
 
 def has_threshold(caller: FrameType) -> bool:
     """Whether the call that a frame is making writes an equality as a small distance."""
-    call = _call_in(caller, exactly=True)
-    return call is not None and _compiled(call, call.tolerances(caller), False, True) is not None
+    return _condition_at(caller.f_code, caller.f_lasti, partly=True) is not None
 
 
-def _call_in(caller: FrameType, exactly: bool) -> Assumption | None:
-    find = _call_at if exactly else _call_for_floats
-    return find(caller.f_code, caller.f_code.co_filename, caller.f_lasti)
-
-
-def _call_at(code: CodeType, file: str, offset: int) -> Assumption | None:
-    _, line, _, column = next(itertools.islice(code.co_positions(), offset // 2, None))
-    return assumption_at(file, "".join(linecache.getlines(file)), line, column)
+def _compiled(code: CodeType, file: str, offset: int, truths: bool, partly: bool = False) -> CodeType | None:
+    """Code for the list of pairs, or of the ``truths`` of their conditions."""
+    if (condition := _condition_at(code, offset, partly)) is None:
+        return None
+    items = [test if truths else ast.Tuple([a, b], ast.Load()) for a, b, test in _pairs(condition)]
+    listed = ast.List(items, ast.Load())
+    return compile(ast.fix_missing_locations(ast.Expression(listed)), file, "eval")
 
 
 # Code from different files can be equal, so the file is in the key. A replay's code can be no key at all,
 # since a ball among its constants has no hash.
-_call_for_floats = functools.lru_cache(maxsize=1024)(_call_at)
+_compiled_for_floats = functools.lru_cache(maxsize=1024)(_compiled)
 
 
-@functools.lru_cache(maxsize=1024)
-def _compiled(call: Assumption, small: Tolerances, truths: bool, partly: bool) -> CodeType | None:
-    """Code for the list of pairs, or of the ``truths`` of their conditions. See `equated`."""
-    pairs = _small_distances(call.condition, call, small) if partly else _pairs(call.condition, small)
-    if not partly and call.repeats(call.condition, small):
+def _condition_at(code: CodeType, offset: int, partly: bool) -> ast.expr | None:
+    _, line, _, column = next(itertools.islice(code.co_positions(), offset // 2, None))
+    return _condition("".join(linecache.getlines(code.co_filename)), line, column, partly)
+
+
+@functools.lru_cache(maxsize=256)
+def _condition(source: str, line: int | None, column: int | None, partly: bool) -> ast.expr | None:
+    """What the call that ends at a place assumes, if that is nothing but equalities. See `equated`."""
+    try:
+        tree = ast.parse(source)
+    except SyntaxError:  # the file was edited since it was loaded
         return None
-    items = [test if truths else ast.Tuple([a, b], ast.Load()) for a, b, test in pairs]
-    listed = ast.fix_missing_locations(ast.Expression(ast.List(items, ast.Load())))
-    return compile(listed, call.file, "eval") if items else None
-
-
-def _small_distances(node: ast.expr, call: Assumption, small: Tolerances) -> list[Pair]:
-    """Each distance that is held below a threshold, among the conditions that must all be true."""
-    match node:
-        case ast.BoolOp(ast.And(), parts) | ast.List(parts) | ast.Tuple(parts):
-            return [pair for part in parts for pair in _small_distances(part, call, small)]
-        case ast.BinOp(left, ast.BitAnd(), right):
-            return _small_distances(left, call, small) + _small_distances(right, call, small)
-        case ast.Call() if _name(node) == "all" and (inner := _operand(node)):
-            return _small_distances(inner, call, small)
-        case ast.GeneratorExp(item, loops) | ast.ListComp(item, loops):
-            return [(_entries(a, loops), zero, node) for a, zero, _ in _small_distances(item, call, small)]
-    distance = _held_below(node, small)
-    if distance is None or not _is_distance(distance, call) or call.repeats(node, small):
-        return []
-    return [(distance, ast.Constant(0), node)]
-
-
-def _entries(distance: ast.expr, loops: list[ast.comprehension]) -> ast.expr:
-    """The entries of a distance, over all the turns of a comprehension."""
-    entries = ast.Call(ast.Attribute(distance, "ravel", ast.Load()), [], [])
-    turn = ast.comprehension(ast.Name("_entry", ast.Store()), entries, [], 0)
-    return ast.ListComp(ast.Name("_entry", ast.Load()), [*loops, turn])
-
-
-def _is_distance(node: ast.expr, call: Assumption, depth: int = 8) -> bool:
-    """Whether an expression is a size, or a total of sizes. A variable stands for what it is set to."""
-    parts: Sequence[ast.expr] = ()
-    match node:
-        case ast.Name(name):
-            parts = call.values(name)
-        case ast.Call() if _name(node) in _SIZES:
-            return True
-        case ast.Call(ast.Attribute(owner)) if _name(node) in _SUMMARIES and _is_distance(
-            owner, call, depth - 1
-        ):
-            return True
-        case ast.Call(args=[inner, *_]) if _name(node) in _SUMMARIES:
-            parts = [inner]
-        case ast.GeneratorExp(inner) | ast.ListComp(inner) | ast.BinOp(inner, ast.Div(), ast.Constant()):
-            parts = [inner]
-        case ast.BinOp(ast.Constant(), ast.Mult(), inner):
-            parts = [inner]
-    return depth > 0 and bool(parts) and all(_is_distance(part, call, depth - 1) for part in parts)
-
-
-def _held_below(node: ast.expr, small: Tolerances) -> ast.expr | None:
-    """x, in ``x < tolerance`` or ``tolerance > x``."""
-    match node:
-        case ast.Compare(x, [ast.Lt() | ast.LtE()], [bound]) | ast.Compare(
-            bound, [ast.Gt() | ast.GtE()], [x]
-        ):
-            return x if bound in small else None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and (node.end_lineno, node.end_col_offset) == (line, column):
+            if _name(node) != "assume" or len(node.args) != 1:
+                return None
+            parts = _small_distances(node.args[0]) if partly else node.args
+            parts = [part for part in parts if _pairs(part) and not _is_in_the_statement(part, tree)]
+            return ast.BoolOp(ast.And(), parts) if parts else None
     return None
 
 
-def _pairs(node: ast.expr, small: Tolerances) -> list[Pair]:
+def _small_distances(node: ast.expr) -> list[ast.expr]:
+    """The conditions with a threshold, among those that must all be true."""
+    match node:
+        case ast.BoolOp(ast.And(), parts) | ast.List(parts) | ast.Tuple(parts):
+            return [distance for part in parts for distance in _small_distances(part)]
+        case ast.BinOp(left, ast.BitAnd(), right):
+            return _small_distances(left) + _small_distances(right)
+        case ast.Call() if _name(node) == "all" and (inner := _operand(node)):
+            return _small_distances(inner)
+    return [node] if _thresholds(node) else []
+
+
+def _thresholds(condition: ast.expr) -> set[object]:
+    return {
+        bound.value
+        for node in ast.walk(condition)
+        if isinstance(node, ast.Compare) and not isinstance(node.ops[0], ast.Eq)
+        for bound in node.comparators
+        if isinstance(bound, ast.Constant) and bound.value
+    }
+
+
+def _is_in_the_statement(condition: ast.expr, tree: ast.Module) -> bool:
+    """Whether the rest of the function repeats a threshold, as a bound about a stopping rule does."""
+    if not (thresholds := _thresholds(condition)):
+        return False
+    functions = [f for f in ast.walk(tree) if isinstance(f, ast.FunctionDef) and condition in ast.walk(f)]
+    return any(number in thresholds for f in functions[-1:] for line in f.body for number in _stated(line))
+
+
+def _stated(node: ast.AST) -> Iterator[object]:
+    """The literals of a statement, outside its assumptions."""
+    if isinstance(node, ast.Constant):
+        yield node.value
+    elif not (isinstance(node, ast.Call) and _name(node) == "assume"):
+        for child in ast.iter_child_nodes(node):
+            yield from _stated(child)
+
+
+def _pairs(node: ast.expr) -> list[tuple[ast.expr, ast.expr, ast.expr]]:
     """The sides of each equality and what compares them, if a condition is nothing but equalities."""
     match node:
         case ast.Compare(ops=ops) if all(isinstance(op, ast.Eq) for op in ops):
             return [(a, b, node) for a, b in itertools.pairwise([node.left, *node.comparators])]
-        case ast.Compare() if distance := _held_below(node, small):
-            inner = _measured(distance)
+        case ast.Compare(left, [ast.Lt() | ast.LtE()], [bound]) if _is_rounding(bound):
+            inner = _measured(left)
             return [(inner, ast.Constant(0), node)] if inner else []
         case ast.BoolOp(ast.And(), parts):
-            each = [_pairs(part, small) for part in parts]
+            each = [_pairs(part) for part in parts]
             return list(itertools.chain(*each)) if all(each) else []
         case ast.BinOp(left, ast.BitAnd(), right):
-            return _pairs(ast.BoolOp(ast.And(), [left, right]), small)
+            return _pairs(ast.BoolOp(ast.And(), [left, right]))
         case ast.Call(args=[left, right], keywords=keywords) if _name(node) in _COMPARERS:
-            is_tight = all(word.arg in _TOLERANCES and word.value in small for word in keywords)
+            is_tight = all(word.arg in _TOLERANCES and _is_rounding(word.value) for word in keywords)
             return [(left, right, node)] if is_tight else []
         case ast.Call() if _name(node) == "all" and (inner := _operand(node)):
-            return _pairs(inner, small)
+            return _pairs(inner)
     return []
 
 
@@ -195,3 +187,9 @@ def _operand(call: ast.Call) -> ast.expr | None:
 
 def _name(call: ast.Call) -> str:
     return str(getattr(call.func, "attr", getattr(call.func, "id", "")))
+
+
+def _is_rounding(node: ast.expr) -> bool:
+    return (
+        isinstance(node, ast.Constant) and isinstance(node.value, int | float) and node.value <= FOR_ROUNDING
+    )
