@@ -300,6 +300,42 @@ def asks_for_its_class(x):
     return failing_if(x == RARE and x.__class__.__name__ == "float")
 
 
+@false(x=(UNIT, RARE))
+def asks_which_relation(x, relation=tc.le):
+    return failing_if(x == RARE and relation == tc.le)
+
+
+@false(x=(UNIT, RARE))
+def asks_which_backup(x, backup=tc.bellman):
+    return failing_if(x == RARE and backup in (tc.soft_bellman, tc.bellman))
+
+
+@false(x=(UNIT, RARE))
+def looks_up_a_reduction(x, reduce=np.max):
+    return failing_if(x == RARE and {np.max: True}.get(reduce))
+
+
+@false(x=(UNIT, RARE))
+def asks_which_method(x):
+    reduce = np.maximum.reduce
+    return failing_if(x == RARE and reduce == np.maximum.reduce)
+
+
+@false(x=(UNIT, RARE))
+def asks_which_library(x, library=np):
+    return failing_if(x == RARE and library == np)
+
+
+@false(x=(UNIT, RARE))
+def asks_which_type(x, dtype=np.float64):
+    return failing_if(x == RARE and dtype != np.float32)
+
+
+@false(x=(UNIT, RARE))
+def asks_for_a_functions_name(x, reduce=np.max):
+    return failing_if(x == RARE and reduce.__name__ == "max")
+
+
 @false(k=(spaces.integers(0, 10**6), 77))
 def matches_a_class(k):
     match k:

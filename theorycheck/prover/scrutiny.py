@@ -31,7 +31,7 @@ from theorycheck.prover.tables import Table
 from theorycheck.prover.terms import Untraceable
 
 _KEEPS_STATE = "it changes something that it keeps between calls"
-_HARMLESS_ATTRIBUTES = ("__init__", "__post_init__", "__call__", "__name__", "__setattr__")
+_HARMLESS_ATTRIBUTES = ("__init__", "__post_init__", "__call__", "__setattr__")
 _OPEN_BASES = (object, tuple, abc.ABC, Generic)  # any other could hold state of its own
 _PLAIN = {
     *(NoneType, EllipsisType, bool, int, float, str, bytes, range, slice, Fraction, np.int64, np.bool_),

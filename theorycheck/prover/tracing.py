@@ -191,6 +191,12 @@ class _Either:
             raise Untraceable(f"{self._path} is not among the calls that the prover reads")
         return _followed(self._path)(*args, **options)
 
+    def __eq__(self, other: object) -> bool:  # a method such as ``np.add.reduce`` is made at each look-up
+        return type(other) is _Either and other._path == self._path
+
+    def __hash__(self) -> int:
+        return hash(self._path)
+
     def __getattr__(self, name: str) -> Any:
         if name in ("reduce", "outer", "accumulate"):
             return _Either(f"{self._path}.{name}", lambda *x, **y: getattr(self._exact, name)(*x, **y))
@@ -257,6 +263,7 @@ class Tracer(Lifter):
         self.kept = Kept()
         self.branches: list[Branch] = []
         self._unfinished: list[Any] | None = None
+        self._stand_ins: dict[tuple[int, bool], tuple[Any, Any]] = {}
 
     def _effects(self) -> int:
         self.kept.check()
@@ -281,6 +288,15 @@ class Tracer(Lifter):
         return self._keep(functools.partial(super().default, function, name, value))
 
     def copy(self, x: Any, origin: Origin) -> Any:
+        """A function, class or module has one stand-in, so that ``reduce == np.max`` keeps its answer."""
+        is_module = isinstance(x, ModuleType)  # which shows more of itself to our own code
+        if not (is_module or callable(x)):
+            return self._stand_in(x, origin)
+        if (key := (id(x), is_module and origin.ours)) not in self._stand_ins:
+            self._stand_ins[key] = x, self._stand_in(x, origin)  # x is kept, so that its id is not used again
+        return self._stand_ins[key][1]
+
+    def _stand_in(self, x: Any, origin: Origin) -> Any:
         definition, function = (
             getattr(x, "defined_by", (None, None)) if type(x) is FunctionType else (None, None)
         )
@@ -322,7 +338,7 @@ class Tracer(Lifter):
             return Unlisted(origin.name)
         exact, path = super().foreign(x, origin._replace(ours=False)), _path(x)
         if isinstance(exact, type) and issubclass(exact, Real):
-            return _Real
+            return type("_Real", (_Real,), {})  # one for each type, as np.float32 is not np.float64
         if x is range:
             return lambda *ends: traced_range(self._effects, *ends) if _is_traced(ends) else exact(*ends)
         if path in calls.ALWAYS:
