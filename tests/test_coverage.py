@@ -111,3 +111,11 @@ def test_a_pair_is_missing_however_late_the_best_policy_meets_it():
     counts = P * (np.arange(200) < 199)[:, None, None]
     found = coverage(MDP(P, np.ones((200, 1)), 0.01), counts, rho=np.eye(200)[0])
     assert (found.concentrability, found.missing) == (None, (("199", "0"),))
+
+
+@pytest.mark.parametrize(("gamma", "gap"), [(0.9999, 2e-6), (0.999999, 0.02)])
+def test_a_worse_action_is_no_tie_on_a_long_horizon(gamma, gap):
+    P = csr_array(np.roll(np.eye(600), 1, axis=1).repeat(2, axis=0))
+    counts = P.toarray().reshape(600, 2, 600) * [[0], [1]]
+    found = coverage(from_arrays(P, np.tile([1, 1 - gap], (600, 1)), gamma), counts, c_b=[])
+    assert found.concentrability is None and len(found.missing) == 600

@@ -297,6 +297,49 @@ def test_a_total_past_floats_is_refused_unless_nothing_is_paid(states):
     assert not tc.solve(two_drifts(states, 0, 1)).V.any()
 
 
+def test_a_cost_that_every_discount_puts_off_is_paid_at_once():
+    """Waiting is free, and drifts away from a cost of 2 that it meets in the end. Quitting costs 1."""
+    for states in (500, 600):
+        s = np.arange(states)
+        successors = np.stack([np.c_[s - 1, np.minimum(s + 1, s[-1])], np.zeros((states, 2), int)], axis=1)
+        successors[0] = 0
+        mdp = from_moves(successors, [0.4, 0.6], np.c_[-0.8 * (s == 1), -1.0 * (s > 0)], 1)
+        assert tc.solve(mdp).V[1:] == pytest.approx(-1)
+
+
+def spares(units, copies=1):
+    """Each step alive pays 1. A unit fails with chance 2⁻¹², and action a mends one with chance 2^(a − 3)."""
+    s, end = np.arange(units * copies), units * copies
+    failed, onward = s % units, (s // units + 1) % copies * units  # the copies are met in turn
+    moves = np.c_[np.where(failed < units - 1, onward + failed + 1, end), onward + (failed - 1).clip(0)]
+    successors = np.r_[np.c_[moves, onward + failed], [[end] * 3]][:, None].repeat(2, axis=1)
+    p = [[2**-12, mend, 1 - 2**-12 - mend] for mend in (1 / 8, 1 / 4)]
+    return from_moves(successors, p, np.arange(end + 1) < end, 1)
+
+
+@pytest.mark.parametrize("units", [3, 5, 8, 20])
+def test_gains_that_floats_hide_add_up_over_a_long_life(units):
+    """To lose a k-th unit takes t(k) = (1 + t(k − 1)/4)·2¹² steps."""
+    life = sum(2**12 * (2 ** (10 * k) - 1) // (2**10 - 1) for k in range(1, units + 1))
+    assert tc.solve(spares(units)).V[0] == pytest.approx(life, rel=1e-12)
+
+
+def test_hidden_gains_in_a_large_model_are_refused():
+    with pytest.raises(tc.InputError, match="floats cannot give its best actions"):
+        tc.solve(spares(8, copies=20))
+
+
+def test_a_chain_whose_factors_are_dense_stays_with_passes(monkeypatch):
+    """Ten well-mixed regimes follow one another, so their shares of the occupancy are geometric."""
+    monkeypatch.setattr(systems, "splu", None)
+    rng, regime, gamma, switch = np.random.default_rng(0), np.arange(20_000) // 2000, 0.9999, 0.01
+    successors = 2000 * ((regime[:, None] + [0, 0, 0, 1]) % 10) + rng.integers(2000, size=(20_000, 4))
+    mdp = from_moves(successors[:, None], [(1 - switch) / 3] * 3 + [switch], regime * 0.0, gamma)
+    d = tc.occupancy(mdp, 0 * regime, np.eye(1, 20_000)[0])
+    shares = (gamma * switch / (1 - gamma + gamma * switch)) ** np.arange(10)
+    assert np.bincount(regime, d[:, 0]) == pytest.approx(shares / shares.sum(), abs=1e-10)
+
+
 def test_no_other_algorithm_takes_gamma_one():
     mdp, refused = model("corridor", 1, states=3), 0
     planning = {"solve", "evaluate", "bellman", "sample_counts", "empirical_mdp", "model_based", "save_mdp"}

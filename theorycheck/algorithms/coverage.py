@@ -10,13 +10,16 @@ from numpy.typing import ArrayLike
 
 from theorycheck.algorithms.offline import Pessimistic, vi_lcb
 from theorycheck.algorithms.planning import evaluate, occupancy, solve
-from theorycheck.algorithms.sparse.passes import ACCURACY
-from theorycheck.algorithms.sparse.scales import TIE, scale_of
+from theorycheck.algorithms.sparse.passes import ACCURACY, LONGEST
+from theorycheck.algorithms.sparse.scales import scale_of
 from theorycheck.algorithms.tables import as_discounted
+from theorycheck.errors import InputError
 from theorycheck.mdp.model import MDP
 from theorycheck.mdp.named import NamedModel
 from theorycheck.mdp.sparse import SparseMDP, count_rows, pair_laws, transitions_of
 from theorycheck.validation import Array, as_distributions
+
+NEEDS_A_DISCOUNT = "the analysis of a log needs a gamma below 1, as VI-LCB's penalty grows with 1/(1−γ)"
 
 
 @dataclass(frozen=True)
@@ -84,8 +87,10 @@ def coverage(
         A `Coverage`, whose ``plans`` hold one plan for each ``c_b``.
     """
     mdp = model.mdp if isinstance(model, NamedModel) else model
-    if not isinstance(mdp, SparseMDP) or mdp.gamma == 1:
+    if not isinstance(mdp, SparseMDP):
         as_discounted(mdp)
+    elif mdp.gamma == 1:
+        raise InputError(NEEDS_A_DISCOUNT)
     named = model if isinstance(model, NamedModel) else NamedModel.numbered(mdp)
     terminal, table = named.terminal, count_rows(counts, mdp.S, mdp.A)
     if rho is None:
@@ -140,7 +145,8 @@ def coverage(
 
 def _doubt(mdp: MDP, V: Array) -> Array:
     """By state, how far apart the solver may leave two values that are equal."""
-    share = max(4 * ACCURACY, TIE * mdp.h) if isinstance(mdp, SparseMDP) else 1e-13
+    is_swept = isinstance(mdp, SparseMDP) and mdp.h <= LONGEST  # other values are right to their last digits
+    share = 4 * ACCURACY if is_swept else 1e-13
     return np.asarray(share * np.maximum(np.abs(V), scale_of(mdp, V)))
 
 

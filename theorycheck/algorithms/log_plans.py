@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from theorycheck.algorithms.coverage import lower_values, reward_range
+from theorycheck.algorithms.coverage import NEEDS_A_DISCOUNT, lower_values, reward_range
 from theorycheck.algorithms.planning import solve
 from theorycheck.errors import InputError
 from theorycheck.mdp.lone_logs import Log, read_log
@@ -68,7 +68,7 @@ def plans_from_log(
         The log's coverage, the ``plug_in`` plan, and one of VI-LCB's ``plans`` for each ``c_b``.
     """
     if as_real(gamma, "gamma", 0, 1) == 1:
-        raise InputError("planning from a log needs a gamma below 1, as VI-LCB's penalty grows with 1/(1−γ)")
+        raise InputError(NEEDS_A_DISCOUNT)
     gamma, delta = as_discount(gamma), as_real(delta, "delta", 0, 1, open_lo=True, open_hi=True)
     log = read_log(path)
     visits, own = log.counts.sum(axis=1).reshape(log.rewards.shape), slice(len(log.states))

@@ -16,6 +16,16 @@ from theorycheck.mdp.sparse import SparseMDP
 from theorycheck.validation import Array
 
 
+def table_of(mdp: SparseMDP, policy: Array) -> Array:
+    """The probabilities ``pi[s, a]`` of the actions ``policy[s]``."""
+    return (policy[:, None] == np.arange(mdp.A)).astype(float)
+
+
+def paying(mdp: SparseMDP, pi: Array) -> Array:
+    """The states in which a policy may take a step that is not idle."""
+    return np.asarray(((pi > 0) & (mdp.r != 0)).any(axis=1))
+
+
 def chain_of(mdp: SparseMDP, pi: Array) -> Any:
     """P_π, for any weights ``pi[s, a]``."""
     pairs = np.flatnonzero(pi).astype(np.int32)  # older SciPy finds paths only with such indices
@@ -39,6 +49,15 @@ def cycle_through(chain: Any, state: int) -> list[int]:
     while cycle[-1] != state:
         cycle.append(int(previous[cycle[-1]]))
     return cycle[::-1]
+
+
+def earning(mdp: SparseMDP, pi: Array, chain: Any) -> Array:
+    """The states from which a policy may yet be paid, given its moves. Refuses one that is paid for ever."""
+    pays = paying(mdp, pi)
+    if (paid := recurrent(chain) & pays).any():
+        cause = "this policy's total reward from {} is infinite or undefined: its rewards never stop"
+        raise Endless(cause, cycle_through(chain_of(mdp, pi), int(paid.argmax())))
+    return np.sort(by_distance(chain, np.flatnonzero(pays)))
 
 
 def lasting(mdp: SparseMDP, pairs: Array) -> Array:
@@ -68,7 +87,7 @@ def refuse_paying_cycles(mdp: SparseMDP, best: Array) -> None:
     """Refuse a model whose ``best[s, a]`` actions can go on paying for ever, whatever they take back."""
     rows = mdp.transitions
     pairs = entry_rows(rows.indptr)
-    while (paying := (best & (mdp.r > 0)).any(axis=1)).any():
+    while (gaining := (best & (mdp.r > 0)).any(axis=1)).any():
         chain = chain_of(mdp, best.astype(float))
         _, labels = connected_components(chain, connection="strong")
         staying = best.copy()
@@ -78,5 +97,5 @@ def refuse_paying_cycles(mdp: SparseMDP, best: Array) -> None:
                 "the total reward from {} is infinite or undefined: a best policy can go on gaining for "
                 "ever, and on average loses less in a step than 1e-11 of the values"
             )
-            raise Endless(cause, cycle_through(chain, int(paying.argmax())))
+            raise Endless(cause, cycle_through(chain, int(gaining.argmax())))
         best = lasting(mdp, staying)

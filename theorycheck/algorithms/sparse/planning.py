@@ -8,16 +8,19 @@ from scipy.sparse import csr_array
 
 from theorycheck.algorithms.sparse.cycles import (
     chain_of,
-    cycle_through,
+    earning,
     finite_policy,
     lasting,
+    paying,
     recurrent,
     refuse_paying_cycles,
+    table_of,
 )
 from theorycheck.algorithms.sparse.passes import ACCURACY, LONGEST
 from theorycheck.algorithms.sparse.scales import PROGRESS, TIE, residual, scale_of, term_sizes
 from theorycheck.algorithms.sparse.sweeps import Sweeps
 from theorycheck.algorithms.sparse.systems import Systems, TooLong, by_distance, rows_of
+from theorycheck.algorithms.sparse.ties import contested, exactly_best
 from theorycheck.algorithms.tables import masked
 from theorycheck.errors import Endless, InputError
 from theorycheck.kernels.planning import raise_records
@@ -26,6 +29,10 @@ from theorycheck.mdp.sparse import SparseMDP
 from theorycheck.validation import Array
 
 _NEARLY_ONE = (1 - 1e-3, 1 - 1e-6, 1 - 1e-9, 1 - 1e-12)  # discounts whose best policies are starts for γ = 1
+# At each step a tie may hide a gain of TIE of the values.
+_FEW_STEPS = 1e-9 / TIE
+_MOST_STEPS = 1e-4 / TIE
+_MOST_EXACT = 64  # states; ties among these are settled in rationals within seconds
 
 
 def q_values(mdp: SparseMDP, V: Array) -> Array:
@@ -62,11 +69,7 @@ def values(mdp: SparseMDP, pi: Array, systems: Systems | None = None) -> Array:
     if mdp.gamma < 1:
         leak = (1 - mdp.gamma) / leaving
     else:
-        pays, over = _pays(mdp, pi), np.ones(mdp.S)
-        if (paid := recurrent(W) & pays).any():
-            cause = "this policy's total reward from {} is infinite or undefined: its rewards never stop"
-            raise Endless(cause, cycle_through(chain_of(mdp, pi), int(paid.argmax())))
-        going = np.sort(by_distance(W, np.flatnonzero(pays)))  # from the others, nothing is left to earn
+        going, over = earning(mdp, pi, W), np.ones(mdp.S)
         over[going] = 0
         W, leak = W[going][:, going], (W @ over)[going]
     V = np.zeros(mdp.S)
@@ -113,10 +116,10 @@ def _total_optimum(mdp: SparseMDP) -> tuple[Array, Array]:
     fallback, policy = finite_policy(mdp, idle), None
     for gamma in _NEARLY_ONE:
         discounted = SparseMDP(mdp.transitions, mdp.r, gamma, mdp.allowed)
-        _, policy = _swept(discounted) if policy is None else _iterated(discounted, policy)
         with contextlib.suppress(TooLong):
+            _, policy = _swept(discounted) if policy is None else _iterated(discounted, policy)
             return _total_from(mdp, policy, fallback, idle)
-    raise TooLong
+    return _total_from(mdp, fallback, fallback, idle)
 
 
 def _total_from(mdp: SparseMDP, start: Array, fallback: Array, idle: Array) -> tuple[Array, Array]:
@@ -125,29 +128,49 @@ def _total_from(mdp: SparseMDP, start: Array, fallback: Array, idle: Array) -> t
     Its values only rise, so it never settles on a loop that merely puts off the reward. The ``fallback``
     policy has a finite total, and takes an ``idle`` action where there is one.
     """
-    pi, policy, systems = _table(mdp, start), start.copy(), Systems()
+    pi, policy, systems = table_of(mdp, start), start.copy(), Systems()
     chain = chain_of(mdp, pi)
-    unfinished = by_distance(chain, np.flatnonzero(recurrent(chain) & _pays(mdp, pi)))
+    unfinished = by_distance(chain, np.flatnonzero(recurrent(chain) & paying(mdp, pi)))
     policy[unfinished] = fallback[unfinished]
-    worse_than_idling = idle.any(axis=1) & (values(mdp, _table(mdp, policy), systems) < 0)
+    worse_than_idling = idle.any(axis=1) & (values(mdp, table_of(mdp, policy), systems) < 0)
     try:
         V, policy = _iterated(mdp, np.where(worse_than_idling, fallback, policy), systems)
+        if (steps := _contested_steps(mdp, V, policy, systems)) > _FEW_STEPS and mdp.S <= _MOST_EXACT:
+            policy, steps = exactly_best(mdp, policy), 0
+            V = values(mdp, table_of(mdp, policy))
     except Endless as error:  # a change for the better closed a cycle, so that does not lose on average
         cause = (
             "the best total reward from {} is infinite or undefined: a policy can collect rewards for ever"
         )
         raise Endless(cause, error.cycle) from None
     if mdp.r.max() > 0:
-        doubt = ACCURACY * np.maximum(term_sizes(mdp, V), scale_of(mdp, V))
-        refuse_paying_cycles(mdp, q_values(mdp, V) >= V[:, None] - doubt)
+        refuse_paying_cycles(mdp, _tied(mdp, V))
+    if steps > _MOST_STEPS:
+        raise TooLong(f"its best actions, as an episode meets about {steps:.0e} close choices")
     return V, policy
+
+
+def _tied(mdp: SparseMDP, V: Array) -> Array:
+    """The pairs that may be as good as the best."""
+    doubt = ACCURACY * np.maximum(term_sizes(mdp, V), scale_of(mdp, V))
+    return np.asarray(q_values(mdp, V) >= V[:, None] - doubt)
+
+
+def _contested_steps(mdp: SparseMDP, V: Array, policy: Array, systems: Systems) -> float:
+    """How often the policy is expected to meet a real choice among ties, before its rewards stop."""
+    pi, counted = table_of(mdp, policy), np.zeros(mdp.r.shape)
+    going = earning(mdp, pi, chain_of(mdp, pi))
+    counted[going] = contested(mdp, policy, _tied(mdp, V))[going, None]
+    if not counted.any():
+        return 0.0
+    return float(values(SparseMDP(mdp.transitions, counted, 1, mdp.allowed), pi, systems).max())
 
 
 def _iterated(mdp: SparseMDP, policy: Array, systems: Systems | None = None) -> tuple[Array, Array]:
     """Policy iteration, which stays put on a tie. A round that raises no value doubles the width of one."""
     record, tie, systems = np.full(mdp.S, -np.inf), TIE, systems or Systems()
     while True:
-        V = values(mdp, _table(mdp, policy), systems)
+        V = values(mdp, table_of(mdp, policy), systems)
         if not raise_records(V, record):
             tie *= 2
         better = _improved(mdp, V, policy, tie)
@@ -175,16 +198,8 @@ def _improved(mdp: SparseMDP, V: Array, policy: Array, tie: float) -> Array:
 def _undo_idle_loops(mdp: SparseMDP, better: Array, policy: Array) -> None:
     """A true gain cannot close a cycle that pays nothing, so a change that does was made by rounding."""
     while True:
-        pi = _table(mdp, better)
+        pi = table_of(mdp, better)
         looping = recurrent(chain_of(mdp, pi))
-        if (looping & _pays(mdp, pi)).any() or not (undone := looping & (better != policy)).any():
+        if (looping & paying(mdp, pi)).any() or not (undone := looping & (better != policy)).any():
             return
         better[undone] = policy[undone]
-
-
-def _pays(mdp: SparseMDP, pi: Array) -> Array:
-    return np.asarray(((pi > 0) & (mdp.r != 0)).any(axis=1))
-
-
-def _table(mdp: SparseMDP, policy: Array) -> Array:
-    return (policy[:, None] == np.arange(mdp.A)).astype(float)

@@ -30,6 +30,7 @@ _REFINEMENTS = 20
 _ROUGH = 1e-2  # of the first change
 _HUB = 10  # COLAMD sets aside a state with over this many times √S neighbours
 _NARROW = 10  # a wider band takes more memory than the model, and more time than passes
+_WIDE = 2  # with a grid in order of distance, a move goes at most this many times √S places
 _HUGE = 1e301  # above any discounted value; a chance below its inverse may have lost digits to underflow
 
 
@@ -100,10 +101,13 @@ class Systems:
 
 
 class TooLong(InputError):
-    """A chain ends, but floats cannot tell when."""
+    """A chain ends, but so late that floats cannot give ``what``."""
+
+    def __init__(self, what: str = "its value") -> None:
+        super().__init__(what)
 
     def __str__(self) -> str:
-        return "a policy goes on so long that floats cannot give its value; use a smaller gamma"
+        return f"a policy goes on so long that floats cannot give {self.args[0]}; use a smaller gamma"
 
 
 class _Unsettled(Exception):
@@ -168,14 +172,22 @@ def _by_distance(system: _System) -> Inverse:
     order = by_distance(system.W, np.abs(system.b).argmax(axis=0, keepdims=True), whole=True)
     chain = rows_of(system.W[order][:, order])
 
-    def by_passes(b: Array) -> Array:
-        x, spent = b.copy(), 0
-        while spent < 300 + 5 * len(b) ** 0.5:  # about what it costs to factor a grid
+    def for_a_while(b: Array, x: Array) -> float:
+        change, spent = np.inf, 0
+        while change > system.enough(x) and spent < 300 + 5 * len(b) ** 0.5:  # what it costs to factor a grid
             change, passes = settle(chain, b, x, system.enough(x))
-            if change <= system.enough(x):
-                return x
             spent += passes
-        raise _Unsettled
+        return change
+
+    def by_passes(b: Array) -> Array:
+        x, before = b.copy(), np.inf
+        while (change := for_a_while(b, x)) > system.enough(x):
+            # Moves far along the order mean dense factors, so there any steady progress is worth more.
+            reach = np.median(np.abs(entry_rows(chain[0]) - chain[1]))
+            if reach < _WIDE * len(b) ** 0.5 or not change < before / 2:
+                raise _Unsettled
+            before = change
+        return x
 
     def inverse(b: Array) -> Array:
         solution = np.empty(len(b))
