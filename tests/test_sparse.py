@@ -324,6 +324,13 @@ def test_gains_that_floats_hide_add_up_over_a_long_life(units):
     assert tc.solve(spares(units)).V[0] == pytest.approx(life, rel=1e-12)
 
 
+def test_a_prize_that_takes_two_rare_steps_in_a_row_is_waited_for():
+    """Quitting pays 1 at once. Waiting wins 3 in the end, after about 10¹⁸ steps."""
+    P = [[[0, 0, 1], [1 - 1e-9, 1e-9, 0]], [[1 - 1e-9, 0, 1e-9]] * 2, [[0, 0, 1]] * 2]
+    best = tc.solve(tc.from_arrays(P, [[1, 0], [3e-9, 3e-9], [0, 0]], 1))
+    assert best.V[0] == pytest.approx(3) and best.policy[0] == 1
+
+
 def test_hidden_gains_in_a_large_model_are_refused():
     with pytest.raises(tc.InputError, match="floats cannot give its best actions"):
         tc.solve(spares(8, copies=20))

@@ -29,9 +29,7 @@ from theorycheck.mdp.sparse import SparseMDP
 from theorycheck.validation import Array
 
 _NEARLY_ONE = (1 - 1e-3, 1 - 1e-6, 1 - 1e-9, 1 - 1e-12)  # discounts whose best policies are starts for γ = 1
-# At each step a tie may hide a gain of TIE of the values.
-_FEW_STEPS = 1e-9 / TIE
-_MOST_STEPS = 1e-4 / TIE
+_MOST_STEPS = 1e-4 / TIE  # at each of them a tie may hide a gain of TIE of the values
 _MOST_EXACT = 64  # states; ties among these are settled in rationals within seconds
 
 
@@ -135,9 +133,7 @@ def _total_from(mdp: SparseMDP, start: Array, fallback: Array, idle: Array) -> t
     worse_than_idling = idle.any(axis=1) & (values(mdp, table_of(mdp, policy), systems) < 0)
     try:
         V, policy = _iterated(mdp, np.where(worse_than_idling, fallback, policy), systems)
-        if (steps := _contested_steps(mdp, V, policy, systems)) > _FEW_STEPS and mdp.S <= _MOST_EXACT:
-            policy, steps = exactly_best(mdp, policy), 0
-            V = values(mdp, table_of(mdp, policy))
+        V, policy = _past_ties(mdp, V, policy, systems)
     except Endless as error:  # a change for the better closed a cycle, so that does not lose on average
         cause = (
             "the best total reward from {} is infinite or undefined: a policy can collect rewards for ever"
@@ -145,25 +141,35 @@ def _total_from(mdp: SparseMDP, start: Array, fallback: Array, idle: Array) -> t
         raise Endless(cause, error.cycle) from None
     if mdp.r.max() > 0:
         refuse_paying_cycles(mdp, _tied(mdp, V))
-    if steps > _MOST_STEPS:
-        raise TooLong(f"its best actions, as an episode meets about {steps:.0e} close choices")
     return V, policy
+
+
+def _doubt(mdp: SparseMDP, V: Array) -> Array:
+    """The error that each pair's Q may have."""
+    return np.asarray(ACCURACY * np.maximum(term_sizes(mdp, V), scale_of(mdp, V)))
 
 
 def _tied(mdp: SparseMDP, V: Array) -> Array:
     """The pairs that may be as good as the best."""
-    doubt = ACCURACY * np.maximum(term_sizes(mdp, V), scale_of(mdp, V))
-    return np.asarray(q_values(mdp, V) >= V[:, None] - doubt)
+    return np.asarray(q_values(mdp, V) >= V[:, None] - _doubt(mdp, V))
 
 
-def _contested_steps(mdp: SparseMDP, V: Array, policy: Array, systems: Systems) -> float:
-    """How often the policy is expected to meet a real choice among ties, before its rewards stop."""
-    pi, counted = table_of(mdp, policy), np.zeros(mdp.r.shape)
-    going = earning(mdp, pi, chain_of(mdp, pi))
-    counted[going] = contested(mdp, policy, _tied(mdp, V))[going, None]
-    if not counted.any():
-        return 0.0
-    return float(values(SparseMDP(mdp.transitions, counted, 1, mdp.allowed), pi, systems).max())
+def _past_ties(mdp: SparseMDP, V: Array, policy: Array, systems: Systems) -> tuple[Array, Array]:
+    """The solution, once the gains that ties may hide are taken, or are known not to add up along its way."""
+    choices, pi = contested(mdp, policy, _tied(mdp, V)), table_of(mdp, policy)
+    if not choices.any():
+        return V, policy
+    if mdp.S <= _MOST_EXACT:
+        best = exactly_best(mdp, policy)
+        better = V if (best == policy).all() else values(mdp, table_of(mdp, best))
+        # A rounded probability breaks true ties, in favour of a policy that may be far longer.
+        return (better, best) if (better - V > _doubt(mdp, V).min(axis=1)).any() else (V, policy)
+    going, counted = earning(mdp, pi, chain_of(mdp, pi)), np.zeros(mdp.r.shape)
+    counted[going] = choices[going, None]
+    steps = values(SparseMDP(mdp.transitions, counted, 1, mdp.allowed), pi, systems).max()
+    if steps > _MOST_STEPS:
+        raise TooLong(f"its best actions, as an episode meets about {steps:.0e} close choices")
+    return V, policy
 
 
 def _iterated(mdp: SparseMDP, policy: Array, systems: Systems | None = None) -> tuple[Array, Array]:

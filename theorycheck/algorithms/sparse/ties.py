@@ -20,15 +20,19 @@ def contested(mdp: SparseMDP, policy: Array, tied: Array) -> Array:
 def exactly_best(mdp: SparseMDP, policy: Array) -> Array:
     """Policy iteration in rationals, from a policy whose total is finite and at least that of idling."""
     rational = np.frompyfunc(lambda x: fmpq(*float(x).as_integer_ratio()), 1, 1)
-    moves, r, states = rational(mdp.P), rational(mdp.r), np.arange(mdp.S)
-    moves[states, :, states] -= moves.sum(axis=2)  # P − I, with rows that sum to 0 whatever was rounded
+    rows = mdp.transitions.tocoo()
+    pairs, origins, p, r = rows.row, rows.row // mdp.A, rational(rows.data), rational(mdp.r)
     while True:
         pi = table_of(mdp, policy)
-        going, V = earning(mdp, pi, chain_of(mdp, pi)), np.full(mdp.S, fmpq(0))
-        taken, n = (going, policy[going]), len(going)
-        system = fmpq_mat(n, n, list(-moves[taken][:, going].ravel()))
-        V[going] = system.solve(fmpq_mat(n, 1, list(r[taken]))).entries()
-        gains = np.where(mdp.offered, r + moves @ V, fmpq(0))
+        going = earning(mdp, pi, chain_of(mdp, pi))
+        # Written in differences, V(s) − V(s′), the equations need no row to sum to 1 exactly.
+        system, taken = np.full((mdp.S, mdp.S), fmpq(0)), pi.ravel()[pairs] > 0
+        np.add.at(system, (origins[taken], origins[taken]), p[taken])
+        system[origins[taken], rows.col[taken]] -= p[taken]
+        matrix = fmpq_mat(len(going), len(going), list(system[np.ix_(going, going)].ravel()))
+        V, gains = np.full(mdp.S, fmpq(0)), np.where(mdp.offered, r, fmpq(0))
+        V[going] = matrix.solve(fmpq_mat(len(going), 1, list(r[going, policy[going]]))).entries()
+        np.add.at(gains, (origins, pairs % mdp.A), p * (V[rows.col] - V[origins]))
         if not (improvable := (gains > 0).any(axis=1)).any():
             return policy
         policy = np.where(improvable, gains.argmax(axis=1), policy)
