@@ -331,6 +331,11 @@ def test_a_prize_that_takes_two_rare_steps_in_a_row_is_waited_for():
     assert best.V[0] == pytest.approx(3) and best.policy[0] == 1
 
 
+def test_a_way_out_that_is_rarer_than_rounding_is_more_than_waiting():
+    P = [[[0, 0, 1], [1, 1e-20, 0]], [[0, 0, 1]] * 2, [[0, 0, 1]] * 2]
+    assert tc.solve(tc.from_arrays(P, [[1, 0], [3, 3], [0, 0]], 1)).V[0] == 3
+
+
 def test_hidden_gains_in_a_large_model_are_refused():
     with pytest.raises(tc.InputError, match="floats cannot give its best actions"):
         tc.solve(spares(8, copies=20))

@@ -17,7 +17,6 @@ def described(
     source: str, gamma: float | None, outcome: str | None, log: Path | None
 ) -> tuple["MDP", "Solution", dict[str, Any]]:
     """The user's model, its solution, and their description for the report."""
-    from theorycheck.algorithms.coverage import coverage
     from theorycheck.algorithms.planning import solve
     from theorycheck.errors import Endless
     from theorycheck.mdp.logs import count_log
@@ -46,8 +45,12 @@ def described(
         "terminal": over.nonzero()[0].tolist(),
         "sink": named.sink,
         "start": None if named.start is None or named.start.max() < 1 else int(named.start.argmax()),
-        "coverage": log and dataclasses.asdict(coverage(named, count_log(log, named))),
+        "coverage": None,
     }
+    if log:
+        from theorycheck.algorithms.coverage import coverage  # which loads SciPy's sparse solvers
+
+        description["coverage"] = dataclasses.asdict(coverage(named, count_log(log, named)))
     return mdp, best, description
 
 

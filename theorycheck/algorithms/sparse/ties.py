@@ -1,7 +1,6 @@
 """With γ = 1: actions that floats cannot tell apart, whose hidden gains add up over a very long episode."""
 
 import numpy as np
-from flint import fmpq, fmpq_mat
 
 from theorycheck.algorithms.sparse.cycles import chain_of, earning, table_of
 from theorycheck.mdp.sparse import SparseMDP
@@ -10,15 +9,18 @@ from theorycheck.validation import Array
 
 def contested(mdp: SparseMDP, policy: Array, tied: Array) -> Array:
     """The states in which one of the ``tied[s, a]`` actions neither copies the policy's, nor only waits."""
-    marks = np.random.default_rng(0).random(mdp.S)  # two rows that differ give these another mean
-    means, taken = (mdp.transitions @ marks).reshape(mdp.r.shape), (np.arange(mdp.S), policy)
-    copies = (means == means[taken][:, None]) & (mdp.r == mdp.r[taken][:, None])
-    waits = (means == marks[:, None]) & (mdp.r == 0)
-    return np.asarray((tied & ~copies & ~waits).any(axis=1))
+    states, actions = np.nonzero(tied)
+    rows, taken = (mdp.transitions[states * mdp.A + a] for a in (actions, policy[states]))
+    r = mdp.r[states, actions]
+    copies = (np.diff((rows != taken).indptr) == 0) & (r == mdp.r[states, policy[states]])
+    waits = (np.diff(rows.indptr) == 1) & (rows.indices[rows.indptr[:-1]] == states) & (r == 0)
+    return np.bincount(states[~copies & ~waits], minlength=mdp.S) > 0
 
 
 def exactly_best(mdp: SparseMDP, policy: Array) -> Array:
     """Policy iteration in rationals, from a policy whose total is finite and at least that of idling."""
+    from flint import fmpq, fmpq_mat
+
     rational = np.frompyfunc(lambda x: fmpq(*float(x).as_integer_ratio()), 1, 1)
     rows = mdp.transitions.tocoo()
     pairs, origins, p, r = rows.row, rows.row // mdp.A, rational(rows.data), rational(mdp.r)
