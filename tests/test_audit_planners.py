@@ -206,7 +206,8 @@ def test_wagers_stay_inside_the_domain(rewards):
         return Q_of(P, r, gamma).argmax(1)
 
     result = audit.planner(subject, returns="policy", states=(1, 6), rewards=rewards, cases=99, isolate=False)
-    assert result.verdict == "held", result
+    every_policy_is_best = rewards[0] == rewards[1]
+    assert (result.verdict, result.cases) == ("inconclusive" if every_policy_is_best else "held", 99), result
 
 
 @pytest.mark.parametrize(("error", "verdict"), [(1.9e-6, "held"), (3.1e-6, "refuted")])

@@ -167,7 +167,7 @@ def test_a_stored_proof_undiscounted_audit_and_log_still_open(shell, tmp_path):
 def test_a_log_alone_is_planned_from(shell, tmp_path):
     (tmp_path / "log.csv").write_text("s,a,r,sp\n<b>,go,1,<b>\n")
     said = " ".join(shell("theorycheck verify --data log.csv --gamma 0.75").split())
-    assert "<b> 1 4 (go) 0 (go)" in said and "need the true model" in said
+    assert "<b> 1 4 (go) 0 (all tie)" in said and "need the true model" in said
     page = (tmp_path / "reports/latest/index.html").read_text(encoding="utf-8")
     assert "log.csv covers 1 of 1 pair" in page and "&lt;b&gt;" in page
     assert "--gamma" in shell("theorycheck verify --data log.csv", 2)

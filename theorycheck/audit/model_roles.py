@@ -75,7 +75,8 @@ class ModelRole(TableRole):
         return trial
 
     def could_fail(self, trial: Trial, finding: Finding) -> bool:
-        if not (isinstance(self.reference, Outputs) and all(o.by_value for o in self.reference.outputs)):
+        outputs = self.reference.outputs if isinstance(self.reference, Outputs) else ()
+        if not outputs or not all(output.by_value for output in outputs):
             return True
         mdp = trial.inputs["mdp"]
         opposite = mdp.replace(r=-mdp.r) if isinstance(mdp, MDP) else FiniteHorizonMDP(mdp.P, -mdp.r, mdp.H)
@@ -83,8 +84,7 @@ class ModelRole(TableRole):
             worst = solve(opposite).policy
         except InputError:  # with γ = 1, some policy loses for ever, or nearly so
             return True
-        output = self.reference.outputs[0]
-        got, expected = output.sides(trial.inputs, output.read(trial.inputs, worst))
+        got, expected = outputs[0].sides(trial.inputs, outputs[0].read(trial.inputs, worst))
         return bool(np.abs(got - expected).max() > finding.allowed)
 
     def arguments(self, inputs: Inputs) -> dict[str, Any]:
