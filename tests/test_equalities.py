@@ -406,3 +406,12 @@ def test_trials_take_a_check_of_convergence_as_written(bound, verdict):
         return tc.whp(lambda rng, n: tc.le(V * rng.random(n), bound), delta=0.1, batched=True)
 
     assert tc.check(scaled, cases=300).verdict == verdict
+
+
+def test_a_case_that_only_an_earlier_tolerance_let_in_is_no_error():
+    @tc.claim(x=spaces.reals(0, 1e-7), y=spaces.reals(0, 1e-7))
+    def larger(x, y):
+        tc.assume(tc.eq(max(x, y), x))
+        return tc.le(y, x)
+
+    assert all(tc.check(larger, cases=200, seed=seed).ok for seed in range(110, 120))

@@ -182,7 +182,10 @@ class Probe:
 
     def sides(self, point: Point) -> tuple[float, float] | None:
         """The smaller and the larger side at a case's worst entry, if that belongs to an inequality."""
-        worst = self.worst(point)
+        try:
+            worst = self.worst(point)
+        except Unmet:  # it met an assumption within a tolerance, which has shrunk since
+            return None
         if worst is None or worst[1].sign == "==":
             return None
         small, large = aligned(*worst[1].ordered())
