@@ -101,14 +101,15 @@ def coverage(
     plans = tuple(_plan(named, table, start, lo, hi, delta, c) for c in np.ravel(c_b).tolist())
 
     visits = table.sum(axis=1).reshape(mdp.r.shape)
-    needed = mdp.offered & (_reachable(mdp, start, mdp.offered) & ~terminal)[:, None]
+    moves = transitions_of(mdp).tocoo()
+    needed = mdp.offered & (_reachable(moves, start, mdp.offered) & ~terminal)[:, None]
     best = solve(mdp)
     tied = best.Q.max(axis=1, keepdims=True) - best.Q <= _doubt(mdp, best.V)[:, None]
     policy = np.where(tied, visits, -1).argmax(axis=1)
     d = np.where(needed, occupancy(mdp, policy, start), 0.0)
     # Far from the start the occupancy is too small to compute, so the moves say where it is positive.
     taken = policy[:, None] == np.arange(mdp.A)
-    reached = _reachable(mdp, start, taken & (mdp.gamma > 0))
+    reached = _reachable(moves, start, taken & (mdp.gamma > 0))
     missing = np.argwhere(needed & taken & reached[:, None] & (visits == 0))
 
     def largest_ratio(mass: Array) -> float | None:
@@ -150,12 +151,10 @@ def _doubt(mdp: MDP, V: Array) -> Array:
     return np.asarray(share * np.maximum(np.abs(V), scale_of(mdp, V)))
 
 
-def _reachable(mdp: MDP, start: Array, pairs: Array) -> Array:
-    """Which states can be met by taking only the ``pairs[s, a]``."""
-    moves = transitions_of(mdp).tocoo()
-    kept = pairs.ravel()[moves.row]
-    cells = moves.row[kept] // mdp.A, moves.col[kept]
-    edges = scipy.sparse.csr_array((moves.data[kept], cells), (mdp.S, mdp.S))
+def _reachable(moves: Any, start: Array, pairs: Array) -> Array:
+    """Which states can be met by taking only the ``pairs[s, a]``. ``moves`` has a row for each pair."""
+    (S, A), kept = pairs.shape, pairs.ravel()[moves.row]
+    edges = scipy.sparse.csr_array((moves.data[kept], (moves.row[kept] // A, moves.col[kept])), (S, S))
     starts = np.flatnonzero(start)
     steps = scipy.sparse.csgraph.dijkstra(edges, indices=starts, unweighted=True, min_only=True)
     return np.asarray(np.isfinite(steps))

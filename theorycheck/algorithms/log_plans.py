@@ -14,7 +14,7 @@ from theorycheck.mdp.lone_logs import Log, read_log
 from theorycheck.mdp.model import MDP
 from theorycheck.mdp.sparse import from_rows
 from theorycheck.mdp.storage import Source
-from theorycheck.validation import Array, as_discount, as_real
+from theorycheck.validation import Array, as_real
 
 _MANY_STATES = 100  # in a shorter log, a state that is met once is no sign of a measurement
 
@@ -67,9 +67,9 @@ def plans_from_log(
     Returns:
         The log's coverage, the ``plug_in`` plan, and one of VI-LCB's ``plans`` for each ``c_b``.
     """
-    if as_real(gamma, "gamma", 0, 1) == 1:
+    if (gamma := as_real(gamma, "gamma", 0, 1)) == 1:
         raise InputError(NEEDS_A_DISCOUNT)
-    gamma, delta = as_discount(gamma), as_real(delta, "delta", 0, 1, open_lo=True, open_hi=True)
+    delta = as_real(delta, "delta", 0, 1, open_lo=True, open_hi=True)
     log = read_log(path)
     visits, own = log.counts.sum(axis=1).reshape(log.rewards.shape), slice(len(log.states))
     is_left = visits.any(axis=1)

@@ -55,7 +55,7 @@ def read_csv(path: Path, gamma: float | None, outcome: int | str | None = None) 
     ends = table.flags("terminated" if "terminated" in table else "done")
     # A row that ends the episode needs no next state.
     has_next, successor = ~ends | table.read("next_state", bool).astype(bool), state.copy()
-    successor[has_next] = indices(table.rows(has_next), "next_state", states)
+    successor[has_next] = indices(table if has_next.all() else table.rows(has_next), "next_state", states)
     rows = Transitions(
         state,
         action,

@@ -32,6 +32,12 @@ _SLOW = 0.8  # a pass that leaves more than this of the change is worth accelera
 _KRYLOV_STEPS = 40
 
 
+def small_change(x: Array, horizon: float, accuracy: float = ACCURACY, in_sum: bool = False) -> float:
+    """The change in a pass or a backup that leaves each entry accurate, or if ``in_sum``, all together."""
+    largest = max(x.max(), -x.min())
+    return float(max(accuracy / horizon * (x.mean() if in_sum else largest), ROUNDING * largest))
+
+
 def levelling(chain: Rows, horizon: float) -> Levelling:
     """For values. Passes would wear down an error in their level at the slow rate γ."""
     nothing = np.zeros(len(chain[0]) - 1)

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from theorycheck.algorithms.sparse.passes import ACCURACY, ROUNDING, levelling, settle, settle_quickly
+from theorycheck.algorithms.sparse.passes import levelling, settle, settle_quickly, small_change
 from theorycheck.algorithms.sparse.systems import by_distance, in_a_band, rows_of
 from theorycheck.algorithms.tables import masked
 from theorycheck.kernels.linear import maximise
@@ -51,14 +51,14 @@ class Sweeps:
         changed, level = self.states, levelling(self.chain, self.mdp.h)
         for _ in range(_POLICIES):
             share = 1 / _QUICK_SHRINK if len(changed) else 0
-            left = settle_quickly(self.chain, self.rewards, V, level, self._floor(V), share)
+            left = settle_quickly(self.chain, self.rewards, V, level, small_change(V, self.mdp.h), share)
             if left is None:
                 return None
             # Two actions' values have moved apart by at most the span of what V has moved.
             self.lead -= np.ptp(V - priced)
             self.start = priced = V.copy()
             change, changed = self._improve(np.flatnonzero(self.lead <= 0).astype(np.uint32), priced, V)
-            if max(change, left) <= self._floor(V):
+            if max(change, left) <= small_change(V, self.mdp.h):
                 return V
             self._gather(changed)
         return None
@@ -76,7 +76,7 @@ class Sweeps:
         while spent < _PATIENCE:
             rounds += 1
             change, changed = self._improve(next(routes), V, V)
-            if change <= (floor := self._floor(V)):
+            if change <= (floor := small_change(V, self.mdp.h)):
                 return V
             share = min(1 / _SHRINK, len(changed) / mdp.S)
             if rounds == 1:
@@ -95,10 +95,6 @@ class Sweeps:
             V[order] = x
             spent += passes + 2 * mdp.A  # a backup takes about two passes for each action
         return None
-
-    def _floor(self, V: Array) -> float:
-        """The change in a backup that leaves V accurate enough."""
-        return float(max(ACCURACY / self.mdp.h, ROUNDING) * max(V.max(), -V.min()))
 
     def _arrange(self, order: Array) -> None:
         """Write the whole chain, with each state at the place that it has in an order."""

@@ -17,6 +17,7 @@ from theorycheck.algorithms.sparse.passes import (
     levelling,
     settle,
     settle_quickly,
+    small_change,
 )
 from theorycheck.errors import InputError
 from theorycheck.kernels.linear import eliminate, substitute, substitute_left
@@ -128,10 +129,7 @@ class _System(NamedTuple):
     accuracy: float
 
     def enough(self, x: Array) -> float:
-        """The change in a pass that leaves each value accurate, or if ``left``, the sum of the errors."""
-        largest = max(x.max(), -x.min())
-        size = x.mean() if self.left else largest
-        return float(max(self.accuracy / self.horizon * size, ROUNDING * largest))
+        return small_change(x, self.horizon, self.accuracy, in_sum=self.left)
 
 
 def _by_elimination(W: Any, leak: Array, b: Array, left: bool) -> Array:
