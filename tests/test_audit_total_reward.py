@@ -164,7 +164,8 @@ def audited(fn, **options):
 )
 def test_a_sound_planner_holds(fn, options):
     result = audited(fn, **options)
-    assert result.verdict == "held" and result.cases == 60 and result.informative >= 40, result
+    assert result.verdict == "held" and "in all 60 cases" in result.reason, result
+    assert result.informative >= 40  # in the others every policy is best
     assert "γ 1;" in result.domain
 
 

@@ -342,13 +342,13 @@ def test_hidden_gains_in_a_large_model_are_refused():
 
 
 def test_a_chain_whose_factors_are_dense_stays_with_passes(monkeypatch):
-    """Ten well-mixed regimes follow one another, so their shares of the occupancy are geometric."""
+    """Twenty well-mixed regimes follow one another, so their shares of the occupancy are geometric."""
     monkeypatch.setattr(systems, "splu", None)
-    rng, regime, gamma, switch = np.random.default_rng(0), np.arange(20_000) // 2000, 0.9999, 0.01
-    successors = 2000 * ((regime[:, None] + [0, 0, 0, 1]) % 10) + rng.integers(2000, size=(20_000, 4))
+    rng, regime, gamma, switch = np.random.default_rng(0), np.arange(40_000) // 2000, 0.999, 0.01
+    successors = 2000 * ((regime[:, None] + [0, 0, 0, 1]) % 20) + rng.integers(2000, size=(40_000, 4))
     mdp = from_moves(successors[:, None], [(1 - switch) / 3] * 3 + [switch], regime * 0.0, gamma)
-    d = tc.occupancy(mdp, 0 * regime, np.eye(1, 20_000)[0])
-    shares = (gamma * switch / (1 - gamma + gamma * switch)) ** np.arange(10)
+    d = tc.occupancy(mdp, 0 * regime, np.eye(1, 40_000)[0])
+    shares = (gamma * switch / (1 - gamma + gamma * switch)) ** np.arange(20)
     assert np.bincount(regime, d[:, 0]) == pytest.approx(shares / shares.sum(), abs=1e-10)
 
 

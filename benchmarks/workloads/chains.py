@@ -62,6 +62,11 @@ def factored(P: Any, b: np.ndarray) -> np.ndarray:
     return spsolve(eye_array(len(b)) - GAMMA * P, b)
 
 
+def agree(ours: np.ndarray, theirs: np.ndarray) -> None:
+    """BiCGSTAB stops on its residual, which may leave H times that error, and more in one state."""
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-9 * np.abs(ours).max())
+
+
 def rows(name: str, mdp: Any, policy: np.ndarray, can_factor: bool) -> Iterator[Workload]:
     rho = np.random.default_rng(3).dirichlet(np.ones(mdp.S))
 
@@ -76,7 +81,6 @@ def rows(name: str, mdp: Any, policy: np.ndarray, can_factor: bool) -> Iterator[
         methods = {"SciPy loop": loop, "BiCGSTAB": krylov} | ({"spsolve": factored} if can_factor else {})
         return {peer: functools.partial(job, method) for peer, method in methods.items()}
 
-    agree = functools.partial(np.testing.assert_allclose, rtol=0, atol=1e-7)
     where = f"{name}, {mdp.S:,} × {mdp.A}, {'best' if policy.ndim == 1 else 'random'} policy"
     yield Workload(
         f"Evaluate, {where}", lambda: tc.evaluate(mdp, policy).V, peers(values, value_loop), agree, 2
