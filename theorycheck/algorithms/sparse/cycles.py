@@ -28,8 +28,12 @@ def paying(mdp: SparseMDP, pi: Array) -> Array:
 
 def chain_of(mdp: SparseMDP, pi: Array) -> Any:
     """P_π, for any weights ``pi[s, a]``."""
+    return _mixture(mdp.transitions, pi)
+
+
+def _mixture(rows: Any, pi: Array) -> Any:
     pairs = np.flatnonzero(pi).astype(np.int32)  # older SciPy finds paths only with such indices
-    return csr_array((pi.ravel()[pairs], (pairs // mdp.A, pairs)), (mdp.S, pi.size)) @ mdp.transitions
+    return csr_array((pi.ravel()[pairs], (pairs // pi.shape[1], pairs)), (len(pi), pi.size)) @ rows
 
 
 def recurrent(chain: Any) -> Array:
@@ -60,11 +64,26 @@ def earning(mdp: SparseMDP, pi: Array, chain: Any) -> Array:
     return np.sort(by_distance(chain, np.flatnonzero(pays)))
 
 
-def lasting(mdp: SparseMDP, pairs: Array) -> Array:
+def lasting(rows: Any, pairs: Array) -> Array:
     """Those of the ``pairs[s, a]`` after which a policy can keep to such pairs for ever."""
     kept = pairs.copy()
-    keep_closed(*predecessors(rows_of(mdp.transitions), mdp.S), kept)
+    keep_closed(*predecessors(rows_of(rows), len(pairs)), kept)
     return kept
+
+
+def end_components(rows: Any, pairs: Array) -> tuple[Array, Array]:
+    """Those of the ``pairs[s, a]`` that a policy of such pairs can repeat for ever, and labels.
+
+    States share a label if those pairs lead from each to the other.
+    """
+    entries = entry_rows(rows.indptr)
+    while True:
+        pairs = lasting(rows, pairs)
+        _, labels = connected_components(_mixture(rows, pairs.astype(float)), connection="strong")
+        leaving = entries[labels[rows.indices] != labels[entries // pairs.shape[1]]]
+        if not pairs.flat[leaving].any():
+            return pairs, labels
+        pairs.flat[leaving] = False
 
 
 def finite_policy(mdp: SparseMDP, idle: Array) -> Array:
@@ -85,17 +104,10 @@ def finite_policy(mdp: SparseMDP, idle: Array) -> Array:
 
 def refuse_paying_cycles(mdp: SparseMDP, best: Array) -> None:
     """Refuse a model whose ``best[s, a]`` actions can go on paying for ever, whatever they take back."""
-    rows = mdp.transitions
-    pairs = entry_rows(rows.indptr)
-    while (gaining := (best & (mdp.r > 0)).any(axis=1)).any():
-        chain = chain_of(mdp, best.astype(float))
-        _, labels = connected_components(chain, connection="strong")
-        staying = best.copy()
-        staying.flat[pairs[labels[rows.indices] != labels[pairs // mdp.A]]] = False
-        if (staying == best).all():
-            cause = (
-                "the total reward from {} is infinite or undefined: a best policy can go on gaining for "
-                "ever, and on average loses less in a step than 1e-11 of the values"
-            )
-            raise Endless(cause, cycle_through(chain, int(gaining.argmax())))
-        best = lasting(mdp, staying)
+    repeated, _ = end_components(mdp.transitions, best)
+    if (gaining := (repeated & (mdp.r > 0)).any(axis=1)).any():
+        cause = (
+            "the total reward from {} is infinite or undefined: a best policy can go on gaining for "
+            "ever, and on average loses less in a step than 1e-11 of the values"
+        )
+        raise Endless(cause, cycle_through(chain_of(mdp, repeated.astype(float)), int(gaining.argmax())))

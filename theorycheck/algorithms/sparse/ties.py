@@ -7,14 +7,14 @@ from theorycheck.mdp.sparse import SparseMDP
 from theorycheck.validation import Array
 
 
-def contested(mdp: SparseMDP, policy: Array, tied: Array) -> Array:
-    """The states in which one of the ``tied[s, a]`` actions neither copies the policy's, nor only waits."""
+def contested(mdp: SparseMDP, policy: Array, tied: Array) -> bool:
+    """Whether one of the ``tied[s, a]`` actions neither copies the policy's, nor only waits."""
     states, actions = np.nonzero(tied)
     rows, taken = (mdp.transitions[states * mdp.A + a] for a in (actions, policy[states]))
     r = mdp.r[states, actions]
     copies = (np.diff((rows != taken).indptr) == 0) & (r == mdp.r[states, policy[states]])
     waits = (np.diff(rows.indptr) == 1) & (rows.indices[rows.indptr[:-1]] == states) & (r == 0)
-    return np.bincount(states[~copies & ~waits], minlength=mdp.S) > 0
+    return not (copies | waits).all()
 
 
 def exactly_best(mdp: SparseMDP, policy: Array) -> Array:
