@@ -181,7 +181,12 @@ def a_named_threshold(x, y, epsilon=1e-6):
     return tc.le(x - y, half)
 
 
-@pytest.mark.parametrize("function", [a_threshold_that_a_loop_repeats, a_named_threshold])
+def half_a_threshold(x, y):
+    tc.assume(abs(x - y) <= 1e-6)
+    return tc.le(x - y, 5e-7)
+
+
+@pytest.mark.parametrize("function", [a_threshold_that_a_loop_repeats, a_named_threshold, half_a_threshold])
 def test_a_threshold_of_the_theorem_is_no_equality(function):
     assert tc.check(tc.claim(x=spaces.reals(0, 1), y=spaces.reals(0, 1))(function), cases=2000).certified
 
@@ -203,6 +208,18 @@ def test_a_wide_failure_is_certified_only_on_the_equality(function):
     assert tc.replay(false, {"x": 0.3, "y": 0.3}).certified
     beside = tc.replay(false, {"x": 0.3 + 2.0**-30, "y": 0.3})
     assert beside.verdict == "suspect" and "only within a tolerance" in beside.reason
+
+
+def with_no_tolerance(x, y):
+    tc.assume(x == y)
+    return tc.le(x, y)
+
+
+@pytest.mark.parametrize("function", [read, read_from_math, read_from_a_distance, with_no_tolerance])
+def test_a_pass_says_where_it_read_a_tolerance_as_equal(function):
+    result = tc.check(tc.claim(**PAIR)(function), cases=500)
+    said = f"test_equalities.py:{function.__code__.co_firstlineno + 1} was read as “equal”"
+    assert result.verdict == "held" and (said in result.reason) == (function in TOLERANT)
 
 
 def test_a_tolerance_in_an_algorithm_is_taken_as_written():

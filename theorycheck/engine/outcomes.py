@@ -5,12 +5,13 @@ from typing import Any
 
 from theorycheck.engine.certify import record
 from theorycheck.engine.chance import Test, too_high
-from theorycheck.engine.claims import Claim
+from theorycheck.engine.claims import Claim, shown
 from theorycheck.engine.evidence import Evidence, Judge
 from theorycheck.engine.probe import Mistake, Probe
 from theorycheck.engine.rates import LEVEL, Plot, Series
 from theorycheck.engine.results import Tightness
 from theorycheck.engine.tally import Tally
+from theorycheck.engine.written_equalities import allows_a_tolerance
 from theorycheck.spaces.domain import Point
 
 Outcome = dict[str, Any]
@@ -122,6 +123,12 @@ def held(tally: Tally, judge: Judge, tightest: Point | None, cut_short: bool) ->
     for cause, count in judge.dismissed.items():
         failures = "1 failure in floats was" if count == 1 else f"{count:,} failures in floats were"
         reason += f" {failures} dismissed as {cause} after an exact replay."
+    for file, line in sorted({site.line for site in tally.projector.moved_onto}):
+        if allows_a_tolerance(file, line):
+            reason += (
+                f" The tolerance at {shown(file)}:{line} was read as “equal”, so this says nothing of cases "
+                "that are only close. For those, assume tc.le on the distance."
+            )
     outcome: Outcome = {"verdict": "held", "reason": reason, "gap": _finite(tally.gap)}
     if judge.obstacles and not judge.settled:
         outcome["notes"] = {"floats_alone": True}

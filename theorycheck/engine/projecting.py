@@ -30,6 +30,7 @@ class Projector:
     def __init__(self, probe: Probe) -> None:
         self.probe, self.calls = probe, 0
         self.is_needed = False
+        self.moved_onto = set[Site]()
         self._counts: dict[Layout, int] = {}  # of the equalities, which may follow the sizes
         self._slopes: dict[Layout, Array] = {}
         self._checks = set[Site]()  # of the case that is being moved
@@ -70,6 +71,7 @@ class Projector:
             moved = moved or self._newton(point, first.values, slopes, frozen, _UNSTUCK)
         if moved is not None:
             point.x[:] = moved.x
+            self.moved_onto |= {part.site for part in found if part.site and part.missed} - self._checks
         return moved is not None
 
     def slopes(self, point: Point, values: Array) -> Array:

@@ -18,10 +18,12 @@ import numpy as np
 from theorycheck.exact.tolerances import FOR_ROUNDING
 from theorycheck.validation import is_exact
 
-_COMPARERS = ("allclose", "isclose", "array_equal")
+_TOLERANT = ("allclose", "isclose")
+_COMPARERS = (*_TOLERANT, "array_equal")
 _TOLERANCES = ("rtol", "atol", "rel_tol", "abs_tol")
 _SIZES = ("abs", "absolute", "norm")
 _TOTALS = ("max", "sum")
+_ALIKE = 9  # allowances for rounding are the same or a power of ten apart; half a threshold is about that one
 
 
 def equated(caller: FrameType, exactly: bool, partly: bool = False) -> list[tuple[Any, Any]]:
@@ -69,6 +71,16 @@ def has_threshold(caller: FrameType) -> bool:
     return _condition_at(caller.f_code, caller.f_lasti, partly=True) is not None
 
 
+def allows_a_tolerance(file: str, line: int) -> bool:
+    """Whether the assumption at a line is true of numbers that are only close."""
+    return any(
+        _thresholds(node) or (isinstance(node, ast.Call) and _name(node) in _TOLERANT)
+        for call in _assumptions(_parsed("".join(linecache.getlines(file))))
+        if call.lineno <= line <= (call.end_lineno or line)
+        for node in ast.walk(call.args[0])
+    )
+
+
 def _compiled(code: CodeType, file: str, offset: int, truths: bool, partly: bool = False) -> CodeType | None:
     """Code for the list of pairs, or of the ``truths`` of their conditions."""
     if (condition := _condition_at(code, offset, partly)) is None:
@@ -91,18 +103,25 @@ def _condition_at(code: CodeType, offset: int, partly: bool) -> ast.expr | None:
 @functools.lru_cache(maxsize=256)
 def _condition(source: str, line: int | None, column: int | None, partly: bool) -> ast.expr | None:
     """What the call that ends at a place assumes, if that is nothing but equalities. See `equated`."""
-    try:
-        tree = ast.parse(source)
-    except SyntaxError:  # the file was edited since it was loaded
-        return None
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and (node.end_lineno, node.end_col_offset) == (line, column):
-            if _name(node) != "assume" or len(node.args) != 1:
-                return None
-            parts = _small_distances(node.args[0]) if partly else node.args
+    tree = _parsed(source)
+    for call in _assumptions(tree):
+        if (call.end_lineno, call.end_col_offset) == (line, column):
+            parts = _small_distances(call.args[0]) if partly else call.args
             parts = [part for part in parts if _pairs(part) and not _is_in_the_statement(part, tree)]
             return ast.BoolOp(ast.And(), parts) if parts else None
     return None
+
+
+def _parsed(source: str) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except SyntaxError:  # the file was edited since it was loaded
+        return ast.parse("")
+
+
+def _assumptions(tree: ast.Module) -> list[ast.Call]:
+    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
+    return [call for call in calls if _name(call) == "assume" and len(call.args) == 1]
 
 
 def _small_distances(node: ast.expr) -> list[ast.expr]:
@@ -117,27 +136,28 @@ def _small_distances(node: ast.expr) -> list[ast.expr]:
     return [node] if _thresholds(node) else []
 
 
-def _thresholds(condition: ast.expr) -> set[object]:
+def _thresholds(condition: ast.AST) -> set[float]:
     return {
         bound.value
         for node in ast.walk(condition)
         if isinstance(node, ast.Compare) and not isinstance(node.ops[0], ast.Eq)
         for bound in node.comparators
-        if isinstance(bound, ast.Constant) and bound.value
+        if isinstance(bound, ast.Constant) and isinstance(bound.value, int | float) and bound.value
     }
 
 
 def _is_in_the_statement(condition: ast.expr, tree: ast.Module) -> bool:
-    """Whether the rest of the function repeats a threshold, as a bound about a stopping rule does."""
+    """Whether the rest of the function has a number like a threshold, as a bound on a stopping rule does."""
     if not (thresholds := _thresholds(condition)):
         return False
     functions = [f for f in ast.walk(tree) if isinstance(f, ast.FunctionDef) and condition in ast.walk(f)]
-    return any(number in thresholds for f in functions[-1:] for line in f.body for number in _stated(line))
+    stated = [number for f in functions[-1:] for line in f.body for number in _stated(line)]
+    return any(size / _ALIKE < number < size * _ALIKE for size in thresholds for number in stated)
 
 
-def _stated(node: ast.AST) -> Iterator[object]:
-    """The literals of a statement, outside its assumptions."""
-    if isinstance(node, ast.Constant):
+def _stated(node: ast.AST) -> Iterator[float]:
+    """The literal numbers of a statement, outside its assumptions."""
+    if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
         yield node.value
     elif not (isinstance(node, ast.Call) and _name(node) == "assume"):
         for child in ast.iter_child_nodes(node):
