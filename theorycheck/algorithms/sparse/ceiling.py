@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from theorycheck.algorithms.sparse.cycles import chain_of, earning, end_components, table_of
 from theorycheck.algorithms.sparse.passes import ACCURACY
 from theorycheck.algorithms.sparse.planning import q_values
-from theorycheck.algorithms.sparse.scales import TIE, scale_of
+from theorycheck.algorithms.sparse.scales import TIE, scale_of, term_sizes
 from theorycheck.algorithms.sparse.systems import Systems, by_distance, entry_rows
 from theorycheck.mdp.sparse import SparseMDP
 from theorycheck.validation import Array
@@ -35,7 +35,9 @@ class _Exits(NamedTuple):
 def is_near_the_ceiling(mdp: SparseMDP, V: Array, policy: Array, tied: Array) -> bool:
     """Whether no policy can earn more than V, the total of the given one, by over the `MARGIN`."""
     scale, pi = scale_of(mdp, V), table_of(mdp, policy)
-    size = np.maximum(np.abs(V), scale)
+    going, size = earning(mdp, pi, chain_of(mdp, pi)), np.maximum(np.abs(V), scale)
+    if _costs_bound_it(mdp, V, going, scale):
+        return True
     ceiling, plateau = V + MARGIN * size, _plateaus(mdp, V, tied, ACCURACY * size)
     height, room = np.full(plateau.max() + 1, -np.inf), np.full(plateau.max() + 1, np.inf)
     np.maximum.at(height, plateau, V)
@@ -47,8 +49,15 @@ def is_near_the_ceiling(mdp: SparseMDP, V: Array, policy: Array, tied: Array) ->
     leaves = np.diff(moves.indptr) > 0
     if (r[~leaves] > 0).any():
         return False
-    over = np.unique(np.delete(plateau, earning(mdp, pi, chain_of(mdp, pi))))
+    over = np.unique(np.delete(plateau, going))
     return _stays_within(_exits(origins[leaves], moves[leaves], r[leaves], over, height, scale), room)
+
+
+def _costs_bound_it(mdp: SparseMDP, V: Array, going: Array, scale: float) -> bool:
+    """A short cut for where each step has a cost: V, drawn a little towards a level above it, is a bound."""
+    bound = V.copy()
+    bound[going] += MARGIN / 3 * (2 * np.clip(V.max(), 0, scale) - V[going])
+    return bool((q_values(mdp, bound) + TIE * term_sizes(mdp, bound) <= bound[:, None]).all())
 
 
 def _plateaus(mdp: SparseMDP, V: Array, tied: Array, width: Array) -> Array:
