@@ -45,7 +45,7 @@ def as_policy(mdp: Model, policy: ArrayLike, name: str = "policy") -> Array:
     Where H = S = A, a table of integers is read as actions ``[t, s]``.
     """
     S, A = mdp.S, mdp.A
-    if type(mdp) is MDP and type(policy) is np.ndarray and mdp.allowed is None and not mdp.exact:
+    if type(mdp) in (MDP, SparseMDP) and type(policy) is np.ndarray and mdp.allowed is None and not mdp.exact:
         if policy.dtype is _INT and policy.shape == (S,):
             pi = np.zeros((S, A))
             if one_hot(policy.copy(), pi):

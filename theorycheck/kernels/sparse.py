@@ -113,26 +113,30 @@ def gather_chain(
 @kernel
 def jump_chain(rows: Rows, pi: Array, gamma: float) -> tuple[Rows, Array]:
     """γP_π without its diagonal, with each row divided by ``leaving``; and that, which is 1 − γP_π(s, s)."""
-    (starts, successors, p), (S, A), room = rows, pi.shape, np.int64(0)
-    for row, chance in enumerate(pi.ravel()):
-        if chance > 0:
-            room += np.int64(starts[row + 1] - starts[row])
+    (starts, successors, p), (S, A), chances = rows, pi.shape, pi.ravel()
+    taken, count, room = np.empty(pi.size + 1, np.uint32), 0, np.int64(0)
+    for pair in range(pi.size):  # with no branch, since which actions are taken cannot be foreseen
+        taken[count] = pair
+        count += chances[pair] > 0
+        room += (chances[pair] > 0) * np.int64(starts[pair + 1] - starts[pair])
+    taken[count], turn = pi.size, 0
     slots, places, weights = np.zeros(S + 1, np.uint32), np.empty(room, np.uint32), np.empty(room)
     ends, leaving, n = np.zeros(S, np.uint32), np.empty(S), np.uint64(0)  # just past a state's latest entry
     for s in range(S):
         first, total = n, 1 - gamma
-        for a in range(A):
-            if pi[s, a] > 0:
-                for k in range(starts[s * A + a], starts[s * A + a + 1]):
-                    successor, weight = successors[k], gamma * pi[s, a] * p[k]
-                    if successor == s:
-                        continue
-                    total += weight
-                    if ends[successor] > first:
-                        weights[ends[successor] - np.uint64(1)] += weight
-                    else:
-                        places[n], weights[n], n = successor, weight, n + np.uint64(1)
-                        ends[successor] = n
+        while taken[turn] < (s + 1) * A:
+            row, turn = taken[turn], turn + 1
+            _fetch(successors, p, starts[taken[min(turn + _STATES_AHEAD, count)]])
+            for k in range(starts[row], starts[row + np.uint64(1)]):
+                successor, weight = successors[k], gamma * chances[row] * p[k]
+                if successor == s:
+                    continue
+                total += weight
+                if ends[successor] > first:
+                    weights[ends[successor] - np.uint64(1)] += weight
+                else:
+                    places[n], weights[n], n = successor, weight, n + np.uint64(1)
+                    ends[successor] = n
         for k in range(first, n):
             weights[k] /= total
         slots[s + 1], leaving[s] = n, total
@@ -150,6 +154,24 @@ def chain_pass(chain: Rows, b: Array, x: Array, backward: bool) -> tuple[float, 
         value = b[i] + _mean(starts, successors, weights, i, x)
         largest, total = max(largest, abs(value - x[i])), total + (value - x[i])
         x[i] = value
+    return largest, total / n
+
+
+@kernel(allocates=False)
+def flow_pass(chain: Rows, b: Array, x: Array, inflow: Array) -> tuple[float, float]:
+    """`chain_pass` for x ← b + xW. ``inflow`` keeps what each state was sent since its turn.
+
+    The rows of W are of like length and its columns are not, which makes a pass over those far slower.
+    """
+    (starts, successors, weights), n = chain, np.uint64(len(x))
+    largest, total = 0.0, 0.0
+    for i in range(n):
+        _fetch(successors, weights, np.int64(starts[i]) + _ENTRIES_AHEAD)
+        value, inflow[i] = b[i] + inflow[i], 0.0
+        largest, total = max(largest, abs(value - x[i])), total + (value - x[i])
+        x[i] = value
+        for k in range(starts[i], starts[i + np.uint64(1)]):
+            inflow[successors[k]] += weights[k] * value
     return largest, total / n
 
 

@@ -21,6 +21,9 @@ LONGEST = ACCURACY / ROUNDING
 BLAS = ThreadpoolController()
 """Its threads cost more than they save on one dot product."""
 
+Pass = Callable[[Array], tuple[float, float]]
+"""Moves x towards the solution in place, and returns the largest and the mean change."""
+
 Levelling = Callable[[Array, float, float], None]
 """Corrects the common level of x in place, given the largest and the mean change in the last pass."""
 
@@ -53,19 +56,23 @@ def levelling(chain: Rows, horizon: float) -> Levelling:
     return level
 
 
+def value_pass(chain: Rows, b: Array) -> Pass:
+    return lambda x: chain_pass(chain, b, x, backward=False)
+
+
 def settle_quickly(
-    chain: Rows, b: Array, x: Array, level: Levelling, enough: float, share: float = 0.0
+    one_pass: Pass, level: Levelling, x: Array, enough: float, share: float = 0.0
 ) -> float | None:
     """For a chain that mixes quickly, on which passes soon leave only an error in the common level.
 
     Returns the change, once it is small ``enough`` or only a ``share`` is left. None if the passes are slow.
     """
-    change, mean = chain_pass(chain, b, x, backward=False)
+    change, mean = one_pass(x)
     enough, allowed = max(enough, share * change), _LEEWAY * change
     while change > enough:
         level(x, change, mean)
         before, allowed = change, _QUICK * allowed
-        change, mean = chain_pass(chain, b, x, backward=False)
+        change, mean = one_pass(x)
         if min(before, change) > allowed:  # one pass may lag, as a new level stirs up other errors
             return None
     return change

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from theorycheck.algorithms.sparse.passes import levelling, settle, settle_quickly, small_change
+from theorycheck.algorithms.sparse.passes import levelling, settle, settle_quickly, small_change, value_pass
 from theorycheck.algorithms.sparse.systems import by_distance, in_a_band, rows_of
 from theorycheck.algorithms.tables import masked
 from theorycheck.kernels.linear import maximise
@@ -49,9 +49,10 @@ class Sweeps:
         self._arrange(self.states)
         V, priced = self.best_rewards.copy(), np.zeros(self.mdp.S)
         changed, level = self.states, levelling(self.chain, self.mdp.h)
+        one_pass = value_pass(self.chain, self.rewards)
         for _ in range(_POLICIES):
             share = 1 / _QUICK_SHRINK if len(changed) else 0
-            left = settle_quickly(self.chain, self.rewards, V, level, small_change(V, self.mdp.h), share)
+            left = settle_quickly(one_pass, level, V, small_change(V, self.mdp.h), share)
             if left is None:
                 return None
             # Two actions' values have moved apart by at most the span of what V has moved.

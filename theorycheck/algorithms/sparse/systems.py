@@ -14,14 +14,17 @@ from theorycheck.algorithms.sparse.passes import (
     BLAS,
     LONGEST,
     ROUNDING,
+    Levelling,
+    Pass,
     levelling,
     settle,
     settle_quickly,
     small_change,
+    value_pass,
 )
 from theorycheck.errors import InputError
 from theorycheck.kernels.linear import eliminate, substitute, substitute_left
-from theorycheck.kernels.sparse import Rows, predecessors, walk_back
+from theorycheck.kernels.sparse import Rows, flow_pass, predecessors, walk_back
 from theorycheck.mdp.sparse import FEW_STATES
 from theorycheck.validation import Array
 
@@ -92,7 +95,7 @@ class Systems:
         if len(b) <= FEW_STATES:
             return _by_elimination(W, leak, b, left)
         horizon = 1 / max(leak.min(), ROUNDING)
-        system = _System(csr_array(W.T) if left else W, leak, b, left, horizon, self.accuracy)
+        system = _System(W, leak, b, left, horizon, self.accuracy)
         while self.ways:
             with contextlib.suppress(_Unsettled):
                 inverse = self.ways[0](system)
@@ -116,10 +119,7 @@ class _Unsettled(Exception):
 
 
 class _System(NamedTuple):
-    """x = b + Wx, for a chain that lasts at most ``horizon`` steps on average.
-
-    If ``left``, then W is the chain's transpose, and ``leak`` is by column.
-    """
+    """x = b + Wx, or if ``left`` x = b + xW, for a chain that lasts at most ``horizon`` steps on average."""
 
     W: Any
     leak: Array
@@ -130,6 +130,10 @@ class _System(NamedTuple):
 
     def enough(self, x: Array) -> float:
         return small_change(x, self.horizon, self.accuracy, in_sum=self.left)
+
+    def matrix(self) -> Any:
+        """The M of x = b + Mx."""
+        return csr_array(self.W.T) if self.left else self.W
 
 
 def _by_elimination(W: Any, leak: Array, b: Array, left: bool) -> Array:
@@ -142,22 +146,31 @@ def _by_elimination(W: Any, leak: Array, b: Array, left: bool) -> Array:
     return x
 
 
-def _when_mixing(system: _System) -> Inverse:
-    chain, total = rows_of(system.W), system.b.sum()
+def _flowing(system: _System) -> tuple[Pass, Levelling]:
+    chain, total, inflow = rows_of(system.W), system.b.sum(), np.zeros(len(system.b))
 
     def conserve(x: Array, *_: float) -> None:
-        x *= total / np.einsum("s,s", x, system.leak)  # all that flows in must leak out
+        factor = total / np.einsum("s,s", x, system.leak)  # all that flows in must leak out
+        x *= factor
+        np.multiply(inflow, factor, out=inflow)
 
-    level = conserve if system.left else levelling(chain, system.horizon)
+    return lambda x: flow_pass(chain, system.b, x, inflow), conserve
+
+
+def _when_mixing(system: _System) -> Inverse:
+    chain = rows_of(system.W)
 
     def inverse(b: Array) -> Array:
         x = b.copy()
         if system.left:
-            conserve(x)
+            one_pass, level = _flowing(system)
+            level(x, *one_pass(x))
+        else:
+            one_pass, level = value_pass(chain, b), levelling(chain, system.horizon)
         # What is small enough is known only once x has about its size.
-        change = settle_quickly(chain, b, x, level, system.enough(x), _ROUGH)
+        change = settle_quickly(one_pass, level, x, system.enough(x), _ROUGH)
         while change is not None and change > (enough := system.enough(x)):
-            change = settle_quickly(chain, b, x, level, enough)
+            change = settle_quickly(one_pass, level, x, enough)
         if change is None:
             raise _Unsettled
         return x
@@ -167,8 +180,9 @@ def _when_mixing(system: _System) -> Inverse:
 
 def _by_distance(system: _System) -> Inverse:
     """With the states in order of their distance from the largest b: in a band, or else by passes."""
-    order = by_distance(system.W, np.abs(system.b).argmax(axis=0, keepdims=True), whole=True)
-    chain = rows_of(system.W[order][:, order])
+    M = system.matrix()
+    order = by_distance(M, np.abs(system.b).argmax(axis=0, keepdims=True), whole=True)
+    chain = rows_of(M[order][:, order])
 
     def for_a_while(b: Array, x: Array) -> float:
         change, spent = np.inf, 0
@@ -200,7 +214,7 @@ def _by_distance(system: _System) -> Inverse:
 
 
 def _by_factors(system: _System) -> Inverse:
-    W, S = system.W, len(system.b)
+    W, S = system.matrix(), len(system.b)
     # Minimum degree gives the smaller factors, but at a hub it takes time quadratic in the states.
     neighbours = np.diff(W.indptr) + np.bincount(W.indices, minlength=S)
     ordering = "COLAMD" if neighbours.max() > _HUB * S**0.5 else "MMD_AT_PLUS_A"
