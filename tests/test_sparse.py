@@ -171,10 +171,11 @@ def test_samples_follow_the_model(states):
     assert np.array_equal(tc.model_based(mdp, samples=n, trials=2, seed=3).V[1], tc.solve(estimate).V)
 
 
-def test_a_chain_whose_factors_are_dense_stays_with_passes(monkeypatch):
+@pytest.mark.parametrize("gamma", [0.999, 0.9999])
+def test_a_chain_whose_factors_are_dense_stays_with_passes(monkeypatch, gamma):
     """Twenty well-mixed regimes follow one another, so their shares of the occupancy are geometric."""
     monkeypatch.setattr(systems, "splu", None)
-    rng, regime, gamma, switch = np.random.default_rng(0), np.arange(40_000) // 2000, 0.999, 0.01
+    rng, regime, switch = np.random.default_rng(0), np.arange(40_000) // 2000, 0.01
     successors = 2000 * ((regime[:, None] + [0, 0, 0, 1]) % 20) + rng.integers(2000, size=(40_000, 4))
     mdp = from_moves(successors[:, None], [(1 - switch) / 3] * 3 + [switch], regime * 0.0, gamma)
     d = tc.occupancy(mdp, 0 * regime, np.eye(1, 40_000)[0])

@@ -32,7 +32,6 @@ _LEEWAY = 3  # the factor by which the change may lag behind that
 _LEVEL = 0.1  # with a mean change of this share of the largest, the values are off mainly in their level
 _PLAIN_PASSES = 12  # most of the error leaves in these; what stays is in a few slow modes
 _SLOW = 0.8  # a pass that leaves more than this of the change is worth accelerating, at three times its cost
-_KRYLOV_STEPS = 40
 
 
 def small_change(x: Array, horizon: float, accuracy: float = ACCURACY, in_sum: bool = False) -> float:
@@ -78,8 +77,8 @@ def settle_quickly(
     return change
 
 
-def settle(chain: Rows, b: Array, x: Array, enough: float) -> tuple[float, int]:
-    """Move ``x`` towards the solution, with a limited effort to make a pass change it by under ``enough``.
+def settle(chain: Rows, b: Array, x: Array, enough: float, effort: int) -> tuple[float, int]:
+    """Move ``x`` on for about ``effort`` passes, or till one changes it by under ``enough``.
 
     Returns the change in the last pass, and the number of passes.
     """
@@ -90,7 +89,7 @@ def settle(chain: Rows, b: Array, x: Array, enough: float) -> tuple[float, int]:
             break
         is_slow = change > _SLOW * before and change * min(change / before, 1) ** 20 > enough
         if passes >= _PLAIN_PASSES and is_slow:
-            change, more = _accelerate(chain, b, x, enough)
+            change, more = _accelerate(chain, b, x, enough, effort)
             return change, passes + more
     return change, passes
 
@@ -103,7 +102,7 @@ def _both_ways(chain: Rows, b: Array, x: Array) -> Array:
     return after
 
 
-def _accelerate(chain: Rows, b: Array, x: Array, enough: float) -> tuple[float, int]:
+def _accelerate(chain: Rows, b: Array, x: Array, enough: float, effort: int) -> tuple[float, int]:
     """Solve by BiCGSTAB for what the passes have yet to add. That can diverge, and is then thrown away."""
     zero, passes = np.zeros(len(x)), 3
 
@@ -119,7 +118,7 @@ def _accelerate(chain: Rows, b: Array, x: Array, enough: float) -> tuple[float, 
         return change, passes
     operator = LinearOperator((len(x), len(x)), lost_in_passes, dtype=float)
     with np.errstate(all="ignore"), BLAS.limit(limits=1):
-        guess = x + change * bicgstab(operator, step / change, rtol=enough / change, maxiter=_KRYLOV_STEPS)[0]
+        guess = x + change * bicgstab(operator, step / change, rtol=enough / change, maxiter=effort // 4)[0]
     if np.isfinite(guess).all() and (left := chain_pass(chain, b, guess, backward=False)[0]) < change:
         x[:] = guess
         return left, passes

@@ -1,6 +1,7 @@
 """The equations x = b + Wx of a sparse chain W, whose rows sum to less than 1 in the long run."""
 
 import contextlib
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
@@ -184,21 +185,22 @@ def _by_distance(system: _System) -> Inverse:
     order = by_distance(M, np.abs(system.b).argmax(axis=0, keepdims=True), whole=True)
     chain = rows_of(M[order][:, order])
 
-    def for_a_while(b: Array, x: Array) -> float:
+    def for_a_while(b: Array, x: Array, effort: int) -> float:
         change, spent = np.inf, 0
-        while change > system.enough(x) and spent < 300 + 5 * len(b) ** 0.5:  # what it costs to factor a grid
-            change, passes = settle(chain, b, x, system.enough(x))
+        while change > system.enough(x) and spent < effort:
+            # In one go, since a new start forgets the slow modes that the acceleration has found.
+            change, passes = settle(chain, b, x, system.enough(x), effort)
             spent += passes
         return change
 
     def by_passes(b: Array) -> Array:
-        x, before = b.copy(), np.inf
-        while (change := for_a_while(b, x)) > system.enough(x):
+        x, before, effort = b.copy(), np.inf, 300 + 5 * math.isqrt(len(b))  # what it costs to factor a grid
+        while (change := for_a_while(b, x, effort)) > system.enough(x):
             # Moves far along the order mean dense factors, so there any steady progress is worth more.
             reach = np.median(np.abs(entry_rows(chain[0]) - chain[1]))
             if reach < _WIDE * len(b) ** 0.5 or not change < before / 2:
                 raise _Unsettled
-            before = change
+            before, effort = change, 2 * effort
         return x
 
     def inverse(b: Array) -> Array:
