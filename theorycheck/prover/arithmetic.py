@@ -190,10 +190,9 @@ def where(test: Any, then: Any, otherwise: Any) -> Table:
     return entrywise(scalars.cases, [as_conditions(as_table(test)), *options], kind).as_array()
 
 
-def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Table:
-    low, high = min if a_min is None else a_min, max if a_max is None else a_max
-    lifted = numeric(lambda x: x)(a) if low is None else maximum(a, low)
-    return lifted if high is None else minimum(lifted, high)
+def clip(a: Any, min: Any = None, max: Any = None) -> Table:
+    lifted = numeric(lambda x: x)(a) if min is None else maximum(a, min)
+    return lifted if max is None else minimum(lifted, max)
 
 
 def positions(table: Table, axis: Any) -> list[int]:
@@ -216,6 +215,8 @@ Combine = Callable[[list[Variable], list[Any]], Any]
 
 def reduced(table: Table, axis: Any, keepdims: bool, combine: Combine, kind: str) -> Table:
     """``combine(indices, entries)`` gets an index for each long axis, and the entries along the others."""
+    if type(keepdims) not in (bool, int):
+        raise Untraceable("keepdims is not a plain bool")
     over = positions(table, axis)
     kept = [i for i in range(table.ndim) if keepdims or i not in over]
     polys = [x.poly if table.kind == "bool" else x for x in table.entries()]
@@ -281,6 +282,8 @@ def every(a: Any, axis: Any = None, *, keepdims: bool = False) -> Table:
 def argmax(a: Any, axis: Any = None, *, keepdims: bool = False) -> Table:
     """The first index that attains the maximum, as NumPy's is."""
     a = as_numbers(as_table(a))
+    if isinstance(axis, tuple):
+        raise Untraceable("argmax is given a tuple of axes")
     if len(positions(a, axis)) != 1:
         raise NeedsSize("argmax runs over several axes at once")
     need_entries(a, axis)

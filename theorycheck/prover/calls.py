@@ -17,9 +17,9 @@ from theorycheck.exact.number import Exact
 from theorycheck.prover import arithmetic as a
 from theorycheck.prover import indexing, scalars
 from theorycheck.prover.ledger import NeedsSize
-from theorycheck.prover.numbers import as_number, maker_from
+from theorycheck.prover.numbers import as_number, made_by
 from theorycheck.prover.solutions import linear_solution, shrinking_part
-from theorycheck.prover.tables import PYTHON, Table, as_numbers, as_table, broadcast, build, need, stacked
+from theorycheck.prover.tables import NUMPY, Table, as_numbers, as_table, broadcast, build, need, stacked
 from theorycheck.prover.terms import Untraceable
 from theorycheck.prover.unread import Unread
 from theorycheck.prover.unread_calls import UNREAD, unknown
@@ -65,6 +65,8 @@ def _tensordot(x: Any, y: Any, axes: Any = 2) -> Table:
     pairs = (range(-axes, 0), range(axes)) if isinstance(axes, int) else map(np.atleast_1d, axes)
     left, right = list(range(x.ndim)), list(range(x.ndim, x.ndim + y.ndim))
     for i, j in zip(*pairs, strict=True):
+        if left[i] in right or right[j] in left:
+            raise Untraceable("tensordot is given an axis twice")
         right[j] = left[i]
     return a.contracted([x, y], [left, right], [n for n in left + right if (n in left) != (n in right)])
 
@@ -73,6 +75,8 @@ def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Table:
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
     if not set((inputs + output).replace("...", "")) <= {*string.ascii_letters, ","}:
         raise Untraceable("the prover does not read these subscripts")
+    if optimize and any(as_table(x).kind == "bool" for x in operands):  # NumPy may sum them first, as logic
+        raise Untraceable("it does arithmetic on booleans alone")
 
     def labels(text: str, ndim: int) -> list[Any]:
         """The axes under an ellipsis are numbered from the right, as they line up."""
@@ -133,6 +137,8 @@ _real_size = a.numeric(scalars.absolute, real=True)
 
 
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Table:
+    if isinstance(axis, tuple) and len(axis) not in (1, 2):
+        raise Untraceable("a norm runs over one axis or two")
     size = _real_size(x)
     infinite = type(ord) is Exact and not ord.is_finite and ord > 0
     if ord is None or (ord == 2 and len(a.positions(size, axis)) == 1):
@@ -153,7 +159,8 @@ def _span(x: Any, axis: Any = None, *, keepdims: bool = False) -> Table:
 
 
 def _logsumexp(x: Any, axis: Any = None, b: Any = 1, keepdims: bool = False) -> Table:
-    return a.log(a.total(a.multiply(b, a.exp(x)), axis, keepdims=keepdims))
+    terms = a.multiply(b, a.exp(x))
+    return a.log(a.total(terms if terms.ndim else stacked([terms]), axis, keepdims=keepdims))
 
 
 def _softmax(x: Any, axis: Any = None) -> Table:
@@ -277,13 +284,14 @@ def _extreme(pairwise: Callable[[Any, Any], Table], along: Callable[..., Table])
 
     def function(*items: Any) -> Table:
         if len(items) == 1 and type(items[0]) is Table and items[0].ndim == 1:
-            return along(items[0])
+            return made_by(NUMPY, along(items[0]))
         tables = [_no_list(x) for x in (items[0] if len(items) == 1 else items)]
         if any(x.ndim or x.kind == "bool" for x in tables):
             raise Untraceable("an array or a bool is used as one number")
         found, kinds = functools.reduce(pairwise, tables), {x.kind for x in tables}
         found = Table((), found.cells.copy(), kinds.pop() if len(kinds) == 1 else "mixed")
-        found.maker = PYTHON if maker_from(*tables) == PYTHON else ""
+        makers = {x.maker for x in tables}
+        found.maker = makers.pop() if len(makers) == 1 else ""
         return found.as_array() if any(x.shared for x in tables) else found
 
     return function
@@ -293,7 +301,7 @@ def _python_sum(items: Any, start: Any = 0) -> Any:
     """Of no rows, Python's sum is the very ``start``, whatever shape and type a row would have had."""
     start = _no_list(start)
     if type(items) is not Table:
-        return functools.reduce(a.add, map(_no_list, items), start)
+        return functools.reduce(operator.add, map(_no_list, items), start)
     if start.kind == items.kind == "bool":
         raise Untraceable("it does arithmetic on booleans alone")
     found, has_rows = a.add(start, a.total(items, 0)), a.greater(items.shape[0], 0)
@@ -301,7 +309,7 @@ def _python_sum(items: Any, start: Any = 0) -> Any:
         need(has_rows, "a sum of at least one row")
     elif found.kind != start.kind and not has_rows.entries()[0].truth:
         found.kind = "mixed"
-    return found
+    return made_by(NUMPY if has_rows.entries()[0].truth else "", found)
 
 
 def _python_test(along: Callable[..., Table], builtin: Callable[..., bool]) -> Callable[[Any], Any]:

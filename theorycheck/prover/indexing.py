@@ -290,7 +290,7 @@ def broadcast_to(table: Any, shape: Any) -> Table:
 
 
 def identity(n: Any) -> Table:
-    [axis] = as_shape(n)
+    [axis] = as_shape([n])
     return build([axis, axis], lambda indices: scalars.same(*indices))
 
 
@@ -302,6 +302,8 @@ def arange(*ends: Any) -> Table:
 
 
 def take_along_axis(table: Any, indices: Any, axis: int) -> Table:
+    if isinstance(table, Sequence) or isinstance(indices, Sequence):
+        raise Untraceable("take_along_axis is given a list")
     table, indices = as_table(table), as_table(indices)
     if indices.ndim != table.ndim:
         raise Untraceable("the indices have another number of axes than the array")

@@ -201,9 +201,9 @@ def scalar(entry: Any, kind: str = "real", maker: str = PYTHON) -> Table:
 def as_axis(n: Any) -> Axis:
     """A length, from an integer or a traced one."""
     table = as_table(n)
-    if table.kind != "int":
+    if table.kind != "int" or table.ndim:
         raise Untraceable("a length is not an integer")
-    poly = table.item().entries()[0]
+    [poly] = table.entries()
     return poly if poly.number is None else int(poly.number)
 
 

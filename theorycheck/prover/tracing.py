@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from theorycheck import validation
 from theorycheck.errors import NotExact
 from theorycheck.exact.code import Branch, recording
@@ -167,10 +169,12 @@ def _is_traced(x: Any) -> bool:
 
 
 class _Real(Real):
-    """Stands for ``float`` and its NumPy kin."""
+    """Stands for ``float`` and its NumPy kin. ``maker`` says whose numbers it makes, if that is certain."""
+
+    maker = ""
 
     def __new__(cls, x: Any = 0) -> Any:
-        return made_by("", passing_unread(calls.as_float)(x)) if _is_traced(x) else Real(x)
+        return made_by(cls.maker, passing_unread(calls.as_float)(x)) if _is_traced(x) else Real(x)
 
 
 class _Either:
@@ -338,7 +342,8 @@ class Tracer(Lifter):
             return Unlisted(origin.name)
         exact, path = super().foreign(x, origin._replace(ours=False)), _path(x)
         if isinstance(exact, type) and issubclass(exact, Real):
-            return type("_Real", (_Real,), {})  # one for each type, as np.float32 is not np.float64
+            # One for each type, as np.float32 is not np.float64.
+            return type("_Real", (_Real,), {"maker": NUMPY if x is np.float64 else ""})
         if x is range:
             return lambda *ends: traced_range(self._effects, *ends) if _is_traced(ends) else exact(*ends)
         if path in calls.ALWAYS:
