@@ -52,7 +52,7 @@ class Symbols:
 
     What is not ``given`` may be anything. ``lengths`` has the variable of each such size. ``blocks`` has what
     stands for each block of the domain, and ``words`` its name in the claim. The ``natural`` inputs are taken
-    to be at least 0.
+    to be at least 0. ``options`` has the values of each block that picks one of some choices.
     """
 
     domain: Domain
@@ -62,6 +62,7 @@ class Symbols:
     natural: list[str] = field(default_factory=list)
     words: dict[int, str] = field(default_factory=dict)
     blocks: dict[int, Variable | Function] = field(default_factory=dict)
+    options: dict[int, list[Any]] = field(default_factory=dict)
 
     def inputs(self, copier: Copier) -> dict[str, Any]:
         """The arguments of the claim, with their ranges assumed in the current ledger."""
@@ -110,7 +111,7 @@ class Symbols:
             raise Untraceable(f"the space of {name} builds its values by code of its own")
         first, self._next = self._next, self._next + len(space.blocks)
         if space.given:
-            return self._given(name, space, first, copier)
+            return self._given(name, path, space, first, copier)
         tables = [self._block(name, path, b) for b in range(first, self._next)]
         if len(tables) == 1:
             return tables[0]
@@ -120,10 +121,13 @@ class Symbols:
             return models.Discounted(*tables, self.gamma)  # type: ignore[call-arg]
         return models.Episodic(*tables, self.sizes["H"])  # type: ignore[call-arg]
 
-    def _given(self, name: str, space: Space, b: int, copier: Copier) -> Any:
+    def _given(self, name: str, path: str, space: Space, b: int, copier: Copier) -> Any:
         """One of the values that the claim lists. Each is a reading of its own."""
-        arrays = [np.array(float(self.given[b]))] if space.blocks else []
-        return copier.stated({name: space.build(arrays, {}, 0.0)})[name]
+        if not space.blocks:
+            return copier.stated({name: space.constant})[name]
+        places = range(int(space.blocks[0].hi) + 1)
+        self.words[b], self.options[b] = path, [space.build([np.array(float(i))], {}, 0.0) for i in places]
+        return copier.stated({name: self.options[b][self.given[b]]})[name]
 
     def _block(self, owner: str, path: str, b: int) -> Any:
         block = self.domain.blocks[b]

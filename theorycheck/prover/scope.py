@@ -3,12 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from theorycheck.kernels.moves import SIMPLEX
 from theorycheck.prover.attempt import Reading, choice_blocks
 from theorycheck.prover.ceilings import counts_entries, crowds_entries, has_ceiling
 from theorycheck.prover.goals import Argument
 from theorycheck.prover.ledger import BRANCH
+from theorycheck.prover.recurrences import functions_in
 from theorycheck.prover.tensors import Function
+from theorycheck.prover.terms import Variable
 from theorycheck.prover.tracing import Path, Subject
 
 
@@ -45,14 +49,18 @@ def scope(claim: Subject, readings: Sequence[Reading]) -> Scope:
             argument.uses, *(fact.uses for fact in argument.derivation.used()) if argument.derivation else ()
         )
     free = [axis for axis in domain.ranges if axis not in given]
-    reach = [f"every {_listed(free)}"] if free else []
+    symbols, read = readings[0].paths[0].symbols, _read(paths, used)
+    # A claim may put a horizon or a discount of its own in place of the model's.
+    varied = [axis for axis in free if axis != "H" or symbols.lengths[axis] in read]
+    reach = [f"every {_listed(varied)}"] if varied else []
     reach += [f"{axis} {_span(*domain.ranges[axis])}" for axis in domain.ranges if axis in given]
     counted = [b for b in readings[0].given if isinstance(b, int) and b not in choice_blocks(claim)]
-    symbols = readings[0].paths[0].symbols
     reach += [f"{symbols.words[b]} {_span(domain.blocks[b].lo, domain.blocks[b].hi)}" for b in counted]
+    numbers = {b: options for b, options in symbols.options.items() if all(map(_is_number, options))}
+    reach += [f"{symbols.words[b]} in {{{', '.join(map(str, options))}}}" for b, options in numbers.items()]
     if any(part.carries_gamma for part in models):
         reach.append(f"γ = {domain.blocks[0].hi:.15g}")
-    elif domain.has_gamma:
+    elif domain.has_gamma and symbols.blocks[0] in read:
         reach.append("every γ in [0, 1)")
     needed = [words for words in stated if words in used]
     for b, symbol in symbols.blocks.items():
@@ -69,9 +77,24 @@ def scope(claim: Subject, readings: Sequence[Reading]) -> Scope:
     ):
         text += f"; with {_listed(trusted)} as printed"
     has_fixed = any(isinstance(axis, int) for block in domain.blocks for axis in block.axes)
-    is_bounded = counted or has_fixed or _needs_a_ceiling(paths, proofs, used - {BRANCH})
+    has_fixed |= any(isinstance(part.constant, np.ndarray | list | tuple) for part in models)
+    has_counts = any(all(isinstance(n, int) and n >= 0 for n in options) for options in numbers.values())
+    is_bounded = counted or has_fixed or has_counts or _needs_a_ceiling(paths, proofs, used - {BRANCH})
     every_size = len(free) == len(domain.ranges) and not is_bounded
     return Scope(text, every_size, [words for words in stated if words not in used])
+
+
+def _read(paths: Sequence[Path], used: set[str]) -> set[Variable]:
+    """The variables that the relations depend on, or the branches, or the assumptions that are ``used``."""
+    polys = [fact.poly for path in paths for fact in path.ledger.assumed if fact.uses & {*used, BRANCH}]
+    for relation in (relation for path in paths for relation in path.relations or ()):
+        polys += [*relation.lhs.polys(), *relation.rhs.polys()]
+    polys += [axis for function in functions_in(polys) for axis in function.axes if axis is not None]
+    return {variable for poly in polys for variable in poly.free}
+
+
+def _is_number(option: object) -> bool:
+    return not isinstance(option, str | bool)
 
 
 def _needs_a_ceiling(paths: Sequence[Path], proofs: Sequence[Argument], used: set[str]) -> bool:
