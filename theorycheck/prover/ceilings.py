@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from theorycheck.prover.goals import Argument
 from theorycheck.prover.ledger import PREMISE
 from theorycheck.prover.recurrences import Carried, functions_in
-from theorycheck.prover.scalars import named
+from theorycheck.prover.scalars import Applied, named
 from theorycheck.prover.tensors import Entry, Maximum, Sum, is_steps, length
 from theorycheck.prover.terms import (
     ONE,
@@ -15,7 +15,9 @@ from theorycheck.prover.terms import (
     Group,
     Monomial,
     Poly,
+    Untraceable,
     Variable,
+    added,
     is_positive,
     product,
 )
@@ -78,9 +80,43 @@ def _ties_entries(atom: Atom) -> bool:
 
 
 def _has_floor(poly: Poly) -> bool:
-    """Whether a condition on entries subtracts something, so that it may fail where they are all 0."""
+    """Whether a condition on entries may fail where they are all near 0, as p ≥ 0.1 and 1/p ≤ 10 do."""
     numbers = [c for monomial, c in poly.terms.items() if not functions_in([product(monomial)])]
-    return len(numbers) < len(poly.terms) and any(c < 0 for c in numbers)
+    if len(numbers) < len(poly.terms) and any(c < 0 for c in numbers):
+        return True
+    small = Variable("", "scalar")
+    small.least, small.open = 0, True
+    try:
+        terms = [product(monomial) * c for monomial, c in _shrunk(poly, small).terms.items()]
+    except Untraceable:  # a divisor is 0 there
+        return True
+    lasting = (term for term in terms if small in term.free and not _vanishes(term, small))
+    return not all(is_positive(term, or_zero=True) for term in lasting)
+
+
+def _shrunk(poly: Poly, small: Variable) -> Poly:
+    """A polynomial with one ``small`` number for every entry. A total of what stays large has no bound."""
+
+    def value(atom: Atom) -> Poly:
+        if type(atom) is Entry:
+            return _shrunk(atom.function.body, small) if isinstance(atom.function, Maximum) else small.poly
+        parts = [_shrunk(part, small) for part in atom.parts]
+        if type(atom) is Applied:
+            return atom.make(*parts)
+        if type(atom) is Sum and not _vanishes(parts[0], small):
+            return parts[0] * small.poly**-1
+        return parts[0] if parts else atom.poly
+
+    return added(math.prod((value(a) ** n for a, n in m), start=ONE) * c for m, c in poly.terms.items())
+
+
+def _vanishes(poly: Poly, small: Variable) -> bool:
+    """Whether each term has a factor that goes to 0 with ``small``."""
+
+    def shrinks(atom: Atom) -> bool:
+        return atom is small or (named(atom, "sqrt", "abs") and _vanishes(atom.parts[0], small))
+
+    return all(any(power > 0 and shrinks(atom) for atom, power in monomial) for monomial in poly.terms)
 
 
 def _is_about_sizes(poly: Poly) -> bool:

@@ -199,7 +199,7 @@ class Symbols:
             if block.scaled and end:
                 horizon = self.sizes["H"] if self.domain.episodic else a.divide(1, a.subtract(1, self.gamma))
                 bound = a.multiply(bound, horizon)
-                number = bound.entries()[0].number
+                number = None if self.domain.episodic else bound.entries()[0].number  # H differs by reading
                 text = "the horizon" if number is None else f"{float(number):.15g}"
             test = (a.less_equal if side > 0 else a.greater_equal)(table, bound)
             _declare(test, f"{words} {sign} {text}", size=caps)
