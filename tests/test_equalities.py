@@ -210,6 +210,13 @@ def test_a_wide_failure_is_certified_only_on_the_equality(function):
     assert beside.verdict == "suspect" and "only within a tolerance" in beside.reason
 
 
+@pytest.mark.parametrize("function", [kept_in_a_variable, beside_another_condition])
+def test_a_pass_names_the_failures_that_were_only_close(function):
+    claim = tc.claim(**PAIR, examples=[{"x": 0.3 + 2.0**-27, "y": 0.3}])(function)
+    result = tc.check(claim, cases=3000)
+    assert result.verdict == "held" and "dismissed as only close to an assumed equality" in result.reason
+
+
 def with_no_tolerance(x, y):
     tc.assume(x == y)
     return tc.le(x, y)

@@ -11,7 +11,7 @@ from scipy.optimize import linprog
 from scipy.sparse import eye_array, kron
 
 import theorycheck as tc
-from theorycheck.algorithms.sparse import planning
+from theorycheck.algorithms.sparse import cycles, planning
 
 from_moves = runpy.run_path(str(Path(__file__).with_name("sparse_support.py")))["from_moves"]
 
@@ -174,8 +174,8 @@ def test_a_way_out_that_is_rarer_than_rounding_is_more_than_waiting():
 
 
 def test_hidden_gains_in_a_large_model_are_refused():
-    with pytest.raises(tc.InputError, match="floats cannot give its best actions"):
-        tc.solve(spares(8, copies=20))
+    with pytest.raises(tc.InputError, match="floats cannot give the best actions"):
+        tc.solve(spares(8, copies=40))
 
 
 @pytest.mark.parametrize(("prize", "wait"), [(1, -1e-12), (1e12, -1)])
@@ -195,25 +195,71 @@ def test_a_distant_prize_is_found_in_a_few_evaluations(monkeypatch):
     assert (best.V[:-1] == 1).all() and len(evaluations) < 10
 
 
-def against_the_stream(states, prize):
-    """Quitting in state 0 pays 1. Swimming gains a state one time in three, and wins the prize in the end."""
-    s, end = np.arange(states + 1), states
+def against_the_stream(states, prize, penalty=0):
+    """Quitting in state 0 pays 1. Swimming gains a state one time in three, and wins the prize in the end.
+
+    The last state, which no other reaches, pays the penalty.
+    """
+    s, end = np.arange(states + 2), states
     swim = np.c_[(s - 1).clip(0), s + 1]
     successors = np.stack([np.where(s[:, None] == 0, end, swim), swim], axis=1)
-    successors[end] = end
-    r = np.zeros((states + 1, 2))
-    r[0, 0], r[end - 1] = 1, prize / 3
+    successors[end:] = end
+    r = np.zeros((states + 2, 2))
+    r[0, 0], r[end - 1], r[-1] = 1, prize / 3, penalty
     return from_moves(successors, [2 / 3, 1 / 3], r, 1)
 
 
-@pytest.mark.parametrize("states", [63, 70, 300, 5000])
-def test_a_far_longer_and_better_policy_is_found_or_the_model_refused(states):
-    assert tc.solve(against_the_stream(states, 0.5)).V[0] == 1
-    if states < 64:
-        assert tc.solve(against_the_stream(states, 3)).V[0] == pytest.approx(3)
+@pytest.mark.parametrize("penalty", [0, -1e4, -1e9])
+@pytest.mark.parametrize("states", [62, 70, 250, 300, 5000])
+def test_a_far_longer_and_better_policy_is_found_or_the_model_refused(states, penalty):
+    assert tc.solve(against_the_stream(states, 0.5, penalty)).V[0] == 1
+    if states <= 250:
+        assert tc.solve(against_the_stream(states, 1.5, penalty)).V[0] == pytest.approx(1.5)
     else:
         with pytest.raises(tc.InputError, match="floats cannot give"):
-            tc.solve(against_the_stream(states, 3))
+            tc.solve(against_the_stream(states, 1.5, penalty))
+
+
+@pytest.mark.parametrize(("ruin", "win"), [(0, 1), (-1, 0)])
+def test_a_gambler_with_all_but_no_hope_is_not_taken_to_linger(ruin, win):
+    """The better table wins a stake with chance 0.4, so the goal is reached with (1.5ˢ − 1)/(1.5ⁿ − 1)."""
+    s, p = np.arange(401), np.array([[0.6, 0.4], [0.65, 0.35]])
+    successors = np.tile(np.c_[s - 1, s + 1][:, None], (1, 2, 1))
+    r = (((successors == 0) * ruin + (successors == 400) * win) * p).sum(axis=2)
+    successors[0], successors[400], r[[0, 400]] = 0, 400, 0
+    reached = (1.5**s - 1) / (1.5**400 - 1)
+    assert tc.solve(from_moves(successors, p, r, 1)).V[1:-1] == pytest.approx(ruin + reached[1:-1], abs=1e-12)
+
+
+def test_a_fair_game_that_may_be_sat_out_needs_few_searches_for_cycles(monkeypatch):
+    s, searches, search = np.arange(3001), [], cycles.connected_components
+    monkeypatch.setattr(cycles, "connected_components", lambda *x, **y: searches.append(1) or search(*x, **y))
+    successors = (s[:, None, None] + np.array([[0, 0], [-1, 1], [-2, 2]])).clip(0, 3000)
+    allowed = np.minimum(s, 3000 - s)[:, None] >= np.arange(3)
+    r = (successors == 3000).mean(axis=2) * (s < 3000)[:, None]
+    V = tc.solve(from_moves(successors, 0.5, r, 1, allowed=allowed)).V
+    assert V[:-1] == pytest.approx(s[:-1] / 3000) and len(searches) < 100
+
+
+def test_a_costly_wait_whose_way_out_is_subnormal_is_passed_over():
+    s = np.arange(301)
+    successors = np.stack([np.c_[s + 1, s + 1], np.c_[s, s + 1]], axis=1).clip(max=300)
+    r = np.outer(s < 300, [0, -1e-3]) + np.outer(s == 299, [1e9, 0])
+    assert (tc.solve(from_moves(successors, [[0.5, 0.5], [1, 1e-315]], r, 1)).V[:-1] == 1e9).all()
+
+
+@pytest.mark.parametrize("cap", [15, 35, 100, 600])
+def test_gains_that_cancel_losses_give_the_total_or_are_refused(cap):
+    """A fortune rises three times in four, up to a cap, and ends at 0. A step pays its mean change."""
+    s = np.arange(cap + 1)
+    successors = np.c_[s - 1, np.minimum(s + 1, cap)][:, None] * (s > 0)[:, None, None]
+    mdp = from_moves(successors, [0.25, 0.75], successors @ [0.25, 0.75] - s[:, None], 1)
+    for call in (tc.solve, lambda mdp: tc.evaluate(mdp, 0 * s)):
+        if cap == 15:
+            assert pytest.approx(-s) == call(mdp).V
+        else:
+            with pytest.raises(tc.InputError, match="floats cannot give its value"):
+                call(mdp)
 
 
 def with_rare_moves(rng, states):
@@ -231,7 +277,7 @@ def with_rare_moves(rng, states):
 def test_a_large_model_is_refused_or_agrees_with_rational_arithmetic_on_its_small_part():
     answered = 0
     for seed in range(150):
-        small, large = (with_rare_moves(np.random.default_rng(seed), states) for states in (10, 80))
+        small, large = (with_rare_moves(np.random.default_rng(seed), states) for states in (10, 300))
         V = tc.solve(small).V
         with contextlib.suppress(tc.InputError):
             assert tc.solve(large).V[:10] == pytest.approx(V, abs=1e-4 * abs(V).max())

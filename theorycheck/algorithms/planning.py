@@ -91,17 +91,11 @@ class _DeferredSolution(_DeferredValues, Solution):
         vars(self).update(policy=policy)
 
 
-def _sparse_optimum(mdp: SparseMDP) -> tuple[Array, Array]:
-    from theorycheck.algorithms.sparse import planning, totals
-
-    return totals.total_optimum(mdp) if mdp.gamma == 1 else planning.optimum(mdp)
-
-
 def _sparse() -> Any:
     """Imported late, since SciPy's sparse solvers take longer to load than a small check takes to run."""
-    from theorycheck.algorithms.sparse import planning
+    from theorycheck.algorithms import sparse
 
-    return planning
+    return sparse
 
 
 def one_step_on(mdp: Any, V: Any) -> Any:
@@ -152,7 +146,7 @@ def solve(mdp: Model) -> Solution:
     """
     if type(mdp) is not MDP or mdp.S > SMALL or mdp.exact:
         if type(mdp) is SparseMDP:
-            return _DeferredSolution(mdp, *_sparse_optimum(mdp))
+            return _DeferredSolution(mdp, *_sparse().optimum(mdp))
         return suited(as_model(mdp), _solve)(mdp)
     V, Q, policy = np.empty(mdp.S), np.empty(mdp.r.shape), np.empty(mdp.S, _INT)
     iterate_policies(mdp.P, mdp.r, mdp.gamma, _TOLERANCES[mdp.S], V, Q, policy)

@@ -116,7 +116,7 @@ def run_exactly(probe: Probe, point: Point, steps: int | None = None, proving: b
     is_stray = probe.missed_equalities > 0 and not solved
     is_excused = found.needs_leeway and (is_stray or _gap(found).bound() <= MAGNIFIED * found.leeway)
     if is_excused and equates_inputs(probe.call, point, found.line):
-        found = ExactRun("unmet", branches=found.branches, solved=found.solved)
+        found = ExactRun("unmet", branches=found.branches, solved=found.solved, needs_leeway=True)
     return dataclasses.replace(found, steps=spent)
 
 

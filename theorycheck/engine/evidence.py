@@ -63,7 +63,8 @@ class Judge:
         if replayed.outcome == "unmet" or self._was_rounding(point, replayed):
             if not (difference := other_branch(self.probe, point, replayed)):
                 self._settle(replayed)
-                self.dismissed["integer overflow" if replayed.overflow else "rounding"] += 1
+                cause = "only close to an assumed equality" if replayed.needs_leeway else "rounding"
+                self.dismissed["integer overflow" if replayed.overflow else cause] += 1
                 return None
             replayed = dataclasses.replace(replayed, outcome="disputed", reason=difference)
         if self.is_suspect(point, replayed):

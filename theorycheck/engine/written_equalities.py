@@ -23,7 +23,7 @@ _COMPARERS = (*_TOLERANT, "array_equal")
 _TOLERANCES = ("rtol", "atol", "rel_tol", "abs_tol")
 _SIZES = ("abs", "absolute", "norm")
 _TOTALS = ("max", "sum")
-_ALIKE = 9  # allowances for rounding are the same or a power of ten apart; half a threshold is about that one
+_ALIKE = 9  # a number within this factor of a threshold derives from it; unrelated tolerances differ by 10s
 
 
 def equated(caller: FrameType, exactly: bool, partly: bool = False) -> list[tuple[Any, Any]]:

@@ -71,19 +71,26 @@ def lasting(rows: Any, pairs: Array) -> Array:
     return kept
 
 
-def end_components(rows: Any, pairs: Array) -> tuple[Array, Array]:
+def end_components(rows: Any, pairs: Array, wanted: Array | None = None) -> tuple[Array, Array]:
     """Those of the ``pairs[s, a]`` that a policy of such pairs can repeat for ever, and labels.
 
-    States share a label if those pairs lead from each to the other.
+    States share a label if those pairs lead from each to the other. The search gives up
+    once no ``wanted`` pair is left.
     """
     entries = entry_rows(rows.indptr)
+    origins = entries // pairs.shape[1]
+    # A pair that only waits joins no states, and would keep `lasting` from striking out a whole chain.
+    moving = np.bincount(entries, rows.indices != origins, pairs.size).reshape(pairs.shape) > 0
+    waiting, pairs = pairs & ~moving, pairs & moving
     while True:
         pairs = lasting(rows, pairs)
         _, labels = connected_components(_mixture(rows, pairs.astype(float)), connection="strong")
-        leaving = entries[labels[rows.indices] != labels[entries // pairs.shape[1]]]
+        leaving = entries[labels[rows.indices] != labels[origins]]
         if not pairs.flat[leaving].any():
-            return pairs, labels
+            return pairs | waiting, labels
         pairs.flat[leaving] = False
+        if wanted is not None and not (wanted & (pairs | waiting)).any():
+            pairs[:] = False
 
 
 def finite_policy(mdp: SparseMDP, idle: Array) -> Array:
@@ -104,7 +111,7 @@ def finite_policy(mdp: SparseMDP, idle: Array) -> Array:
 
 def refuse_paying_cycles(mdp: SparseMDP, best: Array) -> None:
     """Refuse a model whose ``best[s, a]`` actions can go on paying for ever, whatever they take back."""
-    repeated, _ = end_components(mdp.transitions, best)
+    repeated, _ = end_components(mdp.transitions, best, mdp.r > 0)
     if (gaining := (repeated & (mdp.r > 0)).any(axis=1)).any():
         cause = (
             "the total reward from {} is infinite or undefined: a best policy can go on gaining for "

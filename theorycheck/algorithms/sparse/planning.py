@@ -12,10 +12,10 @@ from theorycheck.algorithms.sparse.cycles import (
     recurrent,
     table_of,
 )
-from theorycheck.algorithms.sparse.passes import ACCURACY, LONGEST
-from theorycheck.algorithms.sparse.scales import PROGRESS, TIE, residual, scale_of
+from theorycheck.algorithms.sparse.passes import ACCURACY, LONGEST, ROUNDING
+from theorycheck.algorithms.sparse.scales import MARGIN, PROGRESS, TIE, own_scales, residual, scale_of
 from theorycheck.algorithms.sparse.sweeps import Sweeps
-from theorycheck.algorithms.sparse.systems import Systems, by_distance, rows_of
+from theorycheck.algorithms.sparse.systems import Systems, TooLong, by_distance, rows_of
 from theorycheck.algorithms.tables import masked
 from theorycheck.errors import InputError
 from theorycheck.kernels.planning import raise_records
@@ -29,7 +29,7 @@ def q_values(mdp: SparseMDP, V: Array) -> Array:
     return masked(mdp, mdp.r + mdp.gamma * (mdp.transitions @ V).reshape(mdp.r.shape))
 
 
-def optimum(mdp: SparseMDP) -> tuple[Array, Array]:
+def discounted_optimum(mdp: SparseMDP) -> tuple[Array, Array]:
     """V*, and actions that attain it, for a gamma below 1."""
     V, policy = swept(mdp)
     if V is None or mdp.h > LONGEST:
@@ -68,7 +68,19 @@ def values(mdp: SparseMDP, pi: Array, systems: Systems | None = None) -> Array:
             break
         V[going] += step
         size = np.abs(step).max()
+    if mdp.gamma == 1:
+        _refuse_lost_digits(W, leak, r[going] / leaving[going], own_scales(mdp, V)[going], systems)
     return V
+
+
+def _refuse_lost_digits(W: Any, leak: Array, b: Array, size: Array, systems: Systems) -> None:
+    """Refuse a total in which gains cancel losses, and both are so large that their rounding is left."""
+    allowed = MARGIN / ROUNDING * size / 2
+    # Where rewards of one sign come only with a chance to end, they add up to at most their ratio to that.
+    if any((sign * b <= leak * allowed.min(initial=np.inf)).all() for sign in (1, -1)):
+        return
+    if not (systems.solution(W, leak, b.clip(min=0)) <= allowed).all():
+        raise TooLong("its value, in which gains cancel losses")
 
 
 def state_occupancy(mdp: SparseMDP, pi: Array, rho: Array) -> Array:

@@ -19,6 +19,9 @@ TIE = 16 * ROUNDING
 PROGRESS = 1e-3
 """A correction that is not within this share of the one before is noise."""
 
+MARGIN = 1e-4
+"""With γ = 1, the share of a value that rounding must be known to stay under. It allows about 10⁹ moves."""
+
 _SPREAD = 1e4  # values up to this far apart share one scale, which leaves the smaller ones seven digits
 
 
@@ -28,9 +31,18 @@ def scale_of(mdp: MDP, V: Array) -> float:
     largest = float(sizes.max())
     if _SPREAD * sizes.min() >= largest:
         return largest
+    return min(largest, _SPREAD * _least(mdp, sizes))
+
+
+def own_scales(mdp: MDP, V: Array) -> Array:
+    """Each state's value, or if that is more, the least scale of any state that is paid."""
+    sizes = np.abs(V)
+    return np.asarray(np.maximum(sizes, _least(mdp, sizes)))
+
+
+def _least(mdp: MDP, sizes: Array) -> float:
     paid = np.flatnonzero(mdp.r != 0)
-    least = (np.abs(mdp.r.ravel()[paid]) + sizes[paid // mdp.A]).min(initial=largest)
-    return min(largest, _SPREAD * float(least))
+    return float((np.abs(mdp.r.ravel()[paid]) + sizes[paid // mdp.A]).min(initial=sizes.max()))
 
 
 def term_sizes(mdp: SparseMDP, V: Array) -> Array:

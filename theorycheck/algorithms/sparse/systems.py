@@ -112,7 +112,7 @@ class TooLong(InputError):
         super().__init__(what)
 
     def __str__(self) -> str:
-        return f"a policy goes on so long that floats cannot give {self.args[0]}; use a smaller gamma"
+        return f"a policy may go on so long that floats cannot give {self.args[0]}; use a smaller gamma"
 
 
 class _Unsettled(Exception):

@@ -32,8 +32,10 @@ def exactly_best(mdp: SparseMDP, policy: Array) -> Array:
         np.add.at(system, (origins[taken], origins[taken]), p[taken])
         system[origins[taken], rows.col[taken]] -= p[taken]
         matrix = fmpq_mat(len(going), len(going), list(system[np.ix_(going, going)].ravel()))
-        V, gains = np.full(mdp.S, fmpq(0)), np.where(mdp.offered, r, fmpq(0))
-        V[going] = matrix.solve(fmpq_mat(len(going), 1, list(r[going, policy[going]]))).entries()
+        # Over a common denominator, the sums below have no long fractions to reduce.
+        solution = matrix.solve(fmpq_mat(len(going), 1, list(r[going, policy[going]])))
+        (numerators, denominator), V = solution.numer_denom(), np.full(mdp.S, fmpq(0))
+        V[going], gains = numerators.entries(), np.where(mdp.offered, r * denominator, fmpq(0))
         np.add.at(gains, (origins, pairs % mdp.A), p * (V[rows.col] - V[origins]))
         if not (improvable := (gains > 0).any(axis=1)).any():
             return policy
