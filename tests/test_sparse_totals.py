@@ -241,6 +241,30 @@ def test_a_fair_game_that_may_be_sat_out_needs_few_searches_for_cycles(monkeypat
     assert V[:-1] == pytest.approx(s[:-1] / 3000) and len(searches) < 100
 
 
+def test_a_fair_walk_in_two_lanes_needs_few_searches_for_cycles(monkeypatch):
+    s, searches, search = np.arange(2002), [], cycles.connected_components
+    monkeypatch.setattr(cycles, "connected_components", lambda *x, **y: searches.append(1) or search(*x, **y))
+    successors, ends = np.stack([np.c_[s ^ 1, s ^ 1], np.c_[s - 2, s + 2]], axis=1), (s < 2) | (s >= 2000)
+    successors[ends] = s[ends, None, None]
+    V = tc.solve(from_moves(successors, 0.5, (successors >= 2000).mean(axis=2) * ~ends[:, None], 1)).V
+    assert V[:2000] == pytest.approx(s[:2000] // 2 / 1000) and len(searches) < 100
+
+
+@pytest.mark.parametrize("lead_in", [0, 1])
+def test_a_total_near_zero_is_no_reason_to_refuse_a_short_episode(lead_in):
+    successors = np.array([[1, 1], [2, 3], [4, 4], [4, 4], [4, 4]])[:, None]
+    r = np.array([0, 0, 1, -1, 0]) + (0.1 + 0.2 - 0.3) * np.eye(5)[lead_in]
+    assert pytest.approx([0, 0, 1, -1, 0], abs=1e-15) == tc.solve(from_moves(successors, 0.5, r, 1)).V
+
+
+def test_gains_that_cancel_within_a_random_policy_are_refused():
+    s = np.arange(46)
+    successors = np.tile((np.c_[s - 1, np.minimum(s + 1, 45)] * (s > 0)[:, None])[:, None], (1, 2, 1))
+    mdp = from_moves(successors, [0.25, 0.75], np.outer(s > 0, [7, -3]), 1)
+    with pytest.raises(tc.InputError, match="gains cancel losses"):
+        tc.evaluate(mdp, np.tile([0.3, 0.7], (46, 1)))
+
+
 def test_a_costly_wait_whose_way_out_is_subnormal_is_passed_over():
     s = np.arange(301)
     successors = np.stack([np.c_[s + 1, s + 1], np.c_[s, s + 1]], axis=1).clip(max=300)

@@ -214,18 +214,21 @@ def walk_back(firsts: Array, sources: Array, A: int, order: Array, found: int, w
 
 
 @kernel
-def keep_closed(firsts: Array, sources: Array, kept: Array) -> None:
-    """Strike from ``kept[s, a]`` each pair that can lead to a state with none, until no pair does."""
-    A, left = kept.shape[1], kept.sum(axis=1)
+def keep_closed(firsts: Array, sources: Array, kept: Array, groups: Array) -> None:
+    """Strike from ``kept[s, a]`` each pair that can lead to a group of states with none, until none does."""
+    A, left = kept.shape[1], np.zeros(len(firsts) - 1, np.int64)
+    for state, group in enumerate(groups):
+        left[group] += kept[state].sum()
     lost = list(np.flatnonzero(left == 0))
     while lost:
-        state = lost.pop()
-        for k in range(firsts[state], firsts[state + 1]):
+        target = lost.pop()
+        for k in range(firsts[target], firsts[target + 1]):
             s, a = divmod(np.int64(sources[k]), A)
             if kept[s, a]:
-                kept[s, a], left[s] = False, left[s] - 1
-                if left[s] == 0:
-                    lost.append(s)
+                kept[s, a] = False
+                left[groups[s]] -= 1
+                if left[groups[s]] == 0:
+                    lost.append(np.int64(groups[s]))
 
 
 @kernel

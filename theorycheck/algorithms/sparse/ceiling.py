@@ -63,7 +63,7 @@ def _plateaus(mdp: SparseMDP, V: Array, tied: Array, size: Array) -> Iterator[Ar
     """Labels for the states. Any labels give a bound, and none give a tight one for every model.
 
     Wide plateaus cut short the lingering on a frozen lake. But they save a gambler with little left from
-    ruin, so narrower ones follow, and then none but the cycles that are free anyway.
+    ruin, so narrower ones follow. A free cycle always lies within one, or it would earn the bonus for ever.
     """
     is_free = mdp.offered & (np.abs(mdp.r) <= ACCURACY * size[:, None])
     for width in (ACCURACY * size, ACCURACY * np.abs(V)):
@@ -71,23 +71,8 @@ def _plateaus(mdp: SparseMDP, V: Array, tied: Array, size: Array) -> Iterator[Ar
         origins = entry_rows(chain.indptr)
         chain.data[np.abs(V[chain.indices] - V[origins]) > width[origins]] = 0
         chain.eliminate_zeros()
-        yield _joined(mdp, connected_components(chain, connection="strong")[1], is_free)
-    yield end_components(mdp.transitions, is_free)[1]
-
-
-def _joined(mdp: SparseMDP, labels: Array, is_free: Array) -> Array:
-    """Labels under which no free cycle leaves a plateau, since it would earn the bonus for ever.
-
-    To find these cycles, each state gets one more action, which goes round all the states of its label.
-    """
-    states, order = np.arange(mdp.S, dtype=np.int32), np.argsort(labels, kind="stable")
-    is_last, following = np.diff(labels[order], append=-1) != 0, np.empty_like(states)
-    following[order] = np.roll(order, -1)
-    following[order[is_last]] = order[np.roll(is_last, 1)]
-    rings = csr_array((np.ones(mdp.S), (states, following)), (mdp.S, mdp.S))
-    by_state = np.c_[np.arange(mdp.r.size).reshape(mdp.r.shape), mdp.r.size + states].ravel()
-    rows = vstack([mdp.transitions, rings], format="csr")[by_state]
-    return end_components(rows, np.c_[is_free, np.ones(mdp.S, dtype=bool)])[1]
+        yield end_components(mdp, is_free, connected_components(chain, connection="strong")[1])[1]
+    yield end_components(mdp, is_free)[1]
 
 
 def _plateaus_bound_it(mdp: SparseMDP, V: Array, going: Array, size: Array, plateau: Array) -> bool:

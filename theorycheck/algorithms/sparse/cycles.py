@@ -28,12 +28,8 @@ def paying(mdp: SparseMDP, pi: Array) -> Array:
 
 def chain_of(mdp: SparseMDP, pi: Array) -> Any:
     """P_π, for any weights ``pi[s, a]``."""
-    return _mixture(mdp.transitions, pi)
-
-
-def _mixture(rows: Any, pi: Array) -> Any:
     pairs = np.flatnonzero(pi).astype(np.int32)  # older SciPy finds paths only with such indices
-    return csr_array((pi.ravel()[pairs], (pairs // pi.shape[1], pairs)), (len(pi), pi.size)) @ rows
+    return csr_array((pi.ravel()[pairs], (pairs // mdp.A, pairs)), (mdp.S, pi.size)) @ mdp.transitions
 
 
 def recurrent(chain: Any) -> Array:
@@ -64,31 +60,37 @@ def earning(mdp: SparseMDP, pi: Array, chain: Any) -> Array:
     return np.sort(by_distance(chain, np.flatnonzero(pays)))
 
 
-def lasting(rows: Any, pairs: Array) -> Array:
+def lasting(mdp: SparseMDP, pairs: Array) -> Array:
     """Those of the ``pairs[s, a]`` after which a policy can keep to such pairs for ever."""
     kept = pairs.copy()
-    keep_closed(*predecessors(rows_of(rows), len(pairs)), kept)
+    keep_closed(*predecessors(rows_of(mdp.transitions), mdp.S), kept, np.arange(mdp.S, dtype=np.int32))
     return kept
 
 
-def end_components(rows: Any, pairs: Array, wanted: Array | None = None) -> tuple[Array, Array]:
+def end_components(
+    mdp: SparseMDP, pairs: Array, groups: Array | None = None, wanted: Array | None = None
+) -> tuple[Array, Array]:
     """Those of the ``pairs[s, a]`` that a policy of such pairs can repeat for ever, and labels.
 
-    States share a label if those pairs lead from each to the other. The search gives up
-    once no ``wanted`` pair is left.
+    States share a label if those pairs lead from each to the other. The states of one of the ``groups``
+    count as one. The search gives up once no ``wanted`` pair is left.
     """
+    groups = np.arange(mdp.S, dtype=np.int32) if groups is None else groups
+    rows, count = mdp.transitions, int(groups.max()) + 1
     entries = entry_rows(rows.indptr)
-    origins = entries // pairs.shape[1]
-    # A pair that only waits joins no states, and would keep `lasting` from striking out a whole chain.
-    moving = np.bincount(entries, rows.indices != origins, pairs.size).reshape(pairs.shape) > 0
+    origins, targets = groups[entries // mdp.A], groups[rows.indices]
+    sources = predecessors(rows_of(csr_array((rows.data, targets, rows.indptr), (pairs.size, count))), count)
+    # A pair that only waits joins no states, and would keep `keep_closed` from striking out a whole chain.
+    moving = np.bincount(entries, origins != targets, pairs.size).reshape(pairs.shape) > 0
     waiting, pairs = pairs & ~moving, pairs & moving
     while True:
-        pairs = lasting(rows, pairs)
-        _, labels = connected_components(_mixture(rows, pairs.astype(float)), connection="strong")
-        leaving = entries[labels[rows.indices] != labels[origins]]
-        if not pairs.flat[leaving].any():
-            return pairs | waiting, labels
-        pairs.flat[leaving] = False
+        keep_closed(*sources, pairs, groups)
+        kept = pairs.ravel()[entries]
+        graph = csr_array((rows.data[kept], (origins[kept], targets[kept])), (count, count))
+        _, labels = connected_components(graph, connection="strong")
+        if not (leaving := kept & (labels[origins] != labels[targets])).any():
+            return pairs | waiting, labels[groups]
+        pairs.flat[entries[leaving]] = False
         if wanted is not None and not (wanted & (pairs | waiting)).any():
             pairs[:] = False
 
@@ -111,7 +113,7 @@ def finite_policy(mdp: SparseMDP, idle: Array) -> Array:
 
 def refuse_paying_cycles(mdp: SparseMDP, best: Array) -> None:
     """Refuse a model whose ``best[s, a]`` actions can go on paying for ever, whatever they take back."""
-    repeated, _ = end_components(mdp.transitions, best, mdp.r > 0)
+    repeated, _ = end_components(mdp, best, wanted=mdp.r > 0)
     if (gaining := (repeated & (mdp.r > 0)).any(axis=1)).any():
         cause = (
             "the total reward from {} is infinite or undefined: a best policy can go on gaining for "

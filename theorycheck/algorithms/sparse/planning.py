@@ -69,17 +69,21 @@ def values(mdp: SparseMDP, pi: Array, systems: Systems | None = None) -> Array:
         V[going] += step
         size = np.abs(step).max()
     if mdp.gamma == 1:
-        _refuse_lost_digits(W, leak, r[going] / leaving[going], own_scales(mdp, V)[going], systems)
+        gains, losses = (np.einsum("sa,sa->s", pi, (sign * mdp.r).clip(min=0))[going] for sign in (1, -1))
+        error = np.maximum(MARGIN * own_scales(mdp, V), ACCURACY * np.abs(V).max())
+        _refuse_lost_digits(W, leak, gains / leaving[going], losses / leaving[going], error[going], systems)
     return V
 
 
-def _refuse_lost_digits(W: Any, leak: Array, b: Array, size: Array, systems: Systems) -> None:
-    """Refuse a total in which gains cancel losses, and both are so large that their rounding is left."""
-    allowed = MARGIN / ROUNDING * size / 2
-    # Where rewards of one sign come only with a chance to end, they add up to at most their ratio to that.
-    if any((sign * b <= leak * allowed.min(initial=np.inf)).all() for sign in (1, -1)):
+def _refuse_lost_digits(
+    W: Any, leak: Array, gains: Array, losses: Array, error: Array, systems: Systems
+) -> None:
+    """Refuse a total in which gains cancel losses, if their rounding may exceed the ``error``."""
+    allowed = error / ROUNDING / 2
+    # Where one of them comes only with a chance to end, it adds up to at most its ratio to that chance.
+    if not len(leak) or any((part <= leak * allowed.min()).all() for part in (gains, losses)):
         return
-    if not (systems.solution(W, leak, b.clip(min=0)) <= allowed).all():
+    if not (systems.solution(W, leak, gains) <= allowed).all():
         raise TooLong("its value, in which gains cancel losses")
 
 

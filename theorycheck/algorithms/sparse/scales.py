@@ -31,18 +31,15 @@ def scale_of(mdp: MDP, V: Array) -> float:
     largest = float(sizes.max())
     if _SPREAD * sizes.min() >= largest:
         return largest
-    return min(largest, _SPREAD * _least(mdp, sizes))
-
-
-def own_scales(mdp: MDP, V: Array) -> Array:
-    """Each state's value, or if that is more, the least scale of any state that is paid."""
-    sizes = np.abs(V)
-    return np.asarray(np.maximum(sizes, _least(mdp, sizes)))
-
-
-def _least(mdp: MDP, sizes: Array) -> float:
     paid = np.flatnonzero(mdp.r != 0)
-    return float((np.abs(mdp.r.ravel()[paid]) + sizes[paid // mdp.A]).min(initial=sizes.max()))
+    least = (np.abs(mdp.r.ravel()[paid]) + sizes[paid // mdp.A]).min(initial=largest)
+    return min(largest, _SPREAD * float(least))
+
+
+def own_scales(mdp: SparseMDP, V: Array) -> Array:
+    """Each state's value, or if that is more, the least `term_sizes` of any pair that is paid."""
+    paid = term_sizes(mdp, V)[mdp.r != 0]
+    return np.asarray(np.maximum(np.abs(V), paid.min() if paid.size else 0))
 
 
 def term_sizes(mdp: SparseMDP, V: Array) -> Array:

@@ -30,7 +30,7 @@ _MOST_EXACT = 256  # and among these if no bound holds, which takes seconds
 
 def total_optimum(mdp: SparseMDP) -> tuple[Array, Array]:
     """The best total reward, and actions that earn it."""
-    idle = lasting(mdp.transitions, mdp.offered & (mdp.r == 0))
+    idle = lasting(mdp, mdp.offered & (mdp.r == 0))
     fallback = finite_policy(mdp, idle)
     try:
         V, policy = _in_floats(mdp, fallback, idle)
