@@ -62,17 +62,17 @@ def _costs_bound_it(mdp: SparseMDP, V: Array, going: Array, size: Array) -> bool
 def _plateaus(mdp: SparseMDP, V: Array, tied: Array, size: Array) -> Iterator[Array]:
     """Labels for the states. Any labels give a bound, and none give a tight one for every model.
 
-    Wide plateaus cut short the lingering on a frozen lake. But they save a gambler with little left from
-    ruin, so narrower ones follow. A free cycle always lies within one, or it would earn the bonus for ever.
+    Plateaus cut short the lingering on a frozen lake. But they save a gambler with little left from ruin, so
+    narrower ones follow, and then none. The last are wider, for values that large penalties have blurred.
+    A free cycle always lies within a plateau, or it would earn the bonus for ever.
     """
     is_free = mdp.offered & (np.abs(mdp.r) <= ACCURACY * size[:, None])
-    for width in (ACCURACY * size, ACCURACY * np.abs(V)):
+    for width in (ACCURACY * size, ACCURACY * np.abs(V), np.full(mdp.S, -np.inf), MARGIN**2 * size):
         chain = chain_of(mdp, tied.astype(float))
         origins = entry_rows(chain.indptr)
         chain.data[np.abs(V[chain.indices] - V[origins]) > width[origins]] = 0
         chain.eliminate_zeros()
         yield end_components(mdp, is_free, connected_components(chain, connection="strong")[1])[1]
-    yield end_components(mdp, is_free)[1]
 
 
 def _plateaus_bound_it(mdp: SparseMDP, V: Array, going: Array, size: Array, plateau: Array) -> bool:
