@@ -54,8 +54,9 @@ def _costs_bound_it(mdp: SparseMDP, V: Array, going: Array, size: Array) -> bool
 
     That gives each step a slack in proportion to its cost. An idle cycle has none, and passes only at 0.
     """
-    bound = V.copy()
-    bound[going] += MARGIN / 3 * (2 * np.clip(V.max(), 0, size.min()) - V[going])
+    bound, way = V.copy(), 2 * max(V.max(), 0) - V[going]
+    share = (size[going][way > 0] / way[way > 0]).min(initial=1)
+    bound[going] += MARGIN * share * way
     return bool((q_values(mdp, bound) + TIE * term_sizes(mdp, bound) <= bound[:, None]).all())
 
 

@@ -87,6 +87,7 @@ def end_components(
         keep_closed(*sources, pairs, groups)
         kept = pairs.ravel()[entries]
         graph = csr_array((rows.data[kept], (origins[kept], targets[kept])), (count, count))
+        graph.sum_duplicates()  # SciPy 1.13.0 leaves them, and its search then never ends
         _, labels = connected_components(graph, connection="strong")
         if not (leaving := kept & (labels[origins] != labels[targets])).any():
             return pairs | waiting, labels[groups]

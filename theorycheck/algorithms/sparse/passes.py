@@ -18,6 +18,9 @@ ACCURACY = 1e-11
 LONGEST = ACCURACY / ROUNDING
 """The longest horizon over which rounding stays within that."""
 
+STRETCH = 160
+"""The passes that are accelerated in one go. On a large grid, a longer stretch can diverge."""
+
 BLAS = ThreadpoolController()
 """Its threads cost more than they save on one dot product."""
 
@@ -77,8 +80,8 @@ def settle_quickly(
     return change
 
 
-def settle(chain: Rows, b: Array, x: Array, enough: float, effort: int) -> tuple[float, int]:
-    """Move ``x`` on for about ``effort`` passes, or till one changes it by under ``enough``.
+def settle(chain: Rows, b: Array, x: Array, enough: float, stretch: int = STRETCH) -> tuple[float, int]:
+    """Move ``x`` on for about a ``stretch`` of passes, or till one changes it by under ``enough``.
 
     Returns the change in the last pass, and the number of passes.
     """
@@ -89,7 +92,7 @@ def settle(chain: Rows, b: Array, x: Array, enough: float, effort: int) -> tuple
             break
         is_slow = change > _SLOW * before and change * min(change / before, 1) ** 20 > enough
         if passes >= _PLAIN_PASSES and is_slow:
-            change, more = _accelerate(chain, b, x, enough, effort)
+            change, more = _accelerate(chain, b, x, enough, stretch)
             return change, passes + more
     return change, passes
 
@@ -102,7 +105,7 @@ def _both_ways(chain: Rows, b: Array, x: Array) -> Array:
     return after
 
 
-def _accelerate(chain: Rows, b: Array, x: Array, enough: float, effort: int) -> tuple[float, int]:
+def _accelerate(chain: Rows, b: Array, x: Array, enough: float, stretch: int) -> tuple[float, int]:
     """Solve by BiCGSTAB for what the passes have yet to add. That can diverge, and is then thrown away."""
     zero, passes = np.zeros(len(x)), 3
 
@@ -118,7 +121,7 @@ def _accelerate(chain: Rows, b: Array, x: Array, enough: float, effort: int) -> 
         return change, passes
     operator = LinearOperator((len(x), len(x)), lost_in_passes, dtype=float)
     with np.errstate(all="ignore"), BLAS.limit(limits=1):
-        guess = x + change * bicgstab(operator, step / change, rtol=enough / change, maxiter=effort // 4)[0]
+        guess = x + change * bicgstab(operator, step / change, rtol=enough / change, maxiter=stretch // 4)[0]
     if np.isfinite(guess).all() and (left := chain_pass(chain, b, guess, backward=False)[0]) < change:
         x[:] = guess
         return left, passes

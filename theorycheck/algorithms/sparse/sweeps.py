@@ -16,7 +16,6 @@ _SHRINK = 30  # a policy that may yet be replaced is evaluated only until its ch
 _QUICK_SHRINK = 10  # the same where the chain mixes quickly, since there most states skip their backup
 _POLICIES = 100  # about ten serve a model that mixes quickly, unless rounding keeps the values from settling
 _BAND_PASSES = 50  # what a solve in a band costs
-_EFFORT = 160  # passes for one policy
 _PATIENCE = 6000  # passes in all; beyond that, solving each policy's equations is quicker
 
 
@@ -93,7 +92,7 @@ class Sweeps:
             is_narrow, passes = x is not None, _BAND_PASSES
             if x is None:
                 x = V[order]
-                _, passes = settle(self.chain, self.rewards, x, max(floor / 2, share * change), _EFFORT)
+                _, passes = settle(self.chain, self.rewards, x, max(floor / 2, share * change))
             V[order] = x
             spent += passes + 2 * mdp.A  # a backup takes about two passes for each action
         return None

@@ -1,7 +1,6 @@
 """The equations x = b + Wx of a sparse chain W, whose rows sum to less than 1 in the long run."""
 
 import contextlib
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
@@ -15,6 +14,7 @@ from theorycheck.algorithms.sparse.passes import (
     BLAS,
     LONGEST,
     ROUNDING,
+    STRETCH,
     Levelling,
     Pass,
     levelling,
@@ -184,23 +184,24 @@ def _by_distance(system: _System) -> Inverse:
     M = system.matrix()
     order = by_distance(M, np.abs(system.b).argmax(axis=0, keepdims=True), whole=True)
     chain = rows_of(M[order][:, order])
+    factoring = 300 + 5 * len(order) ** 0.5  # the passes that it costs to factor a grid
 
-    def for_a_while(b: Array, x: Array, effort: int) -> float:
+    def for_a_while(b: Array, x: Array, stretch: int) -> float:
         change, spent = np.inf, 0
-        while change > system.enough(x) and spent < effort:
-            # In one go, since a new start forgets the slow modes that the acceleration has found.
-            change, passes = settle(chain, b, x, system.enough(x), effort)
+        while change > system.enough(x) and spent < max(factoring, stretch):
+            change, passes = settle(chain, b, x, system.enough(x), stretch)
             spent += passes
         return change
 
     def by_passes(b: Array) -> Array:
-        x, before, effort = b.copy(), np.inf, 300 + 5 * math.isqrt(len(b))  # what it costs to factor a grid
-        while (change := for_a_while(b, x, effort)) > system.enough(x):
+        x, before, stretch = b.copy(), np.inf, STRETCH
+        while (change := for_a_while(b, x, stretch)) > system.enough(x):
             # Moves far along the order mean dense factors, so there any steady progress is worth more.
             reach = np.median(np.abs(entry_rows(chain[0]) - chain[1]))
             if reach < _WIDE * len(b) ** 0.5 or not change < before / 2:
                 raise _Unsettled
-            before, effort = change, 2 * effort
+            # Such a chain has a few slow modes, which each new start of the acceleration forgets.
+            before, stretch = change, max(2 * stretch, int(factoring))
         return x
 
     def inverse(b: Array) -> Array:

@@ -9,7 +9,7 @@ from theorycheck.validation import Array
 
 def contested(mdp: SparseMDP, policy: Array, tied: Array) -> bool:
     """Whether one of the ``tied[s, a]`` actions neither copies the policy's, nor only waits."""
-    states, actions = np.nonzero(tied)
+    states, actions = np.nonzero(tied & (policy[:, None] != np.arange(mdp.A)))
     rows, taken = (mdp.transitions[states * mdp.A + a] for a in (actions, policy[states]))
     r = mdp.r[states, actions]
     copies = (np.diff((rows != taken).indptr) == 0) & (r == mdp.r[states, policy[states]])
