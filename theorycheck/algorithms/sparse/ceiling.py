@@ -68,9 +68,10 @@ def _plateaus(mdp: SparseMDP, V: Array, tied: Array, size: Array) -> Iterator[Ar
     A free cycle always lies within a plateau, or it would earn the bonus for ever.
     """
     is_free = mdp.offered & (np.abs(mdp.r) <= ACCURACY * size[:, None])
+    moves = chain_of(mdp, tied.astype(float))
+    origins = entry_rows(moves.indptr)
     for width in (ACCURACY * size, ACCURACY * np.abs(V), np.full(mdp.S, -np.inf), MARGIN**2 * size):
-        chain = chain_of(mdp, tied.astype(float))
-        origins = entry_rows(chain.indptr)
+        chain = moves.copy()
         chain.data[np.abs(V[chain.indices] - V[origins]) > width[origins]] = 0
         chain.eliminate_zeros()
         yield end_components(mdp, is_free, connected_components(chain, connection="strong")[1])[1]

@@ -160,14 +160,15 @@ def _flowing(system: _System) -> tuple[Pass, Levelling]:
 
 def _when_mixing(system: _System) -> Inverse:
     chain = rows_of(system.W)
+    level_values = None if system.left else levelling(chain, system.horizon)
 
     def inverse(b: Array) -> Array:
         x = b.copy()
-        if system.left:
+        if level_values is None:
             one_pass, level = _flowing(system)
             level(x, *one_pass(x))
         else:
-            one_pass, level = value_pass(chain, b), levelling(chain, system.horizon)
+            one_pass, level = value_pass(chain, b), level_values
         # What is small enough is known only once x has about its size.
         change = settle_quickly(one_pass, level, x, system.enough(x), _ROUGH)
         while change is not None and change > (enough := system.enough(x)):
